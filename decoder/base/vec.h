@@ -1,0 +1,50 @@
+/* A growable array. All zero is an empty one. Macros evaluate `vec` more than once. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define VEC(type)                       \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
+
+/* Make room for @extra more items. False when out of memory. */
+#define vec_reserve(vec, extra)                       \
+	((vec)->capacity - (vec)->count >= (extra) || \
+	 vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (extra), sizeof *(vec)->items))
+
+/* Append a value. False when out of memory. */
+#define vec_push(vec, ...) \
+	(vec_reserve(vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+#define vec_foreach(item, vec)                                                           \
+	for (__typeof__((vec)->items) item = (vec)->items; /* NOLINT: declares a name */ \
+	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+#define vec_sort(vec, compare) \
+	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+
+/* How many leading items have a @field of at most @value. The field must not fall. */
+#define count_at_most(items, count, field, value)                   \
+	({                                                          \
+		size_t low_ = 0, high_ = (count);                   \
+		while (low_ < high_) {                              \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			if ((items)[middle_].field <= (value))      \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_;                                               \
+	})
+#define vec_count_at_most(vec, field, value) count_at_most((vec)->items, (vec)->count, field, value)
+
+#define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof *(vec)))

@@ -1,0 +1,76 @@
+#include "decoder/capture/capture.h"
+
+#include <stdarg.h>
+#include <unistd.h>
+
+/* Damage can repeat a complaint with ever new numbers in it. */
+enum {
+	MAX_WARNINGS = 20
+};
+
+const char *capture_intern(struct capture *capture, const char *text, size_t size)
+{
+	size = strnlen(text, size);
+
+	uint64_t key = hash_bytes(text, size);
+
+	for (uint32_t i; (i = index_map_get(&capture->string_index, key)) != NO_INDEX; key++) {
+		const char *known = capture->strings.items[i];
+
+		if (!strncmp(known, text, size) && !known[size])
+			return known;
+	}
+
+	char *copy = strndup(text, size);
+
+	if (!copy || !vec_push(&capture->strings, copy)) {
+		free(copy);
+		return NULL;
+	}
+	if (!index_map_put(&capture->string_index, key, (uint32_t)capture->strings.count - 1))
+		return NULL;
+	return copy;
+}
+
+bool capture_warn(struct capture *capture, const char *format, ...)
+{
+	char text[512];
+	va_list arguments;
+
+	if (capture->warnings.count == MAX_WARNINGS)
+		return true;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+
+	const char *warning = capture_intern(capture, text, sizeof text);
+
+	vec_foreach (known, &capture->warnings)
+		if (*known == warning)
+			return true;
+	return warning && vec_push(&capture->warnings, warning);
+}
+
+void capture_deinit(struct capture *capture)
+{
+	vec_foreach (file, &capture->files)
+		close(file->fd);
+	vec_foreach (ring, &capture->rings) {
+		vec_free(&ring->records);
+		vec_free(&ring->payloads);
+	}
+	vec_foreach (string, &capture->strings)
+		free(*string);
+	vec_free(&capture->etms);
+	vec_free(&capture->files);
+	vec_free(&capture->rings);
+	vec_free(&capture->sideband);
+	vec_free(&capture->code_files);
+	vec_free(&capture->samples);
+	vec_free(&capture->damage);
+	vec_free(&capture->events);
+	vec_free(&capture->record_counts);
+	vec_free(&capture->warnings);
+	vec_free(&capture->strings);
+	index_map_free(&capture->string_index);
+}

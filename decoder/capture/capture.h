@@ -1,0 +1,257 @@
+/*
+ * A capture as a reader leaves it: where the trace bytes are, how they were recorded, and the
+ * sideband records, all in file order and not yet interpreted. Readers live in formats/.
+ *
+ * A *moment* orders sideband, AUX records and samples. It is the perf time in nanoseconds if
+ * `sideband_has_time`, and else the record's number in the file. 0 is "before the recording".
+ */
+#pragma once
+
+#include "auxflow.h"
+#include "decoder/base/error.h"
+#include "decoder/base/index_map.h"
+#include "decoder/base/vec.h"
+
+/* Refused with AUXFLOW_ERROR_LIMIT; see docs/limits.md. */
+enum {
+	MAX_CPUS = 8192,
+	MAX_RINGS = 65536,
+	MAX_MAPS = 2 << 20,
+};
+
+enum trace_pmu {
+	PMU_NONE,
+	PMU_INTEL_PT,
+	PMU_CORESIGHT,
+	PMU_OTHER, /* `pmu_name` and `auxtrace_type` say which */
+};
+
+enum architecture {
+	ARCHITECTURE_UNKNOWN,
+	ARCHITECTURE_X86, /* of any width */
+	ARCHITECTURE_ARM,
+};
+
+/* Counter ticks to perf time. */
+struct time_conversion {
+	bool valid;
+	uint8_t shift;
+	uint64_t multiplier, zero;
+	bool wraps; /* cap_user_time_short */
+	uint64_t cycles, mask;
+};
+
+static inline uint64_t ticks_to_time(const struct time_conversion *conversion, uint64_t ticks)
+{
+	if (conversion->wraps)
+		ticks = conversion->cycles + ((ticks - conversion->cycles) & conversion->mask);
+	return conversion->zero +
+	       (uint64_t)((unsigned __int128)ticks * conversion->multiplier >> conversion->shift);
+}
+
+/* The settings of the Intel PT event. */
+struct pt_setup {
+	bool branches; /* false if the code cannot be walked: branch=0 or notnt */
+	bool return_compression, tsc, mtc, cyc;
+	uint8_t mtc_period;
+	uint32_t tsc_ctc_numerator, tsc_ctc_denominator; /* 0 if not recorded */
+	uint8_t max_non_turbo_ratio;
+	bool address_filters;
+	uint16_t family; /* of the recording CPU, or 0 */
+	uint8_t model, stepping;
+};
+
+enum etm_protocol {
+	PROTOCOL_ETM3,
+	PROTOCOL_PTM,
+	PROTOCOL_ETM4,
+	PROTOCOL_ETE,
+	PROTOCOL_NO_INSTRUCTIONS, /* STM, ITM */
+};
+
+/* One CoreSight trace source. */
+struct etm_setup {
+	enum etm_protocol protocol;
+	int32_t cpu;
+	uint8_t trace_id; /* after AUX_OUTPUT_HW_ID; 0 if it has none, as when it never traced */
+	uint32_t sink;    /* trace ids are unique within one sink; 0 for all if sinks are unknown */
+	bool timestamps_convert; /* ts_source is 1 */
+	bool armv7;
+	uint32_t configr, idr0, idr1, idr2, idr8, devarch; /* ETMv4 and ETE */
+	uint32_t etmcr, etmccer, etmidr;                   /* ETMv3 and PTM */
+};
+
+enum aux_flag {
+	AUX_TRUNCATED = 0x01,
+	AUX_OVERWRITE = 0x02,
+	AUX_PARTIAL = 0x04,
+	AUX_COLLISION = 0x08,
+};
+#define AUX_FORMAT(flags) ((unsigned)((flags) >> 8 & 0xff))
+enum {
+	AUX_FORMAT_FRAMES,
+	AUX_FORMAT_RAW
+};
+
+/* PERF_RECORD_AUX. */
+struct aux_record {
+	uint64_t offset, size, flags;
+	uint64_t moment;
+	uint64_t file_offset; /* of the record, or of the compressed one around it */
+	int32_t cpu, tid;     /* from the trailer, or AUXFLOW_UNKNOWN */
+};
+
+/* The bytes after a PERF_RECORD_AUXTRACE, or inside a sample. */
+struct payload {
+	uint32_t file;        /* index into capture.files */
+	uint64_t file_offset; /* of the first byte */
+	uint64_t size;        /* padding included; only what the file really has */
+	uint64_t offset, reference;
+	bool cut_short; /* the file ends inside it */
+	/* PERF_SAMPLE_AUX: `offset` and `reference` are 0, and these describe the sample. */
+	bool in_sample;
+	uint64_t moment;
+	int32_t tid;
+};
+
+/* One AUX ring buffer of the recording, or one buffer of a snapshot directory. */
+struct ring {
+	int32_t cpu;   /* AUXFLOW_UNKNOWN for a per-thread ring */
+	int32_t tid;   /* AUXFLOW_UNKNOWN for a per-CPU ring */
+	bool has_sink; /* else its sink is that of the CPU in each record */
+	uint32_t sink;
+	VEC(struct aux_record) records;
+	VEC(struct payload) payloads;
+};
+
+struct trace_file {
+	int fd;
+	const char *name;
+};
+
+struct build_id {
+	uint8_t size; /* 0 if not recorded */
+	uint8_t bytes[20];
+};
+
+/* A file that maps name. */
+struct code_file {
+	const char *name; /* as recorded */
+	const char *path; /* if set, the bytes are exactly there and need not be ELF: no search */
+	struct build_id build_id;
+};
+
+/* Maps of the kernel apply to every process, and those of a CPU to all that it runs. */
+#define PID_KERNEL (-1)
+#define PID_OF_CPU(cpu) (-2 - (cpu))
+
+enum sideband_type {
+	SIDEBAND_MAP, /* executable ones only */
+	SIDEBAND_COMM,
+	SIDEBAND_FORK,
+	SIDEBAND_EXIT,
+	SIDEBAND_TRACE_START,
+	SIDEBAND_SWITCH_IN,
+	SIDEBAND_SWITCH_OUT,
+	SIDEBAND_LOST, /* PERF_RECORD_LOST, on the ring of `cpu` or else of `tid` */
+};
+
+struct sideband {
+	uint64_t moment;
+	enum sideband_type type;
+	int32_t pid, tid, cpu;
+	union {
+		struct {
+			uint64_t start, size, file_offset;
+			uint32_t file; /* index into capture.code_files */
+		} map;
+		struct {
+			const char *name;
+			bool exec;
+		} comm;
+		struct {
+			int32_t parent_pid, parent_tid;
+			bool inherits_maps; /* false for FORK_EXEC */
+		} fork;
+		struct {
+			bool preempted;
+			bool cpu_wide;
+			/* If `cpu_wide`: who arrives at a switch-out, or left at a switch-in. */
+			int32_t other_pid, other_tid;
+		} context_switch;
+		struct {
+			uint64_t count, file_offset;
+		} lost;
+	};
+};
+
+/* An ordinary sample. Fields that its event does not record are 0 or AUXFLOW_UNKNOWN. */
+struct sample {
+	uint64_t moment, time, ip, period;
+	uint64_t data_address; /* 0 is none */
+	const char *detail;    /* more to show, such as decoded IBS registers; or NULL */
+	int32_t pid, tid, cpu;
+	uint32_t event; /* index into capture.events */
+	bool exact;
+};
+
+struct event {
+	const char *name;
+	uint32_t type;
+	uint64_t config, sample_type, period;
+	uint8_t precise;
+	uint64_t samples;
+};
+
+/* A stretch of the container that could not be read. It may have held any record. */
+struct damage {
+	enum auxflow_cause cause; /* AUXFLOW_CAUSE_CORRUPT or AUXFLOW_CAUSE_CUT_SHORT */
+	uint64_t moment;          /* of the last good record before it */
+	uint64_t file_offset, size;
+};
+
+struct record_count {
+	const char *name; /* perf's, without PERF_RECORD_ */
+	uint64_t count;
+};
+
+struct capture {
+	const char *name;      /* as the user gave it, for messages */
+	const char *container; /* such as "perf.data, pipe layout, compressed" */
+	enum architecture architecture;
+
+	enum trace_pmu pmu;
+	const char *pmu_name; /* or NULL */
+	uint32_t auxtrace_type;
+	bool snapshot_mode, traces_kernel;
+	struct pt_setup pt;
+	VEC(struct etm_setup) etms;
+	struct time_conversion time_conversion;
+
+	VEC(struct trace_file) files;
+	VEC(struct ring) rings;
+
+	bool sideband_has_time;
+	bool sideband_on_trace_clock; /* it has time, and no -k chose another clock */
+	VEC(struct sideband) sideband;
+	VEC(struct code_file) code_files;
+	VEC(struct sample) samples;
+	VEC(struct damage) damage;
+
+	VEC(struct event) events;
+	VEC(struct record_count) record_counts;
+	VEC(const char *) warnings;
+
+	/* Every string above is interned here. */
+	VEC(char *) strings;
+	struct index_map string_index;
+};
+
+/* A lasting copy of at most @size bytes of @text, the same for equal text. NULL without memory. */
+const char *capture_intern(struct capture *capture, const char *text, size_t size);
+
+/* Note something odd, once. False when out of memory. */
+PRINTF_LIKE(2, 3) bool capture_warn(struct capture *capture, const char *format, ...);
+
+/* Also closes the files. Readers start from all zero, and this cleans up after them. */
+void capture_deinit(struct capture *capture);

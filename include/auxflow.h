@@ -1,0 +1,334 @@
+/*
+ * auxflow: Intel PT and Arm CoreSight trace to the exact instruction flow.
+ *
+ *	code = auxflow_code_create(symfs, symfs_count, &error);
+ *	capture = auxflow_open("perf.data", code, &error);
+ *	summary = auxflow_read(capture, &options, on_records, context, &error);
+ *
+ * A call that fails returns NULL or false and fills in its `error`. Lost or damaged trace is no
+ * failure: it arrives as a gap with a cause. The library keeps no global state and writes only to
+ * files that it is handed. Every function that frees accepts NULL.
+ *
+ * Threads may share an auxflow_code and an auxflow_capture. Callbacks may come from any of the
+ * decoding threads, but one at a time and in order.
+ *
+ * Names (threads, files, symbols) are bytes from the capture. Pass them through auxflow_escape()
+ * before showing them. They stay valid until the capture is closed.
+ */
+#ifndef AUXFLOW_H
+#define AUXFLOW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/** A CPU, process or thread that the capture does not name. */
+#define AUXFLOW_UNKNOWN (-1)
+
+const char *auxflow_version(void);
+
+/* ---- Errors ---- */
+
+enum auxflow_status {
+	AUXFLOW_OK,
+	AUXFLOW_ERROR_READ,        /* the input cannot be opened or read */
+	AUXFLOW_ERROR_NOT_CAPTURE, /* it is some other kind of file */
+	AUXFLOW_ERROR_DAMAGED,     /* it is a capture, but too little of it is left */
+	AUXFLOW_ERROR_NO_TRACE,    /* it is a recording without hardware trace */
+	AUXFLOW_ERROR_UNSUPPORTED,
+	AUXFLOW_ERROR_LIMIT, /* the input is past a limit in docs/limits.md */
+	AUXFLOW_ERROR_MEMORY,
+	AUXFLOW_ERROR_OPTION,
+	AUXFLOW_ERROR_WRITE,
+	AUXFLOW_ERROR_STOPPED, /* a callback returned false, or the output's reader went away */
+};
+
+struct auxflow_error {
+	enum auxflow_status status;
+	char message[1024]; /* the file, the cause and what to do; not escaped */
+};
+
+/* ---- Code ---- */
+
+/** Where code files are found, and all that was learned from them. Captures can share one. */
+struct auxflow_code;
+
+/**
+ * Code is looked for under each of the @symfs folders in turn, and the first file that fits is
+ * used. With no folders it is looked for at its recorded path.
+ */
+struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
+					 struct auxflow_error *error);
+
+/** The bytes that @code holds. It only grows: to bound it, give later captures a new one. */
+size_t auxflow_code_memory(const struct auxflow_code *code);
+
+/** Captures that are still open keep @code alive until they are closed. */
+void auxflow_code_release(struct auxflow_code *code);
+
+enum auxflow_file_state {
+	AUXFLOW_FILE_FOUND,
+	AUXFLOW_FILE_MISSING,
+	AUXFLOW_FILE_WRONG_BUILD_ID,
+	AUXFLOW_FILE_WRONG_ARCHITECTURE,
+};
+
+struct auxflow_file {
+	const char *name; /* as recorded */
+	const char *path; /* the file that is used, or the first that was refused, or NULL */
+	enum auxflow_file_state state;
+	uint64_t gaps; /* how often the flow ran into it and could not go on */
+};
+
+/* ---- Captures ---- */
+
+struct auxflow_capture;
+
+/** Whether @path begins like a capture. It reads a few bytes, and is meant for searching. */
+bool auxflow_is_capture(const char *path);
+
+/**
+ * Open a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
+ * A recording without trace opens too; decoding it fails with AUXFLOW_ERROR_NO_TRACE.
+ */
+struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
+				     struct auxflow_error *error);
+void auxflow_close(struct auxflow_capture *capture);
+
+/** What was odd about the container, one sentence each. NULL past the last. */
+const char *auxflow_warning(const struct auxflow_capture *capture, size_t index);
+
+/** Look for the capture's code file number @index. False past the last. */
+bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct auxflow_file *file);
+
+enum auxflow_syntax {
+	AUXFLOW_TEXT,
+	AUXFLOW_CSV,
+	AUXFLOW_JSON, /* JSON Lines where there are many rows */
+};
+
+/** Write what was recorded and which code it needs, as text or JSON. Decodes nothing. */
+bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax syntax, FILE *out,
+		      struct auxflow_error *error);
+
+/** List the records and trace packets with their file offsets, going on past damage. */
+bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_error *error);
+
+/**
+ * Write @name so that it stays text: control bytes as \xNN for AUXFLOW_TEXT, a field for
+ * AUXFLOW_CSV, a string with its quotes for AUXFLOW_JSON.
+ */
+void auxflow_escape(const char *name, enum auxflow_syntax syntax, FILE *out);
+
+/* ---- The flow ---- */
+
+/** How a run of instructions ends, or what a record is instead. */
+enum auxflow_kind {
+	AUXFLOW_KIND_NONE, /* no branch was taken */
+	AUXFLOW_KIND_JUMP,
+	AUXFLOW_KIND_CONDITIONAL,
+	AUXFLOW_KIND_CALL,
+	AUXFLOW_KIND_RETURN,
+	AUXFLOW_KIND_SYSCALL, /* or any other instruction that enters a higher privilege */
+	AUXFLOW_KIND_SYSRET,  /* or any other that returns from one */
+	/* The rest hold no instructions. */
+	AUXFLOW_KIND_BEGIN,     /* tracing starts at `to` */
+	AUXFLOW_KIND_END,       /* tracing stops before `ip` */
+	AUXFLOW_KIND_INTERRUPT, /* or exception, taken before `ip` */
+	AUXFLOW_KIND_ABORT,     /* a transaction is rolled back before `ip` */
+	AUXFLOW_KIND_GAP,
+	AUXFLOW_KIND_SWITCH, /* the thread leaves its CPU */
+	AUXFLOW_KIND_SAMPLE,
+	AUXFLOW_KIND_COUNT
+};
+
+/** Why the flow has a hole. */
+enum auxflow_cause {
+	AUXFLOW_CAUSE_TRUNCATED,    /* the AUX buffer was full */
+	AUXFLOW_CAUSE_PARTIAL,      /* tracing was off somewhere inside a fragment */
+	AUXFLOW_CAUSE_COLLISION,    /* the trace buffer wrapped while the CPU ran on */
+	AUXFLOW_CAUSE_OVERFLOW,     /* the hardware dropped packets */
+	AUXFLOW_CAUSE_MISSING_CODE, /* no file has the code that ran */
+	AUXFLOW_CAUSE_WRONG_CODE,   /* the trace contradicts the code */
+	AUXFLOW_CAUSE_CORRUPT,      /* the bytes are no valid packets or records */
+	AUXFLOW_CAUSE_UNSUPPORTED,
+	AUXFLOW_CAUSE_OVERWRITTEN,    /* a snapshot ring had moved on */
+	AUXFLOW_CAUSE_LOST_RECORDS,   /* the recorder dropped records that describe the trace */
+	AUXFLOW_CAUSE_NO_PAYLOAD,     /* an AUX record names bytes that the file lacks */
+	AUXFLOW_CAUSE_CUT_SHORT,      /* the file or a fragment ends too early */
+	AUXFLOW_CAUSE_NO_SYNC,        /* trace before the first sync point cannot be read */
+	AUXFLOW_CAUSE_AMBIGUOUS_CODE, /* two maps could apply, and nothing decides */
+	AUXFLOW_CAUSE_COUNT
+};
+
+const char *auxflow_kind_name(enum auxflow_kind kind);
+const char *auxflow_cause_name(enum auxflow_cause cause);
+/** What happened, in a few words. */
+const char *auxflow_cause_meaning(enum auxflow_cause cause);
+/** What to change so that it does not happen again. */
+const char *auxflow_cause_advice(enum auxflow_cause cause);
+
+/** A straight run of instructions and the way out of it, or an event between two runs. */
+struct auxflow_record {
+	uint64_t time; /* nanoseconds, or 0 where the trace has no time */
+	uint64_t ip;   /* of the first instruction */
+	uint64_t to;   /* where the flow goes next, or 0 if it leaves what is traced */
+	int32_t cpu, pid, tid;
+	uint16_t size; /* bytes of code */
+	uint8_t instructions;
+	uint8_t kind; /* enum auxflow_kind */
+	union {
+		uint8_t last_size; /* runs: the last instruction is at ip + size - last_size */
+		bool preempted;    /* AUXFLOW_KIND_SWITCH */
+		bool exact;        /* AUXFLOW_KIND_SAMPLE: `ip` caused the event */
+		struct {
+			uint64_t end_time;
+			uint64_t file_offset : 56;
+			uint64_t cause : 8; /* enum auxflow_cause */
+		} gap;
+	};
+};
+
+/* ---- Decoding ---- */
+
+enum auxflow_engine {
+	AUXFLOW_ENGINE_FAST,
+	AUXFLOW_ENGINE_LIBRARY, /* libipt or OpenCSD decodes everything */
+};
+
+/** Keeps what is listed. An empty list keeps everything. */
+struct auxflow_ids {
+	const int32_t *ids;
+	size_t count;
+};
+
+/** Set `size` to sizeof the struct. Zero is the default of every other field. */
+struct auxflow_options {
+	size_t size;
+	unsigned jobs; /* threads, or 0 for the CPUs available. Results never depend on it */
+	enum auxflow_engine engine;
+	struct auxflow_ids tids, pids, cpus;
+	const char *const *comms;
+	size_t comm_count;
+	uint64_t time_start, time_end; /* nanoseconds, both included; an end of 0 is open */
+	uint64_t last;                 /* only the last so many lines or runs of each thread */
+	/** Told now and then how many of the trace bytes are done. False stops the run. */
+	bool (*progress)(void *context, uint64_t done, uint64_t total);
+	void *progress_context;
+};
+
+enum auxflow_ending {
+	AUXFLOW_ENDING_UNKNOWN, /* the capture has no records of this thread */
+	AUXFLOW_ENDING_EXITED,
+	AUXFLOW_ENDING_RUNNING, /* it was still alive when the recording stopped */
+};
+
+struct auxflow_thread {
+	int32_t pid, tid;
+	const char *comm; /* its last name, or "" */
+	uint64_t instructions;
+	uint64_t preempted, blocked; /* switch-outs of each kind */
+	enum auxflow_ending ending;
+	bool ends_in_gap; /* its last traced instructions are followed by a gap */
+};
+
+struct auxflow_function {
+	const char *name; /* NULL for all the code of the file that has no symbol */
+	const char *file;
+	uint64_t instructions;
+};
+
+/** What a run decoded and what it could not, after the filters. */
+struct auxflow_summary {
+	const char *trace; /* such as "Intel PT" or "CoreSight ETR and TRBE" */
+	uint64_t instructions;
+	uint64_t first_time, last_time; /* nanoseconds, or 0 */
+	struct {
+		uint64_t truncated, overwrite, partial, collision;
+	} aux_flags; /* AUX records in the whole capture */
+	uint64_t gaps[AUXFLOW_CAUSE_COUNT];
+	struct {
+		uint64_t total; /* fast + library + undecoded */
+		uint64_t fast, library, undecoded;
+		/* These add up to `undecoded`. */
+		uint64_t by_cause[AUXFLOW_CAUSE_COUNT];
+		uint64_t excluded;        /* skipped because of a filter */
+		uint64_t no_instructions; /* from sources such as STM */
+		/* Not in `total`: bytes that an earlier snapshot already had. */
+		uint64_t repeated;
+	} trace_bytes;
+	const struct auxflow_thread *threads; /* by pid, then tid */
+	size_t thread_count;
+	const struct auxflow_function *functions; /* hottest first; from auxflow_count() only */
+	size_t function_count;
+	const struct auxflow_file *files; /* those that caused gaps, worst first */
+	size_t file_count;
+};
+
+void auxflow_summary_free(struct auxflow_summary *summary);
+
+/** Count the flow without putting it in order. This is by far the fastest call. */
+struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
+				      const struct auxflow_options *options,
+				      struct auxflow_error *error);
+
+/** Takes the next @count records, which it must not keep. False stops the run. */
+typedef bool auxflow_records_callback(void *context, const struct auxflow_record *records,
+				      size_t count);
+
+/** Deliver the flow in batches: in time order, and each thread's in the order it ran. */
+struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
+				     const struct auxflow_options *options,
+				     auxflow_records_callback *callback, void *context,
+				     struct auxflow_error *error);
+
+enum auxflow_show {
+	AUXFLOW_SHOW_BRANCHES,
+	AUXFLOW_SHOW_INSTRUCTIONS,
+	AUXFLOW_SHOW_GAPS,
+};
+
+/** Set `size` to sizeof the struct. Zero is the default of every other field. */
+struct auxflow_output {
+	size_t size;
+	enum auxflow_show show;
+	enum auxflow_syntax syntax;
+	const char *fields; /* comma-separated names, or NULL for the default layout */
+	bool compress;      /* zstd */
+};
+
+/** Whether auxflow_export() would accept @output. */
+bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_error *error);
+
+/** Write the flow to @fd. A closed pipe gives AUXFLOW_ERROR_STOPPED, if SIGPIPE is ignored. */
+struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
+				       const struct auxflow_options *options,
+				       const struct auxflow_output *output, int fd,
+				       struct auxflow_error *error);
+
+struct auxflow_verdict {
+	const char *library;   /* "libipt" or "OpenCSD" */
+	uint64_t instructions; /* on which both engines agree */
+	uint64_t unchecked;    /* decoded by the fast engine where the library is known not to */
+	bool differs;
+	char difference[1024]; /* the first one: where it is and what each engine says */
+};
+
+/** Decode with both engines and compare. A difference is a result, not a failure. */
+bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
+		    struct auxflow_verdict *verdict, struct auxflow_error *error);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
