@@ -1,0 +1,5 @@
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
+add_executable(auxflow-cli ${cli_sources})
+set_target_properties(auxflow-cli PROPERTIES OUTPUT_NAME auxflow)
+target_include_directories(auxflow-cli PRIVATE .)
+target_link_libraries(auxflow-cli PRIVATE auxflow Threads::Threads)

@@ -1,0 +1,60 @@
+/* A command, and what the user asked of it. To add one, define it and list it in main.c. */
+#pragma once
+
+#include "auxflow.h"
+#include "message.h"
+
+/* Each option is in one group, and a command takes whole groups. */
+enum option_group {
+	OPTIONS_CAPTURE = 1 << 0, /* one capture in and one file out */
+	OPTIONS_CODE = 1 << 1,
+	OPTIONS_JOBS = 1 << 2,
+	OPTIONS_FILTER = 1 << 3,
+	OPTIONS_DECODING = 1 << 4,
+	OPTIONS_TEXT = 1 << 5,
+	OPTIONS_JSON = 1 << 6,
+	OPTIONS_BATCH = 1 << 7,
+	OPTIONS_HELP = 1 << 8, /* every command has it */
+};
+
+#define ALL_CAUSES UINT32_MAX
+
+struct strings {
+	const char **items;
+	size_t count;
+};
+
+struct arguments {
+	const struct command *command;
+	struct strings operands;
+	struct strings symfs;
+	struct auxflow_options options;
+	struct auxflow_output output;
+	const char *output_path;
+	uint32_t strict_causes; /* a bit for each enum auxflow_cause */
+	bool json;
+	bool help;
+	struct {
+		const char *out_dir;
+		struct strings lists;
+		unsigned shard, shard_count; /* the first shard is 0 */
+		bool force, discard;
+	} batch;
+};
+
+struct session;
+
+struct command {
+	const char *name;
+	const char *operands; /* for the usage line */
+	const char *summary;
+	const char *details; /* whole lines */
+	const char *examples;
+	unsigned option_groups;
+	/* A command has one of these. `work` finds its one capture and its output open. */
+	enum exit_code (*work)(struct session *session);
+	enum exit_code (*run)(const struct arguments *arguments);
+};
+
+extern const struct command info_command, decode_command, stats_command, verify_command,
+	dump_command;

@@ -1,0 +1,231 @@
+#include "options.h"
+
+#include <string.h>
+
+#include "values.h"
+
+#define MAX_JOBS 1024
+#define MAX_SHARDS 1000000
+
+static bool add_input(struct arguments *arguments, char *value)
+{
+	append(arguments->operands.items, arguments->operands.count, value);
+	return true;
+}
+
+static bool set_output(struct arguments *arguments, char *value)
+{
+	arguments->output_path = value;
+	return true;
+}
+
+static bool add_symfs(struct arguments *arguments, char *value)
+{
+	append(arguments->symfs.items, arguments->symfs.count, value);
+	return true;
+}
+
+static bool set_jobs(struct arguments *arguments, char *value)
+{
+	uint64_t jobs = 0;
+	bool valid = parse_number("--jobs", value, 1, MAX_JOBS, &jobs);
+
+	arguments->options.jobs = (unsigned)jobs;
+	return valid;
+}
+
+static bool add_ids(const char *option, char *list, struct auxflow_ids *ids)
+{
+	for (const char *item; (item = strsep(&list, ","));) {
+		int32_t *items = (int32_t *)ids->ids;
+		uint64_t id;
+
+		if (!parse_number(option, item, 0, INT32_MAX, &id))
+			return false;
+		append(items, ids->count, (int32_t)id);
+		ids->ids = items;
+	}
+	return true;
+}
+
+static bool add_tids(struct arguments *arguments, char *value)
+{
+	return add_ids("--tid", value, &arguments->options.tids);
+}
+
+static bool add_pids(struct arguments *arguments, char *value)
+{
+	return add_ids("--pid", value, &arguments->options.pids);
+}
+
+static bool add_cpus(struct arguments *arguments, char *value)
+{
+	return add_ids("--cpu", value, &arguments->options.cpus);
+}
+
+static bool add_comms(struct arguments *arguments, char *value)
+{
+	const char **comms = (const char **)arguments->options.comms;
+
+	for (const char *comm; (comm = strsep(&value, ","));)
+		append(comms, arguments->options.comm_count, comm);
+	arguments->options.comms = comms;
+	return true;
+}
+
+static bool set_time(struct arguments *arguments, char *value)
+{
+	return parse_time_range("--time", value, &arguments->options.time_start,
+				&arguments->options.time_end);
+}
+
+static bool set_last(struct arguments *arguments, char *value)
+{
+	return parse_number("--last", value, 1, INT64_MAX, &arguments->options.last);
+}
+
+static bool set_engine(struct arguments *arguments, char *value)
+{
+	static const char *const names[] = {
+		[AUXFLOW_ENGINE_FAST] = "fast",
+		[AUXFLOW_ENGINE_LIBRARY] = "library",
+	};
+	int choice = parse_choice("--engine", value, names, ARRAY_COUNT(names));
+
+	arguments->options.engine = (enum auxflow_engine)choice;
+	return choice >= 0;
+}
+
+static bool add_strict_causes(struct arguments *arguments, char *value)
+{
+	const char *names[AUXFLOW_CAUSE_COUNT];
+
+	if (!value)
+		arguments->strict_causes = ALL_CAUSES;
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
+		names[cause] = auxflow_cause_name(cause);
+	for (const char *name; (name = strsep(&value, ","));) {
+		int cause = parse_choice("--strict", name, names, ARRAY_COUNT(names));
+
+		if (cause < 0)
+			return false;
+		arguments->strict_causes |= 1U << cause;
+	}
+	return true;
+}
+
+static bool set_show(struct arguments *arguments, char *value)
+{
+	static const char *const names[] = {
+		[AUXFLOW_SHOW_BRANCHES] = "branches",
+		[AUXFLOW_SHOW_INSTRUCTIONS] = "instructions",
+		[AUXFLOW_SHOW_GAPS] = "gaps",
+	};
+	int choice = parse_choice("--show", value, names, ARRAY_COUNT(names));
+
+	arguments->output.show = (enum auxflow_show)choice;
+	return choice >= 0;
+}
+
+static bool set_fields(struct arguments *arguments, char *value)
+{
+	arguments->output.fields = value;
+	return true;
+}
+
+static bool set_format(struct arguments *arguments, char *value)
+{
+	static const char *const names[] = {
+		[AUXFLOW_TEXT] = "text",
+		[AUXFLOW_CSV] = "csv",
+		[AUXFLOW_JSON] = "jsonl",
+	};
+	int choice = parse_choice("--format", value, names, ARRAY_COUNT(names));
+
+	arguments->output.syntax = (enum auxflow_syntax)choice;
+	return choice >= 0;
+}
+
+static bool set_out_dir(struct arguments *arguments, char *value)
+{
+	arguments->batch.out_dir = value;
+	return true;
+}
+
+static bool add_list(struct arguments *arguments, char *value)
+{
+	append(arguments->batch.lists.items, arguments->batch.lists.count, value);
+	return true;
+}
+
+static bool set_shard(struct arguments *arguments, char *value)
+{
+	const char *first = strsep(&value, "/");
+	uint64_t shard, count;
+
+	if (!value) {
+		message("--shard takes I/N, such as 1/4 for the first of four");
+		return false;
+	}
+	if (!parse_number("the N of --shard I/N", value, 1, MAX_SHARDS, &count) ||
+	    !parse_number("the I of --shard I/N", first, 1, count, &shard))
+		return false;
+	arguments->batch.shard = (unsigned)shard - 1;
+	arguments->batch.shard_count = (unsigned)count;
+	return true;
+}
+
+#define FLAG(field) .flag = offsetof(struct arguments, field)
+
+/* clang-format off */
+const struct option_spec option_specs[] = {
+	{ "out-dir", "DIR", OPTIONS_BATCH, "write the outputs and manifest.jsonl here",
+	  .apply = set_out_dir },
+	{ "from-list", "FILE", OPTIONS_BATCH, "more inputs, one a line or ended by NUL; - is stdin",
+	  .apply = add_list },
+	{ "shard", "I/N", OPTIONS_BATCH, "do only part I of N, counted from 1",
+	  .apply = set_shard },
+	{ "force", NULL, OPTIONS_BATCH, "also convert what is up to date",
+	  FLAG(batch.force) },
+	{ "discard", NULL, OPTIONS_BATCH, "make the text but keep only the manifest",
+	  FLAG(batch.discard) },
+	{ "show", "WHAT", OPTIONS_TEXT, "branches (the default), instructions or gaps",
+	  .apply = set_show },
+	{ "fields", "LIST", OPTIONS_TEXT, "columns for programs, with tabs between them",
+	  .apply = set_fields },
+	{ "format", "FORMAT", OPTIONS_TEXT, "text (the default), csv or jsonl",
+	  .apply = set_format },
+	{ "compress", NULL, OPTIONS_TEXT, "compress the output with zstd",
+	  FLAG(output.compress) },
+	{ "json", NULL, OPTIONS_JSON, "write JSON",
+	  FLAG(json) },
+	{ "input", "CAPTURE", OPTIONS_CAPTURE, "another way to name the capture",
+	  .apply = add_input, .letter = 'i' },
+	{ "output", "FILE", OPTIONS_CAPTURE, "write to FILE, whole or not at all",
+	  .apply = set_output, .letter = 'o' },
+	{ "symfs", "DIR", OPTIONS_CODE, "look for code under DIR; may repeat",
+	  .apply = add_symfs },
+	{ "tid", "LIST", OPTIONS_FILTER, "keep only these threads",
+	  .apply = add_tids },
+	{ "pid", "LIST", OPTIONS_FILTER, "keep only these processes",
+	  .apply = add_pids },
+	{ "cpu", "LIST", OPTIONS_FILTER, "keep only these CPUs",
+	  .apply = add_cpus },
+	{ "comm", "LIST", OPTIONS_FILTER, "keep only threads with these names",
+	  .apply = add_comms },
+	{ "time", "START,END", OPTIONS_FILTER, "keep only these seconds; an end may be left out",
+	  .apply = set_time },
+	{ "last", "N", OPTIONS_TEXT, "keep only the last N lines of each thread",
+	  .apply = set_last },
+	{ "strict", "CAUSES", OPTIONS_DECODING, "exit 3 on any gap, or on one with these causes",
+	  .apply = add_strict_causes, .value_is_optional = true },
+	{ "engine", "ENGINE", OPTIONS_DECODING, "fast (the default), or library: libipt, OpenCSD",
+	  .apply = set_engine },
+	{ "jobs", "N", OPTIONS_JOBS, "threads; the default is the CPUs available",
+	  .apply = set_jobs, .letter = 'j' },
+	{ "help", NULL, OPTIONS_HELP, "show this help",
+	  FLAG(help), .letter = 'h' },
+};
+/* clang-format on */
+
+const size_t option_spec_count = ARRAY_COUNT(option_specs);

@@ -1,0 +1,102 @@
+#include "outcome.h"
+
+#include <stdlib.h>
+
+_Static_assert(AUXFLOW_CAUSE_COUNT <= 32, "a set of causes is a uint32_t");
+
+uint64_t count_gaps(const struct auxflow_summary *summary, uint32_t causes)
+{
+	uint64_t gaps = 0;
+
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
+		if (causes >> cause & 1)
+			gaps += summary->gaps[cause];
+	return gaps;
+}
+
+bool lacks_code(const struct auxflow_summary *summary)
+{
+	return summary->gaps[AUXFLOW_CAUSE_MISSING_CODE] || summary->gaps[AUXFLOW_CAUSE_WRONG_CODE];
+}
+
+bool has_filter(const struct auxflow_options *options)
+{
+	return options->tids.count || options->pids.count || options->cpus.count ||
+	       options->comm_count || options->time_start || options->time_end;
+}
+
+bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options)
+{
+	return !summary->instructions && (!has_filter(options) || lacks_code(summary));
+}
+
+char *describe_file_problem(const struct auxflow_file *file)
+{
+	switch (file->state) {
+	case AUXFLOW_FILE_MISSING:
+		return format_string("%s was not found", file->name);
+	case AUXFLOW_FILE_WRONG_BUILD_ID:
+		return format_string("%s has another build id than the one recorded", file->path);
+	case AUXFLOW_FILE_WRONG_ARCHITECTURE:
+		return format_string("%s is for another architecture", file->path);
+	case AUXFLOW_FILE_FOUND:
+		break;
+	}
+	return format_string("%s does not fit the trace", file->path ? file->path : file->name);
+}
+
+const char *code_advice(const struct arguments *arguments)
+{
+	return arguments->symfs.count
+		       ? "copy the files that ran to their recorded paths under a --symfs folder"
+		       : "copy the files that ran to their recorded paths under a folder, and "
+			 "pass it as --symfs";
+}
+
+static void report_files(const struct auxflow_summary *summary, const struct arguments *arguments)
+{
+	message("code is missing or wrong; %s:", code_advice(arguments));
+	for (size_t i = 0; i < summary->file_count; i++) {
+		const struct auxflow_file *file = &summary->files[i];
+		char *problem = describe_file_problem(file);
+
+		message_detail("%s (%s gap%s)", problem, with_commas(file->gaps).text,
+			       plural(file->gaps));
+		free(problem);
+	}
+}
+
+void report_loss(const struct auxflow_summary *summary, const struct arguments *arguments)
+{
+	uint64_t gaps = count_gaps(summary, ALL_CAUSES);
+
+	if (gaps)
+		message("the flow has %s gap%s:", with_commas(gaps).text, plural(gaps));
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
+		if (summary->gaps[cause])
+			message_detail("%s %s: %s; %s", with_commas(summary->gaps[cause]).text,
+				       auxflow_cause_name(cause), auxflow_cause_meaning(cause),
+				       auxflow_cause_advice(cause));
+	if (summary->file_count)
+		report_files(summary, arguments);
+}
+
+enum exit_code judge(const struct auxflow_summary *summary, const struct arguments *arguments,
+		     const char *path)
+{
+	uint64_t refused = count_gaps(summary, arguments->strict_causes);
+
+	if (gave_no_flow(summary, &arguments->options)) {
+		message("%s: no instructions could be decoded; %s", path,
+			lacks_code(summary) ? "supply the code that ran with --symfs"
+					    : "'auxflow dump' shows what the trace holds");
+		return EXIT_FAILED;
+	}
+	if (!summary->instructions)
+		message("no instructions match the filters; 'auxflow stats' without them shows "
+			"the threads and times");
+	if (!refused)
+		return EXIT_DONE;
+	message("--strict found %s gap%s", with_commas(refused).text, plural(refused));
+	return EXIT_FOUND;
+}

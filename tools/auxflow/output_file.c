@@ -1,0 +1,197 @@
+#include "output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "message.h"
+
+static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct output_file *pending;
+static sigset_t fatal_signals;
+
+/* The lock is kept: the process is ending, and no other thread may rename a file after this. */
+static void remove_pending(void)
+{
+	pthread_mutex_lock(&pending_lock);
+	for (const struct output_file *file = pending; file; file = file->next)
+		unlink(file->partial);
+}
+
+static void *await_fatal_signal(void *unused)
+{
+	int number;
+
+	sigwait(&fatal_signals, &number);
+	remove_pending();
+	pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
+	raise(number);
+	return unused;
+}
+
+void output_files_guard(void)
+{
+	static const int numbers[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+				       SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
+	pthread_t thread;
+
+	atexit(remove_pending);
+	sigemptyset(&fatal_signals);
+	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++) {
+		struct sigaction action;
+
+		/* What nohup has switched off stays off. */
+		if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(&fatal_signals, numbers[i]);
+	}
+	pthread_sigmask(SIG_BLOCK, &fatal_signals, NULL);
+	if (pthread_create(&thread, NULL, await_fatal_signal, NULL) == 0)
+		pthread_detach(thread);
+	else
+		pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
+}
+
+bool fail_to_write(struct auxflow_error *error, const char *path)
+{
+	int cause = errno;
+	bool full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+
+	return fail(error, cause == EPIPE ? AUXFLOW_ERROR_STOPPED : AUXFLOW_ERROR_WRITE,
+		    "cannot write %s: %s; %s", path, strerror(cause),
+		    full ? "make room, or write somewhere else" : "choose another place");
+}
+
+/* Gives a locked and empty file at @path, or -1. */
+static int take_partial(const char *path)
+{
+	for (;;) {
+		int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+		struct stat held, named;
+
+		if (fd < 0)
+			return -1;
+		if (flock(fd, LOCK_EX) != 0 || fstat(fd, &held) != 0) {
+			close(fd);
+			return -1;
+		}
+		/* The writer that held the lock may have renamed the file meanwhile. */
+		bool still_there = lstat(path, &named) == 0 && same_file(&held, &named);
+
+		if (still_there && S_ISREG(held.st_mode) && held.st_size == 0)
+			return fd;
+		bool stuck = still_there && unlink(path) != 0;
+
+		close(fd);
+		if (stuck)
+			return -1;
+	}
+}
+
+static bool open_partial(struct output_file *file, const struct stat *replaced)
+{
+	const char *name = base_name(file->path);
+	/* The name is cut so that it stays within NAME_MAX. */
+	char *partial =
+		format_string("%.*s.%.240s.partial", (int)(name - file->path), file->path, name);
+	int fd = take_partial(partial);
+
+	if (fd < 0) {
+		free(partial);
+		return false;
+	}
+	if (replaced)
+		fchmod(fd, replaced->st_mode & ACCESSPERMS);
+	file->stream = checked(fdopen(fd, "w"));
+	file->partial = partial;
+	pthread_mutex_lock(&pending_lock);
+	file->next = pending;
+	pending = file;
+	pthread_mutex_unlock(&pending_lock);
+	return true;
+}
+
+static bool is_standard_output(const struct stat *target)
+{
+	struct stat standard;
+
+	return fstat(STDOUT_FILENO, &standard) == 0 && same_file(target, &standard);
+}
+
+bool output_file_open(struct output_file *file, const char *path, struct auxflow_error *error)
+{
+	struct stat target;
+	bool exists = path && stat(path, &target) == 0;
+
+	*file = (struct output_file){ 0 };
+	if (!path || strcmp(path, "-") == 0 || (exists && is_standard_output(&target))) {
+		file->stream = stdout;
+		file->path = checked(strdup("standard output"));
+	} else if (exists && !S_ISREG(target.st_mode)) {
+		file->path = checked(strdup(path));
+		file->stream = fopen(path, "we");
+	} else {
+		/* A symbolic link stays, and its target is replaced. */
+		file->path = exists ? realpath(path, NULL) : checked(strdup(path));
+		if (file->path)
+			open_partial(file, exists ? &target : NULL);
+	}
+	if (file->stream)
+		return true;
+	fail_to_write(error, path);
+	free(file->path);
+	return false;
+}
+
+/* Rename or remove the partial file. False, with errno set, if it was to be kept and is not. */
+static bool settle_partial(struct output_file *file, bool keep)
+{
+	pthread_mutex_lock(&pending_lock);
+	struct output_file **link = &pending;
+
+	while (*link != file)
+		link = &(*link)->next;
+	*link = file->next;
+	bool kept = keep && rename(file->partial, file->path) == 0;
+	int cause = errno;
+
+	if (!kept)
+		unlink(file->partial);
+	pthread_mutex_unlock(&pending_lock);
+	errno = cause;
+	return kept;
+}
+
+static void release(struct output_file *file)
+{
+	if (file->stream != stdout)
+		fclose(file->stream);
+	free(file->partial);
+	free(file->path);
+}
+
+bool output_file_commit(struct output_file *file, struct auxflow_error *error)
+{
+	bool written = fflush(file->stream) == 0 && !ferror(file->stream);
+
+	if (file->partial) {
+		/* NFS reports a full disk at close(). Closing a copy asks, and keeps the lock. */
+		written = written && close(dup(fileno(file->stream))) == 0;
+		written = settle_partial(file, written);
+	}
+	if (!written)
+		fail_to_write(error, file->path);
+	release(file);
+	return written;
+}
+
+void output_file_discard(struct output_file *file)
+{
+	if (file->partial)
+		settle_partial(file, false);
+	release(file);
+}

@@ -1,0 +1,28 @@
+/*
+ * An output that appears whole or not at all. It is written as .NAME.partial in the same folder
+ * and then renamed. The partial file is locked and has a fixed name, so two writers take turns,
+ * and what a killed run left behind is taken over by the next.
+ */
+#pragma once
+
+#include "auxflow.h"
+
+struct output_file {
+	FILE *stream;
+	char *path;               /* for messages, and where the partial file goes in the end */
+	char *partial;            /* NULL for standard output, devices and pipes */
+	struct output_file *next; /* among those that a signal must remove */
+};
+
+/* Remove partial files at exit and on fatal signals. Call it before any thread is started. */
+void output_files_guard(void);
+
+/* A @path of NULL or "-" is standard output. @file must stay in place until it is ended. */
+bool output_file_open(struct output_file *file, const char *path, struct auxflow_error *error);
+
+/* Each of these ends @file. A closed pipe gives AUXFLOW_ERROR_STOPPED. */
+bool output_file_commit(struct output_file *file, struct auxflow_error *error);
+void output_file_discard(struct output_file *file);
+
+/* Fill in @error for a write to @path that failed with errno. Gives false. */
+bool fail_to_write(struct auxflow_error *error, const char *path);

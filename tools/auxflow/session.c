@@ -1,0 +1,117 @@
+#include "session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "progress.h"
+
+struct auxflow_code *open_code(const struct arguments *arguments, struct auxflow_error *error)
+{
+	const struct strings *symfs = &arguments->symfs;
+
+	for (size_t i = 0; i < symfs->count; i++) {
+		struct stat status;
+
+		if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
+			message("warning: --symfs %s is not a folder", symfs->items[i]);
+	}
+	return auxflow_code_create(symfs->items, symfs->count, error);
+}
+
+/* Whether @output is the capture, or one of the files of a capture that is a folder. */
+static bool is_part_of_capture(const char *output, const char *capture)
+{
+	struct stat target, input;
+
+	if (stat(output, &target) != 0 || !S_ISREG(target.st_mode))
+		return false;
+	if (strcmp(capture, "-") == 0)
+		return fstat(STDIN_FILENO, &input) == 0 && same_file(&target, &input);
+	if (stat(capture, &input) == 0 && same_file(&target, &input))
+		return true;
+	char *file = realpath(output, NULL), *folder = realpath(capture, NULL);
+	bool inside = file && folder && is_below(file, folder);
+
+	free(file);
+	free(folder);
+	return inside;
+}
+
+static bool check_paths(struct session *session)
+{
+	const char *output = session->arguments->output_path;
+
+	if (strcmp(session->path, "-") == 0 && isatty(STDIN_FILENO))
+		return fail(&session->error, AUXFLOW_ERROR_OPTION,
+			    "standard input is a terminal; pipe a capture in, or name one");
+	if (output && is_part_of_capture(output, session->path))
+		return fail(&session->error, AUXFLOW_ERROR_WRITE,
+			    "-o %s would overwrite the input; choose another name", output);
+	return true;
+}
+
+static bool open_capture(struct session *session)
+{
+	struct auxflow_code *code = open_code(session->arguments, &session->error);
+
+	if (!code)
+		return false;
+	session->capture = auxflow_open(session->path, code, &session->error);
+	auxflow_code_release(code);
+	if (!session->capture)
+		return false;
+	const char *warning;
+
+	for (size_t i = 0; (warning = auxflow_warning(session->capture, i)); i++)
+		message("warning: %s", warning);
+	return true;
+}
+
+enum exit_code run_session(const struct arguments *arguments)
+{
+	struct session session = {
+		.arguments = arguments,
+		.path = arguments->operands.count ? arguments->operands.items[0] : "perf.data",
+		.options = arguments->options,
+	};
+
+	if (arguments->output_path)
+		output_files_guard();
+	if (!check_paths(&session) ||
+	    !output_file_open(&session.output, arguments->output_path, &session.error))
+		return report_error(&session.error);
+	enum exit_code code = open_capture(&session) ? arguments->command->work(&session)
+						     : report_error(&session.error);
+
+	progress_erase();
+	if (!session.output_ended)
+		output_file_discard(&session.output);
+	auxflow_close(session.capture);
+	return code;
+}
+
+enum exit_code session_finish(struct session *session, enum exit_code code)
+{
+	session->output_ended = true;
+	if (output_file_commit(&session->output, &session->error) ||
+	    session->error.status == AUXFLOW_ERROR_STOPPED)
+		return code;
+	return report_error(&session->error);
+}
+
+static bool on_progress(void *context, uint64_t done, uint64_t total)
+{
+	char note[48];
+
+	(void)context;
+	snprintf(note, sizeof note, "%s MB of trace", with_commas(total / 1000000).text);
+	progress_show(done, total, note);
+	return true;
+}
+
+void session_show_progress(struct session *session, bool streams)
+{
+	if (progress_start(streams ? fileno(session->output.stream) : -1))
+		session->options.progress = on_progress;
+}

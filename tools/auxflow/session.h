@@ -1,0 +1,27 @@
+/* What all commands on one capture share: opening it and the output, and ending both. */
+#pragma once
+
+#include "command.h"
+#include "output_file.h"
+
+struct session {
+	const struct arguments *arguments;
+	const char *path;
+	struct auxflow_capture *capture;
+	struct auxflow_options options;
+	struct output_file output;
+	bool output_ended;
+	struct auxflow_error error;
+};
+
+/* Open everything, do the command's work and close. The output is dropped unless finished. */
+enum exit_code run_session(const struct arguments *arguments);
+
+/* Put the output in place. Gives @code, or EXIT_FAILED after a message. */
+enum exit_code session_finish(struct session *session, enum exit_code code);
+
+/* Have `options` drive a progress bar. @streams: the output is written while decoding. */
+void session_show_progress(struct session *session, bool streams);
+
+/* The code store for --symfs, with a warning for each folder that is none. */
+struct auxflow_code *open_code(const struct arguments *arguments, struct auxflow_error *error);

@@ -1,0 +1,140 @@
+#include <inttypes.h>
+
+#include "stats.h"
+
+static const char *json_bool(bool value)
+{
+	return value ? "true" : "false";
+}
+
+static void print_name(const char *before, const char *name, FILE *out)
+{
+	fputs(before, out);
+	if (name)
+		auxflow_escape(name, AUXFLOW_JSON, out);
+	else
+		fputs("null", out);
+}
+
+static void print_time(const char *key, uint64_t time, FILE *out)
+{
+	fprintf(out, ",\n \"%s\": %s", key, time ? as_seconds(time).text : "null");
+}
+
+static void begin_item(size_t index, FILE *out)
+{
+	fputs(index ? ",\n  {" : "\n  {", out);
+}
+
+void print_causes_json(const uint64_t counts[AUXFLOW_CAUSE_COUNT], bool zeros, FILE *out)
+{
+	const char *separator = "";
+
+	fputc('{', out);
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++) {
+		if (!zeros && !counts[cause])
+			continue;
+		fprintf(out, "%s\"%s\": %" PRIu64, separator, auxflow_cause_name(cause),
+			counts[cause]);
+		separator = ", ";
+	}
+	fputc('}', out);
+}
+
+static void print_threads(const struct auxflow_summary *summary, FILE *out)
+{
+	static const char *const endings[] = {
+		[AUXFLOW_ENDING_UNKNOWN] = "unknown",
+		[AUXFLOW_ENDING_EXITED] = "exited",
+		[AUXFLOW_ENDING_RUNNING] = "running",
+	};
+
+	fputs(",\n \"threads\": [", out);
+	for (size_t i = 0; i < summary->thread_count; i++) {
+		const struct auxflow_thread *thread = &summary->threads[i];
+
+		begin_item(i, out);
+		fprintf(out, "\"pid\": %" PRId32 ", \"tid\": %" PRId32, thread->pid, thread->tid);
+		print_name(", \"comm\": ", thread->comm, out);
+		fprintf(out,
+			", \"instructions\": %" PRIu64 ", \"preempted\": %" PRIu64
+			", \"blocked\": %" PRIu64 ", \"ending\": \"%s\", \"ends_in_gap\": %s}",
+			thread->instructions, thread->preempted, thread->blocked,
+			endings[thread->ending], json_bool(thread->ends_in_gap));
+	}
+	fputc(']', out);
+}
+
+static void print_functions(const struct auxflow_summary *summary, FILE *out)
+{
+	fputs(",\n \"functions\": [", out);
+	for (size_t i = 0; i < summary->function_count; i++) {
+		const struct auxflow_function *function = &summary->functions[i];
+
+		begin_item(i, out);
+		print_name("\"name\": ", function->name, out);
+		print_name(", \"file\": ", function->file, out);
+		fprintf(out, ", \"instructions\": %" PRIu64 "}", function->instructions);
+	}
+	fputc(']', out);
+}
+
+static void print_files(const struct auxflow_summary *summary, FILE *out)
+{
+	static const char *const states[] = {
+		[AUXFLOW_FILE_FOUND] = "found",
+		[AUXFLOW_FILE_MISSING] = "missing",
+		[AUXFLOW_FILE_WRONG_BUILD_ID] = "wrong_build_id",
+		[AUXFLOW_FILE_WRONG_ARCHITECTURE] = "wrong_architecture",
+	};
+
+	fputs(",\n \"files_with_gaps\": [", out);
+	for (size_t i = 0; i < summary->file_count; i++) {
+		const struct auxflow_file *file = &summary->files[i];
+
+		begin_item(i, out);
+		print_name("\"name\": ", file->name, out);
+		print_name(", \"path\": ", file->path, out);
+		fprintf(out, ", \"state\": \"%s\", \"gaps\": %" PRIu64 "}", states[file->state],
+			file->gaps);
+	}
+	fputc(']', out);
+}
+
+/* The detail stands apart, so that the parts of `trace_bytes` add up to its total. */
+static void print_account(const struct auxflow_summary *summary, FILE *out)
+{
+	const __auto_type bytes = &summary->trace_bytes;
+
+	fprintf(out,
+		",\n \"trace_bytes\": {\"total\": %" PRIu64 ", \"fast\": %" PRIu64
+		", \"library\": %" PRIu64 ", \"undecoded\": %" PRIu64 "}",
+		bytes->total, bytes->fast, bytes->library, bytes->undecoded);
+	fprintf(out,
+		",\n \"undecoded_bytes\": {\"excluded\": %" PRIu64 ", \"no_instructions\": %" PRIu64
+		", \"by_cause\": ",
+		bytes->excluded, bytes->no_instructions);
+	print_causes_json(bytes->by_cause, true, out);
+	fprintf(out, "},\n \"repeated_bytes\": %" PRIu64, bytes->repeated);
+}
+
+void print_stats_json(const struct auxflow_summary *summary, FILE *out)
+{
+	const __auto_type flags = &summary->aux_flags;
+
+	print_name("{\"trace\": ", summary->trace, out);
+	fprintf(out, ",\n \"instructions\": %" PRIu64, summary->instructions);
+	print_time("first_time", summary->first_time, out);
+	print_time("last_time", summary->last_time, out);
+	print_threads(summary, out);
+	print_functions(summary, out);
+	fprintf(out,
+		",\n \"aux_flags\": {\"truncated\": %" PRIu64 ", \"overwrite\": %" PRIu64
+		", \"partial\": %" PRIu64 ", \"collision\": %" PRIu64 "}",
+		flags->truncated, flags->overwrite, flags->partial, flags->collision);
+	fputs(",\n \"gaps\": ", out);
+	print_causes_json(summary->gaps, true, out);
+	print_files(summary, out);
+	print_account(summary, out);
+	fputs("}\n", out);
+}

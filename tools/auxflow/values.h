@@ -1,0 +1,24 @@
+/* Reading the values of options. Each function prints what is wrong, naming @option. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
+		  uint64_t *number);
+
+/* START,END in seconds, to nanoseconds. An end that is left out gives 0. */
+bool parse_time_range(const char *option, const char *text, uint64_t *start, uint64_t *end);
+
+/* The index of @text in @names, or -1. */
+int parse_choice(const char *option, const char *text, const char *const *names, size_t count);
+
+/* Finds the name that @typed was most likely meant to be. Start with only `typed` set. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL if nothing is close */
+	size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *name);
