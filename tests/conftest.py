@@ -1,0 +1,47 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.programs import BUILD, Program
+
+# A sanitizer's report must not pass for one of auxflow's own exit codes.
+for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+    os.environ[variable] = "exitcode=99:" + os.environ.get(variable, "")
+
+
+@pytest.fixture(scope="session")
+def auxflow():
+    return Program("auxflow")
+
+
+@pytest.fixture(scope="session")
+def synth():
+    return Program("auxflow-synth")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of outside captures that AUXFLOW_CORPUS names."""
+    folder = os.environ.get("AUXFLOW_CORPUS")
+    if not folder:
+        pytest.skip("AUXFLOW_CORPUS is not set")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def generated(corpus):
+    """The corpus's generated captures, unpacked once into the build folder."""
+    archive = corpus / "generated" / "captures.tar.zst"
+    status = archive.stat()
+    cache = BUILD / "corpus"
+    folder = cache / f"{status.st_size}-{status.st_mtime_ns}"
+    if not folder.exists():
+        shutil.rmtree(cache, ignore_errors=True)
+        partial = cache / "partial"
+        partial.mkdir(parents=True)
+        subprocess.run(["tar", "--zstd", "-xf", archive, "-C", partial], check=True)
+        partial.rename(folder)
+    return folder
