@@ -1,0 +1,95 @@
+/* The command line of `encode`. The table in options.c explains each field. */
+#pragma once
+
+#include "common/util.h"
+
+enum trace_kind {
+	TRACE_PT,
+	TRACE_ETR,
+	TRACE_TRBE,
+	TRACE_MIXED,
+};
+
+enum switch_records {
+	SWITCH_NONE,
+	SWITCH_TASK,
+	SWITCH_CPU_WIDE,
+	SWITCH_DEFAULT,
+};
+
+enum snapshot_mode {
+	SNAPSHOT_OFF,
+	SNAPSHOT_OVERLAP,
+	SNAPSHOT_WRAP,
+	SNAPSHOT_BOTH,
+};
+
+enum cyc_mode {
+	CYC_OFF,
+	CYC_SPARSE,
+	CYC_DENSE,
+};
+
+enum context_ids {
+	CONTEXT_IN_CID,
+	CONTEXT_IN_VMID,
+	CONTEXT_NONE,
+};
+
+enum hw_id_version {
+	HW_ID_NONE,
+	HW_ID_MINOR_0,
+	HW_ID_MINOR_1,
+};
+
+enum compression {
+	COMPRESS_NONE,
+	COMPRESS_TYPE_81,
+	COMPRESS_TYPE_83,
+};
+
+enum info_size {
+	INFO_NORMAL,
+	INFO_SHORT,
+	INFO_LONG,
+};
+
+enum id_field {
+	ID_IN_IDENTIFIER,
+	ID_IN_ID,
+};
+
+struct options {
+	const char *output, *truth;
+	char **runs;
+	size_t run_count;
+	enum trace_kind trace;
+	uint64_t seed;
+
+	uint64_t cpus, slice, copies, threads, repeat, interrupts;
+	bool per_thread, fork, exec, remap, sample_time;
+	enum switch_records switches;
+
+	uint64_t sync_period, fragment, drain, max_payload, overflow;
+	enum snapshot_mode snapshot;
+	bool no_timing;
+
+	bool no_mtc, no_retcomp, deferred_tips, long_tnt, short_psb_ip;
+	enum cyc_mode cyc;
+
+	enum context_ids context_ids;
+	enum hw_id_version hw_id;
+	uint64_t ts_source, sink_cpus;
+	bool sync_at_indirect;
+
+	bool pipe, big_endian, killed, unknown_records;
+	enum compression compress;
+	enum info_size info;
+	enum id_field id_field;
+	uint64_t attr_size, samples, aux_samples;
+};
+
+/* Constant once options_parse() has returned. */
+extern struct options options;
+
+void options_parse(int argc, char **argv);

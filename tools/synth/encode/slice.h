@@ -1,0 +1,23 @@
+/* One time slice: a thread on a CPU, with its system calls and interrupts. */
+#pragma once
+
+#include "encode/sink.h"
+#include "encode/workload.h"
+
+struct slice {
+	struct thread *thread;
+	struct source *source;
+	struct moment now;
+	uint64_t others_time; /* the earliest clock of the other CPUs */
+};
+
+enum slice_end {
+	SLICE_PREEMPTED,
+	SLICE_BLOCKED,
+	SLICE_EXITED,
+};
+
+/* Starts and ends in the kernel. */
+enum slice_end slice_run(struct slice *slice);
+/* Lets perf read the rings, if one is full enough. */
+void slice_wake_perf(const struct slice *slice);

@@ -1,0 +1,39 @@
+/*
+ * A trace unit that traces user code only. Before each call, the caller adds what ran to
+ * stream.executed. Times are clock ticks.
+ */
+#pragma once
+
+#include "common/run.h"
+#include "hardware/stream.h"
+
+enum kernel_entry {
+	ENTRY_SYSCALL,
+	ENTRY_INTERRUPT,
+};
+
+struct encoder {
+	struct stream stream;
+	bool restarted; /* set by the driver: the unit was off, so it must sync */
+
+	/* The kernel returns to @ip. */
+	void (*enter_user)(struct encoder *encoder, uint32_t tid, uint64_t ip, uint64_t time);
+	/* The branch that ends @block goes to @ip. */
+	void (*branch)(struct encoder *encoder, const struct block *block, uint64_t ip,
+		       uint64_t time);
+	/* @ip is the first instruction that did not run. Afterwards nothing is held back. */
+	void (*leave_user)(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
+			   uint64_t time);
+	/* What ran since the last call was not traced. Tracing resumes at @ip. */
+	void (*overflow)(struct encoder *encoder, struct loss *loss, uint64_t ip, uint64_t time);
+};
+
+/* The mtc_period and sparse cyc_thresh fields of the PT configuration. */
+enum {
+	PT_MTC_PERIOD = 3,
+	PT_CYC_THRESHOLD = 6,
+};
+
+struct encoder *pt_encoder_create(void);
+/* Writes the packets that ETMv4 and ETE have in common. */
+struct encoder *etm_encoder_create(void);

@@ -1,0 +1,319 @@
+/* The Intel PT packet encoder. */
+#include "encode/options.h"
+#include "hardware/clock.h"
+#include "hardware/encoder.h"
+
+/* Two-byte opcodes are little-endian. */
+enum opcode {
+	TIP_PGD = 0x01,
+	TIP = 0x0d,
+	TIP_PGE = 0x11,
+	TSC = 0x19,
+	FUP = 0x1d,
+	MTC = 0x59,
+	MODE_EXEC_64 = 0x0199,
+	CBR = 0x0302,
+	PSBEND = 0x2302,
+	TMA = 0x7302,
+	PSB_PART = 0x8202,
+	LONG_TNT = 0xa302,
+	OVF = 0xf302,
+};
+
+enum ip_form {
+	IP_UPDATE_16 = 1 << 5,
+	IP_UPDATE_32 = 2 << 5,
+	IP_SIGN_EXTEND_48 = 3 << 5,
+};
+
+enum {
+	SHORT_TNT_BITS = 6,
+	LONG_TNT_BITS = 47,
+	MAX_DEFERRED_TIPS = 8,
+	RETURN_STACK_SIZE = 64,
+	MTC_TICKS = TICKS_PER_CRYSTAL_TICK << PT_MTC_PERIOD,
+	/* A CPU that is away for longer has slept: it sent no MTC, and restates the time. */
+	SLEEP_TICKS = 16 * MTC_TICKS,
+};
+
+#define NO_LAST_IP UINT64_MAX
+
+struct held_tip {
+	uint64_t ip, time;
+	uint64_t proved_before; /* by the packets and bits that precede it */
+};
+
+struct pt {
+	struct encoder base;
+	uint32_t tid;
+	uint64_t last_ip;
+	uint64_t left_user_at, next_mtc, last_cyc;
+
+	uint64_t tnt; /* the oldest bit is the highest */
+	unsigned tnt_count, tnt_capacity;
+	uint64_t tnt_time;
+	struct held_tip tips[MAX_DEFERRED_TIPS];
+	unsigned tip_count;
+	uint64_t proved; /* instructions, once all that is held is written */
+
+	uint64_t returns[RETURN_STACK_SIZE];
+	unsigned return_top, return_depth;
+};
+
+static struct bytes *output(struct pt *pt)
+{
+	return &pt->base.stream.pending;
+}
+
+static void put_cyc(struct pt *pt, uint64_t time)
+{
+	if (!options.cyc || time <= pt->last_cyc)
+		return;
+	uint64_t cycles = time - pt->last_cyc;
+	pt->last_cyc = time;
+	put_u8(output(pt), cycles << 3 | (cycles >> 5 ? 4 : 0) | 3);
+	for (cycles >>= 5; cycles; cycles >>= 7)
+		put_u8(output(pt), cycles << 1 | (cycles >> 7 ? 1 : 0));
+}
+
+static void put_cyc_if_due(struct pt *pt, uint64_t time)
+{
+	if (options.cyc == CYC_DENSE || time >= pt->last_cyc + BIT(PT_CYC_THRESHOLD - 1))
+		put_cyc(pt, time);
+}
+
+static void put_ip(struct pt *pt, enum opcode opcode, uint64_t ip)
+{
+	uint64_t changed = ip ^ pt->last_ip;
+	size_t size = changed >> 32 ? 6 : changed >> 16 ? 4 : 2;
+	enum ip_form form = size == 6 ? IP_SIGN_EXTEND_48 : size == 4 ? IP_UPDATE_32 : IP_UPDATE_16;
+	put_u8(output(pt), (unsigned)opcode | form);
+	put_integer(output(pt), ip, size);
+	pt->last_ip = ip;
+}
+
+static void put_tnt(struct pt *pt)
+{
+	uint64_t bits = BIT(pt->tnt_count) | pt->tnt;
+	put_cyc_if_due(pt, pt->tnt_time);
+	if (pt->tnt_count <= SHORT_TNT_BITS) {
+		put_u8(output(pt), bits << 1);
+	} else {
+		put_u16(output(pt), LONG_TNT);
+		put_integer(output(pt), bits, 6);
+	}
+	pt->tnt = pt->tnt_count = 0;
+}
+
+/* The packet just written proves the flow as far as the first TIP that is still held. */
+static void mark_proof_before_tip(struct pt *pt, unsigned tip)
+{
+	stream_mark_proof(&pt->base.stream,
+			  tip < pt->tip_count ? pt->tips[tip].proved_before : pt->proved);
+}
+
+static void flush_branches(struct pt *pt)
+{
+	if (pt->tnt_count) {
+		put_tnt(pt);
+		mark_proof_before_tip(pt, 0);
+	}
+	for (unsigned i = 0; i < pt->tip_count; i++) {
+		put_cyc_if_due(pt, pt->tips[i].time);
+		put_ip(pt, TIP, pt->tips[i].ip);
+		mark_proof_before_tip(pt, i + 1);
+	}
+	pt->tip_count = 0;
+}
+
+static void add_tnt_bit(struct pt *pt, bool taken, uint64_t time)
+{
+	if (!pt->tnt_count)
+		pt->tnt_time = time;
+	pt->tnt = pt->tnt << 1 | taken;
+	pt->proved = pt->base.stream.executed;
+	if (++pt->tnt_count == pt->tnt_capacity)
+		flush_branches(pt);
+}
+
+static void add_tip(struct pt *pt, uint64_t ip, uint64_t time, bool may_defer)
+{
+	pt->tips[pt->tip_count++] = (struct held_tip){ ip, time, pt->proved };
+	pt->proved = pt->base.stream.executed;
+	if (!may_defer || !pt->tnt_count || pt->tip_count == MAX_DEFERRED_TIPS)
+		flush_branches(pt);
+}
+
+static void put_mtcs_until(struct pt *pt, uint64_t time)
+{
+	for (; pt->next_mtc <= time; pt->next_mtc += MTC_TICKS) {
+		flush_branches(pt);
+		put_cyc(pt, pt->next_mtc);
+		put_u8(output(pt), MTC);
+		put_u8(output(pt), pt->next_mtc / MTC_TICKS);
+	}
+}
+
+static void put_full_time(struct pt *pt, uint64_t time)
+{
+	if (options.no_timing)
+		return;
+	put_u8(output(pt), TSC);
+	put_integer(output(pt), time, 7);
+	pt->last_cyc = time;
+	if (options.no_mtc)
+		return;
+	put_u16(output(pt), TMA);
+	put_u16(output(pt), time / TICKS_PER_CRYSTAL_TICK);
+	put_u8(output(pt), 0);
+	put_u16(output(pt), time % TICKS_PER_CRYSTAL_TICK);
+	pt->next_mtc = (time / MTC_TICKS + 1) * MTC_TICKS;
+}
+
+static bool psb_is_due(const struct pt *pt)
+{
+	return stream_position(&pt->base.stream) - pt->base.stream.last_sync >= options.sync_period;
+}
+
+/* @ip is 0 while the CPU is in the kernel. */
+static void put_psb(struct pt *pt, uint64_t ip, uint64_t time)
+{
+	flush_branches(pt);
+	stream_mark_sync(&pt->base.stream);
+	for (int i = 0; i < 8; i++)
+		put_u16(output(pt), PSB_PART);
+	/* perf 6.1 can misread an IP that is compressed against the 0 that a PSB leaves. */
+	pt->last_ip = options.short_psb_ip ? 0 : NO_LAST_IP;
+	pt->return_depth = 0;
+
+	put_cyc(pt, time);
+	put_full_time(pt, time);
+	put_u16(output(pt), CBR);
+	put_u16(output(pt), CLOCK_BUS_RATIO);
+	if (ip) {
+		put_u16(output(pt), MODE_EXEC_64);
+		put_ip(pt, FUP, ip);
+	}
+	put_u16(output(pt), PSBEND);
+	pt->proved = pt->base.stream.executed;
+	stream_mark_proof(&pt->base.stream, pt->proved);
+}
+
+static void push_return(struct pt *pt, uint64_t address)
+{
+	pt->returns[pt->return_top++ % RETURN_STACK_SIZE] = address;
+	pt->return_depth = MIN(pt->return_depth + 1, RETURN_STACK_SIZE);
+}
+
+/* Every return pops, also one that goes elsewhere and so cannot be compressed. */
+static bool pop_return_matches(struct pt *pt, uint64_t address)
+{
+	if (!pt->return_depth)
+		return false;
+	pt->return_depth--;
+	return pt->returns[--pt->return_top % RETURN_STACK_SIZE] == address;
+}
+
+static void add_return(struct pt *pt, uint64_t ip, uint64_t time)
+{
+	if (pop_return_matches(pt, ip) && !options.no_retcomp)
+		add_tnt_bit(pt, true, time);
+	else /* If this TIP were deferred, a later TNT bit would be taken for the return's. */
+		add_tip(pt, ip, time, false);
+}
+
+static void pt_branch(struct encoder *encoder, const struct block *block, uint64_t ip,
+		      uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	put_mtcs_until(pt, time);
+	switch (block->end) {
+	case END_CONDITIONAL:
+		add_tnt_bit(pt, ip != block->next_address, time);
+		break;
+	case END_CALL:
+		/* A call to the next instruction only reads the IP. */
+		if (ip != block->next_address)
+			push_return(pt, block->next_address);
+		break;
+	case END_INDIRECT_CALL:
+		push_return(pt, block->next_address);
+		add_tip(pt, ip, time, options.deferred_tips);
+		break;
+	case END_INDIRECT_JUMP:
+		add_tip(pt, ip, time, options.deferred_tips);
+		break;
+	case END_RETURN:
+		add_return(pt, ip, time);
+		break;
+	default:
+		break;
+	}
+	if (psb_is_due(pt))
+		put_psb(pt, ip, time);
+}
+
+static void pt_enter_user(struct encoder *encoder, uint32_t tid, uint64_t ip, uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	bool was_off = encoder->restarted || time - pt->left_user_at > SLEEP_TICKS;
+	if (was_off)
+		pt->last_cyc = time;
+	else
+		put_mtcs_until(pt, time);
+
+	if (encoder->restarted || psb_is_due(pt)) {
+		put_psb(pt, 0, time);
+		put_u16(output(pt), MODE_EXEC_64);
+	} else if (was_off) {
+		put_full_time(pt, time);
+	}
+	if (tid != pt->tid)
+		pt->return_depth = 0;
+	pt->tid = tid;
+	encoder->restarted = false;
+	put_cyc(pt, time);
+	put_ip(pt, TIP_PGE, ip);
+}
+
+static void pt_leave_user(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
+			  uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	put_mtcs_until(pt, time);
+	flush_branches(pt);
+	put_cyc(pt, time);
+	if (entry == ENTRY_INTERRUPT)
+		put_ip(pt, FUP, ip);
+	put_u8(output(pt), TIP_PGD);
+	pt->proved = encoder->stream.executed;
+	stream_mark_proof(&encoder->stream, pt->proved);
+	pt->left_user_at = time;
+}
+
+static void pt_overflow(struct encoder *encoder, struct loss *loss, uint64_t ip, uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	flush_branches(pt);
+	put_u16(output(pt), OVF);
+	stream_mark_skip(&encoder->stream, loss);
+	pt->proved = encoder->stream.executed;
+	pt->last_ip = NO_LAST_IP;
+	pt->return_depth = 0;
+	put_ip(pt, FUP, ip);
+	put_mtcs_until(pt, time);
+}
+
+struct encoder *pt_encoder_create(void)
+{
+	struct pt *pt = allocate(1, sizeof(*pt));
+	pt->base.enter_user = pt_enter_user;
+	pt->base.branch = pt_branch;
+	pt->base.leave_user = pt_leave_user;
+	pt->base.overflow = pt_overflow;
+	pt->next_mtc = UINT64_MAX;
+	pt->tnt_capacity = options.long_tnt ? LONG_TNT_BITS : SHORT_TNT_BITS;
+	if (options.cyc == CYC_DENSE)
+		pt->tnt_capacity = 1;
+	return &pt->base;
+}

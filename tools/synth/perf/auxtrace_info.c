@@ -1,0 +1,121 @@
+#include "perf/auxtrace_info.h"
+
+#include "hardware/clock.h"
+#include "hardware/topology.h"
+#include "perf/abi.h"
+
+enum {
+	INFO_INTEL_PT = 1,
+	INFO_CORESIGHT = 3,
+	PT_OLDEST_WORDS = 10,
+	FUTURE_WORDS = 3, /* what --info long adds */
+};
+
+enum trcconfigr {
+	TRCCONFIGR_RES1 = 1 << 0,
+	TRCCONFIGR_CID = 1 << 6,
+	TRCCONFIGR_VMID = 1 << 7,
+	TRCCONFIGR_TS = 1 << 11,
+	TRCCONFIGR_VMIDOPT = 1 << 15,
+};
+
+static const struct trace_unit {
+	uint64_t magic;
+	uint32_t idr0, idr1, idr2, authstatus, devarch;
+} etm4_unit = { 0x4040404040404040, 0x28000ea1, 0x4100f443, 0x00001088, 0xcc, 0 },
+  ete_unit = { 0x5050505050505050, 0x2841cea1, 0x4100fff0, 0xd0001088, 0x88, 0x47705a13 };
+
+static void put_future_words(struct bytes *out)
+{
+	if (options.info == INFO_LONG)
+		put_fill(out, 0x5a, FUTURE_WORDS * sizeof(uint64_t));
+}
+
+static void put_pt_info(struct bytes *out)
+{
+	static const uint64_t switch_sources[] = { [SWITCH_TASK] = 2, [SWITCH_CPU_WIDE] = 3 };
+	const uint64_t words[] = {
+		TRACE_PMU_TYPE,
+		CLOCK_SHIFT,
+		CLOCK_MULT,
+		CLOCK_ZERO_NS,
+		true, /* cap_user_time_zero */
+		PT_CONFIG_TSC,
+		PT_CONFIG_NORETCOMP,
+		switch_sources[options.switches],
+		options.snapshot != SNAPSHOT_OFF,
+		!options.per_thread,
+		PT_CONFIG_MTC,
+		0xf << PT_CONFIG_MTC_PERIOD_SHIFT,
+		TICKS_PER_CRYSTAL_TICK * UINT64_C(2), /* over the next word */
+		2,
+		PT_CONFIG_CYC,
+		CLOCK_BUS_RATIO,
+		0, /* the length of the address filter */
+		0, /* Event Trace capability */
+	};
+	size_t count = options.info == INFO_SHORT ? PT_OLDEST_WORDS : COUNT_OF(words);
+	for (size_t i = 0; i < count; i++)
+		put_u64(out, words[i]);
+	put_future_words(out);
+}
+
+static uint64_t trcconfigr(void)
+{
+	uint64_t value = TRCCONFIGR_RES1 | (options.no_timing ? 0 : TRCCONFIGR_TS);
+	if (options.context_ids == CONTEXT_IN_CID)
+		value |= TRCCONFIGR_CID;
+	if (options.context_ids == CONTEXT_IN_VMID)
+		value |= TRCCONFIGR_VMID | TRCCONFIGR_VMIDOPT;
+	return value;
+}
+
+static void put_coresight_parameters(struct bytes *out, uint32_t cpu, const struct trace_unit *unit)
+{
+	put_u64(out, trcconfigr());
+	/* Bit 31 says that the id is only a guess. */
+	put_u64(out, options.hw_id ? cpu_legacy_trace_id(cpu) | BIT(31) : cpu_trace_id(cpu));
+	put_u64(out, unit->idr0);
+	put_u64(out, unit->idr1);
+	put_u64(out, unit->idr2);
+	put_u64(out, 0); /* TRCIDR8: no speculation */
+	put_u64(out, unit->authstatus);
+	if (unit->devarch)
+		put_u64(out, unit->devarch);
+	if (options.info != INFO_SHORT)
+		put_u64(out, options.ts_source);
+	put_future_words(out);
+}
+
+static void put_coresight_info(struct bytes *out)
+{
+	uint64_t version = options.hw_id ? 2 : 1;
+	if (options.info == INFO_SHORT && options.trace == TRACE_ETR)
+		version = 0;
+	put_u64(out, version);
+	put_u64(out, (uint64_t)TRACE_PMU_TYPE << 32 | options.cpus);
+	put_u64(out, options.snapshot != SNAPSHOT_OFF);
+
+	for (uint32_t cpu = 0; cpu < options.cpus; cpu++) {
+		const struct trace_unit *unit =
+			cpu_trace_kind(cpu) == TRACE_ETR ? &etm4_unit : &ete_unit;
+		struct bytes parameters = { .big_endian = out->big_endian };
+		put_coresight_parameters(&parameters, cpu, unit);
+		put_u64(out, unit->magic);
+		put_u64(out, cpu);
+		if (version)
+			put_u64(out, parameters.size / sizeof(uint64_t));
+		put_data(out, parameters.data, parameters.size);
+		bytes_free(&parameters);
+	}
+}
+
+void put_auxtrace_info(struct bytes *out)
+{
+	put_u32(out, options.trace == TRACE_PT ? INFO_INTEL_PT : INFO_CORESIGHT);
+	put_u32(out, 0);
+	if (options.trace == TRACE_PT)
+		put_pt_info(out);
+	else
+		put_coresight_info(out);
+}

@@ -1,0 +1,18 @@
+/* An ELF file that the guest runs code from. */
+#pragma once
+
+#include "common/run.h"
+
+struct image {
+	char *path; /* as the capture names it */
+	struct bytes content;
+	enum arch arch;
+	uint64_t entry;
+	const char *interpreter; /* NULL in a static program */
+	struct bytes build_id;
+	uint64_t code_start;          /* the lowest executable address, not rounded to a page */
+	VEC(struct mapping) segments; /* whole pages, at their link-time addresses */
+};
+
+/* Reads @file, which the capture will call @path. */
+struct image *image_open(const char *file, const char *path);

@@ -1,0 +1,13 @@
+/* Lengths and branch classes of x86-64 and A64 instructions. */
+#pragma once
+
+#include "common/run.h"
+
+struct instruction {
+	uint8_t length;
+	enum block_end kind;
+	uint64_t target; /* of a direct branch */
+	bool repeats;    /* has a REP prefix */
+};
+
+struct instruction isa_decode(enum arch arch, uint64_t address, const uint8_t *code, size_t size);
