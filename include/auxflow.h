@@ -203,6 +203,9 @@ enum auxflow_engine {
 	AUXFLOW_ENGINE_LIBRARY, /* libipt or OpenCSD decodes everything */
 };
 
+/** The CPUs available to the process: what a `jobs` of 0 stands for. */
+unsigned auxflow_default_jobs(void);
+
 /** Keeps what is listed. An empty list keeps everything. */
 struct auxflow_ids {
 	const int32_t *ids;

@@ -37,7 +37,8 @@ struct arguments {
 	struct {
 		const char *out_dir;
 		struct strings lists;
-		unsigned shard, shard_count; /* the first shard is 0 */
+		unsigned shard, shard_count; /* shard < shard_count */
+		uint64_t code_megabytes;
 		bool force, discard;
 	} batch;
 };
@@ -57,4 +58,4 @@ struct command {
 };
 
 extern const struct command info_command, decode_command, stats_command, verify_command,
-	dump_command;
+	dump_command, convert_command;

@@ -9,7 +9,8 @@
 #include "values.h"
 
 static const struct command *const commands[] = {
-	&info_command, &decode_command, &stats_command, &verify_command, &dump_command,
+	&info_command,   &decode_command, &stats_command,
+	&verify_command, &dump_command,   &convert_command,
 };
 
 static void print_overview(FILE *out)
@@ -49,16 +50,6 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
-static enum exit_code finish_printing(void)
-{
-	struct auxflow_error error;
-
-	if (fflush(stdout) == 0)
-		return EXIT_DONE;
-	fail_to_write(&error, "standard output");
-	return report_error(&error);
-}
-
 static enum exit_code show_help(const struct command *command)
 {
 	if (command)
@@ -68,6 +59,24 @@ static enum exit_code show_help(const struct command *command)
 	return finish_printing();
 }
 
+static void warn_about_symfs(const struct strings *symfs)
+{
+	for (size_t i = 0; i < symfs->count; i++) {
+		struct stat status;
+
+		if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
+			message("warning: --symfs %s is not a folder", symfs->items[i]);
+	}
+}
+
+static enum exit_code execute(const struct arguments *arguments)
+{
+	const struct command *command = arguments->command;
+
+	warn_about_symfs(&arguments->symfs);
+	return command->run ? command->run(arguments) : run_session(arguments);
+}
+
 static enum exit_code run_command(const struct command *command, int argc, char **argv)
 {
 	struct arguments arguments;
@@ -75,10 +84,8 @@ static enum exit_code run_command(const struct command *command, int argc, char 
 
 	if (!parse_arguments(command, argc, argv, &arguments))
 		message_detail("see 'auxflow %s --help'", command->name);
-	else if (arguments.help)
-		code = show_help(command);
 	else
-		code = command->run ? command->run(&arguments) : run_session(&arguments);
+		code = arguments.help ? show_help(command) : execute(&arguments);
 	arguments_free(&arguments);
 	return code;
 }

@@ -168,11 +168,18 @@ static bool set_shard(struct arguments *arguments, char *value)
 		return false;
 	}
 	if (!parse_number("the N of --shard I/N", value, 1, MAX_SHARDS, &count) ||
-	    !parse_number("the I of --shard I/N", first, 1, count, &shard))
+	    !parse_number("the I of --shard I/N", first, 0, count, &shard))
 		return false;
-	arguments->batch.shard = (unsigned)shard - 1;
+	/* Schedulers count from 0 or from 1. Either way, each shard comes up once. */
+	arguments->batch.shard = (unsigned)(shard % count);
 	arguments->batch.shard_count = (unsigned)count;
 	return true;
+}
+
+static bool set_code_memory(struct arguments *arguments, char *value)
+{
+	return parse_number("--code-memory", value, 0, UINT32_MAX,
+			    &arguments->batch.code_megabytes);
 }
 
 #define FLAG(field) .flag = offsetof(struct arguments, field)
@@ -183,8 +190,10 @@ const struct option_spec option_specs[] = {
 	  .apply = set_out_dir },
 	{ "from-list", "FILE", OPTIONS_BATCH, "more inputs, one a line or ended by NUL; - is stdin",
 	  .apply = add_list },
-	{ "shard", "I/N", OPTIONS_BATCH, "do only part I of N, counted from 1",
+	{ "shard", "I/N", OPTIONS_BATCH, "do only part I of N, counting from 0 or from 1",
 	  .apply = set_shard },
+	{ "code-memory", "MB", OPTIONS_BATCH, "for code that captures share; the default is 512",
+	  .apply = set_code_memory },
 	{ "force", NULL, OPTIONS_BATCH, "also convert what is up to date",
 	  FLAG(batch.force) },
 	{ "discard", NULL, OPTIONS_BATCH, "make the text but keep only the manifest",

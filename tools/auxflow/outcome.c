@@ -4,14 +4,14 @@
 
 _Static_assert(AUXFLOW_CAUSE_COUNT <= 32, "a set of causes is a uint32_t");
 
-uint64_t count_gaps(const struct auxflow_summary *summary, uint32_t causes)
+uint64_t count_gaps(const uint64_t gaps[AUXFLOW_CAUSE_COUNT], uint32_t causes)
 {
-	uint64_t gaps = 0;
+	uint64_t count = 0;
 
 	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
 		if (causes >> cause & 1)
-			gaps += summary->gaps[cause];
-	return gaps;
+			count += gaps[cause];
+	return count;
 }
 
 bool lacks_code(const struct auxflow_summary *summary)
@@ -53,6 +53,14 @@ const char *code_advice(const struct arguments *arguments)
 			 "pass it as --symfs";
 }
 
+void report_warnings(const struct auxflow_capture *capture, const char *path)
+{
+	const char *warning;
+
+	for (size_t i = 0; (warning = auxflow_warning(capture, i)); i++)
+		message("warning: %s: %s", path, warning);
+}
+
 static void report_files(const struct auxflow_summary *summary, const struct arguments *arguments)
 {
 	message("code is missing or wrong; %s:", code_advice(arguments));
@@ -68,7 +76,7 @@ static void report_files(const struct auxflow_summary *summary, const struct arg
 
 void report_loss(const struct auxflow_summary *summary, const struct arguments *arguments)
 {
-	uint64_t gaps = count_gaps(summary, ALL_CAUSES);
+	uint64_t gaps = count_gaps(summary->gaps, ALL_CAUSES);
 
 	if (gaps)
 		message("the flow has %s gap%s:", with_commas(gaps).text, plural(gaps));
@@ -84,7 +92,7 @@ void report_loss(const struct auxflow_summary *summary, const struct arguments *
 enum exit_code judge(const struct auxflow_summary *summary, const struct arguments *arguments,
 		     const char *path)
 {
-	uint64_t refused = count_gaps(summary, arguments->strict_causes);
+	uint64_t refused = count_gaps(summary->gaps, arguments->strict_causes);
 
 	if (gave_no_flow(summary, &arguments->options)) {
 		message("%s: no instructions could be decoded; %s", path,

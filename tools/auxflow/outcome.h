@@ -4,7 +4,7 @@
 #include "command.h"
 
 /* The gaps whose cause has its bit in @causes. */
-uint64_t count_gaps(const struct auxflow_summary *summary, uint32_t causes);
+uint64_t count_gaps(const uint64_t gaps[AUXFLOW_CAUSE_COUNT], uint32_t causes);
 
 /* Whether gaps come from code files that are absent or are not the ones that ran. */
 bool lacks_code(const struct auxflow_summary *summary);
@@ -17,6 +17,8 @@ bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_op
 /* What is wrong with @file, as a sentence that names it. The caller frees it. Not escaped. */
 char *describe_file_problem(const struct auxflow_file *file);
 const char *code_advice(const struct arguments *arguments);
+
+void report_warnings(const struct auxflow_capture *capture, const char *path);
 
 /* Tell standard error, in a few lines, about the gaps and the code files behind them. */
 void report_loss(const struct auxflow_summary *summary, const struct arguments *arguments);

@@ -1,15 +1,13 @@
 #include "output_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "message.h"
+#include "locked_file.h"
 
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct output_file *pending;
@@ -70,21 +68,13 @@ bool fail_to_write(struct auxflow_error *error, const char *path)
 static int take_partial(const char *path)
 {
 	for (;;) {
-		int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-		struct stat held, named;
+		struct stat status;
+		int fd = open_locked(path, &status);
 
-		if (fd < 0)
-			return -1;
-		if (flock(fd, LOCK_EX) != 0 || fstat(fd, &held) != 0) {
-			close(fd);
-			return -1;
-		}
-		/* The writer that held the lock may have renamed the file meanwhile. */
-		bool still_there = lstat(path, &named) == 0 && same_file(&held, &named);
-
-		if (still_there && S_ISREG(held.st_mode) && held.st_size == 0)
+		if (fd < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
 			return fd;
-		bool stuck = still_there && unlink(path) != 0;
+		/* A killed run left it. */
+		bool stuck = unlink(path) != 0;
 
 		close(fd);
 		if (stuck)
@@ -194,4 +184,14 @@ void output_file_discard(struct output_file *file)
 	if (file->partial)
 		settle_partial(file, false);
 	release(file);
+}
+
+enum exit_code finish_printing(void)
+{
+	struct auxflow_error error;
+
+	if (fflush(stdout) == 0)
+		return EXIT_DONE;
+	fail_to_write(&error, "standard output");
+	return report_error(&error);
 }

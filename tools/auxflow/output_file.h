@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "auxflow.h"
+#include "message.h"
 
 struct output_file {
 	FILE *stream;
@@ -26,3 +26,6 @@ void output_file_discard(struct output_file *file);
 
 /* Fill in @error for a write to @path that failed with errno. Gives false. */
 bool fail_to_write(struct auxflow_error *error, const char *path);
+
+/* Flush what printf() wrote. Gives EXIT_DONE, or EXIT_FAILED after a message. */
+enum exit_code finish_printing(void);

@@ -110,7 +110,7 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 		.command = command,
 		.options.size = sizeof arguments->options,
 		.output.size = sizeof arguments->output,
-		.batch.shard_count = 1,
+		.batch = { .shard_count = 1, .code_megabytes = 512 },
 	};
 	describe_for_getopt(long_options, letters);
 	for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {

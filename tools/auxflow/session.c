@@ -4,20 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "outcome.h"
 #include "progress.h"
-
-struct auxflow_code *open_code(const struct arguments *arguments, struct auxflow_error *error)
-{
-	const struct strings *symfs = &arguments->symfs;
-
-	for (size_t i = 0; i < symfs->count; i++) {
-		struct stat status;
-
-		if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
-			message("warning: --symfs %s is not a folder", symfs->items[i]);
-	}
-	return auxflow_code_create(symfs->items, symfs->count, error);
-}
 
 /* Whether @output is the capture, or one of the files of a capture that is a folder. */
 static bool is_part_of_capture(const char *output, const char *capture)
@@ -53,7 +41,9 @@ static bool check_paths(struct session *session)
 
 static bool open_capture(struct session *session)
 {
-	struct auxflow_code *code = open_code(session->arguments, &session->error);
+	const struct strings *symfs = &session->arguments->symfs;
+	struct auxflow_code *code =
+		auxflow_code_create(symfs->items, symfs->count, &session->error);
 
 	if (!code)
 		return false;
@@ -61,10 +51,7 @@ static bool open_capture(struct session *session)
 	auxflow_code_release(code);
 	if (!session->capture)
 		return false;
-	const char *warning;
-
-	for (size_t i = 0; (warning = auxflow_warning(session->capture, i)); i++)
-		message("warning: %s", warning);
+	report_warnings(session->capture, session->path);
 	return true;
 }
 

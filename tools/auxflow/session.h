@@ -22,6 +22,3 @@ enum exit_code session_finish(struct session *session, enum exit_code code);
 
 /* Have `options` drive a progress bar. @streams: the output is written while decoding. */
 void session_show_progress(struct session *session, bool streams);
-
-/* The code store for --symfs, with a warning for each folder that is none. */
-struct auxflow_code *open_code(const struct arguments *arguments, struct auxflow_error *error);

@@ -1,19 +1,11 @@
 #include <inttypes.h>
 
+#include "json.h"
 #include "stats.h"
 
 static const char *json_bool(bool value)
 {
 	return value ? "true" : "false";
-}
-
-static void print_name(const char *before, const char *name, FILE *out)
-{
-	fputs(before, out);
-	if (name)
-		auxflow_escape(name, AUXFLOW_JSON, out);
-	else
-		fputs("null", out);
 }
 
 static void print_time(const char *key, uint64_t time, FILE *out)
@@ -24,21 +16,6 @@ static void print_time(const char *key, uint64_t time, FILE *out)
 static void begin_item(size_t index, FILE *out)
 {
 	fputs(index ? ",\n  {" : "\n  {", out);
-}
-
-void print_causes_json(const uint64_t counts[AUXFLOW_CAUSE_COUNT], bool zeros, FILE *out)
-{
-	const char *separator = "";
-
-	fputc('{', out);
-	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++) {
-		if (!zeros && !counts[cause])
-			continue;
-		fprintf(out, "%s\"%s\": %" PRIu64, separator, auxflow_cause_name(cause),
-			counts[cause]);
-		separator = ", ";
-	}
-	fputc('}', out);
 }
 
 static void print_threads(const struct auxflow_summary *summary, FILE *out)
@@ -55,7 +32,7 @@ static void print_threads(const struct auxflow_summary *summary, FILE *out)
 
 		begin_item(i, out);
 		fprintf(out, "\"pid\": %" PRId32 ", \"tid\": %" PRId32, thread->pid, thread->tid);
-		print_name(", \"comm\": ", thread->comm, out);
+		print_json_name(", \"comm\": ", thread->comm, out);
 		fprintf(out,
 			", \"instructions\": %" PRIu64 ", \"preempted\": %" PRIu64
 			", \"blocked\": %" PRIu64 ", \"ending\": \"%s\", \"ends_in_gap\": %s}",
@@ -72,8 +49,8 @@ static void print_functions(const struct auxflow_summary *summary, FILE *out)
 		const struct auxflow_function *function = &summary->functions[i];
 
 		begin_item(i, out);
-		print_name("\"name\": ", function->name, out);
-		print_name(", \"file\": ", function->file, out);
+		print_json_name("\"name\": ", function->name, out);
+		print_json_name(", \"file\": ", function->file, out);
 		fprintf(out, ", \"instructions\": %" PRIu64 "}", function->instructions);
 	}
 	fputc(']', out);
@@ -93,8 +70,8 @@ static void print_files(const struct auxflow_summary *summary, FILE *out)
 		const struct auxflow_file *file = &summary->files[i];
 
 		begin_item(i, out);
-		print_name("\"name\": ", file->name, out);
-		print_name(", \"path\": ", file->path, out);
+		print_json_name("\"name\": ", file->name, out);
+		print_json_name(", \"path\": ", file->path, out);
 		fprintf(out, ", \"state\": \"%s\", \"gaps\": %" PRIu64 "}", states[file->state],
 			file->gaps);
 	}
@@ -114,7 +91,7 @@ static void print_account(const struct auxflow_summary *summary, FILE *out)
 		",\n \"undecoded_bytes\": {\"excluded\": %" PRIu64 ", \"no_instructions\": %" PRIu64
 		", \"by_cause\": ",
 		bytes->excluded, bytes->no_instructions);
-	print_causes_json(bytes->by_cause, true, out);
+	print_json_causes(bytes->by_cause, true, out);
 	fprintf(out, "},\n \"repeated_bytes\": %" PRIu64, bytes->repeated);
 }
 
@@ -122,7 +99,7 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 {
 	const __auto_type flags = &summary->aux_flags;
 
-	print_name("{\"trace\": ", summary->trace, out);
+	print_json_name("{\"trace\": ", summary->trace, out);
 	fprintf(out, ",\n \"instructions\": %" PRIu64, summary->instructions);
 	print_time("first_time", summary->first_time, out);
 	print_time("last_time", summary->last_time, out);
@@ -133,7 +110,7 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 		", \"partial\": %" PRIu64 ", \"collision\": %" PRIu64 "}",
 		flags->truncated, flags->overwrite, flags->partial, flags->collision);
 	fputs(",\n \"gaps\": ", out);
-	print_causes_json(summary->gaps, true, out);
+	print_json_causes(summary->gaps, true, out);
 	print_files(summary, out);
 	print_account(summary, out);
 	fputs("}\n", out);

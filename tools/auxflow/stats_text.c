@@ -30,7 +30,7 @@ static void print_left_out(size_t count, size_t shown, FILE *out)
 
 static void print_headline(const struct auxflow_summary *summary, bool filtered, FILE *out)
 {
-	uint64_t gaps = count_gaps(summary, ALL_CAUSES);
+	uint64_t gaps = count_gaps(summary->gaps, ALL_CAUSES);
 
 	fprintf(out, "%s: %s instruction%s in %s thread%s%s\n", summary->trace,
 		with_commas(summary->instructions).text, plural(summary->instructions),
@@ -51,9 +51,8 @@ static int compare_busiest_first(const void *a, const void *b)
 {
 	const struct auxflow_thread *first = a, *second = b;
 
-	if (first->instructions != second->instructions)
-		return first->instructions > second->instructions ? -1 : 1;
-	return (first->tid > second->tid) - (first->tid < second->tid);
+	return COMPARE(second->instructions, first->instructions)
+		       ?: COMPARE(first->tid, second->tid);
 }
 
 static void print_id(int32_t id, FILE *out)
@@ -176,7 +175,7 @@ void print_stats_text(const struct auxflow_summary *summary, const struct argume
 		print_threads(summary, out);
 	if (summary->function_count)
 		print_functions(summary, out);
-	if (count_gaps(summary, ALL_CAUSES))
+	if (count_gaps(summary->gaps, ALL_CAUSES))
 		print_loss(summary, out);
 	if (summary->file_count)
 		print_files(summary, code_advice(arguments), out);

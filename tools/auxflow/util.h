@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)

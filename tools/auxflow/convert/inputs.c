@@ -1,0 +1,148 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "batch.h"
+#include "files.h"
+#include "hash.h"
+
+static uint64_t file_size(const FTSENT *file)
+{
+	return (uint64_t)file->fts_statp->st_size;
+}
+
+static void add_task(struct batch *batch, const char *input, size_t mirrored)
+{
+	struct task task = {
+		.input = checked(strdup(input)),
+		.id = hash_string(0, input),
+		.mirrored = mirrored,
+	};
+
+	task.size = sum_over_files(task.input, file_size);
+	append(batch->tasks.items, batch->tasks.count, task);
+}
+
+/* What cannot be read may be a capture, so it must not be passed over in silence. */
+static bool deserves_task(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return errno == EACCES;
+	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+		return false;
+	return auxflow_is_capture(path) || (access(path, R_OK) != 0 && errno == EACCES);
+}
+
+/* Links to captures count. Links to other folders are not followed, so there are no loops. */
+static void search_folder(struct batch *batch, char *folder)
+{
+	FTS *walk = checked(fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL));
+	size_t mirrored = strcmp(folder, "/") == 0 ? 1 : strlen(folder) + 1;
+
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_level == FTS_ROOTLEVEL || entry->fts_info == FTS_DP)
+			continue;
+		if (entry->fts_info == FTS_DNR || deserves_task(entry->fts_path)) {
+			add_task(batch, entry->fts_path, mirrored);
+			fts_set(walk, entry, FTS_SKIP);
+		} else if (entry->fts_info != FTS_D) {
+			batch->passed_over++;
+		}
+	}
+	fts_close(walk);
+}
+
+/* A link to a file keeps its own name. A path that leads nowhere is left as it is. */
+static char *locate(const char *path, bool is_folder)
+{
+	const char *name = is_folder ? "" : base_name(path);
+	char *folder = is_folder ? format_string("%s", path)
+				 : format_string("%.*s.", (int)(name - path), path);
+	char *real = realpath(folder, NULL);
+	char *location = real ? format_string("%s%s%s", real, *name && real[1] ? "/" : "", name)
+			      : checked(strdup(path));
+
+	free(real);
+	free(folder);
+	return location;
+}
+
+static void add_input(struct batch *batch, const char *path)
+{
+	struct stat status;
+	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	char *location = locate(path, is_folder);
+
+	if (is_folder && !deserves_task(location))
+		search_folder(batch, location);
+	else
+		add_task(batch, location, (size_t)(base_name(location) - location));
+	free(location);
+}
+
+static bool add_list(struct batch *batch, const char *path, struct auxflow_error *error)
+{
+	FILE *list = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+	char *item = NULL;
+	size_t capacity = 0;
+
+	/* A list without any NUL arrives here as one item, and is then cut into lines. */
+	for (ssize_t length; list && (length = getdelim(&item, &capacity, '\0', list)) > 0;) {
+		const char *separators = item[length - 1] ? "\n" : "";
+
+		for (char *rest = item, *input; (input = strsep(&rest, separators));)
+			if (*input)
+				add_input(batch, input);
+	}
+	bool read = list && !ferror(list);
+
+	if (!read)
+		set_error(error, AUXFLOW_ERROR_READ, "cannot read --from-list %s: %s", path,
+			  strerror(errno));
+	if (list && list != stdin)
+		fclose(list);
+	free(item);
+	return read;
+}
+
+static int compare_inputs(const void *a, const void *b)
+{
+	const struct task *first = a, *second = b;
+
+	return strcmp(first->input, second->input) ?: COMPARE(first->mirrored, second->mirrored);
+}
+
+/* A capture that was reached twice keeps the longer mirrored path, in whatever order they came. */
+static void sort_and_drop_repeats(struct tasks *tasks)
+{
+	size_t kept = 0;
+
+	qsort(tasks->items, tasks->count, sizeof *tasks->items, compare_inputs);
+	for (size_t i = 0; i < tasks->count; i++) {
+		if (kept && strcmp(tasks->items[kept - 1].input, tasks->items[i].input) == 0)
+			free(tasks->items[i].input);
+		else
+			tasks->items[kept++] = tasks->items[i];
+	}
+	tasks->count = kept;
+}
+
+bool find_inputs(struct batch *batch, struct auxflow_error *error)
+{
+	const struct strings *operands = &batch->arguments->operands;
+	const struct strings *lists = &batch->arguments->batch.lists;
+
+	for (size_t i = 0; i < operands->count; i++)
+		add_input(batch, operands->items[i]);
+	for (size_t i = 0; i < lists->count; i++)
+		if (!add_list(batch, lists->items[i], error))
+			return false;
+	if (!batch->tasks.count)
+		return fail(error, AUXFLOW_ERROR_READ,
+			    "found no captures; 'auxflow info FILE' says why a file is none");
+	sort_and_drop_repeats(&batch->tasks);
+	return true;
+}

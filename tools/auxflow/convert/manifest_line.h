@@ -1,0 +1,20 @@
+/* One line of the manifest. Only what format_manifest_line() writes can be read back. */
+#pragma once
+
+#include "batch.h"
+
+struct manifest_line {
+	char *text; /* with its newline */
+	uint64_t id;
+	uint64_t output_key;
+	struct result result;
+};
+
+/* The caller frees the result. */
+char *format_manifest_line(const struct task *task, const char *cause);
+
+/* False if @text is torn or someone else's. `line->text` borrows it. */
+bool parse_manifest_line(char *text, struct manifest_line *line);
+
+/* What `output_key` is for a line with this @output. */
+uint64_t manifest_output_key(const char *output);

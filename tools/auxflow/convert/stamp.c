@@ -1,0 +1,64 @@
+#include "stamp.h"
+
+#include "files.h"
+#include "hash.h"
+
+static uint64_t hash_time(uint64_t hash, struct timespec time)
+{
+	return hash_number(hash_number(hash, (uint64_t)time.tv_sec), (uint64_t)time.tv_nsec);
+}
+
+static uint64_t hash_file(uint64_t hash, const struct stat *status)
+{
+	return hash_time(hash_number(hash, (uint64_t)status->st_size), status->st_mtim);
+}
+
+static uint64_t hash_ids(uint64_t hash, struct auxflow_ids ids)
+{
+	for (size_t i = 0; i < ids.count; i++)
+		hash = hash_number(hash, (uint64_t)ids.ids[i]);
+	return hash_number(hash, ids.count);
+}
+
+/* All that changes the text, and nothing else: not --jobs or --strict. */
+static uint64_t hash_options(const struct auxflow_options *options,
+			     const struct auxflow_output *output)
+{
+	const uint64_t numbers[] = {
+		options->engine,     options->time_start, options->time_end, options->last,
+		options->comm_count, output->show,        output->syntax,    output->compress,
+	};
+	uint64_t hash = hash_string(hash_string(0, auxflow_version()), output->fields);
+
+	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
+		hash = hash_number(hash, numbers[i]);
+	for (size_t i = 0; i < options->comm_count; i++)
+		hash = hash_string(hash, options->comms[i]);
+	return hash_ids(hash_ids(hash_ids(hash, options->tids), options->pids), options->cpus);
+}
+
+static uint64_t hash_entry(const FTSENT *entry)
+{
+	return hash_file(hash_string(0, entry->fts_path), entry->fts_statp);
+}
+
+uint64_t stamp_input(char *input, const struct arguments *arguments)
+{
+	return hash_number(hash_options(&arguments->options, &arguments->output),
+			   sum_over_files(input, hash_entry));
+}
+
+uint64_t stamp_code(uint64_t stamp, struct auxflow_capture *capture)
+{
+	struct auxflow_file file;
+
+	for (size_t i = 0; auxflow_find_file(capture, i, &file); i++) {
+		struct stat status;
+
+		stamp = hash_number(stamp, file.state);
+		/* Reproducible builds give different files the same modification time. */
+		if (file.path && stat(file.path, &status) == 0)
+			stamp = hash_time(hash_file(stamp, &status), status.st_ctim);
+	}
+	return stamp;
+}
