@@ -25,8 +25,8 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_foreach(item, vec)                                                           \
-	for (__typeof__((vec)->items) item = (vec)->items; /* NOLINT: declares a name */ \
+#define vec_foreach(item, vec)                                              \
+	for (__auto_type item = (vec)->items; /* NOLINT: declares a name */ \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare) \
