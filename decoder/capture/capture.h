@@ -72,6 +72,7 @@ enum etm_protocol {
 /* One CoreSight trace source. */
 struct etm_setup {
 	enum etm_protocol protocol;
+	const char *name; /* in a snapshot directory; else NULL */
 	int32_t cpu;
 	uint8_t trace_id; /* after AUX_OUTPUT_HW_ID; 0 if it has none, as when it never traced */
 	uint32_t sink;    /* trace ids are unique within one sink; 0 for all if sinks are unknown */
@@ -107,7 +108,8 @@ struct payload {
 	uint64_t file_offset; /* of the first byte */
 	uint64_t size;        /* padding included; only what the file really has */
 	uint64_t offset, reference;
-	bool cut_short; /* the file ends inside it */
+	uint64_t record_number; /* of the record that carries it; for dump_container() */
+	bool cut_short;         /* the file ends inside it */
 	/* PERF_SAMPLE_AUX: `offset` and `reference` are 0, and these describe the sample. */
 	bool in_sample;
 	uint64_t moment;
@@ -124,9 +126,17 @@ struct ring {
 	VEC(struct payload) payloads;
 };
 
+enum file_content {
+	CONTENT_TRACE,   /* nothing else: a snapshot's buffer, or what was decompressed */
+	CONTENT_PERF,    /* a perf.data header and records; only ever the first file */
+	CONTENT_RECORDS, /* a data.N of perf record --threads */
+};
+
 struct trace_file {
 	int fd;
 	const char *name;
+	enum file_content content;
+	uint64_t size;
 };
 
 struct build_id {
@@ -197,8 +207,10 @@ struct sample {
 
 struct event {
 	const char *name;
+	const char *pmu; /* or NULL */
 	uint32_t type;
 	uint64_t config, sample_type, period;
+	bool by_frequency; /* `period` is samples a second */
 	uint8_t precise;
 	uint64_t samples;
 };
@@ -218,6 +230,7 @@ struct record_count {
 struct capture {
 	const char *name;      /* as the user gave it, for messages */
 	const char *container; /* such as "perf.data, pipe layout, compressed" */
+	const char *kcore_dir; /* the folder that perf record --kcore made, or NULL */
 	enum architecture architecture;
 
 	enum trace_pmu pmu;

@@ -1,0 +1,30 @@
+/* Where records begin and end in a file, and where they begin again after damage. */
+#pragma once
+
+#include "formats/perf/record.h"
+#include "formats/perf/window.h"
+
+/* A stretch of a file that holds records. Check window.failed after using it. */
+struct record_area {
+	struct window window;
+	uint64_t end;
+	bool swapped;
+};
+
+enum frame_state {
+	FRAME_WHOLE,
+	FRAME_PAST_END, /* the area ends inside the header, the record or its payload */
+	FRAME_IMPOSSIBLE,
+};
+
+struct frame {
+	enum frame_state state;
+	struct record_header header;
+	uint64_t end; /* of the payload, if there is one */
+};
+
+/* Does not move the window. */
+struct frame frame_at(struct record_area *area, uint64_t offset);
+
+/* The first offset from @from and below @limit where sound records begin, or else @limit. */
+uint64_t find_sound_record(struct record_area *area, uint64_t from, uint64_t limit);

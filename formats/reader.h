@@ -1,0 +1,24 @@
+/* The way in to the readers: tells what kind of capture a path is, and reads or lists it. */
+#pragma once
+
+#include "decoder/capture/capture.h"
+
+/*
+ * Read a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
+ * @capture starts all zero, and needs capture_deinit() after a failure too.
+ */
+bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error);
+
+/* Reads a few bytes at most, and never waits for a FIFO. */
+bool looks_like_capture(const char *path);
+
+/* Lists the packets of @payload. To stop the dump it returns false, having set the error. */
+typedef bool payload_dumper(void *context, const struct ring *ring, const struct payload *payload,
+			    FILE *out);
+
+/*
+ * List the records, or a snapshot's devices and buffers, with @dump_payload after each that holds
+ * trace. Once ferror(@out) it fails with AUXFLOW_ERROR_WRITE, or _STOPPED for a closed pipe.
+ */
+bool dump_container(const struct capture *capture, payload_dumper *dump_payload, void *context,
+		    FILE *out, struct auxflow_error *error);
