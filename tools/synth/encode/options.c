@@ -78,6 +78,7 @@ static const struct option_spec specs[] = {
 	{ "deferred-tips", NULL, "PT: a TIP waits for its TNT to fill", AS_FLAG(deferred_tips) },
 	{ "long-tnt", NULL, "PT: up to 47 branches in a TNT", AS_FLAG(long_tnt) },
 	{ "short-psb-ip", NULL, "PT: compress the first IP after a PSB", AS_FLAG(short_psb_ip) },
+	{ "split-packets", NULL, "PT: fragments may end inside a packet", AS_FLAG(split_packets) },
 
 	{ "context-ids", "cid|vmid|none", "Arm: where the tid is", AS_CHOICE(context_ids) },
 	{ "ts-source", "0|1", "Arm: 1 if timestamps are perf's clock", AS_NUMBER(ts_source, 0, 1) },

@@ -74,7 +74,7 @@ struct options {
 	enum snapshot_mode snapshot;
 	bool no_timing;
 
-	bool no_mtc, no_retcomp, deferred_tips, long_tnt, short_psb_ip;
+	bool no_mtc, no_retcomp, deferred_tips, long_tnt, short_psb_ip, split_packets;
 	enum cyc_mode cyc;
 
 	enum context_ids context_ids;

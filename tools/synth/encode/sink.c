@@ -29,10 +29,10 @@ static size_t up_to_limit(const struct source *source)
 	return source->limit;
 }
 
-static size_t into_last_long_packet(const struct source *source)
+static size_t into_last_address(const struct source *source)
 {
 	const struct stream *stream = &source->encoder->stream;
-	return all(source) ? stream->last_long_packet + 1 - stream->taken : 0;
+	return all(source) ? stream->last_address + 1 - stream->taken : 0;
 }
 
 /*
@@ -166,7 +166,7 @@ bool sink_can_cut(const struct sink *sink)
 
 void sink_cut(struct sink *sink, const struct moment *at)
 {
-	keep(sink, up_to_limit);
+	keep(sink, options.split_packets ? up_to_limit : all);
 	deliver(sink, at, 0);
 	sink_open(sink, sink->kind);
 }
@@ -204,7 +204,7 @@ static void take_with_harm(struct sink *sink)
 	if (harm & LOSE_END)
 		keep(sink, some);
 	else if (harm & LOSE_PACKET_END)
-		keep(sink, into_last_long_packet);
+		keep(sink, into_last_address);
 	else if (!(harm & LOSE_ALL) && sink->phase != IN_PAUSE)
 		keep(sink, all);
 	lose(sink, all);

@@ -40,7 +40,7 @@ struct sink {
 void sink_open(struct sink *sink, enum trace_kind kind);
 size_t sink_pending(const struct sink *sink);
 
-/* Whether the fragment can end while the unit runs on, and so inside a packet. */
+/* Whether the fragment can end while the unit runs on. */
 bool sink_can_cut(const struct sink *sink);
 void sink_cut(struct sink *sink, const struct moment *at);
 

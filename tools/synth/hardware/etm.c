@@ -99,15 +99,15 @@ static void add_atom(struct etm *etm, bool taken)
 		flush_atoms(etm);
 }
 
-static void begin_long_packet(struct etm *etm, enum header header)
+static void begin_address_packet(struct etm *etm, enum header header)
 {
-	etm->base.stream.last_long_packet = stream_position(&etm->base.stream);
+	etm->base.stream.last_address = stream_position(&etm->base.stream);
 	put_u8(output(etm), header);
 }
 
 static void put_long_address(struct etm *etm, enum header header, uint64_t address, size_t size)
 {
-	begin_long_packet(etm, header);
+	begin_address_packet(etm, header);
 	put_u8(output(etm), address >> 2 & 0x7f);
 	put_u8(output(etm), address >> 9 & 0x7f);
 	put_integer(output(etm), address >> 16, size - 2);
@@ -134,7 +134,7 @@ static void put_address(struct etm *etm, uint64_t address)
 	} else if (changed >> 17) {
 		put_long_address(etm, ADDRESS_32, address, 4);
 	} else {
-		begin_long_packet(etm, ADDRESS_SHORT);
+		begin_address_packet(etm, ADDRESS_SHORT);
 		put_u8(output(etm), (address >> 2 & 0x7f) | (changed >> 9 ? 0x80 : 0));
 		if (changed >> 9)
 			put_u8(output(etm), address >> 9);
@@ -168,7 +168,7 @@ static void put_timestamp(struct etm *etm, uint64_t time)
 	etm->next_timestamp_at = time + TIMESTAMP_PERIOD;
 
 	flush_atoms(etm);
-	begin_long_packet(etm, TIMESTAMP);
+	put_u8(output(etm), TIMESTAMP);
 	unsigned size = 0;
 	for (; size < 8 && changed >> 7; size++, value >>= 7, changed >>= 7)
 		put_u8(output(etm), value | 0x80);
@@ -236,7 +236,7 @@ static void etm_leave_user(struct encoder *encoder, enum kernel_entry entry, uin
 	struct etm *etm = (struct etm *)encoder;
 	uint64_t type = entry == ENTRY_SYSCALL ? EXCEPTION_CALL : EXCEPTION_IRQ;
 	flush_atoms(etm);
-	begin_long_packet(etm, EXCEPTION);
+	put_u8(output(etm), EXCEPTION);
 	put_u8(output(etm), type << 1 | 1);
 	put_address(etm, ip);
 	stream_mark_proof(&encoder->stream, encoder->stream.executed);

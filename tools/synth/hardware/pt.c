@@ -38,8 +38,8 @@ enum {
 
 #define NO_LAST_IP UINT64_MAX
 
-struct held_tip {
-	uint64_t ip, time;
+struct deferred_tip {
+	uint64_t ip;
 	uint64_t proved_before; /* by the packets and bits that precede it */
 };
 
@@ -52,7 +52,7 @@ struct pt {
 	uint64_t tnt; /* the oldest bit is the highest */
 	unsigned tnt_count, tnt_capacity;
 	uint64_t tnt_time;
-	struct held_tip tips[MAX_DEFERRED_TIPS];
+	struct deferred_tip tips[MAX_DEFERRED_TIPS];
 	unsigned tip_count;
 	uint64_t proved; /* instructions, once all that is held is written */
 
@@ -105,6 +105,12 @@ static void put_tnt(struct pt *pt)
 	pt->tnt = pt->tnt_count = 0;
 }
 
+static void mark_all_proved(struct pt *pt)
+{
+	pt->proved = pt->base.stream.executed;
+	stream_mark_proof(&pt->base.stream, pt->proved);
+}
+
 /* The packet just written proves the flow as far as the first TIP that is still held. */
 static void mark_proof_before_tip(struct pt *pt, unsigned tip)
 {
@@ -118,8 +124,8 @@ static void flush_branches(struct pt *pt)
 		put_tnt(pt);
 		mark_proof_before_tip(pt, 0);
 	}
+	/* perf allows nothing between a TNT and its deferred TIPs, not even a CYC. */
 	for (unsigned i = 0; i < pt->tip_count; i++) {
-		put_cyc_if_due(pt, pt->tips[i].time);
 		put_ip(pt, TIP, pt->tips[i].ip);
 		mark_proof_before_tip(pt, i + 1);
 	}
@@ -136,12 +142,22 @@ static void add_tnt_bit(struct pt *pt, bool taken, uint64_t time)
 		flush_branches(pt);
 }
 
-static void add_tip(struct pt *pt, uint64_t ip, uint64_t time, bool may_defer)
+static void put_tip(struct pt *pt, uint64_t ip, uint64_t time)
 {
-	pt->tips[pt->tip_count++] = (struct held_tip){ ip, time, pt->proved };
+	flush_branches(pt);
+	put_cyc_if_due(pt, time);
+	put_ip(pt, TIP, ip);
+	mark_all_proved(pt);
+}
+
+static void add_indirect_branch(struct pt *pt, uint64_t ip, uint64_t time)
+{
+	if (!options.deferred_tips || !pt->tnt_count || pt->tip_count == MAX_DEFERRED_TIPS) {
+		put_tip(pt, ip, time);
+		return;
+	}
+	pt->tips[pt->tip_count++] = (struct deferred_tip){ ip, pt->proved };
 	pt->proved = pt->base.stream.executed;
-	if (!may_defer || !pt->tnt_count || pt->tip_count == MAX_DEFERRED_TIPS)
-		flush_branches(pt);
 }
 
 static void put_mtcs_until(struct pt *pt, uint64_t time)
@@ -195,8 +211,7 @@ static void put_psb(struct pt *pt, uint64_t ip, uint64_t time)
 		put_ip(pt, FUP, ip);
 	}
 	put_u16(output(pt), PSBEND);
-	pt->proved = pt->base.stream.executed;
-	stream_mark_proof(&pt->base.stream, pt->proved);
+	mark_all_proved(pt);
 }
 
 static void push_return(struct pt *pt, uint64_t address)
@@ -219,7 +234,7 @@ static void add_return(struct pt *pt, uint64_t ip, uint64_t time)
 	if (pop_return_matches(pt, ip) && !options.no_retcomp)
 		add_tnt_bit(pt, true, time);
 	else /* If this TIP were deferred, a later TNT bit would be taken for the return's. */
-		add_tip(pt, ip, time, false);
+		put_tip(pt, ip, time);
 }
 
 static void pt_branch(struct encoder *encoder, const struct block *block, uint64_t ip,
@@ -238,10 +253,10 @@ static void pt_branch(struct encoder *encoder, const struct block *block, uint64
 		break;
 	case END_INDIRECT_CALL:
 		push_return(pt, block->next_address);
-		add_tip(pt, ip, time, options.deferred_tips);
+		add_indirect_branch(pt, ip, time);
 		break;
 	case END_INDIRECT_JUMP:
-		add_tip(pt, ip, time, options.deferred_tips);
+		add_indirect_branch(pt, ip, time);
 		break;
 	case END_RETURN:
 		add_return(pt, ip, time);
@@ -286,8 +301,7 @@ static void pt_leave_user(struct encoder *encoder, enum kernel_entry entry, uint
 	if (entry == ENTRY_INTERRUPT)
 		put_ip(pt, FUP, ip);
 	put_u8(output(pt), TIP_PGD);
-	pt->proved = encoder->stream.executed;
-	stream_mark_proof(&encoder->stream, pt->proved);
+	mark_all_proved(pt);
 	pt->left_user_at = time;
 }
 

@@ -38,8 +38,8 @@ struct stream {
 	struct bytes pending;
 	uint64_t taken; /* the position of the first pending byte */
 	VEC(struct mark) marks;
-	uint64_t last_sync;        /* the positions where the newest sync point */
-	uint64_t last_long_packet; /* and the newest packet of several bytes start */
+	uint64_t last_sync;    /* the positions where the newest sync point */
+	uint64_t last_address; /* and the newest Arm address packet of several bytes start */
 
 	uint64_t executed;      /* instructions so far */
 	uint64_t settled;       /* how many of them are known to be kept or lost */

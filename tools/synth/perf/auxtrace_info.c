@@ -42,7 +42,7 @@ static void put_pt_info(struct bytes *out)
 		true, /* cap_user_time_zero */
 		PT_CONFIG_TSC,
 		PT_CONFIG_NORETCOMP,
-		switch_sources[options.switches],
+		options.per_thread ? 0 : switch_sources[options.switches],
 		options.snapshot != SNAPSHOT_OFF,
 		!options.per_thread,
 		PT_CONFIG_MTC,

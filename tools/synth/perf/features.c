@@ -8,6 +8,7 @@
 
 enum feature {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3, /* by this bit, perf tells how to swap the bitmap */
 	FEATURE_ARCH = 6,
 	FEATURE_NRCPUS = 7,
 	FEATURE_CPUID = 9,
@@ -24,8 +25,8 @@ enum {
 
 uint64_t feature_bitmap(void)
 {
-	uint64_t bitmap = BIT(FEATURE_ARCH) | BIT(FEATURE_NRCPUS) | BIT(FEATURE_CPUID) |
-			  BIT(FEATURE_EVENT_DESC) | BIT(FEATURE_PMU_MAPPINGS);
+	uint64_t bitmap = BIT(FEATURE_HOSTNAME) | BIT(FEATURE_ARCH) | BIT(FEATURE_NRCPUS) |
+			  BIT(FEATURE_CPUID) | BIT(FEATURE_EVENT_DESC) | BIT(FEATURE_PMU_MAPPINGS);
 	if (options.compress)
 		bitmap |= BIT(FEATURE_COMPRESSED);
 	if (!options.pipe && !options.aux_samples)
@@ -99,6 +100,9 @@ void put_feature(struct bytes *out, unsigned feature, const struct feature_facts
 	switch ((enum feature)feature) {
 	case FEATURE_BUILD_ID:
 		put_build_ids(out, facts->runs);
+		break;
+	case FEATURE_HOSTNAME:
+		put_name(out, "auxflow-synth");
 		break;
 	case FEATURE_ARCH:
 		put_name(out, x86 ? "x86_64" : "aarch64");
