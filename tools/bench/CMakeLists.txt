@@ -1,7 +1,12 @@
+# What tools/bench/run needs.
+add_custom_target(bench)
+add_dependencies(bench auxflow-cli auxflow-synth)
+
 function(add_peer name)
   add_executable(bench-${name} peers/${name}.c ${ARGN})
   set_target_properties(bench-${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  add_dependencies(bench bench-${name})
 endfunction()
 
 if(HAVE_LIBIPT)
