@@ -11,7 +11,9 @@ struct frame frame_at(struct record_area *area, uint64_t offset)
 	uint8_t spare[FRAME_BYTES];
 	uint64_t room = area->end - offset, payload = 0;
 	struct cursor bytes = { .left = MIN(room, FRAME_BYTES), .swapped = area->swapped };
-	struct frame frame = { .state = FRAME_PAST_END, .end = offset + RECORD_HEADER_SIZE };
+	struct frame frame = { .state = FRAME_PAST_END,
+			       .start = offset,
+			       .end = offset + RECORD_HEADER_SIZE };
 
 	if (room < RECORD_HEADER_SIZE)
 		return frame;

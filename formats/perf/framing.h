@@ -20,7 +20,7 @@ enum frame_state {
 struct frame {
 	enum frame_state state;
 	struct record_header header;
-	uint64_t end; /* of the payload, if there is one */
+	uint64_t start, end; /* the end is that of the payload, if there is one */
 };
 
 /* Does not move the window. */

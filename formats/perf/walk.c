@@ -151,12 +151,11 @@ static bool open_compressed(struct walk *walk, const struct record *record)
 }
 
 /* False if the record is malformed, or the window has failed. */
-static bool parse_at(struct walk *walk, uint64_t offset, struct frame frame, struct record *record)
+static bool parse_at(struct walk *walk, struct frame frame, struct record *record)
 {
-	uint64_t payload = offset + frame.header.size;
+	uint64_t offset = frame.start, payload = offset + frame.header.size;
 
-	if (frame.state == FRAME_IMPOSSIBLE || frame.header.size < RECORD_HEADER_SIZE ||
-	    payload > walk->area.end)
+	if (frame.header.size < RECORD_HEADER_SIZE || payload > walk->area.end)
 		return false;
 	if (frame.header.size > MAX_RECORD_SIZE) {
 		walk->area.window.failed = true;
@@ -208,7 +207,7 @@ static bool step_past_end(struct walk *walk, uint64_t *offset, struct frame fram
 	if (sound < end || (end < walk->file.size && frame.header.type != RECORD_AUXTRACE))
 		return skip_corrupt(walk, offset, sound);
 	*offset = end;
-	if (parse_at(walk, start, frame, &record)) {
+	if (parse_at(walk, frame, &record)) {
 		if (!visit(walk, &record))
 			return false;
 		start = end;
@@ -217,51 +216,56 @@ static bool step_past_end(struct walk *walk, uint64_t *offset, struct frame fram
 	       report(walk, AUXFLOW_CAUSE_CUT_SHORT, start, MAX(frame.end, walk->promised_end));
 }
 
+static bool skip_record(struct walk *walk, uint64_t *offset)
+{
+	return !walk->area.window.failed &&
+	       skip_corrupt(walk, offset,
+			    find_sound_record(&walk->area, *offset + 1, walk->area.end));
+}
+
 /*
  * A record with a wrong size can look fine itself. It shows in bytes that its fields do not
  * explain, or in what follows it; then sound records inside it settle the matter.
  */
-static bool step(struct walk *walk, uint64_t *offset, struct frame *next)
+static bool step_whole(struct walk *walk, uint64_t *offset, struct frame frame, struct frame next)
 {
-	struct record_area *area = &walk->area;
-	struct frame frame = *next;
 	struct record record;
+	bool known = known_record_name(frame.header.type);
+	bool in_step = frame.end == walk->area.end ||
+		       (next.state == FRAME_WHOLE && known_record_name(next.header.type));
+	bool evident = known && in_step && frame.header.size <= UINT16_MAX &&
+		       parse_at(walk, frame, &record) && !record.has_slack;
 
-	if (frame.state == FRAME_PAST_END)
-		return step_past_end(walk, offset, frame);
-	if (!parse_at(walk, *offset, frame, &record))
-		return !area->window.failed &&
-		       skip_corrupt(walk, offset, find_sound_record(area, *offset + 1, area->end));
-	*next = frame_at(area, frame.end);
-
-	bool in_step = frame.end == area->end ||
-		       (next->state == FRAME_WHOLE && known_record_name(next->header.type));
-
-	if (!in_step || record.has_slack || !known_record_name(frame.header.type)) {
-		uint64_t sound = find_sound_record(area, *offset + RECORD_HEADER_SIZE, frame.end);
+	if (!evident) {
+		uint64_t sound =
+			find_sound_record(&walk->area, frame.start + RECORD_HEADER_SIZE, frame.end);
 
 		if (sound < frame.end)
 			return skip_corrupt(walk, offset, sound);
-		if (next->state == FRAME_IMPOSSIBLE && !known_record_name(frame.header.type))
-			return skip_corrupt(walk, offset,
-					    find_sound_record(area, sound, area->end));
-		if (!parse_at(walk, *offset, frame, &record)) /* the search moved the window */
-			return false;
+		if ((!known && next.state == FRAME_IMPOSSIBLE) || !parse_at(walk, frame, &record))
+			return skip_record(walk, offset);
 	}
 	*offset = frame.end;
-	return !area->window.failed && visit_outer(walk, &record);
+	return !walk->area.window.failed && visit_outer(walk, &record);
 }
 
 static bool walk_area(struct walk *walk, uint64_t offset)
 {
-	uint64_t framed = UINT64_MAX; /* where `frame` is from */
-	struct frame frame;
+	struct frame next = { .start = UINT64_MAX };
 
 	while (offset < walk->area.end) {
-		if (offset != framed)
-			frame = frame_at(&walk->area, offset);
-		framed = frame.end;
-		if (walk->area.window.failed || !step(walk, &offset, &frame))
+		struct frame frame = next.start == offset ? next : frame_at(&walk->area, offset);
+		bool ok;
+
+		if (frame.state == FRAME_WHOLE) {
+			next = frame_at(&walk->area, frame.end);
+			ok = step_whole(walk, &offset, frame, next);
+		} else if (frame.state == FRAME_PAST_END) {
+			ok = step_past_end(walk, &offset, frame);
+		} else {
+			ok = skip_record(walk, &offset);
+		}
+		if (!ok)
 			return false;
 	}
 

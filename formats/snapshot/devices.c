@@ -114,6 +114,7 @@ static bool read_dump(struct snapshot *snapshot, const struct ini_file *ini,
 		fail_memory(snapshot->error));
 }
 
+/* TRCIDR1 and TRCDEVARCH default to the first version of the protocol. */
 static void read_etm4(struct etm_setup *etm, struct numbers *registers)
 {
 	etm->configr = (uint32_t)required(registers, "TRCCONFIGR");
@@ -123,7 +124,6 @@ static void read_etm4(struct etm_setup *etm, struct numbers *registers)
 				       etm->protocol == PROTOCOL_ETE ? 0x4100fff0 : 0x4100f400);
 	etm->idr2 = (uint32_t)required(registers, "TRCIDR2");
 	etm->idr8 = (uint32_t)optional(registers, "TRCIDR8", 0);
-	/* Left out, these two are those of version 1.0 of ETE or 4.0 of ETM. */
 	etm->devarch = (uint32_t)optional(registers, "TRCDEVARCH",
 					  etm->protocol == PROTOCOL_ETE ? 0x47705a13 : 0);
 }

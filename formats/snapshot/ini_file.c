@@ -10,7 +10,8 @@
 /* See docs/limits.md. */
 enum {
 	MAX_INI_SIZE = 1 << 20,
-	MAX_TOTAL_INI_SIZE = 32 << 20,
+	MAX_TOTAL_INI_SIZE = 16 << 20,
+	MAX_LINE = 64 << 10,
 };
 
 /* inih takes short lines only, so the rest of a long value is fed as the value of this key. */
@@ -18,8 +19,8 @@ enum {
 
 struct parser {
 	struct ini_file *ini;
-	const char *at;
-	bool inside_line, new_section, out_of_memory;
+	const char *at, *line_end;
+	bool line_too_long, new_section, out_of_memory;
 };
 
 static bool is_blank(char c)
@@ -27,33 +28,38 @@ static bool is_blank(char c)
 	return isspace((unsigned char)c);
 }
 
-/* Also drops comments and indentation, which to inih would continue the line before. */
-static char *next_line(char *line, int size, void *context)
+/* Drops comments, and indentation, which to inih would continue the line before. */
+static void find_line(struct parser *parser)
+{
+	do {
+		parser->at = parser->line_end + strspn(parser->line_end, " \t\r\n");
+		parser->line_end = strchrnul(parser->at, '\n');
+	} while (*parser->at == ';' || *parser->at == '#');
+	parser->new_section |= *parser->at == '[';
+	parser->line_too_long = parser->line_end - parser->at > MAX_LINE;
+}
+
+static char *next_piece(char *piece, int size, void *context)
 {
 	struct parser *parser = context;
-	size_t room = (size_t)size - sizeof MORE "=\n";
+	bool continues = parser->at < parser->line_end;
 
-	if (!*parser->at)
+	if (!continues)
+		find_line(parser);
+	if (!*parser->at || parser->line_too_long)
 		return NULL;
-	if (!parser->inside_line)
-		parser->at += strspn(parser->at, " \t");
 
 	const char *start = parser->at;
-	size_t length = strcspn(start, "\n");
-	bool comment = !parser->inside_line && (*start == ';' || *start == '#');
-	bool too_long = length > room && !comment;
+	size_t length = (size_t)(parser->line_end - start), room = (size_t)size - sizeof MORE "=\n";
 
 	/* inih would trim blanks on either side of the cut. */
-	if (too_long)
+	if (length > room)
 		for (length = room;
-		     length > 1 && (is_blank(start[length - 1]) || is_blank(start[length]));)
+		     length > room / 2 && (is_blank(start[length - 1]) || is_blank(start[length]));)
 			length--;
-	snprintf(line, (size_t)size, "%s%.*s\n", parser->inside_line ? MORE "=" : "",
-		 comment ? 0 : (int)length, start);
-	parser->new_section |= line[0] == '[';
-	parser->inside_line = too_long;
-	parser->at += length + (start[length] == '\n');
-	return line;
+	snprintf(piece, (size_t)size, "%s%.*s\n", continues ? MORE "=" : "", (int)length, start);
+	parser->at += length;
+	return piece;
 }
 
 static bool extend_value(struct ini_entry *entry, const char *more)
@@ -112,13 +118,15 @@ static int on_entry(void *context, const char *section, const char *key, const c
 static bool parse(struct ini_file *ini, const char *text, struct auxflow_error *error)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	struct parser parser = { .ini = ini, .at = text, .new_section = true };
 
 	if (!strncmp(text, byte_order_mark, strlen(byte_order_mark)))
-		parser.at += strlen(byte_order_mark);
-	return (ini_parse_stream(next_line, &parser, on_entry, &parser) >= 0 &&
-		!parser.out_of_memory) ||
-	       fail_memory(error);
+		text += strlen(byte_order_mark);
+
+	struct parser parser = { .ini = ini, .at = text, .line_end = text, .new_section = true };
+
+	if (ini_parse_stream(next_piece, &parser, on_entry, &parser) < 0 || parser.out_of_memory)
+		return fail_memory(error);
+	return !parser.line_too_long || fail_limit(error, ini->path, MAX_LINE, "bytes in a line");
 }
 
 static bool read_open_file(struct ini_file *ini, int fd, uint64_t size, struct auxflow_error *error)

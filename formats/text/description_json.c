@@ -142,6 +142,7 @@ static void put_trace(struct json *json, const struct overview *overview)
 	put_number(json, "partial", overview->partial);
 	put_number(json, "collision", overview->collision);
 	close_value(json, '}');
+	put_number(json, "switch_outs", overview->switch_outs);
 	put_number(json, "lost_records", overview->lost_records);
 }
 

@@ -112,6 +112,8 @@ void overview_gather(struct overview *overview)
 	vec_foreach (entry, &overview->capture->sideband) {
 		if (entry->type == SIDEBAND_LOST)
 			overview->lost_records += entry->lost.count;
+		else if (entry->type == SIDEBAND_SWITCH_OUT)
+			overview->switch_outs++;
 		else if (entry->type == SIDEBAND_COMM || entry->type == SIDEBAND_FORK ||
 			 entry->type == SIDEBAND_TRACE_START)
 			note_thread(overview, &by_tid, entry);

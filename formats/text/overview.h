@@ -15,7 +15,7 @@ struct overview {
 	size_t file_count;
 
 	char trace[96]; /* such as "CoreSight ETR and TRBE"; empty without trace */
-	uint64_t trace_bytes, aux_records, lost_records;
+	uint64_t trace_bytes, aux_records, lost_records, switch_outs;
 	uint64_t truncated, overwrite, partial, collision;
 	VEC(struct named_thread) threads; /* in order of appearance; short if memory ran out */
 };
