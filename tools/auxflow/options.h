@@ -6,13 +6,13 @@
 struct option_spec {
 	const char *name;
 	const char *value; /* what the help calls it, or NULL for a flag */
-	enum option_group group;
 	const char *help;
+	enum option_group group;
+	char letter;
+	bool value_is_optional;
 	/* False after a message. It may cut @value up, and keep pointers into it. */
 	bool (*apply)(struct arguments *arguments, char *value);
 	size_t flag; /* without `apply`: the offset of a bool in struct arguments */
-	bool value_is_optional;
-	char letter;
 };
 
 extern const struct option_spec option_specs[];

@@ -46,7 +46,7 @@ struct recording {
 /* Takes the program's arguments: CAPTURE SYMFS. */
 const struct recording *read_recording(int argc, char **argv);
 
-uint64_t info_word(const struct recording *recording, size_t index);
+uint64_t info_word(const struct recording *from, size_t index);
 
 /* A thread that is not known gets a process with no code. */
 struct process *process_of(uint32_t tid);
