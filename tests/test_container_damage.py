@@ -94,9 +94,10 @@ def test_lost_features_cost_no_records(read):
     (0, b"\xff" * 8),
     (2, b"\x55"),
     (6, struct.pack("<H", 4)),
+    (6, struct.pack("<H", 47)),
     (6, struct.pack("<H", 128)),
     (6, struct.pack("<H", 0xFFF8)),
-], ids=["zeros", "ones", "type", "too small", "too large", "past the end"])
+], ids=["zeros", "ones", "type", "too small", "odd", "too large", "past the end"])
 def test_a_corrupt_header_costs_only_its_record(read, at, damage):
     records = busy_records()
     offsets = offsets_of(records)

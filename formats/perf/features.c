@@ -1,6 +1,6 @@
 /* The features that matter for trace: build ids, the recording CPU, names of events and PMUs. */
+#include "formats/perf/file_view.h"
 #include "formats/perf/reading.h"
-#include "formats/perf/window.h"
 
 static bool read_build_ids(struct reading *reading, struct cursor *bytes)
 {
@@ -132,7 +132,7 @@ bool read_feature(struct reading *reading, uint64_t feature, struct cursor bytes
 
 bool read_file_features(struct reading *reading)
 {
-	struct window window = { .file = reading->capture->files.items, .error = reading->error };
+	struct file_view view = { .file = reading->capture->files.items, .error = reading->error };
 	bool ok = true;
 
 	for (size_t feature = 0; ok && feature < ARRAY_COUNT(readers); feature++) {
@@ -142,9 +142,9 @@ bool read_file_features(struct reading *reading)
 
 		if (!readers[feature] || !section.size)
 			continue;
-		bytes.at = window_get(&window, section.offset, bytes.left);
+		bytes.at = file_view_get(&view, section.offset, bytes.left);
 		ok = bytes.at && read_feature(reading, feature, bytes);
 	}
-	window_deinit(&window);
+	file_view_deinit(&view);
 	return ok;
 }

@@ -17,7 +17,7 @@ struct frame frame_at(struct record_area *area, uint64_t offset)
 
 	if (room < RECORD_HEADER_SIZE)
 		return frame;
-	bytes.at = window_peek(&area->window, offset, bytes.left, spare);
+	bytes.at = file_view_peek(&area->view, offset, bytes.left, spare);
 	if (bytes.at)
 		frame.header = take_record_header(&bytes);
 	if (has_payload(frame.header.type))
@@ -56,11 +56,11 @@ static bool begins_sound_run(struct record_area *area, uint64_t offset)
 uint64_t find_sound_record(struct record_area *area, uint64_t from, uint64_t limit)
 {
 	for (uint64_t at = from; at < limit && area->end - at >= RECORD_HEADER_SIZE; at++) {
-		struct cursor bytes = { .at = window_get(&area->window, at, RECORD_HEADER_SIZE),
+		struct cursor bytes = { .at = file_view_get(&area->view, at, RECORD_HEADER_SIZE),
 					.left = RECORD_HEADER_SIZE,
 					.swapped = area->swapped };
 
-		if (area->window.failed)
+		if (area->view.failed)
 			break;
 		if (is_possible_header(take_record_header(&bytes)) && begins_sound_run(area, at))
 			return at;

@@ -1,12 +1,12 @@
 /* Where records begin and end in a file, and where they begin again after damage. */
 #pragma once
 
+#include "formats/perf/file_view.h"
 #include "formats/perf/record.h"
-#include "formats/perf/window.h"
 
-/* A stretch of a file that holds records. Check window.failed after using it. */
+/* A stretch of a file that holds records. Check view.failed after using it. */
 struct record_area {
-	struct window window;
+	struct file_view view;
 	uint64_t end;
 	bool swapped;
 };
@@ -23,7 +23,7 @@ struct frame {
 	uint64_t start, end; /* the end is that of the payload, if there is one */
 };
 
-/* Does not move the window. */
+/* Does not move the view. */
 struct frame frame_at(struct record_area *area, uint64_t offset);
 
 /* The first offset from @from and below @limit where sound records begin, or else @limit. */

@@ -1,8 +1,8 @@
 #include "formats/perf/header.h"
 
 #include "formats/input.h"
+#include "formats/perf/file_view.h"
 #include "formats/perf/perf.h"
-#include "formats/perf/window.h"
 
 #include <inttypes.h>
 
@@ -22,22 +22,22 @@ bool is_perf_magic(const uint8_t bytes[PERF_MAGIC_SIZE])
 	       !memcmp(bytes, SWAPPED_MAGIC, PERF_MAGIC_SIZE);
 }
 
-static bool fail_cut(const struct window *window)
+static bool fail_cut(const struct file_view *view)
 {
-	return fail(window->error, AUXFLOW_ERROR_DAMAGED,
+	return fail(view->error, AUXFLOW_ERROR_DAMAGED,
 		    "%s is cut short inside its header, after %" PRIu64
 		    " bytes; copy it again, or record again",
-		    window->file->name, window->file->size);
+		    view->file->name, view->file->size);
 }
 
-static bool fail_corrupt(const struct window *window, const char *field)
+static bool fail_corrupt(const struct file_view *view, const char *field)
 {
-	return fail(window->error, AUXFLOW_ERROR_DAMAGED,
+	return fail(view->error, AUXFLOW_ERROR_DAMAGED,
 		    "%s has a corrupt header (%s); copy it again, or record again",
-		    window->file->name, field);
+		    view->file->name, field);
 }
 
-static bool check_magic(const struct window *window, struct cursor start)
+static bool check_magic(const struct file_view *view, struct cursor start)
 {
 	static const struct {
 		const char *magic, *meaning;
@@ -48,7 +48,7 @@ static bool check_magic(const struct window *window, struct cursor start)
 		{ "\3757zXZ", "it is compressed with xz; unpack it first" },
 		{ "[snapshot]", "name the snapshot's folder, not a file in it" },
 	};
-	const char *name = window->file->name;
+	const char *name = view->file->name;
 	const char *meaning = "name a perf.data file or an OpenCSD snapshot directory";
 	size_t size = MIN(start.left, PERF_MAGIC_SIZE);
 
@@ -56,7 +56,7 @@ static bool check_magic(const struct window *window, struct cursor start)
 		return true;
 	if (size == PERF_MAGIC_SIZE &&
 	    (!memcmp(start.at, "PERFFILE", size) || !memcmp(start.at, "ELIFFREP", size)))
-		return fail(window->error, AUXFLOW_ERROR_UNSUPPORTED,
+		return fail(view->error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s is in the legacy PERFFILE format, which is older than hardware "
 			    "tracing; record again with a newer perf",
 			    name);
@@ -64,7 +64,7 @@ static bool check_magic(const struct window *window, struct cursor start)
 		if (start.left >= strlen(others[i].magic) &&
 		    !memcmp(start.at, others[i].magic, strlen(others[i].magic)))
 			meaning = others[i].meaning;
-	return fail(window->error, AUXFLOW_ERROR_NOT_CAPTURE, "%s is not a capture: %s", name,
+	return fail(view->error, AUXFLOW_ERROR_NOT_CAPTURE, "%s is not a capture: %s", name,
 		    meaning);
 }
 
@@ -80,44 +80,46 @@ static bool is_inside(struct section section, const struct trace_file *file)
 	return section.offset <= file->size && section.size <= file->size - section.offset;
 }
 
-static bool view(struct window *window, struct section section, bool swapped, struct cursor *cursor)
+static bool load_section(struct file_view *view, struct section section, bool swapped,
+			 struct cursor *cursor)
 {
 	*cursor = (struct cursor){ .left = section.size, .swapped = swapped };
-	if (section.size)
-		cursor->at = window_get(window, section.offset, section.size);
-	return !window->failed;
+	cursor->at = section.size ? file_view_get(view, section.offset, section.size)
+				  : (const uint8_t *)"";
+	return cursor->at;
 }
 
-static bool read_attr_entry(struct perf_header *header, struct window *window, struct section entry)
+static bool read_attr_entry(struct perf_header *header, struct file_view *view,
+			    struct section entry)
 {
-	const char *name = window->file->name;
+	const char *name = view->file->name;
 	struct cursor bytes;
 
-	if (!view(window, entry, header->swapped, &bytes))
+	if (!load_section(view, entry, header->swapped, &bytes))
 		return false;
 
 	struct attr attr = parse_attr(take_cursor(&bytes, entry.size - SECTION_SIZE));
 	struct section ids = take_section(&bytes);
 
 	if (ids.size / 8 > MAX_EVENT_IDS)
-		return fail_limit(window->error, name, MAX_EVENT_IDS, "event ids");
-	if (ids.size && !is_inside(ids, window->file))
-		return fail_cut(window);
-	return view(window, ids, header->swapped, &bytes) &&
-	       add_event(&header->events, &attr, bytes, name, window->error);
+		return fail_limit(view->error, name, MAX_EVENT_IDS, "event ids");
+	if (ids.size && !is_inside(ids, view->file))
+		return fail_cut(view);
+	return load_section(view, ids, header->swapped, &bytes) &&
+	       add_event(&header->events, &attr, bytes, name, view->error);
 }
 
-static bool read_attrs(struct perf_header *header, struct window *window, struct section attrs,
+static bool read_attrs(struct perf_header *header, struct file_view *view, struct section attrs,
 		       uint64_t entry_size)
 {
 	if (entry_size < SMALLEST_ATTR + SECTION_SIZE || entry_size > LARGEST_ATTR + SECTION_SIZE)
-		return fail_corrupt(window, "the size of an attr");
+		return fail_corrupt(view, "the size of an attr");
 	if (attrs.size / entry_size > MAX_EVENTS)
-		return fail_limit(window->error, window->file->name, MAX_EVENTS, "events");
-	if (!is_inside(attrs, window->file))
-		return fail_cut(window);
+		return fail_limit(view->error, view->file->name, MAX_EVENTS, "events");
+	if (!is_inside(attrs, view->file))
+		return fail_cut(view);
 	for (uint64_t at = 0; at + entry_size <= attrs.size; at += entry_size)
-		if (!read_attr_entry(header, window,
+		if (!read_attr_entry(header, view,
 				     (struct section){ attrs.offset + at, entry_size }))
 			return false;
 	return true;
@@ -133,7 +135,7 @@ static void take_bitmap(struct cursor *cursor, uint64_t bitmap[FEATURE_COUNT / 6
 			bitmap[i] = bitmap[i] << 32 | bitmap[i] >> 32;
 }
 
-static bool read_feature_table(struct perf_header *header, struct window *window,
+static bool read_feature_table(struct perf_header *header, struct file_view *view,
 			       const uint64_t *bitmap)
 {
 	struct section slot = { header->data.offset + header->data.size, SECTION_SIZE };
@@ -143,16 +145,16 @@ static bool read_feature_table(struct perf_header *header, struct window *window
 
 		if (!(bitmap[feature / 64] >> feature % 64 & 1))
 			continue;
-		if (!is_inside(slot, window->file)) {
+		if (!is_inside(slot, view->file)) {
 			header->features_lost = true;
 			break;
 		}
-		if (!view(window, slot, header->swapped, &bytes))
+		if (!load_section(view, slot, header->swapped, &bytes))
 			return false;
 
 		struct section section = take_section(&bytes);
 
-		if (is_inside(section, window->file))
+		if (is_inside(section, view->file))
 			header->features[feature] = section;
 		else
 			header->features_lost = true;
@@ -162,7 +164,8 @@ static bool read_feature_table(struct perf_header *header, struct window *window
 }
 
 /* @start is past the magic and the header's size. */
-static bool read_file_layout(struct perf_header *header, struct window *window, struct cursor start)
+static bool read_file_layout(struct perf_header *header, struct file_view *view,
+			     struct cursor start)
 {
 	uint64_t bitmap[FEATURE_COUNT / 64], entry_size = take64(&start);
 	struct section attrs = take_section(&start);
@@ -171,39 +174,40 @@ static bool read_file_layout(struct perf_header *header, struct window *window, 
 	take_section(&start); /* event types */
 	take_bitmap(&start, bitmap);
 	header->simpleperf = bitmap[FIRST_SIMPLEPERF_FEATURE / 64] != 0;
-	if (!read_attrs(header, window, attrs, entry_size))
+	if (!read_attrs(header, view, attrs, entry_size))
 		return false;
 	if (header->data.offset < OLD_HEADER_SIZE || header->data.offset > INT64_MAX ||
 	    header->data.size > INT64_MAX)
-		return fail_corrupt(window, "the place of the records");
-	if (header->data.offset > window->file->size)
-		return fail_cut(window);
+		return fail_corrupt(view, "the place of the records");
+	if (header->data.offset > view->file->size)
+		return fail_cut(view);
 	if (header->data.size)
-		return read_feature_table(header, window, bitmap);
+		return read_feature_table(header, view, bitmap);
 	header->unfinished = true;
-	header->data.size = window->file->size - header->data.offset;
+	header->data.size = view->file->size - header->data.offset;
 	/* Attrs need not come first. */
 	if (attrs.offset >= header->data.offset)
 		header->data.size = attrs.offset - header->data.offset;
 	return true;
 }
 
-static bool read_any_layout(struct perf_header *header, struct window *window)
+static bool read_any_layout(struct perf_header *header, struct file_view *view)
 {
-	const struct trace_file *file = window->file;
+	const struct trace_file *file = view->file;
 	struct cursor start;
 
 	if (!file->size)
-		return fail(window->error, AUXFLOW_ERROR_NOT_CAPTURE,
+		return fail(view->error, AUXFLOW_ERROR_NOT_CAPTURE,
 			    "%s is empty; check that perf record ran and could write to it",
 			    file->name);
-	if (!view(window, (struct section){ 0, MIN(file->size, FILE_HEADER_SIZE) }, false,
-		  &start) ||
-	    !check_magic(window, start))
+	if (!load_section(view, (struct section){ 0, MIN(file->size, FILE_HEADER_SIZE) }, false,
+			  &start) ||
+	    !check_magic(view, start))
 		return false;
 	if (file->size < PIPE_HEADER_SIZE)
-		return fail_cut(window);
-	start.swapped = header->swapped = *take_bytes(&start, PERF_MAGIC_SIZE) != MAGIC[0];
+		return fail_cut(view);
+	start.swapped = header->swapped = memcmp(start.at, MAGIC, PERF_MAGIC_SIZE) != 0;
+	take_bytes(&start, PERF_MAGIC_SIZE);
 
 	uint64_t size = take64(&start);
 
@@ -213,20 +217,20 @@ static bool read_any_layout(struct perf_header *header, struct window *window)
 		return true;
 	}
 	if (size != OLD_HEADER_SIZE && (size < FILE_HEADER_SIZE || size > UINT16_MAX))
-		return fail_corrupt(window, "its own size");
+		return fail_corrupt(view, "its own size");
 	if (size > file->size)
-		return fail_cut(window);
+		return fail_cut(view);
 	start.left = MIN(start.left, size - PIPE_HEADER_SIZE);
-	return read_file_layout(header, window, start);
+	return read_file_layout(header, view, start);
 }
 
 bool read_perf_header(struct perf_header *header, const struct trace_file *file,
 		      struct auxflow_error *error)
 {
-	struct window window = { .file = file, .error = error };
-	bool ok = read_any_layout(header, &window);
+	struct file_view view = { .file = file, .error = error };
+	bool ok = read_any_layout(header, &view);
 
-	window_deinit(&window);
+	file_view_deinit(&view);
 	return ok;
 }
 

@@ -56,7 +56,9 @@ enum {
 
 static bool is_pmu(const struct event *event, const char *name)
 {
-	return event->pmu && !strcmp(event->pmu, name);
+	if (event->pmu)
+		return !strcmp(event->pmu, name);
+	return event->name && !strncmp(event->name, name, strlen(name));
 }
 
 uint64_t ibs_period(const struct event *event)

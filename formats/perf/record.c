@@ -194,8 +194,10 @@ static void take_kernel_record(struct record *record, struct cursor *body,
 	} else if (type == RECORD_KSYMBOL || type == RECORD_BPF_EVENT || type == RECORD_TEXT_POKE) {
 		take_oversized(record, body, events);
 	} else {
-		if (known_record_name(type))
+		if (known_record_name(type)) {
+			body->failed |= body->left % 8 != 0;
 			split_trailer(record, body, events);
+		}
 		take_kernel_fields(record, body);
 	}
 }

@@ -1,7 +1,7 @@
 /* Decoders read trace by file offset, so trace that was compressed goes to a temporary file. */
+#include "formats/perf/file_view.h"
 #include "formats/perf/reading.h"
 #include "formats/perf/unpack.h"
-#include "formats/perf/window.h"
 
 enum {
 	PIECE_SIZE = 64 << 10
@@ -35,7 +35,7 @@ static enum unpack_result spool_piece(struct reading *reading, struct unpacker *
 }
 
 /* What does not come out is then missing for the AUX records that name it, which is a gap. */
-static bool decompress_payload(struct reading *reading, struct window *window,
+static bool decompress_payload(struct reading *reading, struct file_view *view,
 			       struct unpacker *unpacker, struct payload *payload)
 {
 	uint64_t at = payload->file_offset, end = at + payload->size;
@@ -46,7 +46,7 @@ static bool decompress_payload(struct reading *reading, struct window *window,
 	for (; at < end && result == UNPACK_DONE; at += PIECE_SIZE) {
 		struct cursor piece = { .left = MIN(end - at, PIECE_SIZE) };
 
-		piece.at = window_get(window, at, piece.left);
+		piece.at = file_view_get(view, at, piece.left);
 		result = piece.at ? spool_piece(reading, unpacker, piece, payload) : UNPACK_FAILED;
 	}
 	if (result == UNPACK_CORRUPT)
@@ -58,7 +58,7 @@ static bool decompress_payload(struct reading *reading, struct window *window,
 bool decompress_payloads(struct reading *reading)
 {
 	struct trace_file file = reading->capture->files.items[0];
-	struct window window = { .file = &file, .error = reading->error };
+	struct file_view view = { .file = &file, .error = reading->error };
 	struct unpacker unpacker = { .name = file.name, .error = reading->error };
 	bool ok = true;
 
@@ -67,8 +67,8 @@ bool decompress_payloads(struct reading *reading)
 	vec_foreach (ring, &reading->capture->rings)
 		vec_foreach (payload, &ring->payloads)
 			if (ok && !payload->file)
-				ok = decompress_payload(reading, &window, &unpacker, payload);
+				ok = decompress_payload(reading, &view, &unpacker, payload);
 	unpacker_deinit(&unpacker);
-	window_deinit(&window);
+	file_view_deinit(&view);
 	return ok;
 }

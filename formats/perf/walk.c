@@ -150,7 +150,7 @@ static bool open_compressed(struct walk *walk, const struct record *record)
 	return report_inside(walk, record);
 }
 
-/* False if the record is malformed, or the window has failed. */
+/* False if the record is malformed, or the view has failed. */
 static bool parse_at(struct walk *walk, struct frame frame, struct record *record)
 {
 	uint64_t offset = frame.start, payload = offset + frame.header.size;
@@ -158,12 +158,12 @@ static bool parse_at(struct walk *walk, struct frame frame, struct record *recor
 	if (frame.header.size < RECORD_HEADER_SIZE || payload > walk->area.end)
 		return false;
 	if (frame.header.size > MAX_RECORD_SIZE) {
-		walk->area.window.failed = true;
+		walk->area.view.failed = true;
 		return fail_limit(walk->error, walk->file.name, MAX_RECORD_SIZE,
 				  "bytes in a record");
 	}
 
-	struct cursor bytes = { window_get(&walk->area.window, offset, frame.header.size),
+	struct cursor bytes = { file_view_get(&walk->area.view, offset, frame.header.size),
 				frame.header.size, walk->area.swapped, false };
 
 	record->file_offset = offset;
@@ -192,7 +192,7 @@ static bool skip_corrupt(struct walk *walk, uint64_t *offset, uint64_t end)
 	/* Without a piece of its stream, zstd can give wrong bytes and no error. */
 	if (end - start >= SMALLEST_COMPRESSED)
 		break_stream(walk);
-	return !walk->area.window.failed && report(walk, AUXFLOW_CAUSE_CORRUPT, start, end);
+	return !walk->area.view.failed && report(walk, AUXFLOW_CAUSE_CORRUPT, start, end);
 }
 
 /* The area ends inside the record at @offset, unless it is the record's size that is wrong. */
@@ -212,13 +212,13 @@ static bool step_past_end(struct walk *walk, uint64_t *offset, struct frame fram
 			return false;
 		start = end;
 	}
-	return !walk->area.window.failed &&
+	return !walk->area.view.failed &&
 	       report(walk, AUXFLOW_CAUSE_CUT_SHORT, start, MAX(frame.end, walk->promised_end));
 }
 
 static bool skip_record(struct walk *walk, uint64_t *offset)
 {
-	return !walk->area.window.failed &&
+	return !walk->area.view.failed &&
 	       skip_corrupt(walk, offset,
 			    find_sound_record(&walk->area, *offset + 1, walk->area.end));
 }
@@ -246,7 +246,7 @@ static bool step_whole(struct walk *walk, uint64_t *offset, struct frame frame, 
 			return skip_record(walk, offset);
 	}
 	*offset = frame.end;
-	return !walk->area.window.failed && visit_outer(walk, &record);
+	return !walk->area.view.failed && visit_outer(walk, &record);
 }
 
 static bool walk_area(struct walk *walk, uint64_t offset)
@@ -281,7 +281,7 @@ static bool walk_section(struct walk *walk, const struct capture *capture, uint3
 	walk->file = capture->files.items[file];
 	walk->file_index = file;
 	walk->promised_end = section.offset + section.size;
-	walk->area = (struct record_area){ .window = { .file = &walk->file, .error = walk->error },
+	walk->area = (struct record_area){ .view = { .file = &walk->file, .error = walk->error },
 					   .end = MIN(walk->promised_end, walk->file.size),
 					   .swapped = walk->header->swapped };
 	walk->reported_cut = walk->stream_broken = false;
@@ -290,7 +290,7 @@ static bool walk_section(struct walk *walk, const struct capture *capture, uint3
 
 	bool ok = walk_area(walk, section.offset);
 
-	window_deinit(&walk->area.window);
+	file_view_deinit(&walk->area.view);
 	return ok;
 }
 

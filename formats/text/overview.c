@@ -77,7 +77,8 @@ static struct named_thread *find_thread(struct overview *overview, const struct 
 {
 	uint32_t index = index_map_get(by_tid, (uint32_t)tid);
 
-	return index == NO_INDEX ? NULL : &overview->threads.items[index];
+	return overview->threads.items && index != NO_INDEX ? &overview->threads.items[index]
+							    : NULL;
 }
 
 static void note_thread(struct overview *overview, struct index_map *by_tid,
