@@ -190,8 +190,8 @@ struct auxflow_record {
 		bool exact;        /* AUXFLOW_KIND_SAMPLE: `ip` caused the event */
 		struct {
 			uint64_t end_time;
-			uint64_t file_offset : 56;
-			uint64_t cause : 8; /* enum auxflow_cause */
+			uint64_t file_offset;
+			enum auxflow_cause cause;
 		} gap;
 	};
 };

@@ -25,9 +25,10 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_foreach(item, vec)                                              \
-	for (__auto_type item = (vec)->items; /* NOLINT: declares a name */ \
-	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare */
+#define vec_foreach(item, vec) \
+	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define vec_sort(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)

@@ -1,0 +1,115 @@
+/*
+ * The code graph: each instruction is decoded once, into a node that is a straight run of code up
+ * to its first branch. Nodes belong to a region, an unchanging window of a file, and know only
+ * their offset in it. So every process and capture that maps the same window shares them.
+ *
+ * Threads add nodes without a lock. A published node never moves, and only its links change.
+ */
+#pragma once
+
+#include "decoder/code/image.h"
+#include "decoder/code/instruction.h"
+
+enum {
+	NO_NODE,
+	NODE_NOWHERE,  /* stands for an address that has no code */
+	NODE_AWAITING, /* stands for a branch target that the trace has yet to give */
+	FIRST_REAL_NODE,
+};
+
+enum {
+	MAX_NODE_INSTRUCTIONS = 255
+};
+
+struct node {
+	_Atomic uint32_t next[2]; /* not taken, taken; NO_NODE until first followed */
+	uint32_t offset;
+	uint16_t size;
+	uint8_t instructions;
+	uint8_t control; /* enum control, of the last instruction */
+	uint8_t kind;    /* enum auxflow_kind, if it is taken */
+	uint8_t last_size;
+	uint8_t isa;
+	bool stated; /* its extent was given, not discovered: it is counted but never followed */
+	int32_t displacement;
+	uint32_t region;
+	uint32_t same_bucket;
+};
+
+struct region {
+	const struct image *image;
+	uint64_t file_offset;
+	const uint8_t *bytes;
+	uint32_t size;
+	uint32_t id;
+	/* Chains of nodes by offset. Near code lands in near buckets, and nothing is rehashed. */
+	_Atomic uint32_t *buckets;
+};
+
+struct graph {
+	struct node *nodes;
+	uint32_t node_capacity;
+	_Atomic uint32_t node_count;
+	struct region *regions;
+	uint32_t region_count;
+	struct index_map region_index;
+};
+
+/* One thread's way into a graph. It takes node numbers in lots, so threads share no cache line. */
+struct graph_hand {
+	struct graph *graph;
+	uint32_t next_node, lot_end;
+	bool full; /* a node could not be added; see graph_fail_full() */
+};
+
+/*
+ * A place is a node number, or a point in the code that may have no node yet. The second kind
+ * comes from an address by one addition, so the walk can ask its memo without finding the node.
+ */
+static inline uint64_t place_in(const struct region *region, enum isa isa, uint32_t offset)
+{
+	return (uint64_t)isa << 56 | (uint64_t)region->id << 32 | offset;
+}
+
+static inline uint32_t place_offset(const struct graph *graph, uint64_t place)
+{
+	return place >> 32 ? (uint32_t)place : graph->nodes[place].offset;
+}
+
+bool graph_init(struct graph *graph);
+void graph_deinit(struct graph *graph);
+bool graph_fail_full(const struct graph *graph, struct auxflow_error *error);
+
+/* The caller keeps other threads out of this one call. NULL when out of memory. */
+const struct region *graph_region(struct graph *graph, const struct image *image,
+				  uint64_t file_offset, uint32_t size);
+
+/* These give NODE_NOWHERE, and set `full`, when the graph has no room. */
+uint32_t graph_node_at_point(struct graph_hand *hand, uint64_t place);
+/* A run whose extent is known from elsewhere: @shape has `size` to `last_size` filled in. */
+uint32_t graph_stated_node(struct graph_hand *hand, uint64_t place, const struct node *shape);
+/* Instructions @first up to @end of a node, as a run that ends with @kind. */
+uint32_t graph_part_of(struct graph_hand *hand, uint32_t node, unsigned first, unsigned end,
+		       enum auxflow_kind kind);
+
+/* NO_NODE if the successor lies outside the region. */
+uint32_t graph_link(struct graph_hand *hand, uint32_t node, bool taken);
+
+/* Where each instruction starts, from the node's start, and last the node's size. */
+void node_offsets(const struct graph *graph, const struct node *node,
+		  uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1]);
+
+/* The node's bytes from @first up to @end, or NULL if its region does not have them all. */
+const uint8_t *node_bytes(const struct graph *graph, const struct node *node, unsigned first,
+			  unsigned end);
+
+static inline uint32_t graph_node_at(struct graph_hand *hand, uint64_t place)
+{
+	return place >> 32 ? graph_node_at_point(hand, place) : (uint32_t)place;
+}
+
+/* From the node's start to its successor. */
+static inline int64_t node_reach(const struct node *node, bool taken)
+{
+	return (int64_t)node->size + (node->displacement & -(int32_t)taken);
+}

@@ -1,0 +1,31 @@
+/* A code file on this machine, mapped into memory. */
+#pragma once
+
+#include "decoder/capture/capture.h"
+
+#include <libelf.h>
+#include <stdatomic.h>
+
+struct load_segment {
+	uint64_t file_offset, size, address;
+	bool executable;
+};
+
+struct image {
+	Elf *elf; /* holds the bytes, also of a file that is not ELF */
+	const uint8_t *bytes;
+	uint64_t size;
+	bool is_elf;
+	enum architecture architecture;
+	struct build_id build_id;
+	VEC(struct load_segment) segments;
+	_Atomic(struct symbol_table *) symbols; /* loaded on first use */
+};
+
+/* NULL if @fd cannot be mapped. The caller still closes @fd. */
+struct image *image_create(int fd);
+void image_destroy(struct image *image);
+
+/* The segment that holds a file offset or a link-time address, or NULL. */
+const struct load_segment *image_segment_at_offset(const struct image *image, uint64_t offset);
+const struct load_segment *image_segment_at_address(const struct image *image, uint64_t address);

@@ -1,0 +1,381 @@
+#include "decoder/coresight/opencsd_engine.h"
+
+#include "decoder/coresight/decoder.h"
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+/*
+ * All of OpenCSD's decoders share one list of trees and one error log, and it locks neither. This
+ * lock belongs to that state, and is the one global of the library.
+ */
+static pthread_mutex_t opencsd_lock = PTHREAD_MUTEX_INITIALIZER;
+
+enum {
+	FEED_SIZE = 128
+};
+
+struct opencsd_engine {
+	struct opencsd_client client;
+	dcd_tree_handle_t tree;
+	uint8_t waiting[FEED_SIZE];
+	size_t waiting_size;
+	uint64_t waiting_position;
+	uint64_t reports_from;
+	bool begins, is_lost;
+	uint64_t lost_at;
+	uint64_t addresses[FEED_SIZE]; /* the positions of the latest address packets */
+	unsigned address_count;
+
+	/* A range waits for the element after it, which tells where it went. */
+	bool has_range;
+	ocsd_generic_trace_elem range;
+};
+
+static struct walker *walker_of(const struct opencsd_engine *engine)
+{
+	return &engine->client.segment->tracker.walker;
+}
+
+/* ---- Ranges ---- */
+
+static enum isa isa_of(ocsd_isa isa)
+{
+	return isa == ocsd_isa_aarch64 ? ISA_A64 : isa == ocsd_isa_thumb2 ? ISA_T32 : ISA_A32;
+}
+
+static bool ends_in_branch(const ocsd_generic_trace_elem *range)
+{
+	return range->last_i_type == OCSD_INSTR_BR || range->last_i_type == OCSD_INSTR_BR_INDIRECT;
+}
+
+static enum auxflow_kind kind_of(const ocsd_generic_trace_elem *range)
+{
+	if (!ends_in_branch(range) || !range->last_instr_exec)
+		return AUXFLOW_KIND_NONE;
+	switch (range->last_i_subtype) {
+	case OCSD_S_INSTR_BR_LINK:
+		return AUXFLOW_KIND_CALL;
+	case OCSD_S_INSTR_V8_RET:
+	case OCSD_S_INSTR_V7_IMPLIED_RET:
+		return AUXFLOW_KIND_RETURN;
+	case OCSD_S_INSTR_V8_ERET:
+		return AUXFLOW_KIND_SYSRET;
+	default:
+		return range->last_instr_cond ? AUXFLOW_KIND_CONDITIONAL : AUXFLOW_KIND_JUMP;
+	}
+}
+
+/* Tell the waiting range, in as many runs as its length and the mappings need. */
+static void tell_range(struct opencsd_engine *engine, bool ends_in_call)
+{
+	const ocsd_generic_trace_elem *range = &engine->range;
+	struct walker *walker = walker_of(engine);
+
+	if (!engine->has_range)
+		return;
+	engine->has_range = false;
+	walker_set_isa(walker, isa_of(range->isa));
+	for (uint64_t ip = range->st_addr; ip < range->en_addr;) {
+		uint8_t code[MAX_NODE_INSTRUCTIONS * 4];
+		size_t size = view_read(&walker->view, walker->bench->store, ip, code,
+					MIN(sizeof code, range->en_addr - ip));
+		struct node run = { 0 };
+
+		while (run.instructions < MAX_NODE_INSTRUCTIONS && run.size < size) {
+			run.last_size =
+				arm_decode(walker->isa, code + run.size, size - run.size).size;
+			if (!run.last_size)
+				break;
+			run.size += run.last_size;
+			run.instructions++;
+		}
+		if (!run.instructions) {
+			segment_lacks_code(engine->client.segment, ip);
+			return;
+		}
+		if (ip + run.size == range->en_addr)
+			run.kind = (uint8_t)(ends_in_call ? AUXFLOW_KIND_SYSCALL : kind_of(range));
+		walker_stated_run(walker, ip, &run);
+		ip += run.size;
+	}
+}
+
+static void arrive(struct opencsd_engine *engine, uint64_t address)
+{
+	struct segment *segment = engine->client.segment;
+
+	tell_range(engine, false);
+	if (segment->charge != CHARGE_LIBRARY)
+		segment_charge(segment, CHARGE_LIBRARY);
+	if (engine->begins)
+		tracker_event(&segment->tracker, 0, AUXFLOW_KIND_BEGIN);
+	engine->begins = false;
+	walker_arrive(walker_of(engine), address);
+}
+
+static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *range)
+{
+	arrive(engine, range->st_addr);
+	/* OpenCSD accepts an unconditional branch that is not taken. */
+	if (range->isa == ocsd_isa_aarch64 && ends_in_branch(range) && !range->last_instr_exec &&
+	    !range->last_instr_cond) {
+		segment_walk_failed(engine->client.segment, WALK_CONTRADICTION,
+				    AUXFLOW_CAUSE_WRONG_CODE);
+		engine->is_lost = true;
+		return;
+	}
+	engine->range = *range;
+	engine->has_range = true;
+}
+
+static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
+{
+	bool is_call = engine->client.reads_packets &&
+		       exception->exception_number == EXCEPTION_CALL && engine->has_range &&
+		       engine->range.last_i_type == OCSD_INSTR_OTHER;
+	struct walker *walker = walker_of(engine);
+
+	tell_range(engine, is_call);
+	if (is_call || (!walker->cursor.place && !engine->begins))
+		return;
+	if (exception->excep_ret_addr)
+		arrive(engine, exception->en_addr);
+	tracker_event(&engine->client.segment->tracker,
+		      exception->excep_ret_addr ? exception->en_addr : 0, AUXFLOW_KIND_INTERRUPT);
+}
+
+/* ---- Other elements ---- */
+
+static void take_context(struct opencsd_engine *engine, const ocsd_pe_context *context)
+{
+	struct segment *segment = engine->client.segment;
+	enum tid_field field = etm_tid_field(segment->window.stream->etm);
+	int32_t tid = AUXFLOW_UNKNOWN;
+
+	if (field == TID_IN_VMID && context->vmid_valid)
+		tid = (int32_t)context->vmid;
+	else if (field == TID_IN_CONTEXT_ID && context->ctxt_id_valid)
+		tid = (int32_t)context->context_id;
+	engine->client.enter_thread(segment, tid);
+}
+
+static void take_other(struct opencsd_engine *engine, const ocsd_generic_trace_elem *element)
+{
+	struct segment *segment = engine->client.segment;
+	bool reads_packets = engine->client.reads_packets;
+
+	switch (element->elem_type) {
+	case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
+		take_context(engine, &element->context);
+		break;
+	case OCSD_GEN_TRC_ELEM_TRACE_ON:
+		walker_leave(walker_of(engine));
+		engine->begins = true;
+		if (element->trace_on_reason == TRACE_ON_OVERFLOW && !reads_packets)
+			segment_gap(segment, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED);
+		break;
+	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
+		arrive(engine, element->st_addr);
+		segment_lacks_code(segment, element->st_addr);
+		break;
+	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
+	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
+		segment_gap(segment, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+		break;
+	case OCSD_GEN_TRC_ELEM_NO_SYNC:
+		/* A packet that the client could read is one that this OpenCSD is too old for. */
+		if (element->unsync_eot_info == UNSYNC_BAD_PACKET)
+			segment_gap(segment,
+				    reads_packets ? AUXFLOW_CAUSE_UNSUPPORTED
+						  : AUXFLOW_CAUSE_CORRUPT,
+				    GAP_DECODED);
+		break;
+	case OCSD_GEN_TRC_ELEM_TIMESTAMP:
+		if (!reads_packets && element->timestamp)
+			tracker_set_time(&segment->tracker, etm_time(segment, element->timestamp));
+		break;
+	default:
+		break;
+	}
+}
+
+static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_index_t index,
+					 const uint8_t id, const ocsd_generic_trace_elem *element)
+{
+	struct opencsd_engine *engine = (struct opencsd_engine *)context;
+	/* The index has 32 bits, and lies close to what is being fed. */
+	uint64_t position =
+		engine->waiting_position +
+		(uint64_t)(int64_t)(int32_t)((uint32_t)index - (uint32_t)engine->waiting_position);
+	bool is_flow = element->elem_type != OCSD_GEN_TRC_ELEM_PE_CONTEXT &&
+		       element->elem_type != OCSD_GEN_TRC_ELEM_TRACE_ON;
+
+	(void)id;
+	for (unsigned i = 0; engine->is_lost && i < FEED_SIZE; i++)
+		engine->is_lost =
+			engine->addresses[i] <= engine->lost_at || engine->addresses[i] > position;
+	if (position < engine->reports_from || (engine->is_lost && is_flow))
+		return OCSD_RESP_CONT;
+	engine->lost_at = engine->is_lost ? engine->lost_at : position;
+	if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE) {
+		take_range(engine, element);
+	} else if (element->elem_type == OCSD_GEN_TRC_ELEM_EXCEPTION) {
+		take_exception(engine, element);
+	} else {
+		tell_range(engine, false);
+		take_other(engine, element);
+	}
+	return OCSD_RESP_CONT;
+}
+
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+			  const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *buffer)
+{
+	const struct walker *walker = walker_of(context);
+	size_t got = view_read(&walker->view, walker->bench->store, address, buffer, size);
+
+	(void)space;
+	/* OpenCSD fetches four bytes even for a short Thumb instruction at the end of a mapping. */
+	if (got == 2 && size >= 4 && arm_decode(ISA_T32, buffer, got).size) {
+		memset(buffer + got, 0, 2);
+		got = 4;
+	}
+	return (uint32_t)got;
+}
+
+/* ---- The tree ---- */
+
+static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
+{
+	/* With an older version it would walk past authenticated returns. */
+	ocsd_arch_version_t version = setup->armv7 ? ARCH_V7 : ARCH_AA64;
+	uint32_t id = 0x10; /* any will do: the tree has this one source */
+	ocsd_etmv3_cfg etm3 = { setup->etmidr, setup->etmcr,   setup->etmccer, id,
+				ARCH_V7,       profile_CortexA };
+	ocsd_ptm_cfg ptm = { setup->etmidr, setup->etmcr,   setup->etmccer, id,
+			     ARCH_V7,       profile_CortexA };
+	ocsd_ete_cfg ete = { setup->idr0, setup->idr1,    setup->idr2,
+			     setup->idr8, setup->devarch, setup->configr,
+			     id,          version,        profile_CortexA };
+	ocsd_etmv4_cfg etm4 = { .reg_idr0 = setup->idr0,
+				.reg_idr1 = setup->idr1,
+				.reg_idr2 = setup->idr2,
+				.reg_idr8 = setup->idr8,
+				.reg_configr = setup->configr,
+				.reg_traceidr = id,
+				.arch_ver = version,
+				.core_prof = profile_CortexA };
+	const struct {
+		const char *name;
+		const void *config;
+	} decoders[] = {
+		[PROTOCOL_ETM3] = { OCSD_BUILTIN_DCD_ETMV3, &etm3 },
+		[PROTOCOL_PTM] = { OCSD_BUILTIN_DCD_PTM, &ptm },
+		[PROTOCOL_ETM4] = { OCSD_BUILTIN_DCD_ETMV4I, &etm4 },
+		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETE, &ete },
+	};
+	unsigned char channel;
+
+	return ocsd_dt_create_decoder(tree, decoders[setup->protocol].name,
+				      OCSD_CREATE_FLG_FULL_DECODER,
+				      decoders[setup->protocol].config, &channel) == OCSD_OK;
+}
+
+struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
+{
+	struct opencsd_engine *engine = calloc(1, sizeof *engine);
+
+	if (!engine)
+		return NULL;
+	engine->client = *client;
+	pthread_mutex_lock(&opencsd_lock);
+	/* One tree for each source: its cache of code does not tell sources apart. */
+	engine->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+
+	bool made = engine->tree &&
+		    add_decoder(engine->tree, client->segment->window.stream->etm) &&
+		    ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine) == OCSD_OK &&
+		    ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+						 read_code, engine) == OCSD_OK;
+
+	pthread_mutex_unlock(&opencsd_lock);
+	if (made)
+		return engine;
+	opencsd_destroy(engine);
+	return NULL;
+}
+
+void opencsd_destroy(struct opencsd_engine *engine)
+{
+	if (!engine)
+		return;
+	pthread_mutex_lock(&opencsd_lock);
+	if (engine->tree)
+		ocsd_destroy_dcd_tree(engine->tree);
+	pthread_mutex_unlock(&opencsd_lock);
+	free(engine);
+}
+
+void opencsd_report_from(struct opencsd_engine *engine, uint64_t position, bool begins)
+{
+	engine->reports_from = position;
+	engine->begins = begins;
+}
+
+void opencsd_note_address(struct opencsd_engine *engine, uint64_t position)
+{
+	engine->addresses[engine->address_count++ % FEED_SIZE] = position;
+}
+
+static void process_waiting(struct opencsd_engine *engine)
+{
+	if (!engine->waiting_size)
+		return;
+	pthread_mutex_lock(&opencsd_lock);
+	for (size_t done = 0; done < engine->waiting_size;) {
+		uint32_t used = 0;
+		ocsd_datapath_resp_t response = ocsd_dt_process_data(
+			engine->tree, OCSD_OP_DATA,
+			(ocsd_trc_index_t)(engine->waiting_position + done),
+			(uint32_t)(engine->waiting_size - done), engine->waiting + done, &used);
+
+		if (OCSD_DATA_RESP_IS_FATAL(response)) {
+			tell_range(engine, false);
+			segment_gap(engine->client.segment, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
+			ocsd_dt_process_data(engine->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+		}
+		done += MAX(used, 1);
+	}
+	pthread_mutex_unlock(&opencsd_lock);
+	engine->waiting_position += engine->waiting_size;
+	engine->waiting_size = 0;
+}
+
+void opencsd_feed(struct opencsd_engine *engine, uint64_t position, const uint8_t *bytes,
+		  size_t size)
+{
+	if (position != engine->waiting_position + engine->waiting_size) {
+		process_waiting(engine);
+		engine->waiting_position = position;
+	}
+	for (size_t i = 0; i < size; i++) {
+		engine->waiting[engine->waiting_size++] = bytes[i];
+		if (engine->waiting_size == FEED_SIZE)
+			process_waiting(engine);
+	}
+}
+
+void opencsd_flush(struct opencsd_engine *engine)
+{
+	process_waiting(engine);
+	tell_range(engine, false);
+}
+
+void opencsd_finish(struct opencsd_engine *engine)
+{
+	process_waiting(engine);
+	pthread_mutex_lock(&opencsd_lock);
+	ocsd_dt_process_data(engine->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+	pthread_mutex_unlock(&opencsd_lock);
+	tell_range(engine, false);
+}

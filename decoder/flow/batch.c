@@ -1,0 +1,61 @@
+#include "decoder/flow/batch.h"
+
+void batch_clear(struct batch *batch)
+{
+	batch->spans.count = batch->contexts.count = batch->gaps.count = batch->steps.count = 0;
+	batch->has_leading_gap = batch->has_trailing_gap = batch->has_flow = false;
+	batch->first = batch->last = (struct instant){ 0 };
+	batch->next = NULL;
+	batch->users = 0;
+}
+
+void batch_deinit(struct batch *batch)
+{
+	vec_free(&batch->spans);
+	vec_free(&batch->contexts);
+	vec_free(&batch->gaps);
+	vec_free(&batch->steps);
+}
+
+void batch_destroy(struct batch *batch)
+{
+	if (batch)
+		batch_deinit(batch);
+	free(batch);
+}
+
+static bool add_event(struct batch *batch, enum span_type type, size_t index, struct instant at,
+		      const struct context *context)
+{
+	struct span span = { .at = at,
+			     .weight = batch_weight(batch) + 1,
+			     .context = (uint32_t)batch->contexts.count,
+			     .first = (uint32_t)index,
+			     .type = type & 3 };
+
+	if (batch->spans.count)
+		span.at.order = MAX(at.order, vec_last(&batch->spans)->at.order);
+	return vec_push(&batch->contexts, *context) && vec_push(&batch->spans, span);
+}
+
+bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context)
+{
+	return vec_push(&batch->gaps, *gap) &&
+	       add_event(batch, SPAN_GAP, batch->gaps.count - 1, gap->start, context);
+}
+
+bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,
+		    uint32_t index, struct instant at)
+{
+	const struct note *note = &notes[index];
+	const struct sample *sample = note->sample;
+	struct context context = { .cpu = sample ? sample->cpu : note->switch_out->cpu,
+				   .pid = sample ? sample->pid : note->switch_out->pid,
+				   .tid = sample ? sample->tid : note->switch_out->tid };
+
+	context.comm = history_identity(history, context.tid, note->moment).comm;
+	if (sample)
+		context.view =
+			view_of(history, context.pid, context.cpu, note->moment, note->moment);
+	return add_event(batch, SPAN_NOTE, index, at, &context);
+}

@@ -1,0 +1,31 @@
+/* The user's choice of threads, CPUs and time. Whatever is unknown about a gap cannot exclude it.
+ */
+#pragma once
+
+#include "decoder/flow/batch.h"
+
+static inline bool filter_has_threads(const struct auxflow_options *options)
+{
+	return options->tids.count || options->pids.count || options->comm_count;
+}
+
+static inline bool filter_has_time(const struct auxflow_options *options)
+{
+	return options->time_start || options->time_end;
+}
+
+/* Whether the filter keeps any time from @start to @end. Either is 0 if unknown. */
+static inline bool filter_keeps_time(const struct auxflow_options *options, uint64_t start,
+				     uint64_t end)
+{
+	return (!end || end >= options->time_start) &&
+	       (!options->time_end || start <= options->time_end);
+}
+
+bool filter_keeps_cpu(const struct auxflow_options *options, int32_t cpu);
+bool filter_keeps_context(const struct auxflow_options *options, const struct context *context);
+bool filter_keeps_gap(const struct auxflow_options *options, const struct gap *gap,
+		      const struct context *context);
+/* Whether it keeps the thread under any name that it ever had. */
+bool filter_may_keep_thread(const struct auxflow_options *options, const struct history *history,
+			    int32_t tid);

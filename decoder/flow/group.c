@@ -1,0 +1,276 @@
+#include "decoder/flow/group.h"
+
+#include "decoder/base/bytes.h"
+#include "decoder/base/pages.h"
+
+#define MEMO_BYTES (sizeof(struct effect) << MEMO_LOG)
+
+_Static_assert(sizeof(struct effect) == 32, "two effects must fill a cache line");
+
+/* A group ends after so many nodes that need no trace, which bounds its size. */
+enum {
+	MAX_IDLE_NODES = 8
+};
+
+enum purpose {
+	FOR_COUNTING,
+	FOR_RECORDING
+};
+
+/* One walk of one group. All of it lives in registers. */
+struct walk {
+	struct graph_hand *hand;
+	const struct node *nodes;
+	uint32_t at, bits, instructions;
+	int depth;
+	uint32_t callers[MAX_GROUP_PUSHES];
+
+	enum purpose purpose;
+	uint64_t (*passes)[2];
+	uint64_t weight;
+	struct step *out;
+	uint64_t bias;
+	bool keeps_untaken;
+};
+
+/* Let the node run. @to is an offset in its region, and counts only if @to_is_known. */
+ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uint64_t to)
+{
+	const struct node *node = &walk->nodes[walk->at];
+
+	walk->instructions += node->instructions;
+	if (walk->purpose == FOR_COUNTING) {
+		walk->passes[walk->at][taken] += walk->weight;
+		return;
+	}
+	*walk->out = (struct step){ .ip = walk->bias + node->offset,
+				    .to = to_is_known ? walk->bias + to : 0,
+				    .node = walk->at,
+				    .kind = node->kind & (uint8_t)-taken };
+	walk->out += taken | walk->keeps_untaken;
+}
+
+ALWAYS_INLINE uint32_t successor(struct walk *walk, uint32_t id, bool taken)
+{
+	uint32_t next = atomic_load_explicit(&walk->nodes[id].next[taken], memory_order_acquire);
+
+	return likely(next) ? next : graph_link(walk->hand, id, taken);
+}
+
+/* Run a node whose successor the code names. False if that is in another mapping. */
+ALWAYS_INLINE bool run_direct(struct walk *walk, bool taken)
+{
+	const struct node *node = &walk->nodes[walk->at];
+	uint32_t next = successor(walk, walk->at, taken);
+
+	run_node(walk, taken, true, node->offset + (uint64_t)node_reach(node, taken));
+	if (unlikely(!next))
+		return false;
+	walk->at = next;
+	return true;
+}
+
+ALWAYS_INLINE enum group_stop leaves(bool taken)
+{
+	return taken ? STOP_LEAVES_TAKEN : STOP_LEAVES;
+}
+
+/* In PT only conditional branches and compressed returns take a bit. */
+ALWAYS_INLINE enum group_stop walk_x86(struct walk *walk, bool has_target, bool uses_stack)
+{
+	for (unsigned idle = 0; walk->bits > 1 || has_target;) {
+		enum control control = walk->nodes[walk->at].control;
+		bool taken = walk->bits & 1;
+
+		if (likely(control == CONTROL_CONDITIONAL)) {
+			if (unlikely(walk->bits == 1))
+				return STOP_CONTRADICTION;
+			walk->bits >>= 1;
+			idle = 0;
+			if (!run_direct(walk, taken))
+				return leaves(taken);
+			continue;
+		}
+		if (control == CONTROL_RETURN && uses_stack && walk->bits > 1) {
+			if (unlikely(!taken))
+				return STOP_CONTRADICTION;
+			if (!walk->depth) {
+				walk->bits >>= 1;
+				run_node(walk, true, false, 0);
+				return STOP_RETURN;
+			}
+
+			uint32_t site = successor(walk, walk->callers[walk->depth - 1], false);
+
+			if (unlikely(!site))
+				return STOP_NONE; /* the next group pops it from the real stack */
+			walk->bits >>= 1;
+			walk->depth--;
+			idle = 0;
+			run_node(walk, true, true, walk->nodes[site].offset);
+			walk->at = site;
+			continue;
+		}
+		if (unlikely(control >= CONTROL_INVALID))
+			return STOP_UNREADABLE;
+		if (control >= CONTROL_RETURN && !has_target)
+			return STOP_NEEDS_TARGET;
+		if (control == CONTROL_CALL || control == CONTROL_INDIRECT_CALL) {
+			if (walk->depth == MAX_GROUP_PUSHES)
+				return STOP_NONE;
+			walk->callers[walk->depth++] = walk->at;
+		}
+		if (control >= CONTROL_RETURN) {
+			walk->depth -= control == CONTROL_RETURN; /* compressed or not, it pops */
+			run_node(walk, true, false, 0);
+			return STOP_AT_TARGET;
+		}
+		if (!run_direct(walk, control != CONTROL_NEXT))
+			return leaves(control != CONTROL_NEXT);
+		if (unlikely(++idle == MAX_IDLE_NODES))
+			return STOP_SPINNING;
+	}
+	return STOP_NONE;
+}
+
+/* On Arm every branch takes an atom. */
+ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
+{
+	for (unsigned idle = 0; walk->bits > 1;) {
+		const struct node *node = &walk->nodes[walk->at];
+		enum control control = node->control;
+		bool taken = walk->bits & 1;
+
+		if (unlikely(control >= CONTROL_INVALID))
+			return walk->at == NODE_AWAITING ? STOP_NEEDS_TARGET : STOP_UNREADABLE;
+		if (unlikely(control == CONTROL_NEXT || control == CONTROL_WAYPOINT)) {
+			walk->bits >>= control == CONTROL_WAYPOINT;
+			if (!run_direct(walk, false))
+				return STOP_LEAVES;
+			if (++idle == MAX_IDLE_NODES)
+				return STOP_NONE;
+			continue;
+		}
+		if (unlikely(!(taken | (control == CONTROL_CONDITIONAL)))) {
+			/* Some cores do report a jump to the next instruction as not taken. */
+			if (control > CONTROL_CALL || node->displacement)
+				return STOP_CONTRADICTION;
+			taken = true;
+		}
+		if (uses_stack && (control == CONTROL_CALL || control == CONTROL_INDIRECT_CALL)) {
+			if (walk->depth == MAX_GROUP_PUSHES)
+				return STOP_NONE;
+			walk->callers[walk->depth++] = walk->at;
+		}
+		walk->bits >>= 1;
+		if (control >= CONTROL_RETURN) {
+			run_node(walk, true, false, 0);
+			walk->at = NODE_AWAITING;
+		} else if (!run_direct(walk, taken)) {
+			return leaves(taken);
+		}
+	}
+	return STOP_NONE;
+}
+
+ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct walk *walk)
+{
+	uint32_t bits = effect->group & (uint32_t)low_bits(GROUP_BITS + 1);
+	bool uses_stack = effect->group & GROUP_USES_STACK;
+
+	walk->hand = &tally->hand;
+	walk->nodes = tally->hand.graph->nodes;
+	walk->at = graph_node_at(walk->hand, effect->place);
+	walk->bits = bits;
+
+	enum group_stop stop =
+		tally->x86 ? walk_x86(walk, effect->group & GROUP_HAS_TARGET, uses_stack)
+			   : walk_arm(walk, uses_stack);
+
+	if (stop == STOP_NONE && walk->bits == bits)
+		stop = STOP_SPINNING;
+	for (int i = 0; i < MAX_GROUP_PUSHES; i++) {
+		const struct node *caller = &walk->nodes[walk->callers[i]];
+
+		effect->pushes[i] = caller->offset + caller->size;
+	}
+	effect->next = walk->at;
+	effect->instructions = (uint16_t)walk->instructions;
+	effect->bits_used = (uint8_t)(__builtin_clz(walk->bits) - __builtin_clz(bits));
+	effect->outcome = (uint8_t)((unsigned)walk->depth << 4 | stop);
+}
+
+void group_record(struct tally *tally, struct effect *effect, const struct recording *recording,
+		  uint64_t bias)
+{
+	step_list *steps = recording->steps;
+	struct walk walk = { .purpose = FOR_RECORDING,
+			     .out = steps->items + steps->count,
+			     .bias = bias,
+			     .keeps_untaken = recording->keeps_untaken };
+
+	walk_group(tally, effect, &walk);
+	steps->count = (size_t)(walk.out - steps->items);
+}
+
+static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
+{
+	struct walk walk = { .purpose = FOR_COUNTING, .passes = tally->passes, .weight = weight };
+
+	walk_group(tally, effect, &walk);
+	effect->hits = 0;
+}
+
+NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
+					uint32_t group)
+{
+	struct effect *other = &tally->memo[(slot - tally->memo) ^ 1];
+
+	if (other->place == place && other->group == group) {
+		other->hits++;
+		return other;
+	}
+	if (slot->place && (!other->place || other->hits < slot->hits))
+		slot = other;
+	if (slot->hits)
+		count_group(tally, slot, slot->hits);
+	/* The first pass is counted as it is walked, so an entry that never hits is free to drop.
+	 */
+	slot->place = place;
+	slot->group = group;
+	count_group(tally, slot, 1);
+	return slot;
+}
+
+void tally_settle(struct tally *tally)
+{
+	for (size_t i = 0; tally->memo && i < 1 << MEMO_LOG; i++)
+		if (tally->memo[i].hits)
+			count_group(tally, &tally->memo[i], tally->memo[i].hits);
+}
+
+static size_t passes_bytes(const struct tally *tally)
+{
+	return tally->hand.graph->node_capacity * sizeof *tally->passes;
+}
+
+bool tally_init(struct tally *tally, struct graph *graph, bool x86, bool counting)
+{
+	enum {
+		SMALL_PASSES_BYTES = 256 << 10
+	};
+
+	*tally = (struct tally){ .hand.graph = graph, .x86 = x86 };
+	if (!counting)
+		return true;
+	tally->memo = pages_allocate(MEMO_BYTES, 0);
+	tally->passes = pages_allocate(passes_bytes(tally), SMALL_PASSES_BYTES);
+	return tally->memo && tally->passes;
+}
+
+void tally_deinit(struct tally *tally)
+{
+	pages_free(tally->memo, MEMO_BYTES);
+	if (tally->passes)
+		pages_free(tally->passes, passes_bytes(tally));
+}

@@ -1,0 +1,107 @@
+/*
+ * The walk proceeds in groups of up to 16 decisions (TNT bits or atoms). What a group does depends
+ * only on its place and its bits: calls and returns inside it cancel, and it stops at a return to
+ * an outside caller. So a count of the flow remembers each group's effect in a memo, and a hit
+ * costs one lookup and one increment. The nodes get their counts when the entry is settled.
+ */
+#pragma once
+
+#include "decoder/flow/batch.h"
+
+enum {
+	GROUP_BITS = 16,            /* oldest lowest, under a stop bit */
+	GROUP_HAS_TARGET = 1 << 17, /* PT: walk on to the branch that an address packet is for */
+	GROUP_USES_STACK = 1 << 18, /* return compression, or Arm's return stack */
+};
+
+enum group_stop {
+	STOP_NONE,      /* go on from `next` */
+	STOP_AT_TARGET, /* PT: `next` ran, and was the branch that needed the address */
+	STOP_RETURN,    /* PT: go on from the top of the return stack */
+	STOP_SPINNING,  /* go on from `next`, which may be in a loop that needs no trace */
+	STOP_LEAVES,    /* `next` ran, and its successor is in another mapping */
+	STOP_LEAVES_TAKEN,
+	/* In these, `next` did not run. */
+	STOP_NEEDS_TARGET,
+	STOP_UNREADABLE,
+	STOP_CONTRADICTION,
+};
+
+enum {
+	MAX_GROUP_PUSHES = 2
+};
+
+/* Two of these fill a cache line, and are each other's second choice in the memo. */
+struct effect {
+	uint64_t place;
+	uint32_t group;
+	uint32_t hits;                     /* not yet added to the nodes */
+	uint32_t pushes[MAX_GROUP_PUSHES]; /* return addresses, as offsets in the region */
+	uint32_t next;
+	uint16_t instructions;
+	uint8_t bits_used;
+	uint8_t outcome; /* see below */
+};
+
+static inline enum group_stop effect_stop(const struct effect *effect)
+{
+	return effect->outcome & 15;
+}
+
+/* The change in the depth of the return stack: -1 to MAX_GROUP_PUSHES. */
+static inline int effect_depth(const struct effect *effect)
+{
+	return (int8_t)effect->outcome >> 4;
+}
+
+/* 2 MB: one huge page. Smaller tables lose on large programs; larger ones gain nothing. */
+enum {
+	MEMO_LOG = 16
+};
+
+/* What one thread has counted. */
+struct tally {
+	struct graph_hand hand;
+	bool x86;
+	struct effect *memo;
+	uint64_t (*passes)[2]; /* for each node: not taken, taken */
+};
+
+/* Without @counting only `hand` is set up. False when out of memory; deinit either way. */
+bool tally_init(struct tally *tally, struct graph *graph, bool x86, bool counting);
+void tally_deinit(struct tally *tally);
+/* Add all remembered hits to `passes`. Needed before 2^32 lookups, and at the end. */
+void tally_settle(struct tally *tally);
+
+const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
+			       uint32_t group);
+
+/* Count one pass through a group, and tell its effect. */
+ALWAYS_INLINE const struct effect *memo_count(struct tally *tally, struct effect *memo,
+					      uint64_t place, uint32_t group)
+{
+	struct effect *slot = &memo[hash_mix(place ^ (uint64_t)group << 24) >> (64 - MEMO_LOG)];
+
+	if (unlikely(slot->place != place || slot->group != group))
+		return memo_miss(tally, slot, place, group);
+	slot->hits++;
+	return slot;
+}
+
+/* Where the steps of a walk go. */
+struct recording {
+	step_list *steps;
+	bool keeps_untaken; /* else only taken branches are kept */
+};
+
+/* No group has more steps than this. */
+enum {
+	MAX_GROUP_STEPS = 256
+};
+
+/*
+ * Walk the group in @effect and fill in the rest of it. The steps are appended to @recording, which
+ * must have room. One whose target the group does not know has `to` 0.
+ */
+void group_record(struct tally *tally, struct effect *effect, const struct recording *recording,
+		  uint64_t bias);

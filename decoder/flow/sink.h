@@ -1,0 +1,36 @@
+/* What a writer implements to receive the flow. */
+#pragma once
+
+#include "decoder/flow/tracker.h"
+
+typedef VEC(char) byte_buffer;
+
+/* The steps of a flow span. */
+struct step_range {
+	const struct step *first, *end;
+};
+
+/* One span, with all that it refers to. One of `steps`, `gap` and `note` is set, by its type. */
+struct piece {
+	enum span_type type;
+	uint64_t time;
+	const struct context *context;
+	struct step_range steps;
+	uint64_t instructions;
+	const struct gap *gap;
+	const struct note *note;
+};
+
+/*
+ * Workers render the flow into buffers, many at a time and each with its own `renderer`. The
+ * buffers are then emitted one at a time, in order. The calls that return bool give false when out
+ * of memory, except emit(), which says why it failed.
+ */
+struct sink {
+	enum detail detail;
+	void *(*create_renderer)(struct sink *sink);
+	void (*destroy_renderer)(void *renderer);
+	bool (*render)(void *renderer, const struct piece *piece, byte_buffer *out);
+	bool (*finish)(void *renderer, byte_buffer *out); /* after a buffer's last piece; or NULL */
+	bool (*emit)(struct sink *sink, const byte_buffer *out, struct auxflow_error *error);
+};

@@ -1,0 +1,77 @@
+/*
+ * Keeps the time and thread of the flow that a walker produces, and cuts it into spans. Every
+ * engine reports through here. Flush the walker's bits before a call that they should precede.
+ */
+#pragma once
+
+#include "decoder/flow/filter.h"
+#include "decoder/flow/gaps.h"
+#include "decoder/flow/walker.h"
+
+enum detail {
+	DETAIL_COUNTS, /* spans have instruction counts but no steps, and nodes are counted */
+	DETAIL_NONE,   /* only gaps and notes */
+	DETAIL_TAKEN_BRANCHES,
+	DETAIL_RUNS,
+	DETAIL_INSTRUCTIONS, /* as DETAIL_RUNS, but each instruction weighs a line */
+};
+
+/* The same for a whole run. */
+struct flow_setup {
+	const struct capture *capture;
+	const struct history *history;
+	const struct auxflow_options *options;
+	enum detail detail;
+	bool has_time, merged_by_time;
+	bool converts_timestamps; /* Arm: they count what perf's clock counts */
+	bool common_clock;        /* trace times can be compared with the sideband's */
+	size_t batch_steps;
+};
+
+struct tracker {
+	const struct flow_setup *setup;
+	struct batch *batch;
+	struct instant now;
+	uint64_t earliest, latest; /* the thread's slice: estimates of time stay within it */
+	uint64_t order_limit; /* so that one corrupt time does not hold back all that follows */
+	uint64_t moment;
+	struct context context;
+	bool context_is_kept, context_is_in_batch;
+	size_t span_first_step;
+	uint64_t span_first_instruction;
+	bool span_has_event;
+	bool is_past_unit_start;
+	struct gap_keeper gaps;
+	struct walker walker;
+};
+
+/* Long spans are cut, so that output can be shared out evenly. */
+enum {
+	SPAN_STEPS = 256
+};
+
+struct gap_keeper gap_keeper_for(const struct flow_setup *setup);
+
+void tracker_init(struct tracker *tracker, const struct flow_setup *setup, int32_t cpu);
+/* Decoding can pause between these two, and go on in another thread. */
+void tracker_start_batch(struct tracker *tracker, struct workbench *bench, struct batch *batch);
+void tracker_end_batch(struct tracker *tracker, bool ends_unit);
+bool tracker_batch_is_full(const struct tracker *tracker);
+
+void tracker_end_span(struct tracker *tracker);
+
+static inline bool tracker_span_is_long(const struct tracker *tracker)
+{
+	return tracker->batch->steps.count - tracker->span_first_step >= SPAN_STEPS;
+}
+
+void tracker_set_time(struct tracker *tracker, uint64_t time);
+/* For streams that are not merged by time. */
+void tracker_set_order(struct tracker *tracker, uint64_t order);
+/* The thread runs at some time between the moments @from and @until. */
+void tracker_set_thread(struct tracker *tracker, int32_t tid, uint64_t from, uint64_t until);
+
+void tracker_event(struct tracker *tracker, uint64_t ip, enum auxflow_kind kind);
+void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t index);
+/* Fills in the start of @gap. */
+void tracker_gap(struct tracker *tracker, struct gap *gap);

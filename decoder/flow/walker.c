@@ -1,0 +1,326 @@
+#include "decoder/flow/walker.h"
+
+static struct graph *graph_of(const struct walker *walker)
+{
+	return walker->bench->tally.hand.graph;
+}
+
+/* ---- Addresses ---- */
+
+const struct translation *walker_translate(struct walker *walker, uint64_t address)
+{
+	/* Mappings that share a coarse slot, and processes that share addresses, meet here. */
+	struct workbench *bench = walker->bench;
+	struct translation *fine =
+		&bench->fine[((address >> 12) + (hash_mix(walker->view_key) >> 32)) % TRANSLATIONS];
+
+	if (address - fine->start >= fine->size || fine->view_key != walker->view_key) {
+		struct sighting sighting = view_look(&walker->view, bench->store, address);
+
+		bench->out_of_memory |= sighting.out_of_memory;
+		if (!sighting.region) {
+			*fine = (struct translation){ address, 1, NODE_NOWHERE, walker->view_key };
+			return fine;
+		}
+		*fine = (struct translation){ sighting.mapping->start, sighting.region->size,
+					      place_in(sighting.region, walker->isa, 0),
+					      walker->view_key };
+		if (sighting.only_here) {
+			fine->view_key = 0;
+			return fine;
+		}
+	}
+	*coarse_slot(bench, address) = *fine;
+	return fine;
+}
+
+static void jump(struct walker *walker, uint64_t address)
+{
+	cursor_jump(&walker->cursor, walker, address);
+}
+
+static void retranslate(struct walker *walker)
+{
+	walker->view_key = walker->view.key ^ (uint64_t)walker->isa << 60;
+	if (walker->cursor.place && walker->cursor.place != NODE_AWAITING)
+		jump(walker, walker_address(walker));
+}
+
+void walker_set_view(struct walker *walker, const struct view *view)
+{
+	bool changed = view->key != walker->view.key;
+
+	walker->view = *view;
+	if (changed)
+		retranslate(walker);
+}
+
+void walker_set_isa(struct walker *walker, enum isa isa)
+{
+	if (isa != walker->isa) {
+		walker->isa = isa;
+		retranslate(walker);
+	}
+}
+
+void walker_arrive(struct walker *walker, uint64_t address)
+{
+	cursor_arrive(&walker->cursor, walker, address);
+}
+
+void walker_reopen_target(struct walker *walker)
+{
+	const step_list *steps = walker->recording.steps;
+
+	walker->target_is_open = walker->mode == WALK_RECORD && steps->count &&
+				 vec_last(steps)->kind != AUXFLOW_KIND_NONE &&
+				 vec_last(steps)->to == walker_address(walker);
+}
+
+void walker_leave(struct walker *walker)
+{
+	walker->target_is_open = false;
+	walker->cursor.place = NO_NODE;
+	walker->cursor.bias = walker->cursor.bits = 0;
+	walker->cursor.bit_count = 0;
+}
+
+/* ---- Groups ---- */
+
+const struct effect *walker_walk_group(struct walker *walker, struct effect *effect, uint64_t bias)
+{
+	struct workbench *bench = walker->bench;
+	struct recording discard = { &bench->discarded, false };
+	bool records = walker->mode == WALK_RECORD;
+	step_list *steps = walker->recording.steps;
+
+	if (walker->mode == WALK_COUNT)
+		return memo_count(&bench->tally, bench->tally.memo, effect->place, effect->group);
+	if (unlikely(records && !vec_reserve(steps, MAX_GROUP_STEPS))) {
+		bench->out_of_memory = true;
+		records = false;
+	}
+	bench->discarded.count = 0;
+	group_record(&bench->tally, effect, records ? &walker->recording : &discard, bias);
+	if (records && effect->instructions) {
+		enum group_stop stop = effect_stop(effect);
+
+		walker->target_is_open = stop == STOP_AT_TARGET || stop == STOP_RETURN ||
+					 effect->next == NODE_AWAITING;
+	}
+	return effect;
+}
+
+enum walk_result walker_return(struct walker *walker)
+{
+	if (!walker->cursor.depth)
+		return WALK_EMPTY_STACK;
+	walker_arrive(walker, walker->stack[--walker->cursor.depth % RETURN_STACK_SIZE]);
+	return WALK_OK;
+}
+
+/* Brent's cycle check: compare with a mark that moves on at each power of two. */
+static bool is_endless(struct walker *walker, unsigned visits)
+{
+	uint64_t address = walker_address(walker);
+
+	if (visits > 1 && walker->spin_mark.address == address &&
+	    walker->spin_mark.bit_count == walker->cursor.bit_count)
+		return true;
+	if (!(visits & (visits - 1))) {
+		walker->spin_mark.address = address;
+		walker->spin_mark.bit_count = walker->cursor.bit_count;
+	}
+	return false;
+}
+
+enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop, unsigned stops)
+{
+	const struct node *node = &graph_of(walker)->nodes[walker->cursor.place];
+
+	if (stops == 1)
+		walker->spin_mark.bit_count = UINT32_MAX;
+	switch (stop) {
+	case STOP_RETURN:
+		return walker_return(walker);
+	case STOP_LEAVES:
+	case STOP_LEAVES_TAKEN:
+		jump(walker, walker_address(walker) +
+				     (uint64_t)node_reach(node, stop == STOP_LEAVES_TAKEN));
+		__attribute__((fallthrough));
+	case STOP_SPINNING:
+		return is_endless(walker, stops) ? WALK_CONTRADICTION : WALK_OK;
+	case STOP_NEEDS_TARGET:
+		return walker->rules && !walker->bench->tally.x86 ? walker_return(walker)
+								  : WALK_NEEDS_TARGET;
+	case STOP_UNREADABLE:
+		return node->control == CONTROL_INVALID ? WALK_CONTRADICTION : WALK_UNREADABLE;
+	default:
+		return WALK_CONTRADICTION;
+	}
+}
+
+enum walk_result walker_flush(struct walker *walker)
+{
+	return cursor_follow(&walker->cursor, walker, GOAL_USE_UP, false, true);
+}
+
+enum walk_result walker_run_to_branch(struct walker *walker)
+{
+	return cursor_follow(&walker->cursor, walker, GOAL_REACH_BRANCH, false, true);
+}
+
+/* ---- Single nodes ---- */
+
+static void record(struct walker *walker, struct step step)
+{
+	bool taken = step.kind != AUXFLOW_KIND_NONE;
+
+	walker->target_is_open = false;
+	if (walker->mode != WALK_RECORD || !(taken || walker->recording.keeps_untaken))
+		return;
+	if (vec_push(walker->recording.steps, step))
+		walker->target_is_open = !step.to;
+	else
+		walker->bench->out_of_memory = true;
+}
+
+static void run_node(struct walker *walker, uint32_t id, bool taken, uint64_t to)
+{
+	const struct node *node = &graph_of(walker)->nodes[id];
+
+	walker->cursor.instructions += node->instructions;
+	if (walker->mode == WALK_COUNT)
+		walker->bench->tally.passes[id][taken]++;
+	record(walker, (struct step){ walker->cursor.bias + node->offset, to, id,
+				      taken ? node->kind : AUXFLOW_KIND_NONE });
+}
+
+const struct node *walker_node(struct walker *walker)
+{
+	walker->cursor.place = graph_node_at(&walker->bench->tally.hand, walker->cursor.place);
+	return &graph_of(walker)->nodes[walker->cursor.place];
+}
+
+/* Go past the current node, whose successor the code names. With @commit it runs. */
+static void pass_direct(struct walker *walker, bool taken, bool commit)
+{
+	const struct node *node = walker_node(walker);
+	uint64_t address = walker_address(walker),
+		 next = address + (uint64_t)node_reach(node, taken);
+
+	if (commit)
+		run_node(walker, (uint32_t)walker->cursor.place, taken, next);
+	if (commit && node->control == CONTROL_CALL)
+		walker->stack[walker->cursor.depth++ % RETURN_STACK_SIZE] = address + node->size;
+	jump(walker, next);
+}
+
+static bool needs_no_trace(const struct node *node)
+{
+	return node->control == CONTROL_NEXT ||
+	       (isa_is_x86(node->isa) &&
+		(node->control == CONTROL_JUMP || node->control == CONTROL_CALL));
+}
+
+/* Run the current node up to @size bytes into it. */
+static enum walk_result run_part(struct walker *walker, unsigned size, enum auxflow_kind kind,
+				 bool commit)
+{
+	const struct node *node = walker_node(walker);
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+	uint64_t end = walker_address(walker) + size;
+	unsigned count = 0;
+
+	node_offsets(graph_of(walker), node, offsets);
+	while (offsets[count] < size)
+		count++;
+	if (offsets[count] != size)
+		return WALK_CONTRADICTION;
+	if (commit) {
+		uint32_t part = graph_part_of(&walker->bench->tally.hand,
+					      (uint32_t)walker->cursor.place, 0, count, kind);
+
+		run_node(walker, part, kind != AUXFLOW_KIND_NONE, kind ? 0 : end);
+	}
+	jump(walker, end);
+	return WALK_OK;
+}
+
+static enum walk_result run_until(struct walker *walker, uint64_t address, enum auxflow_kind kind,
+				  bool commit)
+{
+	for (unsigned visits = 1; walker_address(walker) != address; visits++) {
+		const struct node *node = walker_node(walker);
+		uint64_t distance = address - walker_address(walker);
+
+		if (node->control >= CONTROL_INVALID)
+			return walker_handle_stop(walker, STOP_UNREADABLE, visits);
+		if (distance < (uint64_t)node->size + (node->control == CONTROL_NEXT))
+			return run_part(walker, (unsigned)distance, kind, commit);
+		if (!needs_no_trace(node) || is_endless(walker, visits))
+			return WALK_CONTRADICTION;
+		pass_direct(walker, node->control != CONTROL_NEXT, commit);
+	}
+	return WALK_OK;
+}
+
+enum walk_result walker_run_until(struct walker *walker, uint64_t address, enum auxflow_kind kind)
+{
+	/* Only the address proves that this code ran, so first see that the walk gets there. */
+	struct cursor start = walker->cursor;
+	enum walk_result result = run_until(walker, address, kind, false);
+
+	if (result != WALK_OK)
+		return result;
+	walker->cursor = start;
+	return run_until(walker, address, kind, true);
+}
+
+enum walk_result walker_run_out(struct walker *walker, uint64_t address)
+{
+	for (unsigned visits = 1;; visits++) {
+		const struct node *node = walker_node(walker);
+		uint64_t here = walker_address(walker);
+
+		if (node->control >= CONTROL_RETURN)
+			return walker_run_to_branch(walker);
+
+		bool taken = node->control != CONTROL_NEXT;
+
+		if (node->control == CONTROL_CONDITIONAL && here + node->size == address)
+			taken = false;
+
+		bool leaves = here + (uint64_t)node_reach(node, taken) == address;
+
+		if (!leaves && address - here < node->size && node->control != CONTROL_JUMP &&
+		    node->control != CONTROL_CALL && address != here)
+			return run_part(walker, (unsigned)(address - here), AUXFLOW_KIND_NONE,
+					true);
+		if (!leaves && (!needs_no_trace(node) || is_endless(walker, visits)))
+			return WALK_CONTRADICTION;
+		pass_direct(walker, taken, true);
+		if (leaves)
+			return WALK_OK;
+	}
+}
+
+void walker_event(struct walker *walker, uint64_t ip, enum auxflow_kind kind)
+{
+	record(walker, (struct step){ .ip = ip, .kind = (uint8_t)kind });
+}
+
+void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *shape)
+{
+	bool taken = shape->kind != AUXFLOW_KIND_NONE;
+
+	walker_arrive(walker, ip);
+	if (walker->cursor.place == NODE_NOWHERE)
+		return;
+	run_node(walker, graph_stated_node(&walker->bench->tally.hand, walker->cursor.place, shape),
+		 taken, taken ? 0 : ip + shape->size);
+	if (taken)
+		walker->cursor.place = NODE_AWAITING;
+	else
+		jump(walker, ip + shape->size);
+}

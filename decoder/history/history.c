@@ -1,0 +1,344 @@
+#include "decoder/history/history.h"
+
+#define STILL_RUNNING UINT64_MAX
+
+const struct process *history_process(const struct history *history, int32_t pid)
+{
+	uint32_t index = index_map_get(&history->process_index, (uint32_t)pid);
+
+	return index == NO_INDEX ? NULL : &history->processes.items[index];
+}
+
+const struct thread *history_thread(const struct history *history, int32_t tid)
+{
+	uint32_t index = index_map_get(&history->thread_index, (uint32_t)tid);
+
+	return index == NO_INDEX ? NULL : &history->threads.items[index];
+}
+
+struct identity history_identity(const struct history *history, int32_t tid, uint64_t moment)
+{
+	const struct thread *thread = history_thread(history, tid);
+
+	if (!thread)
+		return (struct identity){ .pid = AUXFLOW_UNKNOWN, .comm = "" };
+
+	size_t count = vec_count_at_most(&thread->identities, moment, moment);
+
+	return thread->identities.items[count ? count - 1 : 0];
+}
+
+static bool process_has_code(const struct process *process)
+{
+	return process->epochs.count > 1 || process->epochs.items[0].space.root;
+}
+
+bool history_has_code(const struct history *history, int32_t tid)
+{
+	int32_t pid = history_identity(history, tid, UINT64_MAX).pid;
+	const struct process *process = pid < 0 ? NULL : history_process(history, pid);
+
+	return process && process_has_code(process);
+}
+
+struct slice_range history_slices(const struct history *history, int32_t cpu, uint64_t moment)
+{
+	if (!history->has_switches || (size_t)cpu >= history->cpus.count ||
+	    !history->cpus.items[cpu].slices.count)
+		return (struct slice_range){ 0 };
+
+	const struct cpu_history *past = &history->cpus.items[cpu];
+
+	return (struct slice_range){
+		past->slices.items + vec_count_at_most(&past->slices, end, moment),
+		past->slices.items + past->slices.count,
+	};
+}
+
+/* ---- Address spaces ---- */
+
+static struct process *need_process(struct history *history, int32_t pid)
+{
+	struct process *known = (struct process *)history_process(history, pid);
+	struct process process = { .pid = pid };
+
+	if (known)
+		return known;
+	if (vec_push(&process.epochs, (struct epoch){ .space = space_empty(&history->pool) }) &&
+	    vec_reserve(&history->processes, 1) &&
+	    index_map_put(&history->process_index, (uint32_t)pid,
+			  (uint32_t)history->processes.count)) {
+		history->processes.items[history->processes.count++] = process;
+		return vec_last(&history->processes);
+	}
+	vec_free(&process.epochs);
+	return NULL;
+}
+
+static bool start_epoch(struct process *process, uint64_t moment, struct space space)
+{
+	struct epoch *last = vec_last(&process->epochs);
+
+	if (last->space.root && last->moment != moment)
+		return vec_push(&process->epochs, (struct epoch){ moment, space });
+	last->space = space; /* nothing can have run in it */
+	return true;
+}
+
+static bool replay_map(struct history *history, const struct sideband *record)
+{
+	struct process *process = need_process(history, record->pid);
+	struct mapping mapping = { .start = record->map.start,
+				   .file_offset = record->map.file_offset,
+				   .source = &history->sources[record->map.file] };
+
+	if (__builtin_add_overflow(mapping.start, record->map.size, &mapping.end))
+		mapping.end = UINT64_MAX;
+	if (!process || mapping.end == mapping.start)
+		return process;
+	mapping.source->in_kernel |= record->pid == PID_KERNEL;
+
+	struct space *space = &vec_last(&process->epochs)->space;
+
+	if (space_conflicts(space, &mapping) &&
+	    !start_epoch(process, record->moment, space_copy(&history->pool, space)))
+		return false;
+	space_map(&history->pool, &vec_last(&process->epochs)->space, &mapping);
+	return !history->pool.failed;
+}
+
+static bool replace_space(struct history *history, const struct sideband *record,
+			  struct process *parent)
+{
+	struct space space = parent ? space_copy(&history->pool, &vec_last(&parent->epochs)->space)
+				    : space_empty(&history->pool);
+	struct process *process = need_process(history, record->pid);
+
+	return process && start_epoch(process, record->moment, space);
+}
+
+/* ---- Threads ---- */
+
+static struct thread *need_thread(struct history *history, int32_t pid, int32_t tid)
+{
+	struct thread *known = (struct thread *)history_thread(history, tid);
+	struct thread thread = { .tid = tid };
+
+	if (known)
+		return known;
+	if (vec_push(&thread.identities, (struct identity){ .pid = pid, .comm = "" }) &&
+	    vec_reserve(&history->threads, 1) &&
+	    index_map_put(&history->thread_index, (uint32_t)tid,
+			  (uint32_t)history->threads.count)) {
+		history->threads.items[history->threads.count++] = thread;
+		return vec_last(&history->threads);
+	}
+	vec_free(&thread.identities);
+	return NULL;
+}
+
+static bool rename_thread(struct thread *thread, const struct sideband *record, const char *comm)
+{
+	struct identity *last = vec_last(&thread->identities);
+
+	if (*last->comm || last->pid != record->pid)
+		return vec_push(&thread->identities,
+				(struct identity){ record->moment, record->pid, comm });
+	last->comm = comm;
+	return true;
+}
+
+static bool replay_fork(struct history *history, struct thread *child,
+			const struct sideband *record)
+{
+	const char *comm = history_identity(history, record->fork.parent_tid, UINT64_MAX).comm;
+
+	child->exited = false; /* its number may have been used before */
+	if (!rename_thread(child, record, comm))
+		return false;
+	if (record->pid == record->fork.parent_pid || record->pid != record->tid ||
+	    !record->fork.inherits_maps)
+		return true;
+	return replace_space(history, record,
+			     (struct process *)history_process(history, record->fork.parent_pid));
+}
+
+static bool replay_thread(struct history *history, const struct sideband *record)
+{
+	struct thread *thread = need_thread(history, record->pid, record->tid);
+
+	if (!thread)
+		return false;
+	switch (record->type) {
+	case SIDEBAND_COMM:
+		return rename_thread(thread, record, record->comm.name) &&
+		       (!record->comm.exec || replace_space(history, record, NULL));
+	case SIDEBAND_FORK:
+		return replay_fork(history, thread, record);
+	case SIDEBAND_EXIT:
+		thread->exited = true;
+		return true;
+	case SIDEBAND_SWITCH_OUT:
+		thread->preempted += record->context_switch.preempted;
+		thread->blocked += !record->context_switch.preempted;
+		return true;
+	default:
+		return true;
+	}
+}
+
+/* ---- Slices ---- */
+
+static struct slice *running_slice(struct cpu_history *cpu)
+{
+	return cpu->slices.count && vec_last(&cpu->slices)->end == STILL_RUNNING
+		       ? vec_last(&cpu->slices)
+		       : NULL;
+}
+
+static bool arrive(struct cpu_history *cpu, int32_t tid, uint64_t moment)
+{
+	struct slice *running = running_slice(cpu);
+
+	if (running && running->tid == tid)
+		return true;
+	if (running)
+		running->end = moment;
+	return tid < 0 || vec_push(&cpu->slices, (struct slice){ moment, STILL_RUNNING, tid });
+}
+
+/* Records are missing since the last one, so anyone may have run until @moment. */
+static bool lose_track(struct cpu_history *cpu, uint64_t moment)
+{
+	struct slice *running = running_slice(cpu);
+
+	if (running)
+		running->end = cpu->last_record;
+	return vec_push(&cpu->slices, (struct slice){ cpu->last_record, moment, AUXFLOW_UNKNOWN });
+}
+
+static bool leave(struct cpu_history *cpu, const struct sideband *record)
+{
+	struct slice *running = running_slice(cpu);
+
+	/* A thread that has exited leaves with tid -1. */
+	if (running && (running->tid == record->tid || record->tid < 0))
+		running->end = record->moment;
+	else if (running && !lose_track(cpu, record->moment))
+		return false;
+	else if (!running && record->tid >= 0 &&
+		 !vec_push(&cpu->slices,
+			   (struct slice){ cpu->slices.count ? vec_last(&cpu->slices)->end : 0,
+					   record->moment, record->tid }))
+		return false;
+	return !record->context_switch.cpu_wide ||
+	       arrive(cpu, record->context_switch.other_tid, record->moment);
+}
+
+static bool replay_cpu(struct history *history, const struct sideband *record, bool cpu_wide)
+{
+	while (history->cpus.count <= (size_t)record->cpu)
+		if (!vec_push(&history->cpus, (struct cpu_history){ 0 }))
+			return false;
+
+	struct cpu_history *cpu = &history->cpus.items[record->cpu];
+	struct slice *running = running_slice(cpu);
+	bool replayed = true;
+
+	if (record->type == SIDEBAND_TRACE_START || record->type == SIDEBAND_SWITCH_IN)
+		replayed = arrive(cpu, record->tid, record->moment);
+	else if (record->type == SIDEBAND_SWITCH_OUT)
+		replayed = leave(cpu, record);
+	else if (record->type == SIDEBAND_LOST)
+		replayed =
+			lose_track(cpu, record->moment) && arrive(cpu, record->tid, record->moment);
+	else if (record->type == SIDEBAND_EXIT && !cpu_wide && running &&
+		 running->tid == record->tid)
+		running->end = record->moment; /* a task's own events do not see its last switch */
+	cpu->last_record = record->moment;
+	return replayed;
+}
+
+/* ---- Replay ---- */
+
+static int compare_moments(const void *left, const void *right)
+{
+	const struct sideband *a = *(const struct sideband *const *)left;
+	const struct sideband *b = *(const struct sideband *const *)right;
+
+	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a, b);
+}
+
+static bool replay(struct history *history, const struct capture *capture)
+{
+	VEC(const struct sideband *) in_order = { 0 };
+	bool replayed = vec_reserve(&in_order, capture->sideband.count), cpu_wide = false;
+
+	for (size_t i = 0; replayed && i < capture->sideband.count; i++) {
+		const struct sideband *record = &capture->sideband.items[i];
+
+		in_order.items[in_order.count++] = record;
+		if (record->type == SIDEBAND_SWITCH_IN || record->type == SIDEBAND_SWITCH_OUT) {
+			history->has_switches = capture->sideband_has_time;
+			cpu_wide |= record->context_switch.cpu_wide;
+		}
+	}
+	vec_sort(&in_order, compare_moments);
+	for (size_t i = 0; replayed && i < in_order.count; i++) {
+		const struct sideband *record = in_order.items[i];
+
+		replayed = (record->type != SIDEBAND_MAP || replay_map(history, record)) &&
+			   (record->pid < 0 || record->tid < 0 || replay_thread(history, record)) &&
+			   (record->cpu < 0 || record->cpu >= MAX_CPUS || !record->moment ||
+			    replay_cpu(history, record, cpu_wide));
+	}
+	vec_free(&in_order);
+	return replayed;
+}
+
+bool history_init(struct history *history, const struct capture *capture,
+		  struct auxflow_code *store)
+{
+	uint32_t epochs = 1, with_code = 0;
+
+	*history =
+		(struct history){ .store = store_retain(store), .sole_process = AUXFLOW_UNKNOWN };
+	history->sources = calloc(capture->code_files.count + 1, sizeof *history->sources);
+	if (!history->sources)
+		return false;
+	vec_foreach (file, &capture->code_files) {
+		struct code_source *source = &history->sources[history->source_count++];
+
+		source->file = file;
+		source->architecture = capture->architecture;
+	}
+	if (!replay(history, capture))
+		return false;
+	vec_foreach (process, &history->processes) {
+		process->first_epoch_id = epochs;
+		epochs += (uint32_t)process->epochs.count;
+		if (process->pid >= 0 && process_has_code(process))
+			history->sole_process = with_code++ ? AUXFLOW_UNKNOWN : process->pid;
+	}
+	return true;
+}
+
+void history_deinit(struct history *history)
+{
+	for (size_t i = 0; i < history->source_count; i++)
+		free(history->sources[i].path);
+	vec_foreach (process, &history->processes)
+		vec_free(&process->epochs);
+	vec_foreach (thread, &history->threads)
+		vec_free(&thread->identities);
+	vec_foreach (cpu, &history->cpus)
+		vec_free(&cpu->slices);
+	free(history->sources);
+	vec_free(&history->processes);
+	vec_free(&history->threads);
+	vec_free(&history->cpus);
+	index_map_free(&history->process_index);
+	index_map_free(&history->thread_index);
+	space_pool_free(&history->pool);
+	store_release(history->store);
+}

@@ -1,0 +1,78 @@
+/* The sideband, replayed: who ran where, under which name, and with which code, at any moment. */
+#pragma once
+
+#include "decoder/code/space.h"
+
+/*
+ * A process keeps one address space for as long as new maps only add to it: code that ran was
+ * mapped, whatever the clocks say. An exec, or a map over other code, starts the next epoch.
+ */
+struct epoch {
+	uint64_t moment;
+	struct space space;
+};
+
+struct process {
+	int32_t pid;
+	uint32_t first_epoch_id; /* epochs are numbered through the whole history */
+	VEC(struct epoch) epochs;
+};
+
+struct identity {
+	uint64_t moment;
+	int32_t pid;
+	const char *comm;
+};
+
+struct thread {
+	int32_t tid;
+	VEC(struct identity) identities;
+	uint64_t preempted, blocked;
+	bool exited;
+};
+
+/* A thread's stay on a CPU. The thread is AUXFLOW_UNKNOWN where the records of it were lost. */
+struct slice {
+	uint64_t begin, end;
+	int32_t tid;
+};
+
+struct cpu_history {
+	VEC(struct slice) slices;
+	uint64_t last_record;
+};
+
+struct history {
+	struct auxflow_code *store;
+	struct code_source *sources; /* one for each code file */
+	size_t source_count;
+	struct space_pool pool;
+	VEC(struct process) processes;
+	VEC(struct thread) threads;
+	VEC(struct cpu_history) cpus;
+	struct index_map process_index, thread_index;
+	int32_t sole_process; /* if only one has code, trace without a thread is its; or unknown */
+	bool has_switches;    /* so the slices are complete */
+};
+
+/* False when out of memory; call history_deinit() either way. */
+bool history_init(struct history *history, const struct capture *capture,
+		  struct auxflow_code *store);
+void history_deinit(struct history *history);
+
+/* NULL if the sideband never names it. */
+const struct process *history_process(const struct history *history, int32_t pid);
+const struct thread *history_thread(const struct history *history, int32_t tid);
+
+/* For a thread that the sideband never names, the pid is AUXFLOW_UNKNOWN and the name "". */
+struct identity history_identity(const struct history *history, int32_t tid, uint64_t moment);
+
+/* Whether the thread's process ever had code, as kernel threads do not. */
+bool history_has_code(const struct history *history, int32_t tid);
+
+struct slice_range {
+	const struct slice *first, *end;
+};
+
+/* The slices of @cpu that end after @moment. None unless the capture records switches. */
+struct slice_range history_slices(const struct history *history, int32_t cpu, uint64_t moment);

@@ -1,0 +1,173 @@
+#include "decoder/history/view.h"
+
+/* More epochs than this in one view would make each lookup slow, and could hardly agree. */
+enum {
+	MAX_EPOCHS_IN_VIEW = 1023
+};
+
+static struct epoch_range epochs_between(const struct process *process, uint64_t from,
+					 uint64_t until, struct view *view)
+{
+	if (!process)
+		return (struct epoch_range){ 0 };
+
+	size_t first = vec_count_at_most(&process->epochs, moment, from) - 1;
+	size_t end = vec_count_at_most(&process->epochs, moment, MAX(from, until));
+
+	if (end < process->epochs.count)
+		view->expires = MIN(view->expires, process->epochs.items[end].moment);
+	return (struct epoch_range){ process->epochs.items + first,
+				     (uint32_t)MIN(end - first, MAX_EPOCHS_IN_VIEW) };
+}
+
+/* 32 bits that name a range. The limit on maps keeps epoch numbers within 22 of them. */
+static uint64_t range_key(const struct process *process, struct epoch_range range)
+{
+	if (!process)
+		return 1;
+	return (process->first_epoch_id + (uint64_t)(range.first - process->epochs.items)) << 10 |
+	       range.count;
+}
+
+struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uint64_t from,
+		    uint64_t until)
+{
+	const struct process *user = cpu >= 0 ? history_process(history, PID_OF_CPU(cpu)) : NULL;
+	const struct process *kernel = history_process(history, PID_KERNEL);
+	struct view view = { .expires = UINT64_MAX };
+
+	if (!user && pid >= 0)
+		user = history_process(history, pid);
+	view.user = epochs_between(user, from, until, &view);
+	view.kernel = epochs_between(kernel, from, until, &view);
+	view.key = range_key(kernel, view.kernel) << 32 ^ range_key(user, view.user);
+	return view;
+}
+
+/*
+ * There is no unmap record, and loaders map a whole file before they carve it up. So a mapping
+ * may only seem to cover an address: its file then has no code there.
+ */
+static bool may_hold_code(struct auxflow_code *store, const struct mapping *mapping,
+			  uint64_t address)
+{
+	const struct image *image = store_find(store, mapping->source);
+
+	if (!image || !image->is_elf)
+		return true;
+
+	const struct load_segment *segment =
+		image_segment_at_offset(image, address - mapping->start + mapping->file_offset);
+
+	return segment && segment->executable;
+}
+
+static struct mapping *find_mapping(struct epoch_range epochs, struct auxflow_code *store,
+				    uint64_t address, bool *ambiguous)
+{
+	struct mapping *best = NULL;
+
+	*ambiguous = epochs.count == MAX_EPOCHS_IN_VIEW;
+	for (uint32_t i = 0; i < epochs.count && !*ambiguous; i++) {
+		struct mapping *found = space_find(&epochs.first[i].space, address);
+
+		if (!found || found == best)
+			continue;
+		if (best && mappings_agree(best, found)) {
+			/* The smaller one stops where the epochs may differ. */
+			if (found->end - found->start < best->end - best->start)
+				best = found;
+		} else if (!best || !may_hold_code(store, best, address)) {
+			best = found;
+		} else {
+			*ambiguous = may_hold_code(store, found, address);
+		}
+	}
+	return *ambiguous ? NULL : best;
+}
+
+static bool is_disputed(struct epoch_range epochs, const struct mapping *mapping)
+{
+	for (uint32_t i = 0; epochs.count > 1 && i < epochs.count; i++)
+		if (space_conflicts(&epochs.first[i].space, mapping))
+			return true;
+	return false;
+}
+
+struct sighting view_look(const struct view *view, struct auxflow_code *store, uint64_t address)
+{
+	struct sighting sighting = { 0 };
+	struct mapping *mapping = find_mapping(view->user, store, address, &sighting.ambiguous);
+
+	if (!mapping && !sighting.ambiguous)
+		mapping = find_mapping(view->kernel, store, address, &sighting.ambiguous);
+	if (!mapping)
+		return sighting;
+	sighting.mapping = mapping;
+	sighting.only_here = is_disputed(view->user, mapping);
+
+	const struct region *region = mapping->region;
+
+	if (!region) {
+		const struct image *image = store_find(store, mapping->source);
+
+		if (!image || mapping->file_offset >= image->size)
+			return sighting;
+
+		uint64_t size =
+			MIN(mapping->end - mapping->start, image->size - mapping->file_offset);
+
+		mapping->region = region = store_region(store, image, mapping->file_offset,
+							(uint32_t)MIN(size, INT32_MAX));
+		sighting.out_of_memory = !region;
+	}
+	if (region && address - mapping->start < region->size)
+		sighting.region = region;
+	return sighting;
+}
+
+size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t address,
+		 uint8_t *buffer, size_t size)
+{
+	struct sighting sighting = view_look(view, store, address);
+
+	if (!sighting.region)
+		return 0;
+
+	uint64_t offset = address - sighting.mapping->start;
+
+	size = MIN(size, sighting.region->size - offset);
+	memcpy(buffer, sighting.region->bytes + offset, size);
+	return size;
+}
+
+struct location locate_in_image(struct auxflow_code *store, struct image *image,
+				uint64_t file_offset)
+{
+	const struct load_segment *segment = image_segment_at_offset(image, file_offset);
+	const struct symbol_table *symbols = segment ? store_symbols(store, image) : NULL;
+	struct location location = { .link_address = file_offset, .same_until = UINT64_MAX };
+
+	if (segment)
+		location.link_address += segment->address - segment->file_offset;
+	if (symbols)
+		location.symbol = symbol_at(symbols, location.link_address, &location.same_until);
+	return location;
+}
+
+struct location view_locate(const struct view *view, struct auxflow_code *store, uint64_t address)
+{
+	struct sighting sighting = view_look(view, store, address);
+	const struct mapping *mapping = sighting.mapping;
+
+	if (!mapping)
+		return (struct location){ 0 };
+
+	struct location location = { .link_address =
+					     address - mapping->start + mapping->file_offset };
+
+	if (sighting.region)
+		location = locate_in_image(store, mapping->source->image, location.link_address);
+	location.source = mapping->source;
+	return location;
+}

@@ -1,0 +1,389 @@
+#include "decoder/pipeline/fragments.h"
+
+#include "decoder/base/file.h"
+#include "decoder/pipeline/extents.h"
+#include "decoder/stream/frames.h"
+
+/* TRBE skips ring space to align its next fragment, up to a page. */
+enum {
+	MAX_ALIGNMENT_SKIP = 64 << 10
+};
+
+struct cutter {
+	struct layout *layout;
+	struct capture *capture;
+	const struct ring *ring;
+	const lost_list *lost;
+	size_t next_lost;
+	fragment_list *out;
+	size_t next_extent; /* the first that may hold bytes still to come */
+	enum driver driver;
+	struct fragment like; /* the moments, CPU and thread of what is being cut */
+	bool broken;          /* the next bytes do not continue the last */
+};
+
+static const struct fragment *last_fragment(const struct cutter *cutter)
+{
+	return cutter->out->count ? &vec_last(cutter->out)->fragment : NULL;
+}
+
+static void describe(struct cutter *cutter, uint64_t moment, int32_t cpu, int32_t tid)
+{
+	const struct ring *ring = cutter->ring;
+	bool one_thread = ring->tid != AUXFLOW_UNKNOWN;
+
+	/* A shared sink is drained by its last user, and holds the trace of all of them. */
+	if (one_thread || cutter->driver == DRIVER_ETR)
+		tid = ring->tid;
+	cutter->like = (struct fragment){ .from = cutter->like.from,
+					  .until = MAX(moment, cutter->like.until),
+					  .cpu = ring->cpu == AUXFLOW_UNKNOWN ? cpu : ring->cpu,
+					  .tid = tid,
+					  .one_thread = one_thread };
+}
+
+static bool add_loss(struct cutter *cutter, enum auxflow_cause cause, uint64_t file_offset,
+		     bool breaks)
+{
+	struct fragment loss = cutter->like;
+
+	loss.is_loss = true;
+	loss.starts_run = breaks;
+	loss.cause = cause;
+	loss.origin = GAP_RECORDED;
+	loss.file_offset = file_offset;
+	/* After a wrap the source runs on at once. Other losses last until someone makes room. */
+	loss.any_thread = breaks && !loss.one_thread && cause != AUXFLOW_CAUSE_COLLISION;
+	if (!breaks && !loss.one_thread)
+		loss.tid = AUXFLOW_UNKNOWN;
+	cutter->broken |= breaks;
+	return vec_push(cutter->out, (struct ring_fragment){ loss, cutter->driver });
+}
+
+static bool ends_with_loss(const struct cutter *cutter, enum auxflow_cause cause)
+{
+	const struct fragment *last = last_fragment(cutter);
+
+	return last && last->is_loss && last->cause == cause;
+}
+
+static bool add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_t size,
+			uint64_t file_offset)
+{
+	size_t next = cutter->next_extent;
+
+	if (cause == AUXFLOW_CAUSE_NO_PAYLOAD && next == cutter->layout->extents.count &&
+	    cutter->capture->damage.count &&
+	    vec_last(&cutter->capture->damage)->cause == AUXFLOW_CAUSE_CUT_SHORT)
+		cause = AUXFLOW_CAUSE_CUT_SHORT;
+	if (cause != AUXFLOW_CAUSE_OVERWRITTEN)
+		cutter->layout->unreadable[cause] += size;
+	return ends_with_loss(cutter, cause) || add_loss(cutter, cause, file_offset, true);
+}
+
+/* The first extent with bytes at or after @offset, or NULL. */
+static const struct extent *extent_from(struct cutter *cutter, uint64_t offset)
+{
+	for (; cutter->next_extent < cutter->layout->extents.count; cutter->next_extent++) {
+		const struct extent *extent = &cutter->layout->extents.items[cutter->next_extent];
+
+		if (extent->ring_offset + extent->size > offset)
+			return extent;
+	}
+	return NULL;
+}
+
+/* The bytes from @begin, which the next extent has, up to @end or a hole. Returns where it ends. */
+static bool add_data(struct cutter *cutter, uint64_t *begin, uint64_t end)
+{
+	const struct extent *first = &cutter->layout->extents.items[cutter->next_extent],
+			    *last = first;
+	struct fragment data = cutter->like;
+
+	while (last != vec_last(&cutter->layout->extents) && last->ring_offset + last->size < end &&
+	       last[1].ring_offset == last->ring_offset + last->size)
+		last++;
+	data.extent = (uint32_t)cutter->next_extent;
+	data.extent_count = (uint32_t)(last - first) + 1;
+	data.skip = *begin - first->ring_offset;
+	data.size = MIN(end, last->ring_offset + last->size) - *begin;
+	data.file_offset = first->file_offset + data.skip;
+	data.reference = last->payload->reference;
+	data.starts_run = cutter->broken || !driver_continues(cutter->driver);
+	cutter->broken = false;
+	cutter->layout->uses_driver[cutter->driver] = true;
+	*begin += data.size;
+	return vec_push(cutter->out, (struct ring_fragment){ data, cutter->driver });
+}
+
+/* Ring bytes from @begin to @end. Those that no payload has are lost to @cause. */
+static bool add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum auxflow_cause cause,
+		      uint64_t file_offset)
+{
+	for (uint64_t at = begin; at < end;) {
+		const struct extent *extent = extent_from(cutter, at);
+		uint64_t resume = extent ? MAX(extent->ring_offset, at) : end;
+
+		if (resume == at) {
+			if (!add_data(cutter, &at, end))
+				return false;
+			continue;
+		}
+		if (cutter->driver == DRIVER_ETR)
+			resume += (begin - resume) % FRAME_SIZE; /* frames count from the start */
+		resume = MIN(resume, end);
+		if (!add_missing(cutter, cause, resume - at, file_offset))
+			return false;
+		at = resume;
+	}
+	return true;
+}
+
+static bool add_flagged(struct cutter *cutter, const struct aux_record *record,
+			const struct verdict *verdict, enum loss_place place)
+{
+	for (unsigned i = 0; i < LOSS_FLAGS; i++)
+		if (verdict->losses[i].at[place] &&
+		    !add_loss(cutter, verdict->losses[i].cause, record->file_offset,
+			      place != LOSS_INSIDE))
+			return false;
+	return true;
+}
+
+/* Dropped records may have been maps or switches, even where no AUX record is missing. */
+static bool add_lost_records(struct cutter *cutter, uint64_t moment)
+{
+	for (; cutter->next_lost < cutter->lost->count; cutter->next_lost++) {
+		const struct sideband *lost = cutter->lost->items[cutter->next_lost];
+
+		if (lost->moment > moment)
+			break;
+		if (!ends_with_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS) &&
+		    !add_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS, lost->lost.file_offset, false))
+			return false;
+	}
+	return true;
+}
+
+/* ---- Bytes that no AUX record names ---- */
+
+static bool is_filler(const struct extent *extent, uint64_t begin, uint64_t end, bool *filler)
+{
+	uint8_t bytes[4096];
+
+	for (*filler = true; *filler && begin < end; begin += sizeof bytes) {
+		size_t size = MIN(end - begin, sizeof bytes);
+
+		if (!read_exactly(extent->fd, bytes, size,
+				  extent->file_offset + begin - extent->ring_offset))
+			return false;
+		for (size_t i = 0; i < size; i++)
+			*filler &= !bytes[i] || bytes[i] == TRBE_FILLER;
+	}
+	return true;
+}
+
+/* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
+static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uint64_t file_offset)
+{
+	const struct extent *extent = extent_from(cutter, begin);
+	bool filler = cutter->driver != DRIVER_INTEL_PT && end - begin <= MAX_ALIGNMENT_SKIP;
+	bool is_snapshot = cutter->capture->snapshot_mode;
+
+	if (!cutter->out->count)
+		begin = extent ? MAX(begin, extent->ring_offset) : end;
+	if (begin >= end)
+		return true;
+	if (extent && extent->ring_offset < end) {
+		uint64_t first = MAX(begin, extent->ring_offset);
+
+		file_offset = extent->file_offset + first - extent->ring_offset;
+		if (cutter->driver != DRIVER_INTEL_PT &&
+		    !is_filler(extent, first, MIN(end, extent->ring_offset + extent->size),
+			       &filler))
+			return false;
+	} else {
+		filler &= cutter->driver == DRIVER_TRBE;
+	}
+	if (filler)
+		return true;
+
+	enum auxflow_cause cause =
+		is_snapshot ? AUXFLOW_CAUSE_OVERWRITTEN : AUXFLOW_CAUSE_LOST_RECORDS;
+	struct verdict verdict =
+		dispatch_flags(cutter->driver, &(struct aux_record){ .flags = AUX_TRUNCATED });
+
+	if (!cutter->like.one_thread)
+		cutter->like.tid = AUXFLOW_UNKNOWN;
+	return (!verdict.losses[0].at[LOSS_BEFORE] || add_missing(cutter, cause, 0, file_offset)) &&
+	       add_range(cutter, begin, end, cause, file_offset) &&
+	       (!verdict.losses[0].at[LOSS_AFTER] || add_missing(cutter, cause, 0, file_offset));
+}
+
+/* ---- Rings ---- */
+
+/* A record without bytes need not have the format byte, so it takes that of its neighbours. */
+static void choose_first_driver(struct cutter *cutter)
+{
+	const struct capture *capture = cutter->capture;
+	enum driver stated = DRIVER_UNKNOWN;
+
+	vec_foreach (record, &cutter->ring->records) {
+		enum driver driver = dispatch_driver(capture->pmu, AUX_FORMAT(record->flags));
+
+		if (driver != DRIVER_UNKNOWN && (record->size || stated != DRIVER_TRBE))
+			stated = driver;
+		if (driver != DRIVER_UNKNOWN && record->size)
+			break;
+	}
+	if (stated == DRIVER_UNKNOWN) {
+		bool is_ete =
+			capture->etms.count && capture->etms.items[0].protocol == PROTOCOL_ETE;
+
+		stated = dispatch_driver(capture->pmu, is_ete ? AUX_FORMAT_RAW : 0);
+	}
+	cutter->driver = stated;
+}
+
+static bool add_named(struct cutter *cutter, const struct named_range *range)
+{
+	const struct aux_record *record = range->record;
+	enum driver driver = dispatch_driver(cutter->capture->pmu, AUX_FORMAT(record->flags));
+
+	if (record->size && driver != DRIVER_UNKNOWN)
+		cutter->driver = driver;
+	describe(cutter, record->moment, record->cpu, record->tid);
+	if (!add_lost_records(cutter, record->moment))
+		return false;
+	if (record->size && driver == DRIVER_UNKNOWN) {
+		if (!cutter->layout->unknown_format)
+			cutter->layout->unknown_format = record;
+		return add_missing(cutter, AUXFLOW_CAUSE_UNSUPPORTED, range->end - range->begin,
+				   record->file_offset);
+	}
+
+	struct verdict verdict = dispatch_flags(cutter->driver, record);
+
+	if (verdict.unexpected_flag &&
+	    !capture_warn(cutter->capture,
+			  "an AUX record has the flag %s, which the %s driver never sets; both its "
+			  "ends count as gaps",
+			  verdict.unexpected_flag, driver_name(cutter->driver)))
+		return false;
+	return add_flagged(cutter, record, &verdict, LOSS_BEFORE) &&
+	       add_flagged(cutter, record, &verdict, LOSS_INSIDE) &&
+	       add_range(cutter, range->begin, range->end,
+			 record->flags & AUX_OVERWRITE ? AUXFLOW_CAUSE_OVERWRITTEN
+						       : AUXFLOW_CAUSE_NO_PAYLOAD,
+			 record->file_offset) &&
+	       add_flagged(cutter, record, &verdict, LOSS_AFTER);
+}
+
+static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
+{
+	size_t first_extent = cutter->next_extent;
+	uint64_t at = 0;
+
+	vec_foreach (range, ranges) {
+		const struct aux_record *record = range->record;
+
+		describe(cutter, record->moment, record->cpu, record->tid);
+		if ((range->begin > at &&
+		     !add_unnamed(cutter, at, range->begin, record->file_offset)) ||
+		    !add_named(cutter, range))
+			return false;
+		at = MAX(at, range->end);
+		if (record->size)
+			cutter->like.from = cutter->like.until;
+	}
+	if (first_extent == cutter->layout->extents.count)
+		return true;
+
+	const struct extent *last = vec_last(&cutter->layout->extents);
+	uint64_t end = last->ring_offset + last->size;
+
+	if (end > at)
+		describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+	return end <= at || add_unnamed(cutter, at, end, last->file_offset);
+}
+
+/* In a PT snapshot the records' offsets and sizes mean nothing. Only their flags count. */
+static bool cut_by_snapshots(struct cutter *cutter)
+{
+	const struct ring *ring = cutter->ring;
+	size_t next_record = 0;
+
+	for (size_t i = cutter->next_extent, first = i; i < cutter->layout->extents.count; i++) {
+		const struct extent *extent = &cutter->layout->extents.items[i];
+		const struct payload *payload = extent->payload;
+		uint64_t at = extent->ring_offset;
+
+		describe(cutter, payload->in_sample ? payload->moment : UINT64_MAX, AUXFLOW_UNKNOWN,
+			 payload->in_sample ? payload->tid : AUXFLOW_UNKNOWN);
+		if (i > first && extent[-1].ring_offset + extent[-1].size != at &&
+		    !add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, extent->file_offset, true))
+			return false;
+		for (; next_record < ring->records.count; next_record++) {
+			const struct aux_record *record = &ring->records.items[next_record];
+			struct verdict verdict = dispatch_flags(cutter->driver, record);
+
+			if (record->file_offset > payload->file_offset &&
+			    payload != vec_last(&ring->payloads))
+				break;
+			for (unsigned flag = 0; flag < LOSS_FLAGS; flag++)
+				verdict.losses[flag].at[LOSS_INSIDE] |=
+					verdict.losses[flag].at[LOSS_AFTER];
+			if (!add_flagged(cutter, record, &verdict, LOSS_INSIDE))
+				return false;
+		}
+		cutter->next_extent = i;
+		if (extent->size && !add_data(cutter, &at, at + extent->size))
+			return false;
+	}
+	return true;
+}
+
+static bool holds_snapshots(const struct capture *capture, const struct ring *ring)
+{
+	return capture->pmu == PMU_INTEL_PT &&
+	       (capture->snapshot_mode ||
+		(ring->payloads.count && ring->payloads.items[0].in_sample) ||
+		(ring->records.count && ring->records.items[0].flags & AUX_OVERWRITE));
+}
+
+/* Damage to the container may have taken records of any ring without a trace. */
+static bool add_damage(struct cutter *cutter)
+{
+	vec_foreach (damage, &cutter->capture->damage) {
+		bool is_end = damage->cause == AUXFLOW_CAUSE_CUT_SHORT;
+
+		if (!ends_with_loss(cutter, damage->cause) &&
+		    !add_loss(cutter, damage->cause, damage->file_offset, is_end))
+			return false;
+	}
+	return true;
+}
+
+bool cut_ring(struct layout *layout, struct capture *capture, const struct ring *ring,
+	      const lost_list *lost, fragment_list *fragments)
+{
+	struct cutter cutter = { .layout = layout,
+				 .capture = capture,
+				 .ring = ring,
+				 .lost = lost,
+				 .out = fragments,
+				 .next_extent = layout->extents.count,
+				 .broken = true };
+	range_list ranges = { 0 };
+	bool cut;
+
+	choose_first_driver(&cutter);
+	describe(&cutter, 0, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+	if (holds_snapshots(capture, ring))
+		cut = add_snapshot_extents(layout, capture, ring) && cut_by_snapshots(&cutter);
+	else
+		cut = list_ranges(ring, &ranges) && add_extents(layout, capture, ring, &ranges) &&
+		      cut_by_records(&cutter, &ranges);
+	vec_free(&ranges);
+	return cut && add_lost_records(&cutter, UINT64_MAX) && add_damage(&cutter);
+}

@@ -1,0 +1,88 @@
+#include "decoder/pipeline/functions.h"
+
+struct lister {
+	struct auxflow_code *store;
+	function_list *functions;
+	struct index_map by_symbol; /* or by image, for code without one */
+	struct index_map source_by_image;
+	const struct history *history;
+};
+
+static bool add(struct lister *lister, const struct code_source *source,
+		const struct symbol *symbol, uint64_t instructions)
+{
+	uintptr_t key = symbol ? (uintptr_t)symbol : (uintptr_t)source->image;
+	uint32_t index = index_map_get(&lister->by_symbol, key);
+
+	if (index != NO_INDEX) {
+		lister->functions->items[index].instructions += instructions;
+		return true;
+	}
+	return index_map_put(&lister->by_symbol, key, (uint32_t)lister->functions->count) &&
+	       vec_push(lister->functions,
+			(struct auxflow_function){ symbol ? symbol->name : NULL, source->file->name,
+						   instructions });
+}
+
+static bool add_node(struct lister *lister, const struct node *node, uint64_t passes)
+{
+	const struct graph *graph = &lister->store->graph;
+	const struct region *region = &graph->regions[node->region];
+	const struct code_source *source = &lister->history->sources[index_map_get(
+		&lister->source_by_image, (uintptr_t)region->image)];
+	uint64_t offset = region->file_offset + node->offset;
+	struct location start = locate_in_image(lister->store, source->image, offset);
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+
+	if (start.link_address + node->size <= start.same_until)
+		return add(lister, source, start.symbol, passes * node->instructions);
+
+	/* It runs from one function into the next. */
+	node_offsets(graph, node, offsets);
+	for (unsigned i = 0; i < node->instructions; i++)
+		if (!add(lister, source,
+			 locate_in_image(lister->store, source->image, offset + offsets[i]).symbol,
+			 passes))
+			return false;
+	return true;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct auxflow_function *a = left, *b = right;
+
+	if (a->instructions != b->instructions)
+		return COMPARE(b->instructions, a->instructions);
+
+	int by_file = strcmp(a->file, b->file);
+
+	return by_file ? by_file : strcmp(a->name ? a->name : "", b->name ? b->name : "");
+}
+
+bool list_functions(const struct crew *crew, function_list *functions)
+{
+	const struct history *history = crew->setup->flow.history;
+	struct lister lister = { .store = history->store,
+				 .functions = functions,
+				 .history = history };
+	const struct graph *graph = &history->store->graph;
+	uint32_t node_count = MIN(graph->node_count, graph->node_capacity);
+	bool listed = true;
+
+	for (uint32_t i = (uint32_t)history->source_count; listed && i--;)
+		if (history->sources[i].searched && history->sources[i].image)
+			listed = index_map_put(&lister.source_by_image,
+					       (uintptr_t)history->sources[i].image, i);
+	for (uint32_t id = FIRST_REAL_NODE; listed && id < node_count; id++) {
+		uint64_t passes = 0;
+
+		vec_foreach (member, &crew->members)
+			passes += (*member)->worker.bench.tally.passes[id][0] +
+				  (*member)->worker.bench.tally.passes[id][1];
+		listed = !passes || add_node(&lister, &graph->nodes[id], passes);
+	}
+	index_map_free(&lister.by_symbol);
+	index_map_free(&lister.source_by_image);
+	vec_sort(functions, compare_functions);
+	return listed;
+}

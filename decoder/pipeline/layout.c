@@ -1,0 +1,337 @@
+#include "decoder/pipeline/layout.h"
+
+#include "decoder/pipeline/fragments.h"
+#include "decoder/pipeline/notes.h"
+#include "decoder/stream/frame_cache.h"
+
+#include <errno.h>
+
+/* What a track holds the trace of. */
+struct origin {
+	enum driver driver;
+	int32_t cpu;
+	uint32_t sink;
+	bool any_sink;
+	const struct etm_setup *etm; /* for raw trace */
+};
+
+struct splitter {
+	struct layout *layout;
+	struct capture *capture;
+	VEC(struct origin) origins; /* one for each track */
+	struct index_map track_index, etm_by_cpu, raw_cpus;
+	uint32_t sequence;
+};
+
+/* ---- Tracks ---- */
+
+static const struct etm_setup *find_etm(const struct splitter *splitter, const struct ring *ring,
+					int32_t cpu)
+{
+	const struct capture *capture = splitter->capture;
+	uint32_t index = index_map_get(&splitter->etm_by_cpu, (uint32_t)cpu);
+
+	if (ring->has_sink) {
+		vec_foreach (etm, &capture->etms)
+			if (etm->sink == ring->sink && (etm->cpu == cpu || cpu == AUXFLOW_UNKNOWN))
+				return etm;
+		return NULL;
+	}
+	if (index != NO_INDEX)
+		return &capture->etms.items[index];
+	/* The records of a per-thread ring need not name the CPU. Its sources are then all alike.
+	 */
+	return cpu == AUXFLOW_UNKNOWN && capture->etms.count ? capture->etms.items : NULL;
+}
+
+static struct origin origin_of(const struct splitter *splitter, const struct ring *ring,
+			       const struct ring_fragment *cut)
+{
+	struct origin origin = { .driver = cut->driver, .cpu = cut->fragment.cpu };
+
+	if (cut->driver == DRIVER_INTEL_PT) {
+		origin.cpu = ring->cpu;
+		return origin;
+	}
+	origin.etm = find_etm(splitter, ring, origin.cpu);
+	origin.sink = ring->has_sink ? ring->sink : origin.etm ? origin.etm->sink : 0;
+	origin.any_sink = !ring->has_sink && origin.cpu == AUXFLOW_UNKNOWN;
+	if (cut->driver == DRIVER_ETR)
+		origin.cpu = AUXFLOW_UNKNOWN;
+	else if (splitter->capture->etms.count == 1 && origin.etm)
+		origin.cpu = origin.etm->cpu;
+	return origin;
+}
+
+/* The per-CPU rings of one sink take turns to drain it, so their fragments share a track. */
+static struct track *track_for(struct splitter *splitter, const struct ring *ring,
+			       const struct origin *origin)
+{
+	struct layout *layout = splitter->layout;
+	bool is_shared = origin->driver == DRIVER_ETR && ring->tid == AUXFLOW_UNKNOWN;
+	uint64_t ring_number =
+		is_shared ? 0 : (uint64_t)(ring - splitter->capture->rings.items) + 1;
+	uint64_t key = ring_number << 40 | (uint64_t)origin->driver << 32 |
+		       (origin->driver == DRIVER_ETR ? origin->sink : (uint32_t)origin->cpu);
+	uint32_t index = index_map_get(&splitter->track_index, key);
+
+	if (index != NO_INDEX)
+		return &layout->tracks.items[index];
+	if (!index_map_put(&splitter->track_index, key, (uint32_t)layout->tracks.count) ||
+	    !vec_push(&splitter->origins, *origin) ||
+	    !vec_push(&layout->tracks,
+		      (struct track){ .has_frames = origin->driver == DRIVER_ETR }))
+		return NULL;
+	return vec_last(&layout->tracks);
+}
+
+static bool deal_out(struct splitter *splitter, const struct ring *ring, fragment_list *fragments)
+{
+	vec_foreach (cut, fragments) {
+		struct origin origin = origin_of(splitter, ring, cut);
+		struct track *track = track_for(splitter, ring, &origin);
+
+		cut->fragment.sequence = splitter->sequence++;
+		if (!track || !vec_push(&track->fragments, cut->fragment))
+			return false;
+		if (cut->driver == DRIVER_TRBE && cut->fragment.size && !ring->has_sink &&
+		    ring->cpu != AUXFLOW_UNKNOWN &&
+		    !index_map_put(&splitter->raw_cpus, (uint32_t)ring->cpu, 0))
+			return false;
+	}
+	return true;
+}
+
+static bool is_lost_on(const struct sideband *lost, const struct ring *ring)
+{
+	return ring->cpu != AUXFLOW_UNKNOWN
+		       ? lost->cpu == ring->cpu || lost->cpu == AUXFLOW_UNKNOWN
+		       : lost->tid == ring->tid || lost->tid == AUXFLOW_UNKNOWN;
+}
+
+static bool split_rings(struct splitter *splitter)
+{
+	struct capture *capture = splitter->capture;
+	fragment_list fragments = { 0 };
+	lost_list all_lost = { 0 }, lost = { 0 };
+	bool split = true;
+
+	for (uint32_t i = 0; i < capture->etms.count; i++)
+		split = split && index_map_put(&splitter->etm_by_cpu,
+					       (uint32_t)capture->etms.items[i].cpu, i);
+	vec_foreach (record, &capture->sideband)
+		split = split && (record->type != SIDEBAND_LOST || vec_push(&all_lost, record));
+	vec_foreach (ring, &capture->rings) {
+		fragments.count = lost.count = 0;
+		vec_foreach (record, &all_lost)
+			split = split && (!is_lost_on(*record, ring) || vec_push(&lost, *record));
+		vec_foreach (record, &ring->records)
+			for (unsigned bit = 0; bit < ARRAY_COUNT(splitter->layout->flagged); bit++)
+				splitter->layout->flagged[bit] += record->flags >> bit & 1;
+		split = split && cut_ring(splitter->layout, capture, ring, &lost, &fragments) &&
+			deal_out(splitter, ring, &fragments);
+	}
+	vec_free(&fragments);
+	vec_free(&all_lost);
+	vec_free(&lost);
+	return split;
+}
+
+/* ---- Blocks ---- */
+
+static int compare_fragments(const void *left, const void *right)
+{
+	const struct fragment *a = left, *b = right;
+
+	return a->until != b->until ? COMPARE(a->until, b->until)
+				    : COMPARE(a->sequence, b->sequence);
+}
+
+static int compare_fragment_pointers(const void *left, const void *right)
+{
+	return compare_fragments(*(struct fragment *const *)left, *(struct fragment *const *)right);
+}
+
+static bool cut_blocks(struct track *track)
+{
+	for (uint32_t i = 0; i < track->fragments.count; i++) {
+		uint64_t size = track->fragments.items[i].size, offset = 0;
+
+		do {
+			struct block block = { offset, i,
+					       (uint32_t)MIN(size - offset, BLOCK_SIZE) };
+
+			if (!vec_push(&track->blocks, block))
+				return false;
+			offset += block.size;
+		} while (offset < size);
+	}
+	if (track->has_frames)
+		track->summaries = calloc(track->blocks.count + 1, sizeof *track->summaries);
+	return !track->has_frames || track->summaries;
+}
+
+static bool finish_track(struct splitter *splitter, struct track *track)
+{
+	if (track->has_frames)
+		vec_sort(&track->fragments, compare_fragments);
+	track->extents = splitter->layout->extents.items;
+	track->fragments.items[0].starts_run = true;
+
+	/* An empty last fragment is the place for the notes that follow all trace. */
+	const struct fragment *last = vec_last(&track->fragments);
+	struct fragment end = { .from = last->from,
+				.until = UINT64_MAX,
+				.file_offset = last->file_offset + last->size,
+				.sequence = splitter->sequence++,
+				.cpu = last->cpu,
+				.tid = last->tid,
+				.one_thread = last->one_thread,
+				.starts_run = true };
+
+	return vec_push(&track->fragments, end) && cut_blocks(track);
+}
+
+static bool number_bytes(struct layout *layout)
+{
+	VEC(struct fragment *) all = { 0 };
+	uint64_t order = 1;
+	bool listed = true;
+
+	vec_foreach (track, &layout->tracks)
+		vec_foreach (fragment, &track->fragments)
+			listed = listed && vec_push(&all, fragment);
+	vec_sort(&all, compare_fragment_pointers);
+	vec_foreach (fragment, &all) {
+		(*fragment)->order = order;
+		order += (*fragment)->size + 1;
+	}
+	vec_free(&all);
+	return listed;
+}
+
+/* ---- Streams ---- */
+
+static enum stream_kind kind_of(const struct etm_setup *etm)
+{
+	if (!etm)
+		return STREAM_UNKNOWN_IDS;
+	if (etm->protocol == PROTOCOL_NO_INSTRUCTIONS)
+		return STREAM_NO_INSTRUCTIONS;
+	return etm->protocol == PROTOCOL_ETM4 || etm->protocol == PROTOCOL_ETE ? STREAM_ETM4
+									       : STREAM_ETM3;
+}
+
+static bool add_sink_streams(struct splitter *splitter, const struct track *track,
+			     const struct origin *origin)
+{
+	struct layout *layout = splitter->layout;
+	struct stream others = { STREAM_UNKNOWN_IDS, track, { { 0 } }, AUXFLOW_UNKNOWN, NULL };
+	struct stream nameless = {
+		STREAM_BEFORE_FIRST_ID, track, { { 0 } }, AUXFLOW_UNKNOWN, NULL
+	};
+	struct id_set taken = { { 1 } }; /* id 0 is padding */
+
+	vec_foreach (etm, &splitter->capture->etms) {
+		struct stream stream = { kind_of(etm), track, { { 0 } }, etm->cpu, etm };
+
+		if (etm->sink != origin->sink && !origin->any_sink)
+			continue;
+		if (stream.kind == STREAM_NO_INSTRUCTIONS && !etm->trace_id)
+			others.kind = STREAM_NO_INSTRUCTIONS; /* so any other id may be its */
+		if (etm->trace_id >= FIRST_RESERVED_ID || id_set_has(&taken, etm->trace_id) ||
+		    index_map_get(&splitter->raw_cpus, (uint32_t)etm->cpu) != NO_INDEX)
+			continue;
+		id_set_add(&taken, etm->trace_id);
+		id_set_add(&stream.ids, etm->trace_id);
+		if (!vec_push(&layout->streams, stream))
+			return false;
+	}
+	for (unsigned id = 0; id < FIRST_RESERVED_ID; id++)
+		if (!id_set_has(&taken, id))
+			id_set_add(&others.ids, id);
+	id_set_add(&nameless.ids, ID_NOT_YET_KNOWN);
+	return vec_push(&layout->streams, others) && vec_push(&layout->streams, nameless);
+}
+
+static bool add_streams(struct splitter *splitter, struct track *track, const struct origin *origin)
+{
+	struct stream stream = { .kind = origin->driver == DRIVER_INTEL_PT ? STREAM_PT
+									   : kind_of(origin->etm),
+				 .track = track,
+				 .cpu = origin->cpu,
+				 .etm = origin->etm };
+
+	size_t first = splitter->layout->streams.count;
+
+	if (!(track->has_frames ? add_sink_streams(splitter, track, origin)
+				: vec_push(&splitter->layout->streams, stream)))
+		return false;
+	for (size_t i = first; i < splitter->layout->streams.count; i++)
+		track->flow_streams += stream_has_flow(&splitter->layout->streams.items[i]);
+	return true;
+}
+
+static bool has_timestamps(const struct etm_setup *etm)
+{
+	enum {
+		CONFIG_TIMESTAMPS = 1 << 11,
+		ETM3_TIMESTAMPS = 1 << 28
+	};
+
+	return kind_of(etm) == STREAM_ETM4 ? etm->configr & CONFIG_TIMESTAMPS
+					   : etm->etmcr & ETM3_TIMESTAMPS;
+}
+
+static void find_clocks(struct layout *layout, const struct capture *capture)
+{
+	layout->has_time = capture->pmu != PMU_INTEL_PT || capture->pt.tsc;
+	layout->converts_timestamps = capture->time_conversion.valid;
+	vec_foreach (stream, &layout->streams) {
+		if (stream->etm && stream_has_flow(stream)) {
+			layout->has_time &= has_timestamps(stream->etm);
+			layout->converts_timestamps &= stream->etm->timestamps_convert;
+		}
+	}
+	layout->common_clock =
+		layout->has_time && layout->converts_timestamps && capture->sideband_on_trace_clock;
+}
+
+bool layout_init(struct layout *layout, struct capture *capture, const struct history *history,
+		 struct auxflow_error *error)
+{
+	struct splitter splitter = { .layout = layout, .capture = capture };
+
+	if (capture->pmu != PMU_INTEL_PT && capture->pmu != PMU_CORESIGHT)
+		return true;
+
+	bool made = split_rings(&splitter);
+
+	for (size_t i = 0; made && i < layout->tracks.count; i++)
+		made = finish_track(&splitter, &layout->tracks.items[i]) &&
+		       add_streams(&splitter, &layout->tracks.items[i], &splitter.origins.items[i]);
+	find_clocks(layout, capture);
+	made = made && number_bytes(layout) && place_notes(layout, capture, history);
+
+	int cause = errno;
+
+	vec_free(&splitter.origins);
+	index_map_free(&splitter.track_index);
+	index_map_free(&splitter.etm_by_cpu);
+	index_map_free(&splitter.raw_cpus);
+	return made || fail_reading_trace(error, capture, cause);
+}
+
+void layout_deinit(struct layout *layout)
+{
+	vec_foreach (track, &layout->tracks) {
+		vec_free(&track->fragments);
+		vec_free(&track->blocks);
+		vec_free(&track->notes);
+		free(track->summaries);
+	}
+	vec_free(&layout->extents);
+	vec_free(&layout->tracks);
+	vec_free(&layout->streams);
+	vec_free(&layout->notes);
+}

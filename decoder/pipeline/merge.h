@@ -1,0 +1,56 @@
+/*
+ * Puts the spans of all streams in one order: by their `order`, then by lane. The serial part only
+ * cuts that order into jobs, by a few binary searches. The workers do the merging, each for its
+ * job.
+ */
+#pragma once
+
+#include "decoder/flow/batch.h"
+
+/* One stream's batches that are stitched and not yet cut into jobs. */
+struct merge_lane {
+	struct batch *first, *last;
+	uint32_t next_span; /* in `first` */
+	uint32_t rank;      /* breaks ties */
+	uint64_t horizon;   /* batches still to come have no lower order */
+	bool ended;
+};
+
+struct portion {
+	struct batch *batch;
+	const struct span *at, *end;
+	uint32_t rank;
+};
+
+typedef VEC(struct portion) portion_list;
+
+void merge_lane_append(struct merge_lane *lane, struct batch *batch);
+
+struct merger {
+	VEC(struct merge_lane *) lanes; /* those that have more to give */
+	uint32_t share;                 /* the most weight that one lane gives to a job */
+	bool keeps_order;
+};
+
+enum cut_result {
+	CUT_MADE,
+	CUT_MUST_WAIT,
+	CUT_ALL_DONE,
+	CUT_NO_MEMORY
+};
+
+/*
+ * Take the next job's spans, and count it among the `users` of their batches. With CUT_MUST_WAIT,
+ * @awaited is a lane that must deliver first. Cuts depend only on the batches, not on timing.
+ */
+enum cut_result merger_cut(struct merger *merger, portion_list *portions,
+			   struct merge_lane **awaited);
+
+/* Take the next spans in order, all of one batch, out of a job. False when none is left. */
+struct merge_heap {
+	struct portion *portions;
+	size_t count;
+};
+
+struct merge_heap merge_begin(portion_list *portions);
+bool merge_next(struct merge_heap *heap, struct portion *next);

@@ -1,0 +1,139 @@
+#include "decoder/pipeline/run.h"
+
+#include "decoder/pipeline/last.h"
+#include "decoder/pipeline/scheduler.h"
+#include "decoder/pipeline/summary.h"
+#include "decoder/pt/libipt_engine.h"
+
+#include <inttypes.h>
+
+/* Every stream keeps a batch ready for the merge, so many streams get smaller ones. */
+static size_t batch_steps(const struct layout *layout)
+{
+	enum {
+		MOST = 8192,
+		LEAST = 512,
+		IN_ALL_STREAMS = 1 << 20
+	};
+
+	return MIN(MAX(IN_ALL_STREAMS / (layout->streams.count + 1), LEAST), MOST);
+}
+
+static bool check(const struct auxflow_capture *capture, const struct auxflow_options *options,
+		  enum detail detail, struct auxflow_error *error)
+{
+	const char *name = capture->recorded.name;
+
+	if (!dispatch_check_pmu(&capture->recorded, error))
+		return false;
+	if (!capture->layout.streams.count)
+		return fail(error, AUXFLOW_ERROR_NO_TRACE,
+			    "%s: tracing was set up, but the recording holds no trace; check that "
+			    "the program ran while it was on",
+			    name);
+	if (options->last && detail <= DETAIL_NONE)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "the last lines can be chosen only where branches or instructions are "
+			    "shown");
+	if (filter_has_time(options) && !capture->layout.has_time)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "%s: the trace has no timestamps to choose a time by; leave out the "
+			    "time range, or record with them",
+			    name);
+	if (options->engine == AUXFLOW_ENGINE_LIBRARY && capture->recorded.pmu == PMU_INTEL_PT &&
+	    !libipt_is_available())
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: this auxflow was built without libipt, so only the fast engine "
+			    "decodes Intel PT; install libipt and build again",
+			    name);
+	return true;
+}
+
+bool run_init(struct run *run, const struct auxflow_capture *capture,
+	      const struct auxflow_options *options, enum detail detail,
+	      struct auxflow_error *error)
+{
+	const struct layout *layout = &capture->layout;
+
+	*run = (struct run){ .setup = {
+				     .flow = { .capture = &capture->recorded,
+					       .history = &capture->history,
+					       .options = options,
+					       .detail = detail,
+					       .has_time = layout->has_time,
+					       .merged_by_time = layout->has_time,
+					       .converts_timestamps = layout->converts_timestamps,
+					       .common_clock = layout->common_clock,
+					       .batch_steps = batch_steps(layout) },
+				     .engine = options->engine,
+				     .streams = layout->streams.items,
+				     .stream_count = layout->streams.count } };
+	if (!check(capture, options, detail, error))
+		return false;
+	if (capture->recorded.pmu == PMU_CORESIGHT && !(run->setup.frames = frame_cache_create()))
+		return fail_memory(error);
+	planner_init(&run->planner, layout, &run->setup, error);
+	/* Some Arm systems have no working timestamp source, and then all timestamps are 0. */
+	if (!run->planner.failed && layout->has_time && !layout->common_clock)
+		run->setup.flow.merged_by_time = planner_finds_time(&run->planner);
+	return !run->planner.failed;
+}
+
+void run_deinit(struct run *run)
+{
+	plan_free(&run->planned);
+	planner_deinit(&run->planner);
+	frame_cache_destroy(run->setup.frames);
+}
+
+static bool check_formats(const struct auxflow_capture *capture, struct auxflow_error *error)
+{
+	const struct aux_record *record = capture->layout.unknown_format;
+
+	return !record ||
+	       fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "%s: the AUX record at 0x%" PRIx64
+		    " has the unknown format byte 0x%02x, so its trace is a gap; the file is "
+		    "damaged, or needs a newer auxflow",
+		    capture->recorded.name, record->file_offset, AUX_FORMAT(record->flags));
+}
+
+static bool make_plan(struct run *run, struct crew *crew, struct last_lines *last)
+{
+	const struct flow_setup *flow = &run->setup.flow;
+
+	if (!flow->options->last)
+		planner_plan(&run->planner, &run->planned);
+	else if (last_lines_plan(last, &run->planner, &run->setup, flow->options->jobs,
+				 &run->planned))
+		crew->gate = &last->gate;
+	else
+		return false;
+	if (flow->detail > DETAIL_NONE) {
+		run->setup.notes = crew->notes;
+		planner_add_notes(&run->planner, &run->planned);
+	}
+	return !run->planner.failed;
+}
+
+struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
+				 const struct auxflow_options *options, struct sink *sink,
+				 struct auxflow_error *error)
+{
+	struct run run;
+	struct crew crew = { .setup = &run.setup,
+			     .notes = capture->layout.notes.items,
+			     .sink = sink };
+	struct last_lines last = { 0 };
+	struct auxflow_summary *summary = NULL;
+
+	if (run_init(&run, capture, options, sink ? sink->detail : DETAIL_COUNTS, error) &&
+	    make_plan(&run, &crew, &last) && run_plan(&crew, &run.planned, options->jobs, error) &&
+	    check_formats(capture, error) &&
+	    !(summary = summary_create(&crew, &capture->layout, &run.planned)))
+		fail_memory(error);
+	last_lines_deinit(&last);
+	crew_deinit(&crew);
+	run_deinit(&run);
+	return summary;
+}

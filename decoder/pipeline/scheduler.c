@@ -1,0 +1,251 @@
+#include "decoder/pipeline/scheduler.h"
+
+#include "decoder/base/threads.h"
+#include "decoder/pipeline/lanes.h"
+
+struct job {
+	portion_list portions;
+	byte_buffer out;
+	bool rendered;
+	struct job *next;
+};
+
+struct scheduler {
+	struct crew *crew;
+	pthread_mutex_t lock; /* for all that follows; never held while working */
+	pthread_cond_t changed;
+	unsigned sleepers;
+	struct lanes lanes;
+	struct job *first_job, *last_job; /* in the order of the output */
+	struct job *spare_jobs; /* the latest first, as its buffer is still in the cache */
+	unsigned job_count, max_jobs, rendering;
+	bool writing, all_cut, failed;
+	struct auxflow_error *error;
+};
+
+static void fail_with(struct scheduler *scheduler, const struct auxflow_error *error)
+{
+	if (!scheduler->failed)
+		*scheduler->error = *error;
+	scheduler->failed = true;
+}
+
+static void check_memory(struct scheduler *scheduler, bool allocated)
+{
+	struct auxflow_error error;
+
+	if (!allocated && !fail_memory(&error))
+		fail_with(scheduler, &error);
+}
+
+/* Leave the lock to do some work. There may be more, for whoever sleeps. */
+static void step_out(struct scheduler *scheduler)
+{
+	if (scheduler->sleepers)
+		pthread_cond_signal(&scheduler->changed);
+	pthread_mutex_unlock(&scheduler->lock);
+}
+
+static void step_in(struct scheduler *scheduler)
+{
+	pthread_mutex_lock(&scheduler->lock);
+}
+
+static bool try_writing(struct scheduler *scheduler)
+{
+	const struct auxflow_options *options = scheduler->crew->setup->flow.options;
+	struct sink *sink = scheduler->crew->sink;
+	struct job *job = scheduler->first_job;
+	uint64_t done = scheduler->lanes.bytes_done, total = scheduler->lanes.bytes_planned;
+	struct auxflow_error error;
+
+	if (scheduler->writing || !job || !job->rendered)
+		return false;
+	scheduler->writing = true;
+	step_out(scheduler);
+
+	bool written =
+		(!job->out.count || sink->emit(sink, &job->out, &error)) &&
+		(!options->progress || options->progress(options->progress_context, done, total) ||
+		 fail(&error, AUXFLOW_ERROR_STOPPED, "stopped by the caller"));
+
+	step_in(scheduler);
+	scheduler->writing = false;
+	scheduler->first_job = job->next;
+	scheduler->job_count--;
+	job->next = scheduler->spare_jobs;
+	scheduler->spare_jobs = job;
+	if (!written)
+		fail_with(scheduler, &error);
+	return true;
+}
+
+static void render(struct scheduler *scheduler, struct crew_member *member)
+{
+	struct job *job = scheduler->spare_jobs;
+
+	scheduler->spare_jobs = job->next;
+	*(scheduler->first_job ? &scheduler->last_job->next : &scheduler->first_job) = job;
+	scheduler->last_job = job;
+	job->next = NULL;
+	job->rendered = false;
+	scheduler->job_count++;
+	scheduler->rendering++;
+	step_out(scheduler);
+
+	bool rendered = crew_render(scheduler->crew, member, &job->portions, &job->out);
+
+	step_in(scheduler);
+	scheduler->rendering--;
+	job->rendered = true;
+	vec_foreach (portion, &job->portions)
+		lanes_release(&scheduler->lanes, portion->batch);
+	check_memory(scheduler, rendered);
+}
+
+/* If nothing can be rendered yet, @awaited may name the lane that holds it up. */
+static bool try_rendering(struct scheduler *scheduler, struct crew_member *member,
+			  struct merge_lane **awaited)
+{
+	struct merge_lane *first = NULL;
+
+	if (scheduler->job_count == scheduler->max_jobs ||
+	    (scheduler->crew->gate && scheduler->rendering))
+		return false;
+	if (!scheduler->spare_jobs)
+		scheduler->spare_jobs = calloc(1, sizeof *scheduler->spare_jobs);
+
+	enum cut_result result = scheduler->spare_jobs
+					 ? merger_cut(&scheduler->lanes.merger,
+						      &scheduler->spare_jobs->portions, &first)
+					 : CUT_NO_MEMORY;
+
+	check_memory(scheduler, result != CUT_NO_MEMORY);
+	scheduler->all_cut = result == CUT_ALL_DONE;
+	if (result == CUT_MUST_WAIT)
+		*awaited = first;
+	if (result == CUT_MADE)
+		render(scheduler, member);
+	return result == CUT_MADE || result == CUT_NO_MEMORY;
+}
+
+static bool list_notes(const struct crew *crew, struct unit unit, struct batch *batch,
+		       struct auxflow_error *error)
+{
+	for (uint32_t i = unit.first; i < unit.end; i++) {
+		struct instant at = { crew->notes[i].moment, crew->notes[i].moment };
+
+		if (!batch_add_note(batch, crew->setup->flow.history, crew->notes, i, at))
+			return fail_memory(error);
+	}
+	return true;
+}
+
+/* The unit has no segment afterwards if it is done. */
+static bool decode(const struct crew *crew, struct crew_member *member, const struct task *task,
+		   struct auxflow_error *error)
+{
+	const struct stream *stream = task->lane->plan->stream;
+	struct unit unit = task->lane->plan->units.items[task->unit];
+	struct segment **segment = &task->lane->units[task->unit].segment;
+
+	task->batch->stream = stream;
+	if (!stream)
+		return list_notes(crew, unit, task->batch, error);
+	if (!*segment && !(*segment = start_unit(crew->setup, stream, unit)))
+		return fail_memory(error);
+	segment_decode(*segment, &member->worker, task->batch);
+
+	bool failed = segment_failed(*segment, error);
+
+	if (failed || (*segment)->done) {
+		segment_destroy(*segment);
+		*segment = NULL;
+	}
+	return !failed;
+}
+
+static bool try_decoding(struct scheduler *scheduler, struct crew_member *member,
+			 struct merge_lane *awaited)
+{
+	struct auxflow_error error;
+	struct task task;
+
+	check_memory(scheduler, lanes_take_task(&scheduler->lanes, (struct lane *)awaited, &task));
+	if (!task.batch)
+		return scheduler->failed;
+	step_out(scheduler);
+
+	bool decoded = decode(scheduler->crew, member, &task, &error);
+
+	step_in(scheduler);
+	if (!decoded)
+		fail_with(scheduler, &error);
+	check_memory(scheduler, lanes_finish_task(&scheduler->lanes, &task,
+						  !task.lane->units[task.unit].segment));
+	return true;
+}
+
+static void *work(void *context)
+{
+	struct scheduler *scheduler = context;
+
+	step_in(scheduler);
+
+	struct crew_member *member = crew_join(scheduler->crew);
+
+	check_memory(scheduler, member);
+	while (!scheduler->failed) {
+		struct merge_lane *awaited = NULL;
+
+		if (try_writing(scheduler) || try_rendering(scheduler, member, &awaited) ||
+		    try_decoding(scheduler, member, awaited))
+			continue;
+		if (scheduler->all_cut && !scheduler->job_count)
+			break;
+		scheduler->sleepers++;
+		pthread_cond_wait(&scheduler->changed, &scheduler->lock);
+		scheduler->sleepers--;
+	}
+	step_out(scheduler);
+	if (member)
+		tally_settle(&member->worker.bench.tally);
+	return NULL;
+}
+
+static void free_jobs(struct job *job)
+{
+	while (job) {
+		struct job *next = job->next;
+
+		vec_free(&job->portions);
+		vec_free(&job->out);
+		free(job);
+		job = next;
+	}
+}
+
+/* A thread takes as long to start as a small capture takes to decode. */
+static unsigned useful_threads(const struct lanes *lanes, unsigned jobs)
+{
+	uint64_t bytes_for_each = lanes->merger.keeps_order ? 16 << 10 : 256 << 10;
+
+	return (unsigned)MIN(jobs, lanes->bytes_planned / bytes_for_each + 1);
+}
+
+bool run_plan(struct crew *crew, const plan *planned, unsigned jobs, struct auxflow_error *error)
+{
+	struct scheduler scheduler = { .crew = crew,
+				       .lock = PTHREAD_MUTEX_INITIALIZER,
+				       .changed = PTHREAD_COND_INITIALIZER,
+				       .max_jobs = 4 * jobs,
+				       .error = error };
+
+	check_memory(&scheduler, lanes_init(&scheduler.lanes, planned, &crew->setup->flow, jobs));
+	if (!scheduler.failed)
+		run_on_threads(useful_threads(&scheduler.lanes, jobs), work, &scheduler);
+	lanes_deinit(&scheduler.lanes);
+	free_jobs(scheduler.first_job);
+	free_jobs(scheduler.spare_jobs);
+	return !scheduler.failed;
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "decoder/pipeline/crew.h"
+#include "decoder/pipeline/plan.h"
+
+/*
+ * Decode, order and write what is planned, on up to @jobs threads. Each does whatever is most
+ * useful next: write a finished buffer, render a job, or decode a batch. Memory stays bounded
+ * however slow the writing is. What the threads added up is left in the crew.
+ */
+bool run_plan(struct crew *crew, const plan *planned, unsigned jobs, struct auxflow_error *error);

@@ -1,0 +1,21 @@
+/* Joins one stream's batches: a gap that spans units is one gap, and time carries over. */
+#pragma once
+
+#include "decoder/flow/gaps.h"
+
+struct stitcher {
+	struct gap_keeper gaps;
+	struct instant last; /* of all that has been let through */
+};
+
+/*
+ * Take the stream's next batch, or NULL where the stream ends or units are skipped. The gaps that
+ * come before it are appended to @before. False when out of memory.
+ */
+bool stitch(struct stitcher *stitcher, struct batch *batch, struct batch *before);
+
+/* Nothing that is still to come has a lower order. */
+static inline uint64_t stitcher_horizon(const struct stitcher *stitcher)
+{
+	return stitcher->last.order;
+}

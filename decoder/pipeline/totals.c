@@ -1,0 +1,85 @@
+#include "decoder/pipeline/totals.h"
+
+bool totals_init(struct totals *totals, const struct history *history)
+{
+	totals->gaps_by_file = calloc(history->source_count + 1, sizeof *totals->gaps_by_file);
+	return totals->gaps_by_file;
+}
+
+void totals_deinit(struct totals *totals)
+{
+	free(totals->gaps_by_file);
+	vec_free(&totals->threads);
+	index_map_free(&totals->thread_index);
+}
+
+static struct thread_total *find_thread(struct totals *totals, int32_t pid, int32_t tid)
+{
+	uint64_t key = (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+	uint32_t index = index_map_get(&totals->thread_index, key);
+
+	if (index != NO_INDEX)
+		return &totals->threads.items[index];
+	if (!vec_push(&totals->threads, (struct thread_total){ .pid = pid, .tid = tid }) ||
+	    !index_map_put(&totals->thread_index, key, (uint32_t)totals->threads.count - 1))
+		return NULL;
+	return vec_last(&totals->threads);
+}
+
+static void keep_later(struct last_span *last, struct last_span other)
+{
+	if (other.order != last->order ? other.order > last->order
+				       : other.sequence >= last->sequence)
+		*last = other;
+}
+
+static void widen_times(struct totals *totals, uint64_t first, uint64_t last)
+{
+	totals->first_time = MIN(totals->first_time - 1, first - 1) + 1; /* 0 is no time */
+	totals->last_time = MAX(totals->last_time, last);
+}
+
+bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
+		const struct span *span, uint64_t sequence)
+{
+	const struct context *context = &batch->contexts.items[span->context];
+	struct thread_total *thread = totals->latest;
+
+	if (span->type == SPAN_GAP) {
+		const struct gap *gap = &batch->gaps.items[span->first];
+
+		totals->gaps[gap->cause]++;
+		if (gap->source)
+			totals->gaps_by_file[gap->source - history->sources]++;
+	} else if (!span->instructions) {
+		return true;
+	}
+	if (!thread || thread->tid != context->tid || thread->pid != context->pid)
+		thread = totals->latest = find_thread(totals, context->pid, context->tid);
+	if (!thread)
+		return false;
+	thread->instructions += span->instructions;
+	keep_later(&thread->last,
+		   (struct last_span){ span->at.order, sequence, span->type == SPAN_GAP });
+	widen_times(totals, span->at.time, span->at.time);
+	return true;
+}
+
+bool totals_merge(struct totals *totals, const struct totals *other, const struct history *history)
+{
+	for (size_t i = 0; i < AUXFLOW_CAUSE_COUNT; i++)
+		totals->gaps[i] += other->gaps[i];
+	for (size_t i = 0; i < history->source_count; i++)
+		totals->gaps_by_file[i] += other->gaps_by_file[i];
+	widen_times(totals, other->first_time, other->last_time);
+	totals->latest = NULL;
+	vec_foreach (part, &other->threads) {
+		struct thread_total *thread = find_thread(totals, part->pid, part->tid);
+
+		if (!thread)
+			return false;
+		thread->instructions += part->instructions;
+		keep_later(&thread->last, part->last);
+	}
+	return true;
+}

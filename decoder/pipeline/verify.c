@@ -1,0 +1,319 @@
+#include "decoder/pipeline/verify.h"
+
+#include "decoder/base/threads.h"
+
+#include <inttypes.h>
+
+/* ---- One engine's flow, an instruction at a time ---- */
+
+struct token {
+	enum {
+		TOKEN_INSTRUCTION,
+		TOKEN_GAP,
+		TOKEN_SYNC,
+		TOKEN_END
+	} type;
+	uint64_t ip, to, time;
+	enum auxflow_kind kind;
+	enum auxflow_cause cause;
+	int32_t tid;
+};
+
+struct reader {
+	struct segment *segment;
+	struct worker *worker;
+	struct batch batch;
+	size_t span, step;
+	unsigned instruction;
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+	bool sync_is_due;
+	struct token token;
+};
+
+static bool read_instruction(struct reader *reader, const struct span *span)
+{
+	const struct graph *graph = reader->worker->bench.tally.hand.graph;
+
+	for (; reader->step < span->steps; reader->step++, reader->instruction = 0) {
+		const struct step *step = &reader->batch.steps.items[span->first + reader->step];
+		const struct node *node = &graph->nodes[step->node];
+
+		if (reader->instruction == node->instructions)
+			continue;
+		if (!reader->instruction)
+			node_offsets(graph, node, reader->offsets);
+
+		uint64_t ip = step->ip + reader->offsets[reader->instruction++];
+		uint64_t next = step->ip + reader->offsets[reader->instruction];
+		/* A branch to the next instruction looks the same taken or not. */
+		bool branches = reader->instruction == node->instructions && step->to != next;
+
+		reader->token =
+			(struct token){ .ip = ip,
+					.to = branches ? step->to : next,
+					.time = span->at.time,
+					.kind = branches ? step->kind : AUXFLOW_KIND_NONE,
+					.tid = reader->batch.contexts.items[span->context].tid };
+		return true;
+	}
+	return false;
+}
+
+static bool read_gap(struct reader *reader, bool *is_there, const struct gap *gap)
+{
+	if (!*is_there)
+		return false;
+	*is_there = false;
+	reader->token = (struct token){
+		.type = TOKEN_GAP, .cause = gap->cause, .time = gap->start.time, .tid = gap->tid
+	};
+	return true;
+}
+
+static bool read_from_batch(struct reader *reader)
+{
+	struct batch *batch = &reader->batch;
+	struct gap_keeper *gaps = &reader->segment->tracker.gaps;
+
+	if (read_gap(reader, &batch->has_leading_gap, &batch->leading_gap))
+		return true;
+	for (; reader->span < batch->spans.count; reader->span++, reader->step = 0) {
+		const struct span *span = &batch->spans.items[reader->span];
+		bool is_unread = !reader->step;
+
+		if (span->type == SPAN_FLOW && read_instruction(reader, span))
+			return true;
+		if (span->type == SPAN_GAP &&
+		    read_gap(reader, &is_unread, &batch->gaps.items[span->first]))
+			return ++reader->step;
+	}
+	/* A gap that is still open belongs before the sync point. */
+	return (reader->sync_is_due || reader->segment->done) &&
+	       read_gap(reader, &gaps->is_open, &gaps->open);
+}
+
+static void advance(struct reader *reader)
+{
+	while (!read_from_batch(reader)) {
+		if (reader->sync_is_due || reader->segment->done ||
+		    reader->worker->bench.out_of_memory) {
+			reader->token = (struct token){ .type = reader->sync_is_due ? TOKEN_SYNC
+										    : TOKEN_END };
+			reader->sync_is_due = false;
+			return;
+		}
+		batch_clear(&reader->batch);
+		reader->span = reader->step = reader->instruction = 0;
+		segment_decode(reader->segment, reader->worker, &reader->batch);
+		reader->sync_is_due = reader->segment->at_sync && !reader->segment->done;
+	}
+}
+
+/* ---- Comparing ---- */
+
+struct comparison {
+	struct reader fast, library;
+	uint64_t agreed, unchecked;
+};
+
+static bool same_instruction(const struct token *a, const struct token *b)
+{
+	/* Where the flow leaves what is traced, a library may not learn the target or the outcome.
+	 */
+	return a->ip == b->ip && a->tid == b->tid &&
+	       (!a->to || !b->to || (a->to == b->to && a->kind == b->kind));
+}
+
+static uint64_t skip_to_sync(struct reader *reader)
+{
+	uint64_t instructions = 0;
+
+	for (; reader->token.type < TOKEN_SYNC; advance(reader))
+		instructions += reader->token.type == TOKEN_INSTRUCTION;
+	return instructions;
+}
+
+/*
+ * The engines may notice one gap a few instructions apart, since they judge at different points.
+ * Bring both past it. False if only one of them has a gap here.
+ */
+static bool pass_gap(struct comparison *comparison)
+{
+	enum {
+		MAX_LAG = 4 * MAX_NODE_INSTRUCTIONS
+	};
+	struct reader *fast = &comparison->fast, *library = &comparison->library;
+	struct reader *late = fast->token.type == TOKEN_GAP ? library : fast;
+	bool is_known_fault = library->token.type == TOKEN_GAP &&
+			      library->token.cause == AUXFLOW_CAUSE_UNSUPPORTED;
+
+	for (unsigned lag = 0; !is_known_fault && late->token.type != TOKEN_GAP; lag++) {
+		if (late->token.type != TOKEN_INSTRUCTION || lag == MAX_LAG)
+			return false;
+		comparison->unchecked += late == fast;
+		advance(late);
+	}
+	/* libipt finds back only at a sync point, and the engines may pick different addresses. */
+	comparison->unchecked += skip_to_sync(fast);
+	skip_to_sync(library);
+	return true;
+}
+
+/* False at a difference, with what each engine had there in @at. */
+static bool compare(struct comparison *comparison, struct token at[2])
+{
+	struct token *fast = &comparison->fast.token, *library = &comparison->library.token;
+
+	do {
+		advance(&comparison->fast);
+		advance(&comparison->library);
+		at[0] = *fast;
+		at[1] = *library;
+		if ((fast->type == TOKEN_GAP || library->type == TOKEN_GAP) &&
+		    !pass_gap(comparison))
+			return false;
+		if (fast->type != library->type ||
+		    (fast->type == TOKEN_INSTRUCTION && !same_instruction(fast, library)))
+			return false;
+		comparison->agreed += fast->type == TOKEN_INSTRUCTION;
+	} while (fast->type != TOKEN_END);
+	return true;
+}
+
+/* ---- All units ---- */
+
+struct verifier {
+	struct run run;
+	struct segment_setup library_setup;
+	pthread_mutex_t lock; /* for all that follows */
+	size_t lane, unit;    /* the next to compare */
+	uint64_t taken, first_difference;
+	struct auxflow_verdict *verdict;
+	struct auxflow_error *error;
+	bool failed;
+};
+
+static void describe(char *text, size_t size, const struct token *token)
+{
+	if (token->type == TOKEN_INSTRUCTION)
+		snprintf(text, size, "0x%" PRIx64 " (%s to 0x%" PRIx64 ") in thread %d", token->ip,
+			 token->kind ? auxflow_kind_name(token->kind) : "on", token->to,
+			 token->tid);
+	else if (token->type == TOKEN_GAP)
+		snprintf(text, size, "a gap (%s)", auxflow_cause_name(token->cause));
+	else
+		snprintf(text, size, "nothing more before the next sync point");
+}
+
+static void report(struct verifier *verifier, const struct comparison *comparison,
+		   const struct token at[2])
+{
+	const struct window *window = &comparison->fast.segment->window;
+	uint64_t offset, time = at[0].time ? at[0].time : at[1].time;
+	uint32_t block = window_locate(window, window_position(window, window->at), &offset);
+	char fast[128], library[128];
+
+	describe(fast, sizeof fast, &at[0]);
+	describe(library, sizeof library, &at[1]);
+	verifier->verdict->differs = true;
+	snprintf(verifier->verdict->difference, sizeof verifier->verdict->difference,
+		 "on CPU %d at time %" PRIu64 ".%09" PRIu64 ", before file offset 0x%" PRIx64
+		 ": the fast engine has %s; %s has %s",
+		 window->stream->cpu, time / 1000000000, time % 1000000000,
+		 block_file_offset(window->stream->track, block, offset), fast,
+		 verifier->verdict->library, library);
+}
+
+static void verify_unit(struct verifier *verifier, struct worker *worker,
+			const struct stream *stream, struct unit unit, uint64_t number)
+{
+	struct comparison comparison = {
+		.fast = { .segment = start_unit(&verifier->run.setup, stream, unit),
+			  .worker = worker },
+		.library = { .segment = start_unit(&verifier->library_setup, stream, unit),
+			     .worker = worker },
+	};
+	struct segment *fast = comparison.fast.segment, *library = comparison.library.segment;
+	struct token at[2];
+	bool agree = fast && library && compare(&comparison, at);
+
+	pthread_mutex_lock(&verifier->lock);
+	if (!fast || !library)
+		verifier->failed = !fail_memory(verifier->error);
+	else if (segment_failed(fast, verifier->error) || segment_failed(library, verifier->error))
+		verifier->failed = true;
+	else if (!agree && number < verifier->first_difference)
+		report(verifier, &comparison, at), verifier->first_difference = number;
+	verifier->verdict->instructions += comparison.agreed;
+	verifier->verdict->unchecked += comparison.unchecked;
+	pthread_mutex_unlock(&verifier->lock);
+	segment_destroy(fast);
+	segment_destroy(library);
+	batch_deinit(&comparison.fast.batch);
+	batch_deinit(&comparison.library.batch);
+}
+
+static void *work(void *context)
+{
+	struct verifier *verifier = context;
+	struct worker *worker = calloc(1, sizeof *worker);
+	bool is_ready = worker && worker_init(worker, &verifier->run.setup.flow);
+
+	pthread_mutex_lock(&verifier->lock);
+	if (!is_ready)
+		verifier->failed = !fail_memory(verifier->error);
+	while (!verifier->failed && verifier->lane < verifier->run.planned.count) {
+		const struct plan_lane *lane = &verifier->run.planned.items[verifier->lane];
+
+		if (verifier->unit == lane->units.count || !stream_has_flow(lane->stream)) {
+			verifier->lane++;
+			verifier->unit = 0;
+			continue;
+		}
+
+		struct unit unit = lane->units.items[verifier->unit++];
+		uint64_t number = verifier->taken++;
+
+		pthread_mutex_unlock(&verifier->lock);
+		verify_unit(verifier, worker, lane->stream, unit, number);
+		pthread_mutex_lock(&verifier->lock);
+	}
+	pthread_mutex_unlock(&verifier->lock);
+	if (worker)
+		worker_deinit(worker);
+	free(worker);
+	return NULL;
+}
+
+bool verify_engines(const struct auxflow_capture *capture, const struct auxflow_options *options,
+		    struct auxflow_verdict *verdict, struct auxflow_error *error)
+{
+	struct auxflow_options with_library = *options;
+	struct verifier verifier = { .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .first_difference = UINT64_MAX,
+				     .verdict = verdict,
+				     .error = error };
+
+	*verdict = (struct auxflow_verdict){ .library = capture->recorded.pmu == PMU_INTEL_PT
+								? "libipt"
+								: "OpenCSD" };
+	if (options->last)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "the last lines cannot be verified alone; choose a time instead");
+	with_library.engine = AUXFLOW_ENGINE_LIBRARY;
+	verifier.failed = !run_init(&verifier.run, capture, &with_library, DETAIL_RUNS, error);
+	if (!verifier.failed) {
+		planner_plan(&verifier.run.planner, &verifier.run.planned);
+		verifier.failed = verifier.run.planner.failed;
+	}
+	/* The engines date instructions a little differently, so a time range only picks the units.
+	 */
+	with_library.time_start = with_library.time_end = 0;
+	verifier.run.setup.pauses_at_sync = true;
+	verifier.library_setup = verifier.run.setup;
+	verifier.run.setup.engine = AUXFLOW_ENGINE_FAST;
+	if (!verifier.failed)
+		run_on_threads(options->jobs, work, &verifier);
+	run_deinit(&verifier.run);
+	return !verifier.failed;
+}

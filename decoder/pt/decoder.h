@@ -1,0 +1,84 @@
+/*
+ * The PT backend. decoder.c reads packets and keeps the state, threads.c tells who runs, and
+ * inner_loop.c takes the four packets that make up nearly all trace. libipt_engine.c can follow
+ * the code in the walker's place from one PSB to the next.
+ */
+#pragma once
+
+#include "decoder/pt/clock.h"
+#include "decoder/stream/segment.h"
+
+enum pt_state {
+	PT_SEEKING, /* for a PSB */
+	PT_OFF,     /* tracing is */
+	PT_FOLLOWING,
+	PT_LOST, /* tracing is on, but nothing says where */
+};
+
+/* What the packets so far say about the next IP packet. */
+enum pt_expectation {
+	EXPECT_BRANCH,
+	EXPECT_STATUS_FUP, /* it only dates another packet */
+	EXPECT_EVENT_TARGET,
+};
+
+enum {
+	SHORT_TNT_BITS = 6,
+	LONG_TNT_BITS = 47
+};
+
+struct pt_decoder {
+	struct segment *segment;
+	struct pt_reader reader;
+	struct pt_clock clock;
+	enum pt_state state;
+	enum pt_expectation expectation;
+	enum isa next_isa;
+	bool in_psb, psb_has_ip, in_guest, aborting, after_overflow;
+	bool bits_were_dropped;
+	uint64_t psb_ip, psb_position, instructions_at_psb, events_since_psb;
+	bool gap_since_psb;
+	enum auxflow_cause stack_lost_to;
+
+	/* A TIP can come after later branches' bits, but only those of its own TNT packet. */
+	unsigned max_deferred_bits;
+	uint64_t deferred_tips, contradictions;
+
+	uint64_t deadline;         /* at this time the thread or its code may change */
+	uint64_t deadline_periods; /* the inner loop need not look at the time before this MTC */
+
+	struct libipt_engine *library; /* while it follows the code */
+};
+
+extern const struct backend pt_backend;
+
+/* How the PSB+ at @at ends: with its FUP, with PSBEND if tracing is off, or as PT_BAD. */
+struct intel_packet pt_peek_psb(const struct window *window, const uint8_t *at);
+/* Finish what a walk that ended with @result leaves undone. True if the walker can go on. */
+bool pt_check_walk(struct pt_decoder *decoder, enum walk_result result);
+/* A timing packet has moved the clock. */
+void pt_time_passed(struct pt_decoder *decoder);
+
+/* Tracing is on at the packet before @next: set the thread and the time. */
+void pt_choose_thread(struct pt_decoder *decoder, const uint8_t *next);
+void pt_schedule_deadline(struct pt_decoder *decoder);
+
+/* Read common packets while following. Stops at any other. */
+void pt_inner_loop(struct pt_decoder *decoder);
+
+/* Whether this capture's CPU holds TIPs back until a TNT packet is full. */
+bool pt_defers_tips(struct pt_decoder *decoder);
+
+static inline struct walker *pt_walker(struct pt_decoder *decoder)
+{
+	return &decoder->segment->tracker.walker;
+}
+
+/* The walk has reached the branch that a TIP is for. */
+ALWAYS_INLINE enum walk_result pt_check_deferred(struct pt_decoder *decoder, unsigned bits_left)
+{
+	if (likely(!bits_left))
+		return WALK_OK;
+	decoder->deferred_tips++;
+	return bits_left <= decoder->max_deferred_bits ? WALK_OK : WALK_CONTRADICTION;
+}

@@ -1,0 +1,66 @@
+/*
+ * After missing code, the next TIP tells where the flow is. But on a CPU that defers TIPs, some of
+ * the bits before it may belong after it, and there is no telling how many. The capture does not
+ * say which kind of CPU it is from, so look at how its first trace behaves.
+ */
+#include "decoder/pt/decoder.h"
+
+enum {
+	PROBED_STREAMS = 4,
+	PROBED_BLOCKS = 4
+};
+
+static bool is_atom(const struct pt_setup *setup)
+{
+	static const uint8_t models[] = { 0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xbe };
+
+	return setup->family == 6 && memchr(models, setup->model, sizeof models);
+}
+
+static bool probe(const struct segment *asker)
+{
+	struct segment_setup setup = *asker->setup;
+	struct batch *batch = calloc(1, sizeof *batch);
+	uint64_t deferred = 0, contradictions = 0;
+
+	setup.flow.detail = DETAIL_NONE;
+	setup.engine = AUXFLOW_ENGINE_FAST;
+	setup.is_probe = true;
+	for (size_t i = 0; batch && i < MIN(setup.stream_count, PROBED_STREAMS); i++) {
+		const struct stream *stream = &setup.streams[i];
+		uint32_t end = 0;
+
+		for (size_t bytes = 0;
+		     end < stream->track->blocks.count && bytes < PROBED_BLOCKS * BLOCK_SIZE;)
+			bytes += stream->track->blocks.items[end++].size;
+
+		struct segment *segment = segment_create(&setup, &pt_backend, stream, 0, end);
+
+		asker->worker->bench.out_of_memory |= !segment;
+		while (segment && !segment->done && !asker->worker->bench.out_of_memory) {
+			batch_clear(batch);
+			segment_decode(segment, asker->worker, batch);
+		}
+		if (segment) {
+			deferred += ((struct pt_decoder *)segment->state)->deferred_tips;
+			contradictions += ((struct pt_decoder *)segment->state)->contradictions;
+		}
+		segment_destroy(segment);
+	}
+	asker->worker->bench.out_of_memory |= !batch;
+	batch_destroy(batch);
+	/* Wrong code also leaves bits over, but soon contradicts itself. */
+	return deferred > contradictions / 2;
+}
+
+bool pt_defers_tips(struct pt_decoder *decoder)
+{
+	struct worker *worker = decoder->segment->worker;
+
+	if (worker->deferral == DEFERRAL_UNKNOWN) {
+		worker->deferral = DEFERRAL_NOT_SEEN; /* for the probe itself */
+		if (is_atom(&decoder->clock.capture->pt) || probe(decoder->segment))
+			worker->deferral = DEFERRAL_SEEN;
+	}
+	return worker->deferral == DEFERRAL_SEEN;
+}

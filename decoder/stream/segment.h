@@ -1,0 +1,128 @@
+/*
+ * The decoding of one unit: from the first sync point in its blocks to the first one after them.
+ * Neighbouring units agree on those points without talking, so each byte has exactly one owner.
+ * A backend reads the window and reports to the tracker; all that backends share is here.
+ */
+#pragma once
+
+#include "decoder/flow/tracker.h"
+#include "decoder/stream/window.h"
+
+/* What became of a trace byte: an enum auxflow_cause, or one of these. */
+enum {
+	CHARGE_FAST = AUXFLOW_CAUSE_COUNT,
+	CHARGE_LIBRARY,
+	CHARGE_NO_INSTRUCTIONS,
+	CHARGE_OTHER_UNIT,
+	CHARGE_COUNT
+};
+
+/* What one worker thread keeps from unit to unit. */
+struct worker {
+	struct workbench bench;
+	uint64_t charged[2][CHARGE_COUNT]; /* bytes outside frames, and bytes of data inside */
+	unsigned windows_since_settling;
+	enum {
+		DEFERRAL_UNKNOWN,
+		DEFERRAL_SEEN,
+		DEFERRAL_NOT_SEEN
+	} deferral; /* see pt/deferral.c */
+};
+
+/* False when out of memory; deinit either way. @worker starts as all zero. */
+bool worker_init(struct worker *worker, const struct flow_setup *setup);
+void worker_deinit(struct worker *worker);
+
+/* The same for a whole run. */
+struct segment_setup {
+	struct flow_setup flow;
+	enum auxflow_engine engine;
+	struct frame_cache *frames;
+	const struct stream *streams;
+	size_t stream_count;
+	const struct note *notes; /* those that tracks name; NULL to show none */
+	bool is_probe;            /* no byte is accounted for */
+	bool pauses_at_sync;
+};
+
+struct segment;
+
+struct backend {
+	size_t state_size; /* `state` starts as all zero */
+	void (*start_run)(struct segment *segment);
+	/* Read at least one packet from below the window's limit. */
+	void (*decode)(struct segment *segment);
+	void (*end_run)(struct segment *segment);
+	void (*deinit)(struct segment *segment);
+};
+
+struct segment {
+	const struct segment_setup *setup;
+	const struct backend *backend;
+	struct worker *worker;
+	const struct fragment *fragment;
+	bool owning;       /* the bytes being read are this unit's */
+	bool awaits_claim; /* it has seen a sync point of its own, and reads on to where flow starts
+			    */
+
+	bool thread_is_lost; /* the records that say who runs were dropped */
+	bool done;
+	bool busy;    /* the backend has more to tell, even with no byte left */
+	bool at_sync; /* a pause for `pauses_at_sync` is due */
+	unsigned charge;
+	uint64_t charged_until, instructions_when_charged;
+	struct window window;
+	struct tracker tracker;
+	_Alignas(16) char state[];
+};
+
+/* NULL when out of memory. */
+struct segment *segment_create(const struct segment_setup *setup, const struct backend *backend,
+			       const struct stream *stream, uint32_t first_block,
+			       uint32_t end_block);
+void segment_destroy(struct segment *segment);
+
+/* Decode until @batch is full or the segment is done. Check segment_failed() after it. */
+void segment_decode(struct segment *segment, struct worker *worker, struct batch *batch);
+bool segment_failed(const struct segment *segment, struct auxflow_error *error);
+
+/*
+ * Decode only as far as the first time after the unit's first sync point. Returns the fragment of
+ * that sync point, or NULL if the unit has none.
+ */
+const struct fragment *segment_probe(struct segment *segment, struct worker *worker,
+				     struct batch *batch);
+
+/* ---- For backends ---- */
+
+static inline uint64_t segment_position(const struct segment *segment)
+{
+	return window_position(&segment->window, segment->window.at);
+}
+
+/* Move the window's limit past `at`. False at the end of the run. */
+bool segment_advance(struct segment *segment);
+
+/* Bytes from here on are charged to @charge. */
+void segment_charge(struct segment *segment, unsigned charge);
+
+/* A sync point at @position, where flow can start. False if it is the next unit's: then stop. */
+bool segment_claim(struct segment *segment, uint64_t position);
+
+/* Report a gap here, and charge the bytes that follow to it. The walker loses its place. */
+void segment_gap(struct segment *segment, enum auxflow_cause cause, enum gap_origin origin);
+/* The same for a walk that cannot go on. An empty return stack is blamed on @stack_lost_to. */
+enum auxflow_cause segment_walk_failed(struct segment *segment, enum walk_result result,
+				       enum auxflow_cause stack_lost_to);
+/* The same for @address, where no code could be read. */
+enum auxflow_cause segment_lacks_code(struct segment *segment, uint64_t address);
+
+/* Trace goes by that cannot be used before a sync point. A gap, unless one explains it already. */
+void segment_lacks_sync(struct segment *segment);
+/* Pass over bytes up to @until, in search of a sync point. */
+void segment_skip(struct segment *segment, const uint8_t *until);
+
+/* Say who runs, if the trace and the sideband share no clock: the fragment bounds the moment. */
+void segment_set_thread(struct segment *segment, int32_t tid);
+/* The same for a thread that runs at some time from @from to @until, on a common clock. */
+void segment_set_thread_at(struct segment *segment, int32_t tid, uint64_t from, uint64_t until);

@@ -1,0 +1,55 @@
+#include "decoder/stream/stream.h"
+
+#include "decoder/base/file.h"
+
+#include <errno.h>
+
+bool fail_reading_trace(struct auxflow_error *error, const struct capture *capture, int cause)
+{
+	if (cause == ENOMEM)
+		return fail_memory(error);
+	return fail(
+		error, AUXFLOW_ERROR_READ,
+		"%s: cannot read the trace: %s; see that the file is whole and not being changed",
+		capture->name, strerror(cause));
+}
+
+/* The extent that holds byte @offset of a block. @offset becomes an offset in that extent. */
+static const struct extent *find_extent(const struct track *track, uint32_t block, uint64_t *offset)
+{
+	const struct fragment *fragment = block_fragment(track, block);
+	const struct extent *first = &track->extents[fragment->extent];
+	uint64_t wanted =
+		first->ring_offset + fragment->skip + track->blocks.items[block].offset + *offset;
+	const struct extent *extent =
+		first + count_at_most(first, fragment->extent_count, ring_offset, wanted) - 1;
+
+	*offset = wanted - extent->ring_offset;
+	return extent;
+}
+
+bool block_read(const struct track *track, uint32_t block, uint8_t *buffer)
+{
+	size_t size = track->blocks.items[block].size;
+
+	for (size_t done = 0; done < size;) {
+		uint64_t offset = done;
+		const struct extent *extent = find_extent(track, block, &offset);
+		size_t part = MIN(size - done, extent->size - offset);
+
+		if (!read_exactly(extent->fd, buffer + done, part, extent->file_offset + offset))
+			return false;
+		done += part;
+	}
+	return true;
+}
+
+uint64_t block_file_offset(const struct track *track, uint32_t block, uint64_t offset)
+{
+	if (!track->blocks.items[block].size)
+		return block_fragment(track, block)->file_offset;
+
+	const struct extent *extent = find_extent(track, block, &offset);
+
+	return extent->file_offset + offset;
+}

@@ -1,0 +1,187 @@
+#include "formats/text/events.h"
+
+#include "formats/text/escape.h"
+#include "formats/text/numbers.h"
+
+#include <inttypes.h>
+
+/* A sentence has at most three names, each of which may grow fourfold by escaping. */
+enum {
+	MAX_FACTS = 8,
+	LONGEST_SENTENCE = 3 * 4 * (LONGEST_NAME / 2) + 512
+};
+
+/* An event, ready for any syntax. */
+struct event_line {
+	struct row row;
+	const char *label; /* the word after the kind */
+	const char *label_key;
+	uint64_t end_time, file_offset;
+	bool has_end; /* and a file offset: it is a gap */
+	/* Each is "key value" in text and a member in JSON. */
+	struct fact {
+		const char *key;
+		enum {
+			FACT_HEX,
+			FACT_NUMBER,
+			FACT_WORDS,
+			FACT_FLAG
+		} type;
+		uint64_t number;
+		const char *words;
+	} facts[MAX_FACTS];
+	unsigned fact_count;
+	const char *remark;
+	char location[LONGEST_NAME + 32];
+};
+
+static void add_fact(struct event_line *line, struct fact fact)
+{
+	if (fact.type == FACT_FLAG || fact.number || fact.words)
+		line->facts[line->fact_count++] = fact;
+}
+
+static void describe_gap(struct event_line *line, const struct gap *gap)
+{
+	line->row.kind = AUXFLOW_KIND_GAP;
+	line->label_key = "cause";
+	line->label = auxflow_cause_name(gap->cause);
+	line->has_end = true;
+	line->end_time = gap->end_time ? MAX(gap->end_time, line->row.time) : 0;
+	line->file_offset = gap->file_offset;
+	add_fact(line, (struct fact){ "address", FACT_HEX, gap->address, NULL });
+	add_fact(line, (struct fact){ "file", FACT_WORDS, 0,
+				      gap->source ? gap->source->file->name : NULL });
+	line->remark = auxflow_cause_meaning(gap->cause);
+}
+
+static void describe_sample(struct event_line *line, const struct sample *sample,
+			    const struct capture *capture, struct auxflow_code *store)
+{
+	line->row.kind = AUXFLOW_KIND_SAMPLE;
+	line->row.ip = sample->ip;
+	line->row.has_ip = sample->ip;
+	line->label_key = "event";
+	line->label = capture->events.items[sample->event].name;
+	*put_location(line->location, &line->row.context->view, store, sample->ip) = '\0';
+	add_fact(line, (struct fact){ "address", FACT_HEX, sample->ip, NULL });
+	add_fact(line, (struct fact){ "in", FACT_WORDS, 0, sample->ip ? line->location : NULL });
+	add_fact(line, (struct fact){ "exact", FACT_FLAG, sample->exact, "inexact" });
+	add_fact(line, (struct fact){ "period", FACT_NUMBER, sample->period, NULL });
+	add_fact(line, (struct fact){ "data", FACT_HEX, sample->data_address, NULL });
+	line->remark = sample->detail;
+}
+
+static void describe_switch(struct event_line *line, const struct sideband *record)
+{
+	line->row.kind = AUXFLOW_KIND_SWITCH;
+	line->label_key = "direction";
+	line->label = "out";
+	add_fact(line, (struct fact){ "preempted", FACT_FLAG, record->context_switch.preempted,
+				      "blocked" });
+}
+
+static char *put_text(char *out, const char *text, enum auxflow_syntax syntax)
+{
+	return escape(out, text, strnlen(text, LONGEST_NAME / 2), syntax);
+}
+
+static char *put_time_or_unknown(char *out, uint64_t time)
+{
+	return time ? put_seconds(out, time) : stpcpy(out, "?");
+}
+
+static char *put_id(char *out, const char *name, int32_t id)
+{
+	out = stpcpy(out, name);
+	return id == AUXFLOW_UNKNOWN ? stpcpy(out, "?") : put_decimal(out, id);
+}
+
+/* All that follows the kind, for people. */
+static char *put_sentence(char *out, const struct event_line *line)
+{
+	out = put_text(out, line->label, AUXFLOW_TEXT);
+	if (line->row.time || line->end_time) {
+		out = put_time_or_unknown(stpcpy(out, " "), line->row.time);
+		if (line->has_end)
+			out = put_time_or_unknown(stpcpy(out, ".."), line->end_time);
+	}
+	out = put_id(put_id(out, " cpu ", line->row.context->cpu), " tid ", line->row.context->tid);
+	if (line->has_end)
+		out = put_hex(stpcpy(out, " at 0x"), line->file_offset);
+	for (const struct fact *fact = line->facts; fact < line->facts + line->fact_count; fact++) {
+		out = stpcpy(stpcpy(out, " "),
+			     fact->type == FACT_FLAG && !fact->number ? fact->words : fact->key);
+		if (fact->type == FACT_HEX)
+			out = put_hex(stpcpy(out, " 0x"), fact->number);
+		else if (fact->type == FACT_NUMBER)
+			out += sprintf(out, " %" PRIu64, fact->number);
+		else if (fact->type == FACT_WORDS)
+			out = put_text(stpcpy(out, " "), fact->words, AUXFLOW_TEXT);
+	}
+	return line->remark ? put_text(stpcpy(out, ": "), line->remark, AUXFLOW_TEXT) : out;
+}
+
+static char *put_object(char *out, const struct event_line *line)
+{
+	const struct context *context = line->row.context;
+
+	out += sprintf(out, "{\"kind\":\"%s\",\"%s\":", auxflow_kind_name(line->row.kind),
+		       line->label_key);
+	out = stpcpy(put_text(out, line->label, AUXFLOW_JSON), ",\"time\":");
+	out = line->row.time ? put_seconds(out, line->row.time) : stpcpy(out, "null");
+	if (line->has_end) {
+		out = stpcpy(out, ",\"end_time\":");
+		out = line->end_time ? put_seconds(out, line->end_time) : stpcpy(out, "null");
+		out += sprintf(out, ",\"file_offset\":%" PRIu64, line->file_offset);
+	}
+	out += sprintf(out, ",\"cpu\":%d,\"pid\":%d,\"tid\":%d", context->cpu, context->pid,
+		       context->tid);
+	for (const struct fact *fact = line->facts; fact < line->facts + line->fact_count; fact++) {
+		out += sprintf(out, ",\"%s\":", fact->key);
+		if (fact->type == FACT_FLAG)
+			out = stpcpy(out, fact->number ? "true" : "false");
+		else if (fact->type == FACT_WORDS)
+			out = put_text(out, fact->words, AUXFLOW_JSON);
+		else
+			out += sprintf(out, fact->type == FACT_HEX ? "\"%" PRIx64 "\"" : "%" PRIu64,
+				       fact->number);
+	}
+	return line->remark ? put_text(stpcpy(out, ",\"detail\":"), line->remark, AUXFLOW_JSON)
+			    : out;
+}
+
+bool render_event(const struct line_format *format, const struct history *history,
+		  const struct capture *capture, const struct piece *piece, byte_buffer *out)
+{
+	struct event_line line;
+	char sentence[LONGEST_SENTENCE];
+
+	/* Not by assignment, which would also clear `location`. */
+	memset(&line, 0, offsetof(struct event_line, location));
+	line.row = (struct row){ .time = piece->time, .context = piece->context };
+	if (piece->gap)
+		describe_gap(&line, piece->gap);
+	else if (piece->note->sample)
+		describe_sample(&line, piece->note->sample, capture, history->store);
+	else
+		describe_switch(&line, piece->note->switch_out);
+	if (!vec_reserve(out, (size_t)FIELD_COUNT * LONGEST_CELL))
+		return false;
+
+	char *end = out->items + out->count;
+
+	if (format->syntax == AUXFLOW_TEXT) {
+		end = stpcpy(stpcpy(stpcpy(end, "# "), auxflow_kind_name(line.row.kind)), " ");
+		end = put_sentence(end, &line);
+	} else if (format->syntax == AUXFLOW_JSON) {
+		end = put_object(end, &line);
+	} else {
+		*put_sentence(sentence, &line) = '\0';
+		line.row.detail = sentence;
+		for (unsigned i = 0; i < format->column_count; i++)
+			end = put_cell(end, format, &format->columns[i], &line.row, history->store);
+	}
+	out->count = (size_t)(stpcpy(end, format->ending) - out->items);
+	return true;
+}

@@ -1,0 +1,253 @@
+#include "formats/text/flow_text.h"
+
+#include "decoder/base/bytes.h"
+#include "formats/output.h"
+#include "formats/text/events.h"
+#include "formats/text/line_cache.h"
+#include "formats/text/numbers.h"
+
+struct text_sink {
+	struct sink sink; /* first, so that a pointer to it is one to the whole */
+	const struct auxflow_capture *capture;
+	struct line_format format;
+	int fd;
+	bool compresses, has_begun;
+};
+
+enum {
+	MAX_PARTS = FIELD_IP + 1,
+	LONGEST_PREFIXES = 6 * LONGEST_COMM + 256,
+	KEPT_PREFIXES = 64,
+};
+
+/* The parts of a line that change with the span. The first is empty if code comes first. */
+struct prefixes {
+	int32_t cpu, pid, tid;
+	const char *comm;
+	uint64_t second;   /* in nanoseconds, where the time's whole second begins; or NO_TIME */
+	uint16_t fraction; /* where the digits after the point are, or 0 */
+	uint16_t count;
+	uint16_t starts[MAX_PARTS + 1];
+	char text[LONGEST_PREFIXES + 2 * COPY_STRIDE];
+};
+
+#define NO_TIME (UINT64_C(1) << 63)
+
+struct text_renderer {
+	const struct text_sink *sink;
+	struct line_cache lines;
+	struct compressor compressor;
+	/* Merged streams take turns line by line, so each thread and CPU keeps its own. */
+	struct prefixes prefixes[KEPT_PREFIXES];
+};
+
+static NOINLINE void make_prefixes(const struct line_format *format, const struct piece *piece,
+				   struct prefixes *prefixes)
+{
+	const struct context *context = piece->context;
+	struct row row = { .time = piece->time, .context = context };
+	char *end = prefixes->text;
+
+	memset(prefixes, 0, offsetof(struct prefixes, text));
+	prefixes->cpu = context->cpu;
+	prefixes->pid = context->pid;
+	prefixes->tid = context->tid;
+	prefixes->comm = context->comm;
+	prefixes->second = piece->time ? piece->time - piece->time % NANOSECONDS : NO_TIME;
+	for (const struct column *column = format->columns;
+	     column < format->columns + format->column_count; column++) {
+		char *start = end;
+
+		if (field_is_of_code(column->field))
+			continue;
+		if (column > format->columns && field_is_of_code(column[-1].field))
+			prefixes->starts[++prefixes->count] = (uint16_t)(end - prefixes->text);
+		end = put_cell(end, format, column, &row, NULL);
+		if (column->field == FIELD_TIME && piece->time)
+			prefixes->fraction =
+				(uint16_t)((char *)memchr(start, '.', (size_t)(end - start)) + 1 -
+					   prefixes->text);
+	}
+	prefixes->starts[++prefixes->count] = (uint16_t)(end - prefixes->text);
+}
+
+ALWAYS_INLINE const struct prefixes *prefixes_for(struct text_renderer *renderer,
+						  const struct piece *piece)
+{
+	const struct context *context = piece->context;
+	struct prefixes *prefixes =
+		&renderer->prefixes[(unsigned)(context->cpu < 0 ? context->tid : context->cpu) %
+				    KEPT_PREFIXES];
+	uint64_t fraction = (piece->time ? piece->time : NO_TIME) - prefixes->second;
+
+	if (unlikely(fraction >= NANOSECONDS || prefixes->tid != context->tid ||
+		     prefixes->comm != context->comm || prefixes->cpu != context->cpu ||
+		     prefixes->pid != context->pid))
+		make_prefixes(&renderer->sink->format, piece, prefixes);
+	else if (prefixes->fraction)
+		put_fraction(prefixes->text + prefixes->fraction, (uint32_t)fraction);
+	return prefixes;
+}
+
+/* A fixed size is a few vector moves with no branch, so copy more than is needed. */
+ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, const size_t at_least)
+{
+	memcpy(out, text, at_least);
+	for (size_t done = at_least; unlikely(done < length); done += COPY_STRIDE)
+		memcpy(out + done, text + done, COPY_STRIDE);
+	return out + length;
+}
+
+ALWAYS_INLINE bool render_steps(struct text_renderer *renderer, const struct piece *piece,
+				const struct prefixes *prefixes, byte_buffer *out,
+				const bool one_part, const bool one_line)
+{
+	size_t prefix_bytes = prefixes->starts[prefixes->count],
+	       parts = one_part ? 1 : prefixes->count;
+	char *end = out->items + out->count, *limit = out->items + out->capacity;
+
+	for (const struct step *step = piece->steps.first; step < piece->steps.end; step++) {
+		const struct step_text *text =
+			line_cache_get(&renderer->lines, step, piece->context);
+
+		if (unlikely(!text))
+			return false;
+
+		size_t lines = one_line ? 1 : text->lines;
+		size_t room = lines * prefix_bytes + text->size + 4 * COPY_STRIDE;
+		const char *part = text->parts;
+
+		if (unlikely((size_t)(limit - end) < room)) {
+			out->count = (size_t)(end - out->items);
+			if (!vec_reserve(out, room))
+				return false;
+			end = out->items + out->count;
+			limit = out->items + out->capacity;
+		}
+		for (; lines; lines--) {
+			for (size_t i = 0; i < parts; i++) {
+				size_t start = one_part ? 0 : prefixes->starts[i];
+				size_t length = load32((const uint8_t *)part);
+
+				end = copy_over(end, prefixes->text + start,
+						one_part ? prefix_bytes
+							 : prefixes->starts[i + 1] - start,
+						COPY_STRIDE);
+				end = copy_over(end, part + sizeof(uint32_t), length,
+						2 * COPY_STRIDE);
+				part += sizeof(uint32_t) + length;
+			}
+		}
+	}
+	out->count = (size_t)(end - out->items);
+	return true;
+}
+
+static bool render(void *context, const struct piece *piece, byte_buffer *out)
+{
+	struct text_renderer *renderer = context;
+	const struct text_sink *sink = renderer->sink;
+
+	if (unlikely(piece->type != SPAN_FLOW))
+		return render_event(&sink->format, &sink->capture->history,
+				    &sink->capture->recorded, piece, out);
+	if (!piece->steps.first || !vec_reserve(out, 1))
+		return !piece->steps.first;
+
+	const struct prefixes *prefixes = prefixes_for(renderer, piece);
+
+	if (prefixes->count > 1)
+		return render_steps(renderer, piece, prefixes, out, false, false);
+	if (sink->format.show == AUXFLOW_SHOW_INSTRUCTIONS && !renderer->lines.is_whole)
+		return render_steps(renderer, piece, prefixes, out, true, false);
+	return render_steps(renderer, piece, prefixes, out, true, true);
+}
+
+static bool finish(void *context, byte_buffer *out)
+{
+	struct text_renderer *renderer = context;
+
+	return !renderer->sink->compresses || !out->count ||
+	       compress_buffer(&renderer->compressor, out);
+}
+
+static void destroy_renderer(void *context)
+{
+	struct text_renderer *renderer = context;
+
+	line_cache_deinit(&renderer->lines);
+	compressor_deinit(&renderer->compressor);
+	free(renderer);
+}
+
+static void *create_renderer(struct sink *base)
+{
+	const struct text_sink *sink = (const struct text_sink *)base;
+	struct text_renderer *renderer = calloc(1, sizeof *renderer);
+
+	if (!renderer)
+		return NULL;
+	renderer->sink = sink;
+	if (line_cache_init(&renderer->lines, &sink->format, sink->capture->history.store))
+		return renderer;
+	destroy_renderer(renderer);
+	return NULL;
+}
+
+/* Not before there is output, so that a run that fails at once has written nothing. */
+static bool begin_output(struct text_sink *sink, struct auxflow_error *error)
+{
+	struct compressor compressor = { 0 };
+	byte_buffer heading = { 0 };
+
+	if (sink->has_begun)
+		return true;
+	sink->has_begun = true;
+
+	bool made = vec_reserve(&heading, LONGEST_HEADING);
+
+	if (made)
+		heading.count = (size_t)(put_heading(heading.items, &sink->format) - heading.items);
+	made = made && (!sink->compresses || compress_buffer(&compressor, &heading));
+
+	bool written = made ? output_write(sink->fd, &heading, error) : fail_memory(error);
+
+	compressor_deinit(&compressor);
+	vec_free(&heading);
+	return written;
+}
+
+static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error *error)
+{
+	struct text_sink *sink = (struct text_sink *)base;
+
+	return begin_output(sink, error) && output_write(sink->fd, out, error);
+}
+
+struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
+					const struct auxflow_options *options,
+					const struct auxflow_output *output, int fd,
+					struct auxflow_error *error)
+{
+	static const enum detail details[] = { [AUXFLOW_SHOW_BRANCHES] = DETAIL_TAKEN_BRANCHES,
+					       [AUXFLOW_SHOW_INSTRUCTIONS] = DETAIL_INSTRUCTIONS,
+					       [AUXFLOW_SHOW_GAPS] = DETAIL_NONE };
+	struct text_sink sink = { .capture = capture, .fd = fd, .compresses = output->compress };
+	struct known_fields known = { .time = capture->layout.has_time };
+
+	vec_foreach (stream, &capture->layout.streams)
+		known.cpu |= stream->cpu != AUXFLOW_UNKNOWN;
+	if (!line_format_init(&sink.format, output, known, error))
+		return NULL;
+	sink.sink = (struct sink){
+		details[output->show], create_renderer, destroy_renderer, render, finish, emit
+	};
+	output_prepare(fd);
+
+	struct auxflow_summary *summary = run_flow(capture, options, &sink.sink, error);
+
+	if (!summary || begin_output(&sink, error))
+		return summary;
+	auxflow_summary_free(summary);
+	return NULL;
+}

@@ -1,0 +1,57 @@
+/* Numbers as text, without printf. Each writes no NUL, and returns the end. */
+#pragma once
+
+#include "decoder/base/compiler.h"
+
+#include <stdint.h>
+#include <string.h>
+
+enum {
+	NANOSECONDS = 1000000000,
+	FRACTION_DIGITS = 9,
+	LONGEST_NUMBER = 24
+};
+
+static inline char *put_hex(char *out, uint64_t value)
+{
+	unsigned digits = (67U - (unsigned)__builtin_clzll(value | 1)) / 4;
+
+	for (unsigned i = digits; i--; value >>= 4)
+		out[i] = "0123456789abcdef"[value & 15];
+	return out + digits;
+}
+
+static inline char *put_decimal(char *out, int64_t value)
+{
+	char digits[LONGEST_NUMBER], *first = digits + sizeof digits;
+	uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+	do
+		*--first = (char)('0' + rest % 10);
+	while (rest /= 10);
+	if (value < 0)
+		*--first = '-';
+	return mempcpy(out, first, (size_t)(digits + sizeof digits - first));
+}
+
+/* Nine digits. The low eight are split in halves, quarters and eighths within one register. */
+ALWAYS_INLINE char *put_fraction(char *out, uint32_t nanoseconds)
+{
+	uint32_t low = nanoseconds % 100000000;
+	uint64_t fours = low / 10000 | (uint64_t)(low % 10000) << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+	uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+	uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+	uint64_t text = (tens | (twos - 10 * tens) << 8) + UINT64_C(0x3030303030303030);
+
+	*out = (char)('0' + nanoseconds / 100000000);
+	memcpy(out + 1, &text, sizeof text);
+	return out + FRACTION_DIGITS;
+}
+
+static inline char *put_seconds(char *out, uint64_t nanoseconds)
+{
+	out = put_decimal(out, (int64_t)(nanoseconds / NANOSECONDS));
+	*out++ = '.';
+	return put_fraction(out, (uint32_t)(nanoseconds % NANOSECONDS));
+}

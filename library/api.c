@@ -1,0 +1,197 @@
+/* The public calls, which join the readers, the decoder and the writers. */
+#include "decoder/pipeline/summary.h"
+#include "decoder/pipeline/verify.h"
+#include "formats/output.h"
+#include "formats/reader.h"
+#include "formats/text/columns.h"
+#include "formats/text/description.h"
+#include "formats/text/flow_text.h"
+#include "formats/text/packet_dump.h"
+#include "library/record_sink.h"
+
+#include <errno.h>
+
+enum {
+	MAX_JOBS = 1024
+};
+
+const char *auxflow_version(void)
+{
+	return AUXFLOW_VERSION;
+}
+
+/* ---- Code ---- */
+
+struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
+					 struct auxflow_error *error)
+{
+	struct auxflow_code *code = store_create(symfs, symfs_count);
+
+	if (!code)
+		fail_memory(error);
+	return code;
+}
+
+size_t auxflow_code_memory(const struct auxflow_code *code)
+{
+	return code->graph.node_count * sizeof(struct node) + code->table_bytes;
+}
+
+void auxflow_code_release(struct auxflow_code *code)
+{
+	store_release(code);
+}
+
+/* ---- Captures ---- */
+
+bool auxflow_is_capture(const char *path)
+{
+	return looks_like_capture(path);
+}
+
+struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
+				     struct auxflow_error *error)
+{
+	struct auxflow_capture *capture = calloc(1, sizeof *capture);
+
+	if ((capture || fail_memory(error)) && read_capture(&capture->recorded, path, error) &&
+	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
+	    layout_init(&capture->layout, &capture->recorded, &capture->history, error))
+		return capture;
+	auxflow_close(capture);
+	return NULL;
+}
+
+void auxflow_close(struct auxflow_capture *capture)
+{
+	if (!capture)
+		return;
+	layout_deinit(&capture->layout);
+	history_deinit(&capture->history);
+	capture_deinit(&capture->recorded);
+	free(capture);
+}
+
+const char *auxflow_warning(const struct auxflow_capture *capture, size_t index)
+{
+	return index < capture->recorded.warnings.count ? capture->recorded.warnings.items[index]
+							: NULL;
+}
+
+bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct auxflow_file *file)
+{
+	if (index >= capture->history.source_count)
+		return false;
+	store_find(capture->history.store, &capture->history.sources[index]);
+	*file = file_of_source(&capture->history.sources[index]);
+	return true;
+}
+
+bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax syntax, FILE *out,
+		      struct auxflow_error *error)
+{
+	struct auxflow_file *files = calloc(capture->history.source_count + 1, sizeof *files);
+	size_t count = 0;
+
+	if (!files)
+		return fail_memory(error);
+	while (auxflow_find_file(capture, count, &files[count]))
+		count++;
+	describe_capture(&capture->recorded, files, count, syntax, out);
+	free(files);
+	return (!fflush(out) && !ferror(out)) || fail_writing(error, errno);
+}
+
+bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_error *error)
+{
+	return dump_capture(capture, out, error);
+}
+
+/* ---- Decoding ---- */
+
+/* Take a struct that starts with its size from a caller of any version. NULL gives the defaults. */
+static bool adopt(void *ours, size_t our_size, const void *theirs, struct auxflow_error *error)
+{
+	size_t size = theirs ? *(const size_t *)theirs : 0;
+
+	memset(ours, 0, our_size);
+	if (!theirs)
+		return true;
+	if (size < sizeof size)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "set `size` in the options to their sizeof");
+	memcpy(ours, theirs, MIN(size, our_size));
+	for (size_t i = our_size; i < size; i++)
+		if (((const char *)theirs)[i])
+			return fail(error, AUXFLOW_ERROR_OPTION,
+				    "an option is set that needs a newer libauxflow");
+	return true;
+}
+
+static bool adopt_options(struct auxflow_options *ours, const struct auxflow_options *theirs,
+			  struct auxflow_error *error)
+{
+	if (!adopt(ours, sizeof *ours, theirs, error))
+		return false;
+	ours->jobs = ours->jobs ? ours->jobs : auxflow_default_jobs();
+	ours->jobs = MIN(ours->jobs, MAX_JOBS);
+	return true;
+}
+
+void auxflow_summary_free(struct auxflow_summary *summary)
+{
+	summary_destroy(summary);
+}
+
+struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
+				      const struct auxflow_options *options,
+				      struct auxflow_error *error)
+{
+	struct auxflow_options ours;
+
+	return adopt_options(&ours, options, error) ? run_flow(capture, &ours, NULL, error) : NULL;
+}
+
+struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
+				     const struct auxflow_options *options,
+				     auxflow_records_callback *callback, void *context,
+				     struct auxflow_error *error)
+{
+	struct auxflow_options ours;
+
+	return adopt_options(&ours, options, error)
+		       ? deliver_records(capture, &ours, callback, context, error)
+		       : NULL;
+}
+
+bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_error *error)
+{
+	struct auxflow_output ours;
+	struct line_format format;
+
+	return adopt(&ours, sizeof ours, output, error) &&
+	       line_format_init(&format, &ours, (struct known_fields){ 0 }, error);
+}
+
+struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
+				       const struct auxflow_options *options,
+				       const struct auxflow_output *output, int fd,
+				       struct auxflow_error *error)
+{
+	struct auxflow_options our_options;
+	struct auxflow_output our_output;
+
+	if (!adopt_options(&our_options, options, error) ||
+	    !adopt(&our_output, sizeof our_output, output, error))
+		return NULL;
+	return write_flow_text(capture, &our_options, &our_output, fd, error);
+}
+
+bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
+		    struct auxflow_verdict *verdict, struct auxflow_error *error)
+{
+	struct auxflow_options ours;
+
+	return adopt_options(&ours, options, error) &&
+	       verify_engines(capture, &ours, verdict, error);
+}
