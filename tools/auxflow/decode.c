@@ -17,7 +17,7 @@ static enum exit_code decode(struct session *session)
 							 &arguments->output, fd, &session->error);
 	if (!summary)
 		return report_error(&session->error);
-	report_loss(summary, arguments);
+	report_loss(summary);
 	enum exit_code code = judge(summary, arguments, session->path);
 
 	auxflow_summary_free(summary);
@@ -30,7 +30,7 @@ const struct command decode_command = {
 	.summary = "the flow as text",
 	.details = "Write the flow as text, in time order. Lines that are not flow, such as gaps,\n"
 		   "start with #. A LIST has commas between its items. The fields are\n"
-		   "time,cpu,pid,tid,comm,ip,to,kind,sym,to_sym,dso,bytes,asm.\n",
+		   "time,cpu,pid,tid,comm,ip,to,kind,sym,to_sym,dso,bytes.\n",
 	.examples =
 		"  auxflow decode perf.data | less\n"
 		"  auxflow decode --last 200 --comm server      # what led up to a crash\n"

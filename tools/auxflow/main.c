@@ -25,8 +25,7 @@ static void print_overview(FILE *out)
 	      "for standard input. The default is perf.data.\n\n"
 	      "Exit codes: 0 done, though trace may have been lost; 1 nothing could be decoded\n"
 	      "or written; 2 wrong usage; 3 --strict or verify found something.\n\n"
-	      "'auxflow COMMAND --help' has options and examples; 'auxflow --version' the "
-	      "version.\n",
+	      "'auxflow COMMAND --help' has options and examples. Also: auxflow --version\n",
 	      out);
 }
 

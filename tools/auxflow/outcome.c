@@ -42,15 +42,8 @@ char *describe_file_problem(const struct auxflow_file *file)
 	case AUXFLOW_FILE_FOUND:
 		break;
 	}
-	return format_string("%s does not fit the trace", file->path ? file->path : file->name);
-}
-
-const char *code_advice(const struct arguments *arguments)
-{
-	return arguments->symfs.count
-		       ? "copy the files that ran to their recorded paths under a --symfs folder"
-		       : "copy the files that ran to their recorded paths under a folder, and "
-			 "pass it as --symfs";
+	return format_string("%s does not hold the code that ran",
+			     file->path ? file->path : file->name);
 }
 
 void report_warnings(const struct auxflow_capture *capture, const char *path)
@@ -61,9 +54,9 @@ void report_warnings(const struct auxflow_capture *capture, const char *path)
 		message("warning: %s: %s", path, warning);
 }
 
-static void report_files(const struct auxflow_summary *summary, const struct arguments *arguments)
+static void report_files(const struct auxflow_summary *summary)
 {
-	message("code is missing or wrong; %s:", code_advice(arguments));
+	message("missing or wrong code:");
 	for (size_t i = 0; i < summary->file_count; i++) {
 		const struct auxflow_file *file = &summary->files[i];
 		char *problem = describe_file_problem(file);
@@ -74,7 +67,7 @@ static void report_files(const struct auxflow_summary *summary, const struct arg
 	}
 }
 
-void report_loss(const struct auxflow_summary *summary, const struct arguments *arguments)
+void report_loss(const struct auxflow_summary *summary)
 {
 	uint64_t gaps = count_gaps(summary->gaps, ALL_CAUSES);
 
@@ -86,7 +79,7 @@ void report_loss(const struct auxflow_summary *summary, const struct arguments *
 				       auxflow_cause_name(cause), auxflow_cause_meaning(cause),
 				       auxflow_cause_advice(cause));
 	if (summary->file_count)
-		report_files(summary, arguments);
+		report_files(summary);
 }
 
 enum exit_code judge(const struct auxflow_summary *summary, const struct arguments *arguments,

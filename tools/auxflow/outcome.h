@@ -16,12 +16,11 @@ bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_op
 
 /* What is wrong with @file, as a sentence that names it. The caller frees it. Not escaped. */
 char *describe_file_problem(const struct auxflow_file *file);
-const char *code_advice(const struct arguments *arguments);
 
 void report_warnings(const struct auxflow_capture *capture, const char *path);
 
 /* Tell standard error, in a few lines, about the gaps and the code files behind them. */
-void report_loss(const struct auxflow_summary *summary, const struct arguments *arguments);
+void report_loss(const struct auxflow_summary *summary);
 
 /* The exit code for decoding @path, with a message if that is not EXIT_DONE. */
 enum exit_code judge(const struct auxflow_summary *summary, const struct arguments *arguments,

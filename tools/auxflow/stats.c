@@ -28,7 +28,7 @@ static enum exit_code count(struct session *session)
 
 	if (code == EXIT_DONE) {
 		if (!told)
-			report_loss(summary, arguments);
+			report_loss(summary);
 		code = judge(summary, arguments, session->path);
 	}
 	auxflow_summary_free(summary);

@@ -124,7 +124,7 @@ static void print_loss(const struct auxflow_summary *summary, FILE *out)
 	}
 }
 
-static void print_files(const struct auxflow_summary *summary, const char *advice, FILE *out)
+static void print_files(const struct auxflow_summary *summary, FILE *out)
 {
 	fputs("\nMissing or wrong code\n", out);
 	for (size_t i = 0; i < at_most(summary->file_count, SHOWN_FILES); i++) {
@@ -137,7 +137,6 @@ static void print_files(const struct auxflow_summary *summary, const char *advic
 		free(problem);
 	}
 	print_left_out(summary->file_count, SHOWN_FILES, out);
-	fprintf(out, "    To fix: %s\n", advice);
 }
 
 static void print_share(uint64_t bytes, uint64_t total, const char *label, const char *name,
@@ -178,6 +177,6 @@ void print_stats_text(const struct auxflow_summary *summary, const struct argume
 	if (count_gaps(summary->gaps, ALL_CAUSES))
 		print_loss(summary, out);
 	if (summary->file_count)
-		print_files(summary, code_advice(arguments), out);
+		print_files(summary, out);
 	print_account(summary, out);
 }

@@ -29,7 +29,7 @@ static enum exit_code judge_flow(struct session *session)
 
 	if (!summary)
 		return report_error(&session->error);
-	report_loss(summary, session->arguments);
+	report_loss(summary);
 	enum exit_code code = judge(summary, session->arguments, session->path);
 
 	auxflow_summary_free(summary);

@@ -66,7 +66,7 @@ static void report_code_problems(const struct batch *batch)
 	if (!all.count)
 		return;
 	qsort(all.items, all.count, sizeof *all.items, compare_strings);
-	message("code is missing or wrong; %s:", code_advice(batch->arguments));
+	message("code is missing or wrong; %s:", auxflow_cause_advice(AUXFLOW_CAUSE_MISSING_CODE));
 	for (size_t first = 0, end = 1; end <= all.count; end++) {
 		if (end < all.count && strcmp(all.items[first], all.items[end]) == 0)
 			continue;
