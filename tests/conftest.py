@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import BUILD, Program
+from support.programs import BUILD, TESTDATA, Program
 
 # A sanitizer's report must not pass for one of auxflow's own exit codes.
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
@@ -45,3 +45,12 @@ def generated(corpus):
         subprocess.run(["tar", "--zstd", "-xf", archive, "-C", partial], check=True)
         partial.rename(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def lossy(synth, tmp_path_factory):
+    """A PT capture with truncated fragments."""
+    path = tmp_path_factory.mktemp("lossy") / "lossy.data"
+    synth("encode", "--trace", "pt", "--fragment", 2048, "--fault", "truncated:3", "-o", path,
+          TESTDATA / "runs/x86_64/sorter.run")
+    return path
