@@ -137,9 +137,10 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 	decoder->sync = SYNC_DONE;
 	if (speculates(decoder))
 		return;
-	if (decoder->library &&
-	    !(continues &&
-	      (decoder->reads_aarch32 || segment->setup->engine == AUXFLOW_ENGINE_LIBRARY))) {
+	if (decoder->library && continues &&
+	    (decoder->reads_aarch32 || segment->setup->engine == AUXFLOW_ENGINE_LIBRARY)) {
+		opencsd_flush(decoder->library);
+	} else if (decoder->library) {
 		take_back(decoder);
 		walker_set_isa(etm_walker(decoder), etm_isa(decoder->setup));
 		if (!decoder->saw_trace_on)
@@ -147,7 +148,7 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 		decoder->begins = decoder->saw_trace_on;
 		decoder->tid = decoder->stated_tid;
 		decoder->has_context = true;
-	} else if (!continues && !decoder->library) {
+	} else {
 		etm_finish_at(decoder, packet->address);
 	}
 	segment_claim(segment, decoder->sync_position);

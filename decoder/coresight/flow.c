@@ -65,7 +65,7 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 	if (!decoder->following || decoder->time_is_stale)
 		etm_enter_thread(decoder);
 	if (!decoder->following)
-		segment_charge(segment, CHARGE_FAST);
+		segment_resume(segment);
 	if (decoder->begins)
 		tracker_event(&segment->tracker, 0, AUXFLOW_KIND_BEGIN);
 	if (decoder->stack_restarts) {
@@ -203,7 +203,7 @@ static void apply_break(struct etm_decoder *decoder, enum auxflow_kind kind)
 	if (was_followed && (!decoder->expects_address || kind == AUXFLOW_KIND_ABORT))
 		tracker_event(&decoder->segment->tracker, walker_address(walker), kind);
 	etm_stop_following(decoder, AUXFLOW_CAUSE_WRONG_CODE);
-	segment_charge(decoder->segment, CHARGE_FAST);
+	segment_resume(decoder->segment);
 	decoder->begins = decoder->time_is_stale = true;
 }
 

@@ -153,9 +153,11 @@ static bool pass_gap(struct comparison *comparison)
 		comparison->unchecked += late == fast;
 		advance(late);
 	}
-	/* libipt finds back only at a sync point, and the engines may pick different addresses. */
-	comparison->unchecked += skip_to_sync(fast);
-	skip_to_sync(library);
+	/* OpenCSD finds back at the next address, as the fast engine does. libipt needs a PSB. */
+	if (is_known_fault || fast->segment->window.stream->kind == STREAM_PT) {
+		comparison->unchecked += skip_to_sync(fast);
+		skip_to_sync(library);
+	}
 	return true;
 }
 
@@ -205,6 +207,13 @@ static void describe(char *text, size_t size, const struct token *token)
 		snprintf(text, size, "nothing more before the next sync point");
 }
 
+static const char *known_faults(const struct stream *stream)
+{
+	if (stream->etm && stream->etm->protocol == PROTOCOL_ETE)
+		return ". OpenCSD before 1.8 is known to misread Q elements, commits in cycle counts and the newest branch instructions";
+	return "";
+}
+
 static void report(struct verifier *verifier, const struct comparison *comparison,
 		   const struct token at[2])
 {
@@ -218,10 +227,10 @@ static void report(struct verifier *verifier, const struct comparison *compariso
 	verifier->verdict->differs = true;
 	snprintf(verifier->verdict->difference, sizeof verifier->verdict->difference,
 		 "on CPU %d at time %" PRIu64 ".%09" PRIu64 ", before file offset 0x%" PRIx64
-		 ": the fast engine has %s; %s has %s",
+		 ": the fast engine has %s; %s has %s%s",
 		 window->stream->cpu, time / 1000000000, time % 1000000000,
 		 block_file_offset(window->stream->track, block, offset), fast,
-		 verifier->verdict->library, library);
+		 verifier->verdict->library, library, known_faults(window->stream));
 }
 
 static void verify_unit(struct verifier *verifier, struct worker *worker,

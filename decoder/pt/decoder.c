@@ -81,7 +81,7 @@ static void follow_from(struct pt_decoder *decoder, uint64_t ip)
 		return;
 	}
 	if (decoder->state != PT_FOLLOWING)
-		segment_charge(segment, CHARGE_FAST);
+		segment_resume(segment);
 	decoder->state = PT_FOLLOWING;
 	walker_set_isa(pt_walker(decoder), decoder->next_isa);
 	walker_arrive(pt_walker(decoder), ip);
@@ -138,7 +138,7 @@ static void start_psb(struct pt_decoder *decoder)
 	tracker_end_span(&segment->tracker);
 	if (!segment_claim(segment, position))
 		return;
-	segment_charge(segment, CHARGE_FAST);
+	segment_resume(segment);
 	segment->window.keep = decoder->psb_position = position;
 	decoder->instructions_at_psb = pt_walker(decoder)->cursor.instructions;
 	decoder->clock = (struct pt_clock){ .capture = decoder->clock.capture };
@@ -292,7 +292,7 @@ static void handle_disable(struct pt_decoder *decoder, const struct intel_packet
 			walker_arrive(walker, packet->value);
 	}
 	walker_leave(walker);
-	segment_charge(decoder->segment, CHARGE_FAST);
+	segment_resume(decoder->segment);
 	decoder->state = PT_OFF;
 	decoder->expectation = EXPECT_BRANCH;
 }

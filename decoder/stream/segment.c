@@ -24,6 +24,11 @@ void worker_deinit(struct worker *worker)
 	vec_free(&worker->bench.discarded);
 }
 
+static unsigned engine_charge(const struct segment *segment)
+{
+	return segment->setup->engine == AUXFLOW_ENGINE_LIBRARY ? CHARGE_LIBRARY : CHARGE_FAST;
+}
+
 struct segment *segment_create(const struct segment_setup *setup, const struct backend *backend,
 			       const struct stream *stream, uint32_t first_block,
 			       uint32_t end_block)
@@ -37,7 +42,7 @@ struct segment *segment_create(const struct segment_setup *setup, const struct b
 	segment->backend = backend;
 	segment->fragment = block_fragment(track, first_block);
 	segment->owning = !track->blocks.items[first_block].offset && segment->fragment->starts_run;
-	segment->charge = segment->owning ? CHARGE_FAST : CHARGE_OTHER_UNIT;
+	segment->charge = segment->owning ? engine_charge(segment) : CHARGE_OTHER_UNIT;
 	window_init(&segment->window, stream, setup->frames, first_block, end_block);
 	tracker_init(&segment->tracker, &setup->flow, stream->cpu);
 	if (!setup->flow.merged_by_time)
@@ -86,12 +91,17 @@ void segment_charge(struct segment *segment, unsigned charge)
 	charge_until(segment, segment_position(segment), charge);
 }
 
+void segment_resume(struct segment *segment)
+{
+	segment_charge(segment, engine_charge(segment));
+}
+
 bool segment_claim(struct segment *segment, uint64_t position)
 {
 	segment->done = position >= segment->window.unit_end;
 	segment->owning = !segment->done;
 	segment->at_sync = segment->setup->pauses_at_sync;
-	segment_charge(segment, segment->charge == CHARGE_LIBRARY ? CHARGE_LIBRARY : CHARGE_FAST);
+	segment_charge(segment, segment->charge == CHARGE_LIBRARY ? CHARGE_LIBRARY : engine_charge(segment));
 	return segment->owning;
 }
 
@@ -311,7 +321,7 @@ static void next_run(struct segment *segment)
 {
 	segment->backend->end_run(segment);
 	walker_leave(&segment->tracker.walker);
-	segment_charge(segment, CHARGE_FAST);
+	segment_resume(segment);
 
 	enum run_start start = window_next_run(&segment->window);
 
@@ -320,7 +330,7 @@ static void next_run(struct segment *segment)
 		return;
 	segment->owning = true;
 	segment->awaits_claim = false;
-	segment_charge(segment, CHARGE_FAST);
+	segment_resume(segment);
 	tracker_end_span(&segment->tracker);
 	segment->backend->start_run(segment);
 	if (start == RUN_AT_BARRIER && stream_has_flow(segment->window.stream))
@@ -348,8 +358,7 @@ void segment_decode(struct segment *segment, struct worker *worker, struct batch
 	struct tracker *tracker = &segment->tracker;
 
 	start_batch(segment, worker, batch);
-	while (!segment->done && !worker->bench.out_of_memory && !tracker_batch_is_full(tracker) &&
-	       !(segment->at_sync && !tracker->walker.target_is_open)) {
+	while (!segment->done && !worker->bench.out_of_memory && !tracker_batch_is_full(tracker) && !segment->at_sync) {
 		if (segment->busy || segment_advance(segment))
 			segment->backend->decode(segment);
 		else
@@ -357,6 +366,7 @@ void segment_decode(struct segment *segment, struct worker *worker, struct batch
 		if (tracker_span_is_long(tracker))
 			tracker_end_span(tracker);
 	}
+	tracker->walker.target_is_open = false;
 	tracker_end_batch(tracker, segment->done);
 	if (!segment->done)
 		update_order(segment);

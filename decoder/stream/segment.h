@@ -106,6 +106,9 @@ bool segment_advance(struct segment *segment);
 /* Bytes from here on are charged to @charge. */
 void segment_charge(struct segment *segment, unsigned charge);
 
+/* Bytes from here on are decoded, by the engine that the run asked for. */
+void segment_resume(struct segment *segment);
+
 /* A sync point at @position, where flow can start. False if it is the next unit's: then stop. */
 bool segment_claim(struct segment *segment, uint64_t position);
 
