@@ -210,7 +210,8 @@ static void describe(char *text, size_t size, const struct token *token)
 static const char *known_faults(const struct stream *stream)
 {
 	if (stream->etm && stream->etm->protocol == PROTOCOL_ETE)
-		return ". OpenCSD before 1.8 is known to misread Q elements, commits in cycle counts and the newest branch instructions";
+		return ". OpenCSD before 1.8 is known to misread Q elements, commits in cycle "
+		       "counts and the newest branch instructions";
 	return "";
 }
 

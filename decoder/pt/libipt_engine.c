@@ -349,7 +349,7 @@ static bool next_instruction(struct pt_decoder *decoder)
 		engine->status = -pte_not_supported;
 	else if (is_last)
 		engine->status = -pte_eos;
-	else if (engine->status == -pte_eos && trace_is_used_up)
+	else if (engine->status == -pte_eos && trace_is_used_up && instruction.ip)
 		engine->status = -pte_bad_query; /* it should have reached the next PSB's address */
 	if (instruction.iclass > ptic_other && instruction.iclass != ptic_jump &&
 	    instruction.iclass != ptic_call)

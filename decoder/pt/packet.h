@@ -9,14 +9,15 @@
 /* X(identifier, name) */
 #define PT_PACKETS(X)                                                                              \
 	X(BAD, "bad")                                                                              \
-	X(CUT, "cut") X(PAD, "PAD") X(TNT, "TNT") X(TIP, "TIP") X(PGE, "TIP.PGE")                  \
-		X(PGD, "TIP.PGD") X(FUP, "FUP") X(MODE_EXEC, "MODE.Exec") X(MODE_TSX, "MODE.TSX")  \
-			X(TSC, "TSC") X(MTC, "MTC") X(CYC, "CYC") X(TMA, "TMA") X(CBR, "CBR") X(   \
-				PSB, "PSB") X(PSBEND, "PSBEND") X(OVF, "OVF") X(STOP, "TraceStop") \
-				X(PIP, "PIP") X(VMCS, "VMCS") X(MNT, "MNT") X(PTW, "PTW")          \
-					X(EXSTOP, "EXSTOP") X(MWAIT, "MWAIT") X(PWRE, "PWRE")      \
-						X(PWRX, "PWRX") X(BBP, "BBP") X(BIP, "BIP")        \
-							X(BEP, "BEP") X(CFE, "CFE") X(EVD, "EVD")
+	X(CUT, "cut")                                                                              \
+	X(PAD, "PAD") X(TNT, "TNT") X(TIP, "TIP") X(PGE, "TIP.PGE") X(PGD, "TIP.PGD")              \
+		X(FUP, "FUP") X(MODE_EXEC, "MODE.Exec") X(MODE_TSX, "MODE.TSX") X(TSC, "TSC")      \
+			X(MTC, "MTC") X(CYC, "CYC") X(TMA, "TMA") X(CBR, "CBR") X(PSB, "PSB") X(   \
+				PSBEND, "PSBEND") X(OVF, "OVF") X(STOP, "TraceStop") X(PIP, "PIP") \
+				X(VMCS, "VMCS") X(MNT, "MNT") X(PTW, "PTW") X(EXSTOP, "EXSTOP")    \
+					X(MWAIT, "MWAIT") X(PWRE, "PWRE") X(PWRX, "PWRX")          \
+						X(BBP, "BBP") X(BIP, "BIP") X(BEP, "BEP")          \
+							X(CFE, "CFE") X(EVD, "EVD")
 
 enum pt_type {
 #define X(identifier, name) PT_##identifier,

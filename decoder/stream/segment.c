@@ -101,7 +101,8 @@ bool segment_claim(struct segment *segment, uint64_t position)
 	segment->done = position >= segment->window.unit_end;
 	segment->owning = !segment->done;
 	segment->at_sync = segment->setup->pauses_at_sync;
-	segment_charge(segment, segment->charge == CHARGE_LIBRARY ? CHARGE_LIBRARY : engine_charge(segment));
+	segment_charge(segment,
+		       segment->charge == CHARGE_LIBRARY ? CHARGE_LIBRARY : engine_charge(segment));
 	return segment->owning;
 }
 
@@ -358,7 +359,8 @@ void segment_decode(struct segment *segment, struct worker *worker, struct batch
 	struct tracker *tracker = &segment->tracker;
 
 	start_batch(segment, worker, batch);
-	while (!segment->done && !worker->bench.out_of_memory && !tracker_batch_is_full(tracker) && !segment->at_sync) {
+	while (!segment->done && !worker->bench.out_of_memory && !tracker_batch_is_full(tracker) &&
+	       !segment->at_sync) {
 		if (segment->busy || segment_advance(segment))
 			segment->backend->decode(segment);
 		else
