@@ -33,7 +33,21 @@ function(require_library name package)
   endif()
 endfunction()
 
+function(require_header header package)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  find_path(${name}_FOLDER ${header})
+  if(NOT ${name}_FOLDER)
+    message(FATAL_ERROR "${header} is missing: install ${package}, or run tools/setup")
+  endif()
+endfunction()
+
+# These libraries are loaded on first use, so only their headers are needed here.
+require_header(capstone/capstone.h libcapstone-dev)
+require_header(elfutils/debuginfod.h libdebuginfod-dev)
+require_header(elfutils/libdw.h libdw-dev)
+
 require_library(elf libelf-dev)
+require_library(iberty libiberty-dev)
 require_library(inih libinih-dev)
 require_library(opencsd_c_api libopencsd-dev)
 require_library(Zydis libzydis-dev)
@@ -55,7 +69,8 @@ add_library(auxflow STATIC ${library_sources})
 target_include_directories(auxflow PUBLIC include PRIVATE .)
 target_compile_definitions(auxflow PRIVATE AUXFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(auxflow PRIVATE Threads::Threads ${elf_LIBRARY} ${inih_LIBRARY}
-                      ${opencsd_c_api_LIBRARY} ${Zydis_LIBRARY} ${zstd_LIBRARY})
+                      ${opencsd_c_api_LIBRARY} ${Zydis_LIBRARY} ${zstd_LIBRARY}
+                      ${iberty_LIBRARY} ${CMAKE_DL_LIBS})
 if(HAVE_LIBIPT)
   target_link_libraries(auxflow PRIVATE ${ipt_LIBRARY})
 endif()

@@ -225,6 +225,7 @@ struct auxflow_options {
 	/** Told now and then how many of the trace bytes are done. False stops the run. */
 	bool (*progress)(void *context, uint64_t done, uint64_t total);
 	void *progress_context;
+	const char *function; /* keep only what runs inside this function and its callees */
 };
 
 enum auxflow_ending {
@@ -296,6 +297,7 @@ enum auxflow_show {
 	AUXFLOW_SHOW_BRANCHES,
 	AUXFLOW_SHOW_INSTRUCTIONS,
 	AUXFLOW_SHOW_GAPS,
+	AUXFLOW_SHOW_CALLS,
 };
 
 /** Set `size` to sizeof the struct. Zero is the default of every other field. */

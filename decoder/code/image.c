@@ -75,6 +75,7 @@ void image_destroy(struct image *image)
 		return;
 	elf_end(image->elf);
 	vec_free(&image->segments);
+	free(image->path);
 	free(image);
 }
 

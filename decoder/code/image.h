@@ -12,6 +12,7 @@ struct load_segment {
 };
 
 struct image {
+	char *path; /* the first by which it was reached; NULL if it is no file */
 	Elf *elf; /* holds the bytes, also of a file that is not ELF */
 	const uint8_t *bytes;
 	uint64_t size;
@@ -20,6 +21,8 @@ struct image {
 	struct build_id build_id;
 	VEC(struct load_segment) segments;
 	_Atomic(struct symbol_table *) symbols; /* loaded on first use */
+	atomic_bool debug_searched;
+	struct image *debug; /* see store_debug_image() */
 };
 
 /* NULL if @fd cannot be mapped. The caller still closes @fd. */

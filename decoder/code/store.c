@@ -74,7 +74,8 @@ static struct image *open_image(struct auxflow_code *store, const char *path)
 		return NULL;
 	stored.image = image_create(fd);
 	close(fd);
-	if (!stored.image || !vec_push(&store->images, stored)) {
+	if (!stored.image || !(stored.image->path = strdup(path)) ||
+	    !vec_push(&store->images, stored)) {
 		image_destroy(stored.image);
 		return NULL;
 	}
@@ -178,4 +179,22 @@ const struct symbol_table *store_symbols(struct auxflow_code *store, struct imag
 		pthread_mutex_unlock(&store->lock);
 	}
 	return image->symbols;
+}
+
+struct image *store_debug_image(struct auxflow_code *store, struct image *image)
+{
+	char path[PATH_MAX];
+
+	pthread_mutex_lock(&store->lock);
+	if (!image->debug_searched && image->build_id.size) {
+		int at = sprintf(path, "/usr/lib/debug/.build-id/%02x/", image->build_id.bytes[0]);
+
+		for (unsigned i = 1; i < image->build_id.size; i++)
+			at += sprintf(path + at, "%02x", image->build_id.bytes[i]);
+		sprintf(path + at, ".debug");
+		image->debug = open_image(store, path);
+	}
+	image->debug_searched = true;
+	pthread_mutex_unlock(&store->lock);
+	return image->debug;
 }

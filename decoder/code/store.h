@@ -43,3 +43,6 @@ struct image *store_find(struct auxflow_code *store, struct code_source *source)
 const struct region *store_region(struct auxflow_code *store, const struct image *image,
 				  uint64_t file_offset, uint32_t size);
 const struct symbol_table *store_symbols(struct auxflow_code *store, struct image *image);
+
+/* The separate file with @image's symbols and DWARF, or NULL. Call it without the store's lock. */
+struct image *store_debug_image(struct auxflow_code *store, struct image *image);
