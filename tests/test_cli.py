@@ -58,6 +58,7 @@ def test_version(auxflow):
     (["decode", "--compress=9"], "takes no value"),
     (["decode", "--last"], "needs a value"),
     (["decode", "-o", ""], "needs a value"),
+    (["convert", "", "--out-dir", "x"], "name is empty"),
     (["decode", "a", "b"], "takes one capture"),
     (["stats", "--jobs", "0"], "from 1 to"),
     (["stats", "--tid", "1,,2"], "must be a number"),
@@ -134,6 +135,13 @@ def test_nothing_decoded_wins_over_strict_and_stats_still_reports(auxflow, tmp_p
 
 def test_filter_that_matches_nothing_is_no_failure(auxflow):
     assert "no instructions match" in auxflow("decode", PT, *SYMFS, "--tid", 7).stderr
+
+
+def test_last_line_without_instructions_is_no_failure(auxflow, generated):
+    result = auxflow("decode", generated / "trbe-thread.data", "--symfs", generated / "arm64",
+                     "--last", 1, "--fields", "kind")
+    assert len(result.stdout.splitlines()) == 1
+    assert result.stderr == ""
 
 
 def test_partly_missing_code_exits_0_with_advice(auxflow, tmp_path):

@@ -27,7 +27,10 @@ bool has_filter(const struct auxflow_options *options)
 
 bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options)
 {
-	return !summary->instructions && (!has_filter(options) || lacks_code(summary));
+	/* The last few lines of a thread can all be events. */
+	bool explained = has_filter(options) || (options->last && summary->trace_bytes.total);
+
+	return !summary->instructions && (!explained || lacks_code(summary));
 }
 
 char *describe_file_problem(const struct auxflow_file *file)
@@ -93,7 +96,7 @@ enum exit_code judge(const struct auxflow_summary *summary, const struct argumen
 					    : "'auxflow dump' shows what the trace holds");
 		return EXIT_FAILED;
 	}
-	if (!summary->instructions)
+	if (!summary->instructions && has_filter(&arguments->options))
 		message("no instructions match the filters; 'auxflow stats' without them shows "
 			"the threads and times");
 	if (!refused)

@@ -87,6 +87,12 @@ static bool check_together(const struct arguments *arguments)
 	const struct command *command = arguments->command;
 	struct auxflow_error error;
 
+	for (size_t i = 0; i < arguments->operands.count; i++) {
+		if (!*arguments->operands.items[i]) {
+			message("an input's name is empty");
+			return false;
+		}
+	}
 	if (command->option_groups & OPTIONS_CAPTURE && arguments->operands.count > 1) {
 		message("%s takes one capture, but got both '%s' and '%s'", command->name,
 			arguments->operands.items[0], arguments->operands.items[1]);
