@@ -13,6 +13,7 @@ find_library(SYNTH_ZYDIS_LIBRARY Zydis REQUIRED)
 
 add_executable(auxflow-synth
   main.c
+  code/code.c code/jit.c code/kernel.c
   common/bytes.c common/run.c common/util.c
   record/image.c record/isa.c record/qemu_log.c record/record.c
   encode/driver.c encode/encode.c encode/fault.c encode/options.c encode/report.c

@@ -120,7 +120,7 @@ static char *get_string(struct reader *reader)
 
 static struct mapping get_mapping(struct reader *reader)
 {
-	struct mapping mapping;
+	struct mapping mapping = { 0 };
 	mapping.address = get_varint(reader);
 	mapping.size = get_varint(reader);
 	mapping.file_offset = get_varint(reader);

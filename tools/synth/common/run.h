@@ -39,6 +39,7 @@ struct mapping {
 	uint64_t file_offset;
 	char *path;
 	struct bytes build_id;
+	uint64_t device, inode; /* not saved; see --root */
 };
 
 struct run {

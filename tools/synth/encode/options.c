@@ -63,6 +63,12 @@ static const struct option_spec specs[] = {
 	{ "interrupts", "N", "one every N instructions", AS_NUMBER(interrupts, 1, NO_LIMIT) },
 	{ "sample-time", NULL, "give records a time in per-thread rings", AS_FLAG(sample_time) },
 
+	{ "code", "file|vdso|jit|kernel|trampoline", "what the runs' code is", AS_CHOICE(code) },
+	{ "symfs", "DIR", "where --code reads the programs", AS_TEXT(symfs) },
+	{ "root", "DIR", "record the files under DIR, with their inodes", AS_TEXT(root) },
+	{ "monotonic", NULL, "as perf's -k mono, which the JIT then shares", AS_FLAG(monotonic) },
+	{ "no-build-ids", NULL, "record none", AS_FLAG(no_build_ids) },
+
 	{ "sync-period", "BYTES", "between sync points", AS_NUMBER(sync_period, 1, NO_LIMIT) },
 	{ "fragment", "BYTES", "trace for each AUX record", AS_NUMBER(fragment, 1, BIT(26)) },
 	{ "drain", "BYTES", "trace in a ring before perf reads it", AS_NUMBER(drain, 1, BIT(30)) },
@@ -105,7 +111,7 @@ static _Noreturn void print_help(void)
 	puts("usage: auxflow-synth encode --trace KIND [options] -o CAPTURE RUN...");
 	for (const struct option_spec *spec = specs; spec < specs + COUNT_OF(specs); spec++) {
 		int width = printf("  --%s %s", spec->name, spec->argument ?: "");
-		printf("%*s%s", 36 - width, "", spec->help);
+		printf("%*s%s", MAX(36 - width, 1), "", spec->help);
 		if (spec->type == NUMBER && *(uint64_t *)spec->value)
 			printf(" (%" PRIu64 ")", *(uint64_t *)spec->value);
 		putchar('\n');
@@ -192,6 +198,10 @@ static void check_combination(void)
 	refuse(options.exec && options.remap, "choose --exec or --remap");
 	refuse((options.exec || options.remap) && options.threads > 1,
 	       "--exec and --remap need processes with one thread");
+	refuse(options.code >= CODE_JIT && (!options.symfs || options.exec || options.fork),
+	       "this --code needs --symfs, and goes with neither --exec nor --fork");
+	refuse(options.code >= CODE_KERNEL && (options.copies > 1 || options.pipe),
+	       "kernel code goes with neither --copies nor --pipe");
 	refuse(options.fork && options.copies == 1, "--fork needs --copies");
 	refuse(options.per_thread && options.switches == SWITCH_CPU_WIDE,
 	       "--switch cpu-wide needs one ring for each CPU");

@@ -59,6 +59,15 @@ enum id_field {
 	ID_IN_ID,
 };
 
+/* From CODE_JIT on, the code's bytes are needed. From CODE_KERNEL on, it runs in the kernel. */
+enum code_kind {
+	CODE_FILE,
+	CODE_VDSO,
+	CODE_JIT,
+	CODE_KERNEL,
+	CODE_TRAMPOLINE,
+};
+
 struct options {
 	const char *output, *truth;
 	char **runs;
@@ -69,6 +78,10 @@ struct options {
 	uint64_t cpus, slice, copies, threads, repeat, interrupts;
 	bool per_thread, fork, exec, remap, sample_time;
 	enum switch_records switches;
+
+	enum code_kind code;
+	const char *symfs, *root;
+	bool no_build_ids, monotonic;
 
 	uint64_t sync_period, fragment, drain, max_payload, overflow;
 	enum snapshot_mode snapshot;

@@ -4,6 +4,7 @@
  */
 #include "encode/scheduler.h"
 
+#include "code/code.h"
 #include "encode/driver.h"
 #include "encode/slice.h"
 #include "hardware/clock.h"
@@ -128,10 +129,7 @@ static void load_run(struct thread *thread, struct moment *at)
 		at->time += SWITCH_TICKS;
 		emit_exec(at, run->comm);
 	}
-	vec_foreach (mapping, &run->mappings) {
-		at->time += SWITCH_TICKS;
-		emit_mmap(at, mapping);
-	}
+	code_load(at, run, thread->has_started ? run - 1 : NULL);
 	thread->needs_maps = false;
 }
 

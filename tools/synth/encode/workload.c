@@ -1,5 +1,6 @@
 #include "encode/workload.h"
 
+#include "code/code.h"
 #include "encode/options.h"
 
 enum {
@@ -51,6 +52,7 @@ static void add_copies(struct workload *workload, const struct run *first_run,
 void workload_create(struct workload *workload)
 {
 	load_runs(workload);
+	code_prepare(workload->runs);
 	const struct run *runs = workload->runs;
 	workload->threads = allocate(options.run_count * options.copies * options.threads,
 				     sizeof(*workload->threads));

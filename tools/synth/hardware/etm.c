@@ -1,4 +1,4 @@
-/* The ETMv4 and ETE packet encoder, for A64 code at EL0. */
+/* The ETMv4 and ETE packet encoder, for A64 code. */
 #include "encode/options.h"
 #include "hardware/encoder.h"
 
@@ -23,6 +23,7 @@ enum {
 	ASYNC_ZEROS = 11,
 	EXCEPTION_CALL = 2,
 	EXCEPTION_IRQ = 14,
+	CONTEXT_EL1 = 0x01,
 	CONTEXT_AARCH64_NON_SECURE = 0x30,
 	CONTEXT_HAS_VMID = 0x40,
 	CONTEXT_HAS_CID = 0x80,
@@ -151,7 +152,8 @@ static void put_address_with_context(struct etm *etm, uint64_t address)
 	};
 	put_long_address(etm, ADDRESS_WITH_CONTEXT, address, 8);
 	remember_address(etm, address);
-	put_u8(output(etm), CONTEXT_AARCH64_NON_SECURE | id_field[options.context_ids]);
+	put_u8(output(etm), CONTEXT_AARCH64_NON_SECURE | id_field[options.context_ids] |
+				    (options.code >= CODE_KERNEL ? CONTEXT_EL1 : 0));
 	if (options.context_ids != CONTEXT_NONE)
 		put_u32(output(etm), etm->tid);
 }

@@ -36,7 +36,7 @@ enum {
 	SLEEP_TICKS = 16 * MTC_TICKS,
 };
 
-#define NO_LAST_IP UINT64_MAX
+#define NO_LAST_IP BIT(63) /* no address is near it */
 
 struct deferred_tip {
 	uint64_t ip;

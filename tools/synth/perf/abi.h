@@ -2,6 +2,7 @@
 #pragma once
 
 enum record_type {
+	RECORD_MMAP = 1,
 	RECORD_LOST = 2,
 	RECORD_COMM = 3,
 	RECORD_EXIT = 4,
@@ -12,6 +13,8 @@ enum record_type {
 	RECORD_ITRACE_START = 12,
 	RECORD_SWITCH = 14,
 	RECORD_SWITCH_CPU_WIDE = 15,
+	RECORD_KSYMBOL = 17,
+	RECORD_TEXT_POKE = 20,
 	RECORD_AUX_OUTPUT_HW_ID = 21,
 	RECORD_UNKNOWN_OF_KERNEL = 60,
 	RECORD_HEADER_ATTR = 64,
@@ -28,6 +31,7 @@ enum record_type {
 };
 
 enum record_misc {
+	MISC_KERNEL = 1,
 	MISC_USER = 2,
 	MISC_COMM_EXEC = 1 << 13,
 	MISC_SWITCH_OUT = 1 << 13,

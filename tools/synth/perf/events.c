@@ -26,6 +26,7 @@ enum attr_flag {
 	ATTR_SAMPLE_ID_ALL = 1 << 18,
 	ATTR_MMAP2 = 1 << 23,
 	ATTR_COMM_EXEC = 1 << 24,
+	ATTR_USE_CLOCKID = 1 << 25,
 	ATTR_CONTEXT_SWITCH = 1 << 26,
 };
 
@@ -107,7 +108,11 @@ static uint64_t etm_config(void)
 
 static uint64_t attr_flags(enum event event)
 {
-	uint64_t flags = ATTR_DISABLED | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL;
+	uint64_t flags = ATTR_DISABLED | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL;
+	if (options.monotonic)
+		flags |= ATTR_USE_CLOCKID;
+	if (options.code < CODE_KERNEL)
+		flags |= ATTR_EXCLUDE_KERNEL;
 	if (options.switches != SWITCH_CPU_WIDE)
 		flags |= ATTR_ENABLE_ON_EXEC | (options.per_thread ? 0 : ATTR_INHERIT);
 	if (event == EVENT_SIDEBAND)

@@ -45,7 +45,8 @@ static void put_name(struct bytes *out, const char *name)
 static void put_build_id(struct bytes *out, const struct mapping *mapping)
 {
 	size_t size = MIN(mapping->build_id.size, BUILD_ID_CAPACITY);
-	size_t start = begin_record(out, RECORD_HEADER_BUILD_ID, MISC_USER | MISC_BUILD_ID_SIZE);
+	unsigned mode = options.code == CODE_KERNEL ? MISC_KERNEL : MISC_USER;
+	size_t start = begin_record(out, RECORD_HEADER_BUILD_ID, mode | MISC_BUILD_ID_SIZE);
 	put_u32(out, UINT32_MAX); /* the host, not a guest */
 	put_data(out, mapping->build_id.data, size);
 	put_fill(out, 0, BUILD_ID_CAPACITY - size);

@@ -21,6 +21,7 @@ enum {
 };
 
 static struct {
+	char *path;
 	FILE *stream;
 	uint64_t position;
 	struct bytes staged; /* what flush() will write */
@@ -128,8 +129,10 @@ static void put_id_index(const struct ring *rings, size_t count)
 
 void file_begin(const struct run *runs, const struct ring *rings, size_t ring_count)
 {
-	make_parent_directories(options.output);
-	file.stream = open_file(options.output, "wb");
+	/* With the kernel, the capture is a folder that also has kcore_dir. */
+	file.path = format_string(options.code >= CODE_KERNEL ? "%s/data" : "%s", options.output);
+	make_parent_directories(file.path);
+	file.stream = open_file(file.path, "wb");
 	file.facts.runs = runs;
 	file.facts.ring_count = ring_count;
 	out->big_endian = options.big_endian;
@@ -238,5 +241,5 @@ void file_end(void)
 		put_file_header();
 		flush();
 	}
-	close_file(file.stream, options.output);
+	close_file(file.stream, file.path);
 }

@@ -1,6 +1,7 @@
 #include "perf/records.h"
 
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "encode/options.h"
 #include "hardware/clock.h"
@@ -11,6 +12,7 @@ enum {
 	RECORD_SIZE_OFFSET = 6,
 	FIRST_STREAM_ID = 1 << 30, /* the id of an inherited event, which is in no table */
 	FIRST_SINK_ID = 0x51c0,
+	KSYMBOL_OUT_OF_LINE = 2,
 };
 
 size_t begin_record(struct bytes *out, enum record_type type, unsigned misc)
@@ -91,10 +93,54 @@ void emit_mmap(const struct moment *at, const struct mapping *mapping)
 	put_u64(out, mapping->address);
 	put_u64(out, mapping->size);
 	put_u64(out, mapping->file_offset);
-	put_fill(out, 0, 24); /* device, inode and generation */
+	put_u32(out, major(mapping->device));
+	put_u32(out, minor(mapping->device));
+	put_u64(out, mapping->inode);
+	put_u64(out, 0); /* generation */
 	put_u32(out, PROT_READ | PROT_EXEC);
 	put_u32(out, MAP_PRIVATE);
 	put_padded_string(out, mapping->path, 8);
+	commit_with_trailer(at, start, EVENT_SIDEBAND);
+}
+
+/* The kernel's own map is named after a symbol, whose address stands for the offset. */
+void emit_kernel_mmap(const struct moment *at, const struct mapping *mapping)
+{
+	struct bytes *out = &at->ring->records;
+	bool is_module = mapping->path[0] == '/';
+	size_t start = begin_record(out, RECORD_MMAP, MISC_KERNEL);
+	put_task(out, (struct task){ UINT32_MAX, 0 });
+	put_u64(out, mapping->address);
+	put_u64(out, mapping->size);
+	put_u64(out, is_module ? 0 : mapping->address);
+	put_padded_string(out, is_module ? mapping->path : "[kernel.kallsyms]_text", 8);
+	commit_with_trailer(at, start, EVENT_SIDEBAND);
+}
+
+void emit_ksymbol(const struct moment *at, uint64_t address, uint64_t size, const char *name)
+{
+	struct bytes *out = &at->ring->records;
+	size_t start = begin_record(out, RECORD_KSYMBOL, 0);
+	put_u64(out, address);
+	put_u32(out, size);
+	put_u16(out, KSYMBOL_OUT_OF_LINE);
+	put_u16(out, 0); /* flags */
+	put_padded_string(out, name, 8);
+	commit_with_trailer(at, start, EVENT_SIDEBAND);
+}
+
+void emit_text_poke(const struct moment *at, uint64_t address, const uint8_t *old, size_t old_size,
+		    const uint8_t *new, size_t new_size)
+{
+	struct bytes *out = &at->ring->records;
+	size_t start = begin_record(out, RECORD_TEXT_POKE, MISC_KERNEL);
+	put_u64(out, address);
+	put_u16(out, old_size);
+	put_u16(out, new_size);
+	if (old_size)
+		put_data(out, old, old_size);
+	put_data(out, new, new_size);
+	put_fill(out, 0, (start - out->size) % 8);
 	commit_with_trailer(at, start, EVENT_SIDEBAND);
 }
 

@@ -22,6 +22,10 @@ void end_record(struct bytes *out, size_t start);
 
 void emit_exec(const struct moment *at, const char *comm);
 void emit_mmap(const struct moment *at, const struct mapping *mapping);
+void emit_kernel_mmap(const struct moment *at, const struct mapping *mapping);
+void emit_ksymbol(const struct moment *at, uint64_t address, uint64_t size, const char *name);
+void emit_text_poke(const struct moment *at, uint64_t address, const uint8_t *old, size_t old_size,
+		    const uint8_t *new, size_t new_size);
 void emit_fork(const struct moment *at, struct task child);
 void emit_exit(const struct moment *at, struct task parent);
 /* @other is the task on the other side of the switch; only CPU-wide records name it. */

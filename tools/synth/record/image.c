@@ -33,6 +33,23 @@ static void add_code_segment(struct image *image, const GElf_Phdr *segment)
 	vec_push(&image->segments, mapping);
 }
 
+static void list_functions(struct image *image, Elf *elf)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+			const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+			if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+				vec_push(&image->functions,
+					 (struct function){ symbol.st_value, symbol.st_size,
+							    format_string("%s", name) });
+		}
+	}
+}
+
 struct image *image_open(const char *file, const char *path)
 {
 	struct image *image = allocate(1, sizeof(*image));
@@ -60,6 +77,7 @@ struct image *image_open(const char *file, const char *path)
 		else if (segment.p_type == PT_INTERP)
 			image->interpreter = (const char *)image->content.data + segment.p_offset;
 	}
+	list_functions(image, elf);
 	elf_end(elf);
 	return image;
 }

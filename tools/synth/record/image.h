@@ -3,6 +3,11 @@
 
 #include "common/run.h"
 
+struct function {
+	uint64_t address, size;
+	const char *name;
+};
+
 struct image {
 	char *path; /* as the capture names it */
 	struct bytes content;
@@ -12,6 +17,7 @@ struct image {
 	struct bytes build_id;
 	uint64_t code_start;          /* the lowest executable address, not rounded to a page */
 	VEC(struct mapping) segments; /* whole pages, at their link-time addresses */
+	VEC(struct function) functions;
 };
 
 /* Reads @file, which the capture will call @path. */

@@ -1,0 +1,32 @@
+/* Presents the runs' code as --code says: as files, or as the code of a kernel or a JIT. */
+#pragma once
+
+#include "perf/records.h"
+#include "record/image.h"
+
+/* Moves and renames the runs' code, and writes the files that go with the capture. */
+void code_prepare(struct run *runs);
+/* The records that announce @run's code. @previous is the run that it replaces, or NULL. */
+void code_load(struct moment *at, const struct run *run, const struct run *previous);
+
+/* ---- For the kinds ---- */
+
+enum {
+	RECORD_TICKS =
+		2400, /* between records. PT's coarse time must tell on which side code ran */
+};
+
+/* The one segment of a run's program. */
+struct text {
+	struct mapping *mapping;
+	const struct image *image;
+	const uint8_t *bytes;
+	uint64_t size;
+	uint64_t slide; /* from link-time addresses to the mapping's */
+};
+
+struct text text_of(const struct run *run);
+
+void kernel_prepare(struct run *runs);
+void kernel_load(struct moment *at, const struct run *run, const struct run *previous);
+void jit_load(struct moment *at, const struct run *run, const struct run *previous);
