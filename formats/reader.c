@@ -1,5 +1,7 @@
 #include "formats/reader.h"
 
+#include "decoder/base/file.h"
+#include "decoder/code/places.h"
 #include "formats/input.h"
 #include "formats/perf/perf.h"
 #include "formats/snapshot/snapshot.h"
@@ -154,7 +156,7 @@ static bool read_folder(struct capture *capture, const char *folder, struct auxf
 		    folder);
 }
 
-bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error)
+static bool read_any(struct capture *capture, const char *path, struct auxflow_error *error)
 {
 	bool from_stdin = !strcmp(path, "-");
 
@@ -167,12 +169,38 @@ bool read_capture(struct capture *capture, const char *path, struct auxflow_erro
 	return read_perf_file(capture, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), error);
 }
 
+/* Where and when, for the search for code. */
+static bool note_origin(struct capture *capture, const char *path, struct auxflow_error *error)
+{
+	char folder[PATH_MAX];
+	struct stat status;
+
+	if (capture->files.count && !fstat(capture->files.items[0].fd, &status))
+		capture->written_at = modified_at(&status);
+	if (!strcmp(path, "-"))
+		return true;
+
+	/* perf record --kcore makes a folder called perf.data, and code is unpacked beside that. */
+	bool is_own =
+		is_folder(path) && (!capture->kcore_dir || folder_has(path, BINARY_CACHE, folder) ||
+				    folder_has(path, "perf.data", folder));
+
+	if (is_own)
+		return intern(capture, path, &capture->folder, error);
+	return !(is_folder(path) ? join_path(folder, path, "..") : path_of_folder(folder, path)) ||
+	       intern(capture, folder, &capture->folder, error);
+}
+
+bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error)
+{
+	return read_any(capture, path, error) && note_origin(capture, path, error);
+}
+
 bool dump_container(const struct capture *capture, payload_dumper *dump_payload, void *context,
 		    FILE *out, struct auxflow_error *error)
 {
-	bool is_perf = capture->files.count && capture->files.items[0].content == CONTENT_PERF;
-	bool ok = is_perf ? dump_perf(capture, dump_payload, context, out, error)
-			  : dump_snapshot(capture, dump_payload, context, out);
+	bool ok = capture_is_perf(capture) ? dump_perf(capture, dump_payload, context, out, error)
+					   : dump_snapshot(capture, dump_payload, context, out);
 
 	if (ferror(out))
 		return fail(error, errno == EPIPE ? AUXFLOW_ERROR_STOPPED : AUXFLOW_ERROR_WRITE,

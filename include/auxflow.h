@@ -61,11 +61,19 @@ struct auxflow_error {
 struct auxflow_code;
 
 /**
- * Code is looked for under each of the @symfs folders in turn, and the first file that fits is
- * used. With no folders it is looked for at its recorded path.
+ * Code is looked for under each of the @symfs folders in turn, then in the places that
+ * docs/code.md lists, and the first file that fits is used. The search reads HOME,
+ * PERF_BUILDID_DIR and DEBUGINFOD_URLS from the environment.
  */
 struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
 					 struct auxflow_error *error);
+
+/**
+ * Name the kernel for captures that have no copy of kcore, before any is opened. Either can be
+ * NULL. A vmlinux lacks what the kernel patched at boot, so its flow can have gaps.
+ */
+bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
+			     struct auxflow_error *error);
 
 /** The bytes that @code holds. It only grows: to bound it, give later captures a new one. */
 size_t auxflow_code_memory(const struct auxflow_code *code);
@@ -78,13 +86,18 @@ enum auxflow_file_state {
 	AUXFLOW_FILE_MISSING,
 	AUXFLOW_FILE_WRONG_BUILD_ID,
 	AUXFLOW_FILE_WRONG_ARCHITECTURE,
+	AUXFLOW_FILE_CHANGED, /* it has no build id to compare, but other signs speak against it */
 };
+
+const char *auxflow_file_state_name(enum auxflow_file_state state);
 
 struct auxflow_file {
 	const char *name; /* as recorded */
 	const char *path; /* the file that is used, or the first that was refused, or NULL */
 	enum auxflow_file_state state;
 	uint64_t gaps; /* how often the flow ran into it and could not go on */
+	const char
+		*reason; /* why `path` was refused, as in "is for another architecture"; or NULL */
 };
 
 /* ---- Captures ---- */
@@ -107,6 +120,12 @@ const char *auxflow_warning(const struct auxflow_capture *capture, size_t index)
 
 /** Look for the capture's code file number @index. False past the last. */
 bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct auxflow_file *file);
+
+/**
+ * Copy the capture and the code that can be found for it into the new folder @folder, which then
+ * opens as a capture anywhere. Nothing is left if it fails.
+ */
+bool auxflow_pack(struct auxflow_capture *capture, const char *folder, struct auxflow_error *error);
 
 enum auxflow_syntax {
 	AUXFLOW_TEXT,

@@ -1,7 +1,9 @@
 /* The public calls, which join the readers, the decoder and the writers. */
 #include "decoder/pipeline/summary.h"
 #include "decoder/pipeline/verify.h"
+#include "formats/input.h"
 #include "formats/output.h"
+#include "formats/pack/pack.h"
 #include "formats/reader.h"
 #include "formats/text/columns.h"
 #include "formats/text/description.h"
@@ -10,6 +12,7 @@
 #include "library/record_sink.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
 	MAX_JOBS = 1024
@@ -30,6 +33,30 @@ struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_
 	if (!code)
 		fail_memory(error);
 	return code;
+}
+
+static bool open_named(struct auxflow_code *code, const char *path, struct image **image,
+		       struct auxflow_error *error)
+{
+	uint64_t size;
+	int fd = path ? open_regular(path, &size) : -1;
+
+	if (fd < 0)
+		return !path || fail_read(error, path);
+	close(fd);
+	pthread_mutex_lock(&code->lock);
+	*image = store_open(code, path);
+	pthread_mutex_unlock(&code->lock);
+	return *image ||
+	       fail(error, AUXFLOW_ERROR_READ,
+		    "%s is empty or cannot be mapped; if it is in /proc, name a copy", path);
+}
+
+bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
+			     struct auxflow_error *error)
+{
+	return open_named(code, vmlinux, &code->vmlinux, error) &&
+	       open_named(code, kallsyms, &code->kallsyms, error);
 }
 
 size_t auxflow_code_memory(const struct auxflow_code *code)
@@ -84,6 +111,7 @@ bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct aux
 		return false;
 	store_find(capture->history.store, &capture->history.sources[index]);
 	*file = file_of_source(&capture->history.sources[index]);
+	file->reason = capture->history.sources[index].reason;
 	return true;
 }
 
@@ -97,9 +125,19 @@ bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax synta
 		return fail_memory(error);
 	while (auxflow_find_file(capture, count, &files[count]))
 		count++;
-	describe_capture(&capture->recorded, files, count, syntax, out);
+	bool searched = !capture->history.store->out_of_memory;
+
+	if (searched)
+		describe_capture(&capture->recorded, files, count, syntax, out);
 	free(files);
+	if (!searched)
+		return fail_memory(error);
 	return (!fflush(out) && !ferror(out)) || fail_writing(error, errno);
+}
+
+bool auxflow_pack(struct auxflow_capture *capture, const char *folder, struct auxflow_error *error)
+{
+	return write_pack(&capture->history, folder, error);
 }
 
 bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_error *error)

@@ -66,6 +66,8 @@ void capture_deinit(struct capture *capture)
 	vec_free(&capture->rings);
 	vec_free(&capture->sideband);
 	vec_free(&capture->code_files);
+	vec_free(&capture->pokes);
+	vec_free(&capture->poke_bytes);
 	vec_free(&capture->samples);
 	vec_free(&capture->damage);
 	vec_free(&capture->events);

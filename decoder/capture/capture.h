@@ -144,11 +144,48 @@ struct build_id {
 	uint8_t bytes[20];
 };
 
+/* Older perf pads short ids with zeros, as these arrays are. */
+static inline bool build_ids_match(const struct build_id *a, const struct build_id *b)
+{
+	return !memcmp(a->bytes, b->bytes, sizeof a->bytes);
+}
+
+/* All zero if it was not recorded. */
+struct inode {
+	uint32_t major, minor;
+	uint64_t number, generation;
+};
+
+enum code_kind {
+	CODE_FILE,
+	CODE_VDSO,
+	CODE_ANONYMOUS, /* the memory of one process, which no file backs */
+	CODE_JITDUMP,
+	CODE_KERNEL,
+	CODE_KERNEL_MODULE,
+	/* A BPF program or a trampoline, made before the recording began or while it ran. */
+	CODE_KERNEL_MADE_EARLIER,
+	CODE_KERNEL_MADE_LATER,
+};
+
 /* A file that maps name. */
 struct code_file {
 	const char *name; /* as recorded */
 	const char *path; /* if set, the bytes are exactly there and need not be ELF: no search */
 	struct build_id build_id;
+	enum code_kind kind;
+	uint64_t mapped_from, mapped_until; /* the file offsets that all its maps lie between */
+	/* Of its first map. */
+	uint64_t moment, start, size, file_offset;
+	int32_t pid;
+	struct inode inode;
+};
+
+/* PERF_RECORD_TEXT_POKE. */
+struct poke {
+	uint64_t moment, address;
+	size_t bytes_at; /* in capture.poke_bytes: the old ones, then the new */
+	uint16_t old_size, new_size;
 };
 
 /* Maps of the kernel apply to every process, and those of a CPU to all that it runs. */
@@ -228,9 +265,12 @@ struct record_count {
 };
 
 struct capture {
-	const char *name;      /* as the user gave it, for messages */
-	const char *container; /* such as "perf.data, pipe layout, compressed" */
-	const char *kcore_dir; /* the folder that perf record --kcore made, or NULL */
+	const char *name;                  /* as the user gave it, for messages */
+	const char *container;             /* such as "perf.data, pipe layout, compressed" */
+	const char *kcore_dir;             /* the folder that perf record --kcore made, or NULL */
+	const char *folder;                /* the one that holds the recording, or NULL */
+	const char *host, *kernel_release; /* of the recording machine, or NULL */
+	uint64_t written_at; /* when its file last changed, as modified_at() gives it */
 	enum architecture architecture;
 
 	enum trace_pmu pmu;
@@ -248,6 +288,8 @@ struct capture {
 	bool sideband_on_trace_clock; /* it has time, and no -k chose another clock */
 	VEC(struct sideband) sideband;
 	VEC(struct code_file) code_files;
+	VEC(struct poke) pokes; /* in time order */
+	VEC(uint8_t) poke_bytes;
 	VEC(struct sample) samples;
 	VEC(struct damage) damage;
 
@@ -259,6 +301,22 @@ struct capture {
 	VEC(char *) strings;
 	struct index_map string_index;
 };
+
+/* Else it is a snapshot directory. */
+static inline bool capture_is_perf(const struct capture *capture)
+{
+	return capture->files.count && capture->files.items[0].content == CONTENT_PERF;
+}
+
+static inline const uint8_t *poke_old_bytes(const struct capture *capture, const struct poke *poke)
+{
+	return capture->poke_bytes.items + poke->bytes_at;
+}
+
+static inline const uint8_t *poke_new_bytes(const struct capture *capture, const struct poke *poke)
+{
+	return poke_old_bytes(capture, poke) + poke->old_size;
+}
 
 /* A lasting copy of at most @size bytes of @text, the same for equal text. NULL without memory. */
 const char *capture_intern(struct capture *capture, const char *text, size_t size);

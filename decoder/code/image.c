@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-static enum architecture architecture_of(unsigned machine)
+enum architecture architecture_of(unsigned machine)
 {
 	if (machine == EM_X86_64 || machine == EM_386)
 		return ARCHITECTURE_X86;
@@ -30,6 +30,34 @@ static void read_build_id(struct image *image, const GElf_Phdr *segment)
 	}
 }
 
+/* Some tools leave the program headers of a debug file as they were, so ask the sections. */
+static bool lacks_code_bytes(Elf *elf)
+{
+	bool lacks = false;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (header.sh_type != SHT_NOBITS)
+			return false;
+		lacks = true;
+	}
+	return lacks;
+}
+
+/* The files of `perf inject --jit` can lack program headers. */
+static void read_build_id_of_sections(struct image *image)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
+			read_build_id(image, &(GElf_Phdr){ .p_offset = header.sh_offset,
+							   .p_filesz = header.sh_size,
+							   .p_align = header.sh_addralign });
+}
+
 static bool read_headers(struct image *image)
 {
 	GElf_Ehdr header;
@@ -39,6 +67,8 @@ static bool read_headers(struct image *image)
 	if (!image->is_elf)
 		return true;
 	image->architecture = architecture_of(header.e_machine);
+	image->has_fixed_address = header.e_type == ET_EXEC;
+	image->is_debug_only = lacks_code_bytes(image->elf);
 	for (int i = 0; i < header.e_phnum && gelf_getphdr(image->elf, i, &segment); i++) {
 		struct load_segment load = { segment.p_offset, segment.p_filesz, segment.p_vaddr,
 					     segment.p_flags & PF_X };
@@ -48,6 +78,8 @@ static bool read_headers(struct image *image)
 		else if (segment.p_type == PT_LOAD && !vec_push(&image->segments, load))
 			return false;
 	}
+	if (!image->build_id.size)
+		read_build_id_of_sections(image);
 	return true;
 }
 
@@ -69,12 +101,50 @@ struct image *image_create(int fd)
 	return image;
 }
 
+struct image *image_copy(const void *bytes, size_t size)
+{
+	struct image *image = calloc(1, sizeof *image);
+
+	if (image && (image->own_bytes = malloc(size))) {
+		image->bytes = memcpy(image->own_bytes, bytes, size);
+		image->size = size;
+		if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0)
+			return image;
+		elf_version(EV_CURRENT);
+		image->elf = elf_memory(image->own_bytes, size);
+		if (read_headers(image))
+			return image;
+	}
+	image_destroy(image);
+	return NULL;
+}
+
+struct image *image_excerpt(const struct image *file, struct load_segment text,
+			    struct symbol_table *symbols)
+{
+	struct image *image = calloc(1, sizeof *image);
+
+	if (!image || !vec_push(&image->segments, text)) {
+		image_destroy(image);
+		return NULL;
+	}
+	image->borrows_symbols = symbols;
+	image->symbols = symbols;
+	if (file) {
+		image->bytes = file->bytes;
+		image->size = file->size;
+		image->architecture = file->architecture;
+	}
+	return image;
+}
+
 void image_destroy(struct image *image)
 {
 	if (!image)
 		return;
 	elf_end(image->elf);
 	vec_free(&image->segments);
+	free(image->own_bytes);
 	free(image->path);
 	free(image);
 }

@@ -13,10 +13,14 @@ struct load_segment {
 
 struct image {
 	char *path; /* the first by which it was reached; NULL if it is no file */
-	Elf *elf; /* holds the bytes, also of a file that is not ELF */
+	Elf *elf;   /* holds the bytes, also of a file that is not ELF */
 	const uint8_t *bytes;
 	uint64_t size;
 	bool is_elf;
+	bool is_debug_only; /* its sections of code have no bytes */
+	bool has_fixed_address;
+	bool borrows_symbols;
+	void *own_bytes;
 	enum architecture architecture;
 	struct build_id build_id;
 	VEC(struct load_segment) segments;
@@ -27,7 +31,15 @@ struct image {
 
 /* NULL if @fd cannot be mapped. The caller still closes @fd. */
 struct image *image_create(int fd);
+/* These give NULL when out of memory. */
+struct image *image_copy(const void *bytes, size_t size);
+/* Only the segment @text of @file. If @file is NULL, the image has no bytes. */
+struct image *image_excerpt(const struct image *file, struct load_segment text,
+			    struct symbol_table *symbols);
 void image_destroy(struct image *image);
+
+/* Of an ELF machine number. */
+enum architecture architecture_of(unsigned machine);
 
 /* The segment that holds a file offset or a link-time address, or NULL. */
 const struct load_segment *image_segment_at_offset(const struct image *image, uint64_t offset);

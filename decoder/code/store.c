@@ -1,9 +1,24 @@
 #include "decoder/code/store.h"
 
+#include "decoder/code/debuginfod.h"
+
+#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* False when out of memory. */
+static bool locate_perf_cache(struct auxflow_code *store)
+{
+	const char *chosen = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
+	char *path;
+
+	if (chosen && *chosen)
+		return (store->perf_cache = strdup(chosen));
+	if (!home || !*home)
+		return true;
+	return asprintf(&path, "%s/.debug", home) >= 0 && (store->perf_cache = path);
+}
 
 struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count)
 {
@@ -12,9 +27,10 @@ struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count)
 	if (!store)
 		return NULL;
 	store->references = 1;
-	pthread_mutex_init(&store->lock, NULL);
+	store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-	bool made = graph_init(&store->graph) && vec_reserve(&store->symfs, symfs_count);
+	bool made = graph_init(&store->graph) && vec_reserve(&store->symfs, symfs_count) &&
+		    locate_perf_cache(store);
 
 	for (size_t i = 0; made && i < symfs_count; i++)
 		made = (store->symfs.items[store->symfs.count++] = strdup(symfs[i]));
@@ -36,11 +52,15 @@ void store_release(struct auxflow_code *store)
 		return;
 	graph_deinit(&store->graph);
 	vec_foreach (stored, &store->images) {
-		symbol_table_destroy(stored->image->symbols);
+		if (!stored->image->borrows_symbols)
+			symbol_table_destroy(stored->image->symbols);
 		image_destroy(stored->image);
 	}
 	vec_foreach (folder, &store->symfs)
 		free(*folder);
+	debuginfod_destroy(store->debuginfod);
+	free(store->perf_cache);
+	index_map_free(&store->patched_regions);
 	vec_free(&store->symfs);
 	vec_free(&store->images);
 	index_map_free(&store->image_index);
@@ -48,8 +68,16 @@ void store_release(struct auxflow_code *store)
 	free(store);
 }
 
-/* One image for each file, by whichever path it is reached. */
-static struct image *open_image(struct auxflow_code *store, const char *path)
+struct image *store_adopt(struct auxflow_code *store, struct image *image)
+{
+	if (store_check(store,
+			image && vec_push(&store->images, (struct stored_image){ .image = image })))
+		return image;
+	image_destroy(image);
+	return NULL;
+}
+
+struct image *store_open(struct auxflow_code *store, const char *path)
 {
 	struct stat status;
 
@@ -72,87 +100,17 @@ static struct image *open_image(struct auxflow_code *store, const char *path)
 
 	if (fd < 0)
 		return NULL;
+	errno = 0;
 	stored.image = image_create(fd);
+	store_check(store, stored.image || errno != ENOMEM);
 	close(fd);
-	if (!stored.image || !(stored.image->path = strdup(path)) ||
-	    !vec_push(&store->images, stored)) {
+	if (!stored.image || !store_check(store, (stored.image->path = strdup(path)) &&
+							 vec_push(&store->images, stored))) {
 		image_destroy(stored.image);
 		return NULL;
 	}
 	index_map_put(&store->image_index, key, (uint32_t)store->images.count - 1);
 	return stored.image;
-}
-
-static enum auxflow_file_state check_fit(const struct code_source *source,
-					 const struct image *image)
-{
-	const struct build_id *recorded = &source->file->build_id;
-
-	if (source->file->path)
-		return AUXFLOW_FILE_FOUND;
-	if (image->is_elf && source->architecture && image->architecture != source->architecture)
-		return AUXFLOW_FILE_WRONG_ARCHITECTURE;
-	/* Older perf pads short ids with zeros, as both of these arrays are. */
-	if (recorded->size &&
-	    memcmp(recorded->bytes, image->build_id.bytes, sizeof recorded->bytes))
-		return AUXFLOW_FILE_WRONG_BUILD_ID;
-	return AUXFLOW_FILE_FOUND;
-}
-
-/* Take the file at @folder plus @name if it fits. Else remember the first that does not. */
-static bool try_path(struct auxflow_code *store, struct code_source *source, const char *folder,
-		     const char *name)
-{
-	char path[PATH_MAX];
-	int length = snprintf(path, sizeof path, "%s%s%s", folder,
-			      *folder && *name != '/' ? "/" : "", name);
-	struct image *image = (size_t)length < sizeof path ? open_image(store, path) : NULL;
-
-	if (!image)
-		return false;
-
-	enum auxflow_file_state state = check_fit(source, image);
-
-	if (state == AUXFLOW_FILE_FOUND || !source->path) {
-		free(source->path);
-		source->path = strdup(path);
-		source->state = state;
-	}
-	if (state == AUXFLOW_FILE_FOUND)
-		source->image = image;
-	return source->image;
-}
-
-static void search(struct auxflow_code *store, struct code_source *source)
-{
-	const struct code_file *file = source->file;
-
-	source->state = AUXFLOW_FILE_MISSING;
-	if (file->path) {
-		try_path(store, source, "", file->path);
-		return;
-	}
-	/* The kernel patches its code as it loads it, so its files do not hold what ran. */
-	if (source->in_kernel || !strncmp(file->name, "//anon", 6))
-		return;
-	vec_foreach (folder, &store->symfs)
-		if (try_path(store, source, *folder, file->name))
-			return;
-	/* With --symfs the capture is from elsewhere: only a build id vouches for a local file. */
-	if (file->name[0] == '/' && (!store->symfs.count || file->build_id.size))
-		try_path(store, source, "", file->name);
-}
-
-struct image *store_find(struct auxflow_code *store, struct code_source *source)
-{
-	if (!source->searched) {
-		pthread_mutex_lock(&store->lock);
-		if (!source->searched)
-			search(store, source);
-		source->searched = true;
-		pthread_mutex_unlock(&store->lock);
-	}
-	return source->image;
 }
 
 const struct region *store_region(struct auxflow_code *store, const struct image *image,
@@ -169,32 +127,42 @@ const struct region *store_region(struct auxflow_code *store, const struct image
 	return region;
 }
 
+const struct region *store_patched_region(struct auxflow_code *store, const struct image *image,
+					  uint64_t file_offset, const uint8_t *bytes, size_t size)
+{
+	uint64_t key = hash_bytes(bytes, size) ^ hash_mix((uintptr_t)image + file_offset);
+
+	for (uint32_t id; (id = index_map_get(&store->patched_regions, key)) != NO_INDEX; key++) {
+		const struct region *known = &store->graph.regions[id];
+
+		if (known->image == image && known->file_offset == file_offset &&
+		    known->size == size && !memcmp(known->bytes, bytes, size))
+			return known;
+	}
+
+	const struct image *copy = store_adopt(store, image_copy(bytes, size));
+	const struct region *made = copy ? store_region(store, copy, 0, (uint32_t)size) : NULL;
+
+	if (!made || !index_map_put(&store->patched_regions, key, made->id))
+		return NULL;
+	/* Names and source lines are those of the code that it replaces. */
+	store->graph.regions[made->id].image = image;
+	store->graph.regions[made->id].file_offset = file_offset;
+	store->table_bytes += size;
+	return made;
+}
+
 const struct symbol_table *store_symbols(struct auxflow_code *store, struct image *image)
 {
 	if (!image->symbols) {
 		pthread_mutex_lock(&store->lock);
-		if (!image->symbols && (image->symbols = symbol_table_create(image)))
-			store->table_bytes +=
-				image->symbols->symbols.capacity * sizeof(struct symbol);
+		struct symbol_table *made = image->symbols ? NULL : symbol_table_create(image);
+
+		if (made) {
+			image->symbols = made;
+			store->table_bytes += made->symbols.capacity * sizeof(struct symbol);
+		}
 		pthread_mutex_unlock(&store->lock);
 	}
 	return image->symbols;
-}
-
-struct image *store_debug_image(struct auxflow_code *store, struct image *image)
-{
-	char path[PATH_MAX];
-
-	pthread_mutex_lock(&store->lock);
-	if (!image->debug_searched && image->build_id.size) {
-		int at = sprintf(path, "/usr/lib/debug/.build-id/%02x/", image->build_id.bytes[0]);
-
-		for (unsigned i = 1; i < image->build_id.size; i++)
-			at += sprintf(path + at, "%02x", image->build_id.bytes[i]);
-		sprintf(path + at, ".debug");
-		image->debug = open_image(store, path);
-	}
-	image->debug_searched = true;
-	pthread_mutex_unlock(&store->lock);
-	return image->debug;
 }

@@ -14,7 +14,13 @@ struct stored_image {
 struct auxflow_code {
 	atomic_uint references;
 	VEC(char *) symfs;
-	pthread_mutex_t lock; /* for all that follows, but not the graph's nodes */
+	char *perf_cache;                 /* the root of perf's build-id cache, or NULL */
+	struct image *vmlinux, *kallsyms; /* that the user named, or NULL */
+	atomic_bool out_of_memory; /* a search could not finish, so its result is no answer */
+	pthread_mutex_t lock;      /* recursive; for all that follows, but not the graph's nodes */
+	struct debuginfod *debuginfod;
+	struct image *own_vdso;
+	struct index_map patched_regions; /* by their bytes */
 	VEC(struct stored_image) images;
 	struct index_map image_index;
 	atomic_size_t table_bytes;
@@ -24,17 +30,39 @@ struct auxflow_code {
 /* One capture's code file, and what the search for it found. */
 struct code_source {
 	const struct code_file *file;
-	enum architecture architecture;
+	const struct capture *capture;
+	struct kernel_files *kernel; /* shared by the capture's sources */
 	bool in_kernel;
 	atomic_bool searched;
 	enum auxflow_file_state state;
 	struct image *image;
 	char *path;
+	const char *reason;  /* why `path` was refused, or NULL */
+	struct image *names; /* symbols by run-time address, for code that has no bytes; or NULL */
+	/* In the kernel: the part of `image` that it maps, at its run-time address. */
+	struct load_segment text;
+	_Atomic(struct patches *) patches;
 };
 
 struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count);
 struct auxflow_code *store_retain(struct auxflow_code *store);
 void store_release(struct auxflow_code *store);
+
+/* Gives @allocated, and notes if it is false. */
+static inline bool store_check(struct auxflow_code *store, bool allocated)
+{
+	if (!allocated)
+		store->out_of_memory = true;
+	return allocated;
+}
+
+/* For these three, the caller holds the lock. The store owns what they give, which can be NULL. */
+/* One image for each regular file, by whichever path it is reached. */
+struct image *store_open(struct auxflow_code *store, const char *path);
+struct image *store_adopt(struct auxflow_code *store, struct image *image);
+/* A region that stands for part of @image, but has a copy of other @bytes. */
+const struct region *store_patched_region(struct auxflow_code *store, const struct image *image,
+					  uint64_t file_offset, const uint8_t *bytes, size_t size);
 
 /* Search on first use. NULL if no file fits; `state` then says why. */
 struct image *store_find(struct auxflow_code *store, struct code_source *source);
@@ -44,5 +72,5 @@ const struct region *store_region(struct auxflow_code *store, const struct image
 				  uint64_t file_offset, uint32_t size);
 const struct symbol_table *store_symbols(struct auxflow_code *store, struct image *image);
 
-/* The separate file with @image's symbols and DWARF, or NULL. Call it without the store's lock. */
+/* The separate file with @image's symbols and DWARF, or NULL. */
 struct image *store_debug_image(struct auxflow_code *store, struct image *image);

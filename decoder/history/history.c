@@ -1,5 +1,7 @@
 #include "decoder/history/history.h"
 
+#include "decoder/history/jit.h"
+
 #define STILL_RUNNING UINT64_MAX
 
 const struct process *history_process(const struct history *history, int32_t pid)
@@ -269,7 +271,8 @@ static int compare_moments(const void *left, const void *right)
 	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a, b);
 }
 
-static bool replay(struct history *history, const struct capture *capture)
+static bool replay(struct history *history, const struct capture *capture,
+		   const struct jit_maps *jit)
 {
 	VEC(const struct sideband *) in_order = { 0 };
 	bool replayed = vec_reserve(&in_order, capture->sideband.count), cpu_wide = false;
@@ -277,15 +280,20 @@ static bool replay(struct history *history, const struct capture *capture)
 	for (size_t i = 0; replayed && i < capture->sideband.count; i++) {
 		const struct sideband *record = &capture->sideband.items[i];
 
-		in_order.items[in_order.count++] = record;
+		if (!jit_maps_replace(jit, capture, record))
+			in_order.items[in_order.count++] = record;
 		if (record->type == SIDEBAND_SWITCH_IN || record->type == SIDEBAND_SWITCH_OUT) {
 			history->has_switches = capture->sideband_has_time;
 			cpu_wide |= record->context_switch.cpu_wide;
 		}
 	}
 	vec_sort(&in_order, compare_moments);
-	for (size_t i = 0; replayed && i < in_order.count; i++) {
-		const struct sideband *record = in_order.items[i];
+	for (size_t i = 0, j = 0; replayed && i + j < in_order.count + jit->maps.count;) {
+		bool jit_is_next = j < jit->maps.count &&
+				   (i == in_order.count ||
+				    jit->maps.items[j].moment < in_order.items[i]->moment);
+		const struct sideband *record =
+			jit_is_next ? &jit->maps.items[j++] : in_order.items[i++];
 
 		replayed = (record->type != SIDEBAND_MAP || replay_map(history, record)) &&
 			   (record->pid < 0 || record->tid < 0 || replay_thread(history, record)) &&
@@ -296,13 +304,13 @@ static bool replay(struct history *history, const struct capture *capture)
 	return replayed;
 }
 
-bool history_init(struct history *history, const struct capture *capture,
-		  struct auxflow_code *store)
+bool history_init(struct history *history, struct capture *capture, struct auxflow_code *store)
 {
 	uint32_t epochs = 1, with_code = 0;
 
-	*history =
-		(struct history){ .store = store_retain(store), .sole_process = AUXFLOW_UNKNOWN };
+	*history = (struct history){ .store = store_retain(store),
+				     .capture = capture,
+				     .sole_process = AUXFLOW_UNKNOWN };
 	history->sources = calloc(capture->code_files.count + 1, sizeof *history->sources);
 	if (!history->sources)
 		return false;
@@ -310,9 +318,18 @@ bool history_init(struct history *history, const struct capture *capture,
 		struct code_source *source = &history->sources[history->source_count++];
 
 		source->file = file;
-		source->architecture = capture->architecture;
+		source->capture = capture;
+		source->kernel = &history->kernel;
+		if (file->kind == CODE_KERNEL && !history->kernel.main)
+			history->kernel.main = source;
 	}
-	if (!replay(history, capture))
+
+	struct jit_maps jit;
+	bool replayed = jit_maps_init(&jit, capture, store, history->sources) &&
+			replay(history, capture, &jit);
+
+	jit_maps_deinit(&jit);
+	if (!replayed)
 		return false;
 	vec_foreach (process, &history->processes) {
 		process->first_epoch_id = epochs;
@@ -325,8 +342,10 @@ bool history_init(struct history *history, const struct capture *capture,
 
 void history_deinit(struct history *history)
 {
-	for (size_t i = 0; i < history->source_count; i++)
+	for (size_t i = 0; i < history->source_count; i++) {
 		free(history->sources[i].path);
+		patches_destroy(history->sources[i].patches);
+	}
 	vec_foreach (process, &history->processes)
 		vec_free(&process->epochs);
 	vec_foreach (thread, &history->threads)

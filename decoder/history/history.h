@@ -1,7 +1,8 @@
 /* The sideband, replayed: who ran where, under which name, and with which code, at any moment. */
 #pragma once
 
-#include "decoder/code/space.h"
+#include "decoder/code/kernel.h"
+#include "decoder/code/patches.h"
 
 /*
  * A process keeps one address space for as long as new maps only add to it: code that ran was
@@ -44,6 +45,8 @@ struct cpu_history {
 
 struct history {
 	struct auxflow_code *store;
+	const struct capture *capture;
+	struct kernel_files kernel;
 	struct code_source *sources; /* one for each code file */
 	size_t source_count;
 	struct space_pool pool;
@@ -55,9 +58,8 @@ struct history {
 	bool has_switches;    /* so the slices are complete */
 };
 
-/* False when out of memory; call history_deinit() either way. */
-bool history_init(struct history *history, const struct capture *capture,
-		  struct auxflow_code *store);
+/* May add to the capture's warnings. False when out of memory; call history_deinit() either way. */
+bool history_init(struct history *history, struct capture *capture, struct auxflow_code *store);
 void history_deinit(struct history *history);
 
 /* NULL if the sideband never names it. */

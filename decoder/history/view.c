@@ -29,6 +29,20 @@ static uint64_t range_key(const struct process *process, struct epoch_range rang
 	       range.count;
 }
 
+static void see_pokes(const struct capture *capture, uint64_t from, uint64_t until,
+		      struct view *view)
+{
+	struct poke_range pokes = { (uint32_t)vec_count_at_most(&capture->pokes, moment, from),
+				    (uint32_t)vec_count_at_most(&capture->pokes, moment,
+								MAX(from, until)) };
+
+	if (pokes.maybe_done < capture->pokes.count)
+		view->expires = MIN(view->expires, capture->pokes.items[pokes.maybe_done].moment);
+	view->pokes = pokes;
+	/* No bits are left for these. Two of a capture's keys meet by a chance of 1 in 2^64. */
+	view->key = (view->key ^ hash_bytes(&pokes, sizeof pokes)) ?: 1;
+}
+
 struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uint64_t from,
 		    uint64_t until)
 {
@@ -41,6 +55,8 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 	view.user = epochs_between(user, from, until, &view);
 	view.kernel = epochs_between(kernel, from, until, &view);
 	view.key = range_key(kernel, view.kernel) << 32 ^ range_key(user, view.user);
+	if (history->capture->pokes.count && history->capture->traces_kernel)
+		see_pokes(history->capture, from, until, &view);
 	return view;
 }
 
@@ -53,6 +69,8 @@ static bool may_hold_code(struct auxflow_code *store, const struct mapping *mapp
 {
 	const struct image *image = store_find(store, mapping->source);
 
+	if (image && mapping->source->text.size)
+		return address - mapping->source->text.address < mapping->source->text.size;
 	if (!image || !image->is_elf)
 		return true;
 
@@ -94,17 +112,38 @@ static bool is_disputed(struct epoch_range epochs, const struct mapping *mapping
 	return false;
 }
 
-struct sighting view_look(const struct view *view, struct auxflow_code *store, uint64_t address)
+/* A kernel map only says whose code an address is. The bytes are found by address and time. */
+static struct mapping *find_kernel_code(const struct view *view, struct auxflow_code *store,
+					uint64_t address, struct sighting *sighting)
+{
+	struct mapping *map = find_mapping(view->kernel, store, address, &sighting->ambiguous);
+
+	if (!map || map->source->file->path || !store_find(store, map->source))
+		return map;
+
+	struct patched_sight sight = patches_look(store, map->source, view->pokes, address);
+
+	sighting->ambiguous = sight.ambiguous;
+	if (!sight.mapping)
+		sighting->mapping = map;
+	if (!sight.mapping || sight.ambiguous)
+		return NULL;
+	/* Later code can lie over part of it, as when a module was unloaded. */
+	sighting->only_here = sight.mapping->start < map->start || sight.mapping->end > map->end;
+	return sight.mapping;
+}
+
+static struct sighting look(const struct view *view, struct auxflow_code *store, uint64_t address)
 {
 	struct sighting sighting = { 0 };
 	struct mapping *mapping = find_mapping(view->user, store, address, &sighting.ambiguous);
 
 	if (!mapping && !sighting.ambiguous)
-		mapping = find_mapping(view->kernel, store, address, &sighting.ambiguous);
+		mapping = find_kernel_code(view, store, address, &sighting);
 	if (!mapping)
 		return sighting;
 	sighting.mapping = mapping;
-	sighting.only_here = is_disputed(view->user, mapping);
+	sighting.only_here |= is_disputed(view->user, mapping);
 
 	const struct region *region = mapping->region;
 
@@ -123,6 +162,14 @@ struct sighting view_look(const struct view *view, struct auxflow_code *store, u
 	}
 	if (region && address - mapping->start < region->size)
 		sighting.region = region;
+	return sighting;
+}
+
+struct sighting view_look(const struct view *view, struct auxflow_code *store, uint64_t address)
+{
+	struct sighting sighting = look(view, store, address);
+
+	sighting.out_of_memory |= store->out_of_memory;
 	return sighting;
 }
 
@@ -166,8 +213,14 @@ struct location view_locate(const struct view *view, struct auxflow_code *store,
 	struct location location = { .link_address =
 					     address - mapping->start + mapping->file_offset };
 
-	if (sighting.region)
+	const struct image *names = mapping->source->names;
+
+	if (sighting.region) {
 		location = locate_in_image(store, mapping->source->image, location.link_address);
+	} else if (names && names->symbols) {
+		location.link_address = address;
+		location.symbol = symbol_at(names->symbols, address, &location.same_until);
+	}
 	location.source = mapping->source;
 	return location;
 }

@@ -15,9 +15,16 @@ static bool read_build_ids(struct reading *reading, struct cursor *bytes)
 	return true;
 }
 
-static bool begins_with(const char *text, const char *start)
+static bool read_host(struct reading *reading, struct cursor *bytes)
 {
-	return !strncmp(text, start, strlen(start));
+	return intern(reading->capture, take_sized_text(bytes), &reading->capture->host,
+		      reading->error);
+}
+
+static bool read_kernel_release(struct reading *reading, struct cursor *bytes)
+{
+	return intern(reading->capture, take_sized_text(bytes), &reading->capture->kernel_release,
+		      reading->error);
 }
 
 static bool read_architecture(struct reading *reading, struct cursor *bytes)
@@ -115,10 +122,11 @@ static bool read_meta_info(struct reading *reading, struct cursor *bytes)
 }
 
 static bool (*const readers[])(struct reading *, struct cursor *) = {
-	[FEATURE_BUILD_ID] = read_build_ids,     [FEATURE_ARCH] = read_architecture,
-	[FEATURE_NRCPUS] = check_cpu_count,      [FEATURE_CPUID] = read_cpu_model,
-	[FEATURE_EVENT_DESC] = read_event_names, [FEATURE_PMU_MAPPINGS] = read_pmu_names,
-	[FEATURE_META_INFO] = read_meta_info,
+	[FEATURE_BUILD_ID] = read_build_ids,       [FEATURE_ARCH] = read_architecture,
+	[FEATURE_NRCPUS] = check_cpu_count,        [FEATURE_CPUID] = read_cpu_model,
+	[FEATURE_EVENT_DESC] = read_event_names,   [FEATURE_PMU_MAPPINGS] = read_pmu_names,
+	[FEATURE_META_INFO] = read_meta_info,      [FEATURE_HOSTNAME] = read_host,
+	[FEATURE_OSRELEASE] = read_kernel_release,
 };
 
 bool read_feature(struct reading *reading, uint64_t feature, struct cursor bytes)

@@ -206,6 +206,7 @@ static bool finish(struct reading *reading)
 {
 	if (!reading->clock_chosen)
 		choose_clock(reading);
+	order_text_pokes(reading);
 	return check_events(reading) && warn_of_damage(reading) && decompress_payloads(reading) &&
 	       place_in_rings(reading) && finish_trace_setup(reading) && apply_build_ids(reading) &&
 	       complete_switches(reading) && finish_events(reading) && name_container(reading);

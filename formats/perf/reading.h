@@ -63,6 +63,11 @@ struct reading {
 	uint32_t event_types_seen;
 };
 
+static inline bool begins_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 /* features.c */
 bool read_feature(struct reading *reading, uint64_t feature, struct cursor bytes);
 bool read_file_features(struct reading *reading);
@@ -96,10 +101,16 @@ bool spool_payload(struct reading *reading, struct payload *payload, struct curs
 bool decompress_payloads(struct reading *reading);
 
 /* code_files.c */
-bool find_code_file(struct reading *reading, const struct map_fields *map, uint32_t *index);
+bool find_code_file(struct reading *reading, const struct record *record, uint32_t *index);
 bool note_build_id(struct reading *reading, struct record_header header,
 		   const struct map_fields *entry);
 bool apply_build_ids(struct reading *reading);
+
+/* kernel_code.c */
+/* False if the record adds no code that the trace can run into. */
+bool ksymbol_as_map(const struct reading *reading, const struct record *record, struct record *map);
+bool read_text_poke(struct reading *reading, const struct record *record);
+void order_text_pokes(struct reading *reading);
 
 /* sideband.c */
 bool read_sideband(struct reading *reading, const struct record *record);

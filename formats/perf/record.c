@@ -67,6 +67,11 @@ static void take_map(struct record *record, struct cursor *body)
 			take_bytes(&identity, 3);
 			take_build_id(&identity, &map->build_id);
 			set_build_id_size(&map->build_id, size);
+		} else {
+			map->inode.major = take32(&identity);
+			map->inode.minor = take32(&identity);
+			map->inode.number = take64(&identity);
+			map->inode.generation = take64(&identity);
 		}
 		/* perf leaves both 0 in the maps that it makes up for the kernel and JIT code. */
 		if ((protection || flags) && !(protection & PROT_EXECUTE))
@@ -115,13 +120,15 @@ static void take_oversized(struct record *record, struct cursor *body,
 	record->kernel_code.address = take64(body);
 	if (record->header.type == RECORD_KSYMBOL) {
 		record->kernel_code.size = take32(body);
-		take32(body); /* type, flags */
+		take16(body); /* type */
+		record->kernel_code.flags = take16(body);
 		record->kernel_code.name = take_text(body);
 	} else if (record->header.type == RECORD_TEXT_POKE) {
-		uint64_t old_size = take16(body);
+		uint64_t old_size = record->kernel_code.old_size = take16(body);
 
 		record->kernel_code.size = take16(body);
-		take_bytes(body, (4 + old_size + record->kernel_code.size + 7) / 8 * 8 - 4);
+		record->kernel_code.bytes =
+			take_bytes(body, (4 + old_size + record->kernel_code.size + 7) / 8 * 8 - 4);
 	} else {
 		take64(body); /* a BPF program's tag */
 	}

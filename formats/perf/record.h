@@ -25,6 +25,7 @@ struct map_fields {
 	uint64_t start, size, file_offset;
 	const char *name;
 	struct build_id build_id;
+	struct inode inode;
 	bool executable;
 };
 
@@ -61,7 +62,9 @@ struct record {
 		struct {
 			uint64_t address, size;
 			const char *name;
-		} kernel_code; /* KSYMBOL, TEXT_POKE */
+			uint16_t flags, old_size;
+			const uint8_t *bytes; /* the old ones, then the new */
+		} kernel_code;                /* KSYMBOL, TEXT_POKE */
 		struct {
 			struct attr attr;
 			struct cursor ids;

@@ -31,7 +31,7 @@ static bool read_map(struct reading *reading, const struct record *record, struc
 	entry->map.start = map->start;
 	entry->map.size = MIN(map->size, UINT64_MAX - map->start);
 	entry->map.file_offset = map->file_offset;
-	return find_code_file(reading, map, &entry->map.file) && add(reading, entry);
+	return find_code_file(reading, record, &entry->map.file) && add(reading, entry);
 }
 
 bool read_sideband(struct reading *reading, const struct record *record)
@@ -41,11 +41,17 @@ bool read_sideband(struct reading *reading, const struct record *record)
 				  .pid = record->pid,
 				  .tid = record->tid,
 				  .cpu = record->origin.cpu };
+	struct record map;
 
 	switch (record->header.type) {
 	case RECORD_MMAP:
 	case RECORD_MMAP2:
 		return read_map(reading, record, &entry);
+	case RECORD_KSYMBOL:
+		entry.tid = AUXFLOW_UNKNOWN;
+		return !ksymbol_as_map(reading, record, &map) || read_map(reading, &map, &entry);
+	case RECORD_TEXT_POKE:
+		return read_text_poke(reading, record);
 	case RECORD_COMM:
 		entry.type = SIDEBAND_COMM;
 		entry.comm.exec = misc & MISC_COMM_EXEC;

@@ -176,9 +176,13 @@ static void describe_threads(const struct overview *overview, FILE *out)
 static void describe_file(const struct auxflow_file *file, FILE *out)
 {
 	begin_line(out, "", 0);
-	fprintf(out, "%-8s ", file_state_name(file->state));
+	fprintf(out, "%-8s ", auxflow_file_state_name(file->state));
 	put_name(out, file->name);
-	if (file->path && strcmp(file->path, file->name) != 0) {
+	if (file->reason) {
+		fputs(": ", out);
+		put_name(out, strcmp(file->path, file->name) ? file->path : "it");
+		fprintf(out, " %s", file->reason);
+	} else if (file->path && strcmp(file->path, file->name) != 0) {
 		fputs(" at ", out);
 		put_name(out, file->path);
 	}
@@ -190,7 +194,8 @@ static void describe_files(const struct overview *overview, FILE *out)
 {
 	static const enum auxflow_file_state order[] = { AUXFLOW_FILE_WRONG_BUILD_ID,
 							 AUXFLOW_FILE_WRONG_ARCHITECTURE,
-							 AUXFLOW_FILE_MISSING, AUXFLOW_FILE_FOUND };
+							 AUXFLOW_FILE_CHANGED, AUXFLOW_FILE_MISSING,
+							 AUXFLOW_FILE_FOUND };
 	size_t found = 0, shown = 0;
 
 	for (size_t i = 0; i < overview->file_count; i++)

@@ -1,4 +1,5 @@
 /* The description for programs. docs/recordings.md lists its keys. */
+#include "decoder/code/places.h"
 #include "formats/text/description.h"
 #include "formats/text/overview.h"
 
@@ -183,15 +184,14 @@ static void put_files(struct json *json, const struct overview *overview)
 	for (size_t i = 0; i < overview->file_count; i++) {
 		const struct auxflow_file *file = &overview->files[i];
 		const struct build_id *id = &overview->capture->code_files.items[i].build_id;
-		char hex[2 * sizeof id->bytes + 1];
-
-		for (size_t byte = 0; byte < id->size; byte++)
-			snprintf(hex + 2 * byte, 3, "%02x", id->bytes[byte]);
+		struct build_id_text hex = build_id_text(id);
 		open_value(json, NULL, '{');
 		put_text(json, "name", file->name);
-		put_text(json, "build_id", id->size ? hex : NULL);
-		put_text(json, "state", file_state_name(file->state));
+		put_text(json, "build_id", id->size ? hex.text : NULL);
+		put_text(json, "state", auxflow_file_state_name(file->state));
 		put_text(json, "path", file->path);
+		if (file->reason)
+			put_text(json, "reason", file->reason);
 		close_value(json, '}');
 	}
 	close_value(json, ']');

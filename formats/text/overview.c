@@ -15,13 +15,14 @@ const char *protocol_name(enum etm_protocol protocol)
 	return names[protocol];
 }
 
-const char *file_state_name(enum auxflow_file_state state)
+const char *auxflow_file_state_name(enum auxflow_file_state state)
 {
 	static const char *const names[] = {
 		[AUXFLOW_FILE_FOUND] = "found",
 		[AUXFLOW_FILE_MISSING] = "missing",
 		[AUXFLOW_FILE_WRONG_BUILD_ID] = "wrong_build_id",
 		[AUXFLOW_FILE_WRONG_ARCHITECTURE] = "wrong_architecture",
+		[AUXFLOW_FILE_CHANGED] = "changed",
 	};
 
 	return names[state];

@@ -25,7 +25,6 @@ void overview_gather(struct overview *overview);
 void overview_deinit(struct overview *overview);
 
 uint64_t ring_bytes(const struct ring *ring);
-const char *file_state_name(enum auxflow_file_state state);
 
 /* A precise event that the hardware cannot count precisely records nothing, and says nothing. */
 static inline bool is_silent_precise_event(const struct event *event)

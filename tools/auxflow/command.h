@@ -28,6 +28,7 @@ struct arguments {
 	const struct command *command;
 	struct strings operands;
 	struct strings symfs;
+	const char *vmlinux, *kallsyms;
 	struct auxflow_options options;
 	struct auxflow_output output;
 	const char *output_path;
@@ -52,10 +53,11 @@ struct command {
 	const char *details; /* whole lines */
 	const char *examples;
 	unsigned option_groups;
+	bool writes_folder; /* which -o must name; its session's output is standard output */
 	/* A command has one of these. `work` finds its one capture and its output open. */
 	enum exit_code (*work)(struct session *session);
 	enum exit_code (*run)(const struct arguments *arguments);
 };
 
 extern const struct command info_command, decode_command, stats_command, verify_command,
-	dump_command, convert_command;
+	dump_command, convert_command, pack_command;

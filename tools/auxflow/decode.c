@@ -16,7 +16,7 @@ static enum exit_code decode(struct session *session)
 	struct auxflow_summary *summary = auxflow_export(session->capture, &session->options,
 							 &arguments->output, fd, &session->error);
 	if (!summary)
-		return report_error(&session->error);
+		return session_fail(session);
 	report_loss(summary);
 	enum exit_code code = judge(summary, arguments, session->path);
 
@@ -30,9 +30,10 @@ const struct command decode_command = {
 	.summary = "the flow as text",
 	.details = "Write the flow as text, in time order. Lines that are not flow, such as gaps,\n"
 		   "start with #. A LIST has commas between its items. The fields are\n"
-		   "time,cpu,pid,tid,comm,ip,to,kind,sym,to_sym,dso,bytes.\n",
+		   "time,cpu,pid,tid,comm,ip,to,kind,sym,to_sym,dso,src,bytes,asm.\n",
 	.examples =
 		"  auxflow decode perf.data | less\n"
+		"  auxflow decode --show calls --function parse_request\n"
 		"  auxflow decode --last 200 --comm server      # what led up to a crash\n"
 		"  auxflow decode --show instructions --fields tid,ip,sym --time 5000.25,5000.5\n"
 		"  auxflow decode --symfs sysroot --format csv --compress -o flow.csv.zst\n",

@@ -7,7 +7,7 @@ static enum exit_code describe(struct session *session)
 
 	if (auxflow_describe(session->capture, syntax, session->output.stream, &session->error))
 		return session_finish(session, EXIT_DONE);
-	return report_error(&session->error);
+	return session_fail(session);
 }
 
 const struct command info_command = {
@@ -25,7 +25,7 @@ static enum exit_code dump(struct session *session)
 {
 	if (auxflow_dump(session->capture, session->output.stream, &session->error))
 		return session_finish(session, EXIT_DONE);
-	return report_error(&session->error);
+	return session_fail(session);
 }
 
 const struct command dump_command = {

@@ -25,6 +25,24 @@ static bool add_symfs(struct arguments *arguments, char *value)
 	return true;
 }
 
+static bool set_vmlinux(struct arguments *arguments, char *value)
+{
+	arguments->vmlinux = value;
+	return true;
+}
+
+static bool set_kallsyms(struct arguments *arguments, char *value)
+{
+	arguments->kallsyms = value;
+	return true;
+}
+
+static bool set_function(struct arguments *arguments, char *value)
+{
+	arguments->options.function = value;
+	return true;
+}
+
 static bool set_jobs(struct arguments *arguments, char *value)
 {
 	uint64_t jobs = 0;
@@ -120,6 +138,7 @@ static bool set_show(struct arguments *arguments, char *value)
 		[AUXFLOW_SHOW_BRANCHES] = "branches",
 		[AUXFLOW_SHOW_INSTRUCTIONS] = "instructions",
 		[AUXFLOW_SHOW_GAPS] = "gaps",
+		[AUXFLOW_SHOW_CALLS] = "calls",
 	};
 	int choice = parse_choice("--show", value, names, ARRAY_COUNT(names));
 
@@ -198,7 +217,7 @@ const struct option_spec option_specs[] = {
 	  OPTIONS_BATCH, FLAG(batch.force) },
 	{ "discard", NULL, "make the text but keep only the manifest",
 	  OPTIONS_BATCH, FLAG(batch.discard) },
-	{ "show", "WHAT", "branches (the default), instructions or gaps",
+	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
 	  OPTIONS_TEXT, .apply = set_show },
 	{ "fields", "LIST", "columns for programs, with tabs between them",
 	  OPTIONS_TEXT, .apply = set_fields },
@@ -210,10 +229,14 @@ const struct option_spec option_specs[] = {
 	  OPTIONS_JSON, FLAG(json) },
 	{ "input", "CAPTURE", "another way to name the capture",
 	  OPTIONS_CAPTURE, .apply = add_input, .letter = 'i' },
-	{ "output", "FILE", "write to FILE, whole or not at all",
+	{ "output", "FILE", "write there, whole or not at all",
 	  OPTIONS_CAPTURE, .apply = set_output, .letter = 'o' },
 	{ "symfs", "DIR", "look for code under DIR; may repeat",
 	  OPTIONS_CODE, .apply = add_symfs },
+	{ "vmlinux", "FILE", "the kernel, if the capture has no kcore",
+	  OPTIONS_CODE, .apply = set_vmlinux },
+	{ "kallsyms", "FILE", "a copy of the recording's /proc/kallsyms",
+	  OPTIONS_CODE, .apply = set_kallsyms },
 	{ "tid", "LIST", "keep only these threads",
 	  OPTIONS_FILTER, .apply = add_tids },
 	{ "pid", "LIST", "keep only these processes",
@@ -224,6 +247,8 @@ const struct option_spec option_specs[] = {
 	  OPTIONS_FILTER, .apply = add_comms },
 	{ "time", "START,END", "keep only these seconds; an end may be left out",
 	  OPTIONS_FILTER, .apply = set_time },
+	{ "function", "NAME", "keep only what runs in NAME and its callees",
+	  OPTIONS_TEXT, .apply = set_function },
 	{ "last", "N", "keep only the last N lines of each thread",
 	  OPTIONS_TEXT, .apply = set_last },
 	{ "strict", "CAUSES", "exit 3 on any gap, or on one with these causes",

@@ -22,19 +22,30 @@ bool lacks_code(const struct auxflow_summary *summary)
 bool has_filter(const struct auxflow_options *options)
 {
 	return options->tids.count || options->pids.count || options->cpus.count ||
-	       options->comm_count || options->time_start || options->time_end;
+	       options->comm_count || options->time_start || options->time_end || options->function;
 }
 
-bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options)
+/* A list of gaps counts no instructions, but its account of bytes tells whether there were any. */
+static bool has_flow(const struct auxflow_summary *summary, enum auxflow_show show)
+{
+	if (show == AUXFLOW_SHOW_GAPS)
+		return summary->trace_bytes.fast || summary->trace_bytes.library;
+	return summary->instructions;
+}
+
+bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options,
+		  enum auxflow_show show)
 {
 	/* The last few lines of a thread can all be events. */
 	bool explained = has_filter(options) || (options->last && summary->trace_bytes.total);
 
-	return !summary->instructions && (!explained || lacks_code(summary));
+	return !has_flow(summary, show) && (!explained || lacks_code(summary));
 }
 
 char *describe_file_problem(const struct auxflow_file *file)
 {
+	if (file->reason)
+		return format_string("%s %s", file->path, file->reason);
 	switch (file->state) {
 	case AUXFLOW_FILE_MISSING:
 		return format_string("%s was not found", file->name);
@@ -42,6 +53,8 @@ char *describe_file_problem(const struct auxflow_file *file)
 		return format_string("%s has another build id than the one recorded", file->path);
 	case AUXFLOW_FILE_WRONG_ARCHITECTURE:
 		return format_string("%s is for another architecture", file->path);
+	case AUXFLOW_FILE_CHANGED:
+		return format_string("%s has changed since the recording", file->path);
 	case AUXFLOW_FILE_FOUND:
 		break;
 	}
@@ -90,13 +103,13 @@ enum exit_code judge(const struct auxflow_summary *summary, const struct argumen
 {
 	uint64_t refused = count_gaps(summary->gaps, arguments->strict_causes);
 
-	if (gave_no_flow(summary, &arguments->options)) {
+	if (gave_no_flow(summary, &arguments->options, arguments->output.show)) {
 		message("%s: no instructions could be decoded; %s", path,
 			lacks_code(summary) ? "supply the code that ran with --symfs"
 					    : "'auxflow dump' shows what the trace holds");
 		return EXIT_FAILED;
 	}
-	if (!summary->instructions && has_filter(&arguments->options))
+	if (!has_flow(summary, arguments->output.show) && has_filter(&arguments->options))
 		message("no instructions match the filters; 'auxflow stats' without them shows "
 			"the threads and times");
 	if (!refused)

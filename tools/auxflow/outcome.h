@@ -12,7 +12,8 @@ bool lacks_code(const struct auxflow_summary *summary);
 bool has_filter(const struct auxflow_options *options);
 
 /* Whether there are no instructions, and no filter explains it. */
-bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options);
+bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_options *options,
+		  enum auxflow_show show);
 
 /* What is wrong with @file, as a sentence that names it. The caller frees it. Not escaped. */
 char *describe_file_problem(const struct auxflow_file *file);

@@ -98,6 +98,10 @@ static bool check_together(const struct arguments *arguments)
 			arguments->operands.items[0], arguments->operands.items[1]);
 		return false;
 	}
+	if (command->writes_folder && !arguments->output_path) {
+		message("%s needs a folder to make: -o DIR", command->name);
+		return false;
+	}
 	if (!auxflow_output_check(&arguments->output, &error)) {
 		message("%s", error.message);
 		return false;

@@ -39,11 +39,20 @@ static bool check_paths(struct session *session)
 	return true;
 }
 
+struct auxflow_code *create_code(const struct arguments *arguments, struct auxflow_error *error)
+{
+	struct auxflow_code *code =
+		auxflow_code_create(arguments->symfs.items, arguments->symfs.count, error);
+
+	if (!code || auxflow_code_set_kernel(code, arguments->vmlinux, arguments->kallsyms, error))
+		return code;
+	auxflow_code_release(code);
+	return NULL;
+}
+
 static bool open_capture(struct session *session)
 {
-	const struct strings *symfs = &session->arguments->symfs;
-	struct auxflow_code *code =
-		auxflow_code_create(symfs->items, symfs->count, &session->error);
+	struct auxflow_code *code = create_code(session->arguments, &session->error);
 
 	if (!code)
 		return false;
@@ -62,11 +71,11 @@ enum exit_code run_session(const struct arguments *arguments)
 		.path = arguments->operands.count ? arguments->operands.items[0] : "perf.data",
 		.options = arguments->options,
 	};
+	const char *file = arguments->command->writes_folder ? NULL : arguments->output_path;
 
-	if (arguments->output_path)
+	if (file)
 		output_files_guard();
-	if (!check_paths(&session) ||
-	    !output_file_open(&session.output, arguments->output_path, &session.error))
+	if (!check_paths(&session) || !output_file_open(&session.output, file, &session.error))
 		return report_error(&session.error);
 	enum exit_code code = open_capture(&session) ? arguments->command->work(&session)
 						     : report_error(&session.error);
@@ -85,6 +94,16 @@ enum exit_code session_finish(struct session *session, enum exit_code code)
 	    session->error.status == AUXFLOW_ERROR_STOPPED)
 		return code;
 	return report_error(&session->error);
+}
+
+enum exit_code session_fail(const struct session *session)
+{
+	const char *output = session->arguments->output_path;
+
+	if (session->error.status != AUXFLOW_ERROR_WRITE || !output)
+		return report_error(&session->error);
+	message("%s: %s", output, session->error.message);
+	return EXIT_FAILED;
 }
 
 static bool on_progress(void *context, uint64_t done, uint64_t total)

@@ -20,5 +20,11 @@ enum exit_code run_session(const struct arguments *arguments);
 /* Put the output in place. Gives @code, or EXIT_FAILED after a message. */
 enum exit_code session_finish(struct session *session, enum exit_code code);
 
+/* Report the error of a library call that wrote to the output, whose name it does not know. */
+enum exit_code session_fail(const struct session *session);
+
 /* Have `options` drive a progress bar. @streams: the output is written while decoding. */
 void session_show_progress(struct session *session, bool streams);
+
+/* A store that searches as the options say. */
+struct auxflow_code *create_code(const struct arguments *arguments, struct auxflow_error *error);

@@ -58,13 +58,6 @@ static void print_functions(const struct auxflow_summary *summary, FILE *out)
 
 static void print_files(const struct auxflow_summary *summary, FILE *out)
 {
-	static const char *const states[] = {
-		[AUXFLOW_FILE_FOUND] = "found",
-		[AUXFLOW_FILE_MISSING] = "missing",
-		[AUXFLOW_FILE_WRONG_BUILD_ID] = "wrong_build_id",
-		[AUXFLOW_FILE_WRONG_ARCHITECTURE] = "wrong_architecture",
-	};
-
 	fputs(",\n \"files_with_gaps\": [", out);
 	for (size_t i = 0; i < summary->file_count; i++) {
 		const struct auxflow_file *file = &summary->files[i];
@@ -72,8 +65,8 @@ static void print_files(const struct auxflow_summary *summary, FILE *out)
 		begin_item(i, out);
 		print_json_name("\"name\": ", file->name, out);
 		print_json_name(", \"path\": ", file->path, out);
-		fprintf(out, ", \"state\": \"%s\", \"gaps\": %" PRIu64 "}", states[file->state],
-			file->gaps);
+		fprintf(out, ", \"state\": \"%s\", \"gaps\": %" PRIu64 "}",
+			auxflow_file_state_name(file->state), file->gaps);
 	}
 	fputc(']', out);
 }

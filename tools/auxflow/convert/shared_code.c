@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "session.h"
+
 struct shared_code {
 	const struct arguments *arguments;
 	/* Held for reading while a capture opens; after that, the capture keeps its store alive. */
@@ -14,7 +16,12 @@ static struct auxflow_code *new_store(const struct arguments *arguments)
 {
 	struct auxflow_error error;
 
-	return checked(auxflow_code_create(arguments->symfs.items, arguments->symfs.count, &error));
+	struct auxflow_code *code = create_code(arguments, &error);
+
+	/* No capture could be converted as asked, and the manifest lets a later run go on. */
+	if (!code)
+		exit((int)report_error(&error));
+	return code;
 }
 
 struct shared_code *shared_code_create(const struct arguments *arguments)

@@ -30,6 +30,8 @@ static uint64_t hash_options(const struct auxflow_options *options,
 	};
 	uint64_t hash = hash_string(hash_string(0, auxflow_version()), output->fields);
 
+	if (options->function)
+		hash = hash_string(hash, options->function);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
 		hash = hash_number(hash, numbers[i]);
 	for (size_t i = 0; i < options->comm_count; i++)
@@ -44,8 +46,13 @@ static uint64_t hash_entry(const FTSENT *entry)
 
 uint64_t stamp_input(char *input, const struct arguments *arguments)
 {
-	return hash_number(hash_options(&arguments->options, &arguments->output),
-			   sum_over_files(input, hash_entry));
+	uint64_t hash = hash_options(&arguments->options, &arguments->output);
+	struct stat status;
+
+	/* It gives names, but is not among the capture's code files. */
+	if (arguments->kallsyms && stat(arguments->kallsyms, &status) == 0)
+		hash = hash_file(hash, &status);
+	return hash_number(hash, sum_over_files(input, hash_entry));
 }
 
 uint64_t stamp_code(uint64_t stamp, struct auxflow_capture *capture)

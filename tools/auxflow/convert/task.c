@@ -58,12 +58,12 @@ void check_task(struct batch *batch, struct task *task)
 }
 
 static void take_summary(struct task *task, const struct auxflow_summary *summary,
-			 const struct auxflow_options *options)
+			 const struct auxflow_options *options, enum auxflow_show show)
 {
 	struct result *result = &task->result;
 
 	result->instructions = summary->instructions;
-	result->has_flow = !gave_no_flow(summary, options);
+	result->has_flow = !gave_no_flow(summary, options, show);
 	memcpy(result->gaps, summary->gaps, sizeof result->gaps);
 	if (lacks_code(summary))
 		result->status = STATUS_MISSING_CODE;
@@ -110,7 +110,7 @@ static bool export_to(const char *path, struct auxflow_capture *capture, struct 
 		auxflow_export(capture, options, output, fileno(file.stream), error);
 
 	if (summary)
-		take_summary(task, summary, options);
+		take_summary(task, summary, options, output->show);
 	bool decoded = summary;
 
 	auxflow_summary_free(summary);

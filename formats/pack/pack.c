@@ -1,0 +1,136 @@
+#include "formats/pack/pack.h"
+
+#include "formats/pack/staging.h"
+
+static bool put_image(struct staging *staging, const char *name, const struct image *image)
+{
+	return !image || staging_write(staging, name, image->bytes, image->size);
+}
+
+static bool fail_name(struct staging *staging, const char *name)
+{
+	return fail(staging->error, AUXFLOW_ERROR_WRITE, "the path %s is too long to pack", name);
+}
+
+static bool put_recording(struct staging *staging, const struct capture *capture)
+{
+	unsigned records = 0;
+
+	vec_foreach (file, &capture->files) {
+		char name[32] = "data";
+
+		if (file->content == CONTENT_RECORDS)
+			snprintf(name, sizeof name, "data.%u", records++);
+		if (file->content != CONTENT_TRACE &&
+		    !staging_copy(staging, name, file->fd, file->name))
+			return false;
+	}
+	return true;
+}
+
+static bool put_kernel(struct staging *staging, const struct kernel_files *files)
+{
+	if (files->kcore)
+		return put_image(staging, "kcore_dir/kcore", files->kcore) &&
+		       put_image(staging, "kcore_dir/kallsyms", files->kallsyms) &&
+		       put_image(staging, "kcore_dir/modules", files->modules);
+	return put_image(staging, BINARY_CACHE "/vmlinux", files->vmlinux) &&
+	       put_image(staging, BINARY_CACHE "/kallsyms", files->kallsyms);
+}
+
+/* A cached kcore stays one, so that the pack trusts it no further than this search did. */
+static bool put_cached_kcore(struct staging *staging, const struct kernel_files *files)
+{
+	const struct image *images[] = { files->kcore, files->kallsyms, files->modules };
+	const char *names[] = { "kcore", "kallsyms", "modules" };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_COUNT(images); i++) {
+		path_format(path, "[kernel.kcore]/%s/0/%s",
+			    build_id_text(&files->main->file->build_id).text, names[i]);
+		if (!put_image(staging, path, images[i]))
+			return false;
+	}
+	return true;
+}
+
+static bool put_source(struct staging *staging, struct auxflow_code *store,
+		       const struct code_source *source)
+{
+	const struct code_file *file = source->file;
+	char code[PATH_MAX], debug[PATH_MAX];
+
+	if (source->names) {
+		path_format(code, BINARY_CACHE PERF_MAP_PATH, file->pid);
+		return put_image(staging, code, source->names);
+	}
+	if (!source->image)
+		return true;
+	if (path_by_build_id(code, "", &file->build_id, file->kind == CODE_VDSO ? "/vdso" : "/elf"))
+		path_by_build_id(debug, "", &file->build_id, "/debug");
+	else if (!path_under(code, BINARY_CACHE, file->name) ||
+		 !path_format(debug, "%s.debug", code))
+		return fail_name(staging, file->name);
+	return put_image(staging, code, source->image) &&
+	       put_image(staging, debug, store_debug_image(store, source->image));
+}
+
+static bool put_perf(struct staging *staging, struct history *history)
+{
+	const struct kernel_files *kernel = &history->kernel;
+
+	/* By this folder, a pack that has a kcore_dir is told from perf's own. */
+	if (!put_recording(staging, history->capture) ||
+	    !staging_write(staging, BINARY_CACHE "/build_id_list", "", 0))
+		return false;
+	for (size_t i = 0; i < history->source_count; i++) {
+		struct code_source *source = &history->sources[i];
+
+		store_find(history->store, source);
+		if (!source->in_kernel && !put_source(staging, history->store, source))
+			return false;
+	}
+	if (history->store->out_of_memory)
+		return fail_memory(staging->error);
+	return kernel->kcore_is_cached ? put_cached_kcore(staging, kernel)
+				       : put_kernel(staging, kernel);
+}
+
+static bool is_inside(const char *folder, const char *path)
+{
+	char within[PATH_MAX];
+	size_t length = strlen(folder);
+
+	return !strncmp(path, folder, length) &&
+	       (path[length] == '/' || folder[length - 1] == '/') &&
+	       path_format(within, "/%s", path + length) && !strstr(within, "/../");
+}
+
+/* A snapshot's folder is a pack already, unless it names files elsewhere. */
+static bool put_snapshot(struct staging *staging, const struct capture *capture)
+{
+	const char *outside = NULL;
+
+	vec_foreach (file, &capture->files)
+		if (!is_inside(capture->folder, file->name))
+			outside = file->name;
+	vec_foreach (file, &capture->code_files)
+		if (file->name[0] == '/' || !is_inside(capture->folder, file->path))
+			outside = file->path;
+	if (outside)
+		return fail(staging->error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s names %s, which is outside it; move the file in and correct the "
+			    ".ini file",
+			    capture->name, outside);
+	return staging_copy_tree(staging, capture->folder);
+}
+
+bool write_pack(struct history *history, const char *folder, struct auxflow_error *error)
+{
+	struct staging staging;
+
+	return staging_begin(&staging, folder, error) &&
+	       staging_end(&staging, capture_is_perf(history->capture)
+					     ? put_perf(&staging, history)
+					     : put_snapshot(&staging, history->capture));
+}
