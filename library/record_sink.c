@@ -86,8 +86,8 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 					auxflow_records_callback *callback, void *context,
 					struct auxflow_error *error)
 {
-	struct record_sink sink = { { DETAIL_RUNS, create_renderer, destroy_renderer, render, NULL,
-				      emit },
+	struct record_sink sink = { { DETAIL_RUNS, false, create_renderer, destroy_renderer, render,
+				      NULL, emit },
 				    capture->history.store->graph.nodes,
 				    callback,
 				    context };

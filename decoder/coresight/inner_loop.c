@@ -1,109 +1,103 @@
 /*
- * Atoms and addresses are over 99% of Arm trace, and this loop is where the time goes. It does for
- * them what flow.c does, with the state in registers.
+ * Atoms and addresses are over 99% of Arm trace. This loop reads them as packet.c does, but
+ * straight into legs.
  */
 #include "decoder/coresight/decoder.h"
+#include "decoder/flow/legs.h"
 
 enum {
-	MAX_WAITING_ATOMS = 63 - MOST_ATOMS,
 	LONGEST_ADDRESS = 9,
-	HEADER_SMALL_CYCLE_COUNT = 0x10, /* with four bits of its own */
+	GROUPS_IN_FULL_LEG = 2,
+	HEADER_SHORT_CYCLE_COUNT = 0x0c, /* and 0x0d, with one byte more */
+	HEADER_TINY_CYCLE_COUNT = 0x10,  /* with four bits of its own */
 };
 
-ALWAYS_INLINE enum walk_result run(struct etm_decoder *decoder, struct cursor *cursor,
-				   const bool counting, const bool uses_stack)
+/*
+ * Reads packets that start below @limit, and the atoms after them. Each size of address has a
+ * branch of its own, so that the CPU guesses where the next packet starts instead of waiting to
+ * learn it.
+ */
+ALWAYS_INLINE enum walk_result run(struct etm_decoder *decoder, const uint8_t *limit,
+				   const struct variant is)
 {
-	struct segment *segment = decoder->segment;
-	struct walker *walker = &segment->tracker.walker;
-	const uint8_t *at = segment->window.at;
-	const uint8_t *limit = MIN(segment->window.limit, segment->window.end - LONGEST_ADDRESS);
 	uint64_t *history = decoder->reader.history;
 	uint64_t newest = history[0], second = history[1], third = history[2];
-	enum walk_result result = WALK_OK;
+	const uint8_t *at = decoder->segment->window.at;
+	struct leg leg;
+	struct runner runner = take_up(etm_walker(decoder), &leg, is);
+	bool is_stuck = false;
 
-	while (at < limit) {
-		unsigned header = *at;
+	for (;;) {
+		uint64_t address;
+		size_t header, size;
 
-		if (header >= FIRST_ATOM_HEADER) {
-			uint32_t atoms = etm_atoms[header - FIRST_ATOM_HEADER];
-
-			if (unlikely(cursor->bit_count > MAX_WAITING_ATOMS)) {
-				result = cursor_follow(cursor, walker, GOAL_MAKE_ROOM, counting,
-						       uses_stack);
-				if (unlikely(result) ||
-				    (!counting && tracker_span_is_long(&segment->tracker)))
-					break;
-			}
-			cursor_add_bits(cursor, atoms & 0xffffff, atoms >> 24);
-			at++;
-			continue;
-		}
-
-		uint64_t payload = load64(at + 1), address;
-		size_t size;
-
-		if (likely(header == HEADER_SHORT)) {
-			address = etm_short_address(payload, newest);
-			size = 2 + (payload >> 7 & 1);
+		for (; (header = *at) >= FIRST_ATOM_HEADER &&
+		       likely(leg.count <= MAX_LEG_BITS - MOST_ATOMS);
+		     at++)
+			leg_add(&leg, etm_atoms[header - FIRST_ATOM_HEADER] & 0xffffff,
+				etm_atoms[header - FIRST_ATOM_HEADER] >> 24);
+		if (unlikely(at >= limit))
+			break;
+		if (header == HEADER_SHORT && at[1] & 0x80) {
+			address = etm_short_address(load16(at + 1) | 0x80U, newest);
+			size = 3;
+		} else if (header == HEADER_SHORT) {
+			address = etm_short_address(at[1] & 0x7fU, newest);
+			size = 2;
 		} else if (header == HEADER_LONG_32) {
-			address = etm_long_address(payload, newest, UINT32_MAX);
+			address = etm_long_address(load32(at + 1), newest, UINT32_MAX);
 			size = 5;
+		} else if (header >= FIRST_ATOM_HEADER) {
+			if ((is_stuck = !run_leg_part(&runner, &leg,
+						      GROUPS_IN_FULL_LEG * GROUP_BITS, false, is)))
+				break;
+			continue;
 		} else if (header - HEADER_MATCH < 3) {
 			address = header == HEADER_MATCH ? newest : header & 1 ? second : third;
 			size = 1;
 		} else if (header == HEADER_LONG_64) {
-			address = etm_long_address(payload, newest, UINT64_MAX);
-			size = 9;
-		} else if ((header & 0xf0) == HEADER_SMALL_CYCLE_COUNT) {
-			at++;
+			address = etm_long_address(load64(at + 1), newest, UINT64_MAX);
+			size = LONGEST_ADDRESS;
+		} else if ((header & ~0xfU) == HEADER_TINY_CYCLE_COUNT ||
+			   (header & ~1U) == HEADER_SHORT_CYCLE_COUNT) {
+			at += header < HEADER_TINY_CYCLE_COUNT ? 2 : 1;
 			continue;
 		} else {
 			break;
 		}
-		result = cursor_follow(cursor, walker, GOAL_USE_UP, counting, uses_stack);
-		if (unlikely(result))
-			break;
-		/* With branch broadcast, an address may only repeat what the code says. */
-		if (unlikely(cursor->place != NODE_AWAITING) &&
-		    cursor_address(cursor, walker) != address)
+		if ((is_stuck = !run_leg_to(&runner, &leg, address, is)))
 			break;
 		third = second;
 		second = newest;
 		newest = address;
 		at += size;
-		if (counting) {
-			cursor_jump(cursor, walker, address);
-			continue;
-		}
-		cursor_arrive(cursor, walker, address);
-		if (tracker_span_is_long(&segment->tracker))
-			break;
 	}
-	segment->window.at = at;
+	decoder->segment->window.at = at;
 	history[0] = newest;
 	history[1] = second;
 	history[2] = third;
-	return result;
+	put_down(&runner, is);
+	return runner_finish(runner.walker, leg, is_stuck, runner.stop);
 }
 
-static NOINLINE enum walk_result run_counting(struct etm_decoder *decoder)
-{
-	struct walker *walker = etm_walker(decoder);
-	struct cursor cursor = walker->cursor;
-	enum walk_result result = walker->rules ? run(decoder, &cursor, true, true)
-						: run(decoder, &cursor, true, false);
+#define DEFINE_VARIANT(name, ...)                                                        \
+	static FOR_NEWER_CPUS enum walk_result name(void *decoder, const uint8_t *limit) \
+	{                                                                                \
+		return run(decoder, limit, (struct variant){ __VA_ARGS__ });             \
+	}
 
-	walker->cursor = cursor;
-	return result;
-}
-
-static NOINLINE enum walk_result run_in_order(struct etm_decoder *decoder)
-{
-	return run(decoder, &etm_walker(decoder)->cursor, false, true);
-}
+DEFINE_VARIANT(count, .counting = true)
+DEFINE_VARIANT(count_with_stack, .counting = true, .uses_stack = true)
+DEFINE_VARIANT(record, .counting = false)
+DEFINE_VARIANT(record_with_stack, .uses_stack = true)
 
 void etm_inner_loop(struct etm_decoder *decoder)
 {
-	etm_check_walk(decoder, etm_walker(decoder)->mode == WALK_COUNT ? run_counting(decoder)
-									: run_in_order(decoder));
+	const struct window *window = &decoder->segment->window;
+	bool has_stack = etm_walker(decoder)->rules;
+
+	etm_check_walk(decoder, run_inner_loop(&decoder->segment->tracker, &window->at,
+					       MIN(window->limit, window->end - LONGEST_ADDRESS),
+					       has_stack ? count_with_stack : count,
+					       has_stack ? record_with_stack : record, decoder));
 }

@@ -6,12 +6,19 @@
 
 #include "decoder/history/view.h"
 
-/* One pass through a node, or, with NO_NODE, an event such as an interrupt. */
+/*
+ * One pass through a node, or, with NO_NODE, an event such as an interrupt.
+ *
+ * For a sink that asks for them, a step can be a *path* instead: all the steps of one group of
+ * decisions from `node` on (see path_expand()). Then `ip` is the address of the node's region,
+ * and `to` is set only if the code does not tell it.
+ */
 struct step {
 	uint64_t ip;
 	uint64_t to; /* 0 if the flow leaves what is traced */
 	uint32_t node;
-	uint8_t kind; /* enum auxflow_kind */
+	uint32_t kind : 8;   /* enum auxflow_kind */
+	uint32_t group : 24; /* of a path; else 0 */
 };
 
 typedef VEC(struct step) step_list;

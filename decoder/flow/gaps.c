@@ -67,6 +67,20 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 	return batch->gaps.count > before || add(keeper, &gap, batch);
 }
 
+/* A loss on a CPU, which hit whoever ran there. */
+static bool add_for_cpu(const struct gap_keeper *keeper, struct gap gap, struct instant end,
+			struct batch *batch)
+{
+	struct slice_range slices =
+		history_slices(keeper->history, gap.cpu, gap.start.time ? gap.start.time - 1 : 0);
+
+	if (keeper->common_clock && slices.first && gap.start.time)
+		return add_for_each_thread(keeper, gap, slices, end, batch);
+	if (keeper->history->threads.count > 1)
+		gap.tid = AUXFLOW_UNKNOWN;
+	return add(keeper, &gap, batch);
+}
+
 bool gap_keeper_close(struct gap_keeper *keeper, struct instant end, struct batch *batch)
 {
 	struct gap gap = keeper->open;
@@ -75,13 +89,13 @@ bool gap_keeper_close(struct gap_keeper *keeper, struct instant end, struct batc
 	gap.end_time = end.time;
 	if (!gap.any_thread)
 		return add(keeper, &gap, batch);
-
-	struct slice_range slices =
-		history_slices(keeper->history, gap.cpu, gap.start.time ? gap.start.time - 1 : 0);
-
-	if (keeper->common_clock && slices.first && gap.start.time)
-		return add_for_each_thread(keeper, gap, slices, end, batch);
-	if (keeper->history->threads.count > 1)
-		gap.tid = AUXFLOW_UNKNOWN;
+	if (!add_for_cpu(keeper, gap, end, batch))
+		return false;
+	if (gap.cause != AUXFLOW_CAUSE_CUT_SHORT || gap.origin != GAP_RECORDED ||
+	    keeper->history->threads.count <= 1)
+		return true;
+	/* The end of the file also takes the future of threads that were on no CPU just then. */
+	gap.tid = AUXFLOW_UNKNOWN;
+	gap.start = (struct instant){ 0, MIN(end.order, ORDER_AT_END) };
 	return add(keeper, &gap, batch);
 }

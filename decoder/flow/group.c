@@ -13,6 +13,7 @@ enum {
 };
 
 enum purpose {
+	FOR_EFFECT,
 	FOR_COUNTING,
 	FOR_RECORDING
 };
@@ -39,10 +40,10 @@ ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uin
 	const struct node *node = &walk->nodes[walk->at];
 
 	walk->instructions += node->instructions;
-	if (walk->purpose == FOR_COUNTING) {
+	if (walk->purpose == FOR_COUNTING)
 		walk->passes[walk->at][taken] += walk->weight;
+	if (walk->purpose != FOR_RECORDING)
 		return;
-	}
 	*walk->out = (struct step){ .ip = walk->bias + node->offset,
 				    .to = to_is_known ? walk->bias + to : 0,
 				    .node = walk->at,
@@ -148,7 +149,7 @@ ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
 			if (!run_direct(walk, false))
 				return STOP_LEAVES;
 			if (++idle == MAX_IDLE_NODES)
-				return STOP_NONE;
+				return STOP_SPINNING;
 			continue;
 		}
 		if (unlikely(!(taken | (control == CONTROL_CONDITIONAL)))) {
@@ -170,7 +171,7 @@ ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
 			return leaves(taken);
 		}
 	}
-	return STOP_NONE;
+	return walk->at == NODE_AWAITING ? STOP_AT_TARGET : STOP_NONE;
 }
 
 ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct walk *walk)
@@ -187,7 +188,7 @@ ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct
 		tally->x86 ? walk_x86(walk, effect->group & GROUP_HAS_TARGET, uses_stack)
 			   : walk_arm(walk, uses_stack);
 
-	if (stop == STOP_NONE && walk->bits == bits)
+	if (stop == STOP_NONE && walk->bits == bits && (tally->x86 || bits > 1))
 		stop = STOP_SPINNING;
 	for (int i = 0; i < MAX_GROUP_PUSHES; i++) {
 		const struct node *caller = &walk->nodes[walk->callers[i]];
@@ -213,6 +214,35 @@ void group_record(struct tally *tally, struct effect *effect, const struct recor
 	steps->count = (size_t)(walk.out - steps->items);
 }
 
+size_t path_expand(struct graph *graph, const struct step *path, bool keeps_untaken,
+		   struct step *steps)
+{
+	/* The path has been walked before, so this adds nothing to the graph. */
+	struct tally tally = { .hand.graph = graph,
+			       .x86 = isa_is_x86(graph->nodes[path->node].isa) };
+	struct effect effect = { .place = path->node, .group = path->group };
+	step_list list = { .items = steps };
+
+	group_record(&tally, &effect, &(struct recording){ &list, keeps_untaken }, path->ip);
+	if (path->to && list.count)
+		steps[list.count - 1].to = path->to;
+	return list.count;
+}
+
+static const struct effect *remember_path(struct tally *tally, struct effect *slot,
+					  struct effect *other, uint64_t place, uint32_t group)
+{
+	struct walk walk = { .purpose = FOR_EFFECT };
+
+	if (slot->place)
+		*other = *slot;
+	slot->group = group;
+	slot->place = slot->first = graph_node_at(&tally->hand, place);
+	walk_group(tally, slot, &walk);
+	slot->place = place;
+	return slot;
+}
+
 static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
 {
 	struct walk walk = { .purpose = FOR_COUNTING, .passes = tally->passes, .weight = weight };
@@ -222,14 +252,17 @@ static void count_group(struct tally *tally, struct effect *effect, uint64_t wei
 }
 
 NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
-					uint32_t group)
+					uint32_t group, bool weight)
 {
 	struct effect *other = &tally->memo[(slot - tally->memo) ^ 1];
 
 	if (other->place == place && other->group == group) {
-		other->hits++;
+		other->hits += tally->passes && weight;
 		return other;
 	}
+
+	if (!tally->passes)
+		return remember_path(tally, slot, other, place, group);
 	if (slot->place && (!other->place || other->hits < slot->hits))
 		slot = other;
 	if (slot->hits)
@@ -238,13 +271,13 @@ NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot
 	 */
 	slot->place = place;
 	slot->group = group;
-	count_group(tally, slot, 1);
+	count_group(tally, slot, weight);
 	return slot;
 }
 
 void tally_settle(struct tally *tally)
 {
-	for (size_t i = 0; tally->memo && i < 1 << MEMO_LOG; i++)
+	for (size_t i = 0; tally->passes && i < 1 << MEMO_LOG; i++)
 		if (tally->memo[i].hits)
 			count_group(tally, &tally->memo[i], tally->memo[i].hits);
 }
@@ -254,18 +287,18 @@ static size_t passes_bytes(const struct tally *tally)
 	return tally->hand.graph->node_capacity * sizeof *tally->passes;
 }
 
-bool tally_init(struct tally *tally, struct graph *graph, bool x86, bool counting)
+bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_use use)
 {
 	enum {
 		SMALL_PASSES_BYTES = 256 << 10
 	};
 
 	*tally = (struct tally){ .hand.graph = graph, .x86 = x86 };
-	if (!counting)
-		return true;
-	tally->memo = pages_allocate(MEMO_BYTES, 0);
-	tally->passes = pages_allocate(passes_bytes(tally), SMALL_PASSES_BYTES);
-	return tally->memo && tally->passes;
+	if (use != MEMO_NONE && !(tally->memo = pages_allocate(MEMO_BYTES, 0)))
+		return false;
+	if (use == MEMO_FOR_COUNTS)
+		tally->passes = pages_allocate(passes_bytes(tally), SMALL_PASSES_BYTES);
+	return use != MEMO_FOR_COUNTS || tally->passes;
 }
 
 void tally_deinit(struct tally *tally)

@@ -11,12 +11,13 @@
 enum {
 	GROUP_BITS = 16,            /* oldest lowest, under a stop bit */
 	GROUP_HAS_TARGET = 1 << 17, /* PT: walk on to the branch that an address packet is for */
+	GROUP_MASK = (1 << 19) - 1,
 	GROUP_USES_STACK = 1 << 18, /* return compression, or Arm's return stack */
 };
 
 enum group_stop {
 	STOP_NONE,      /* go on from `next` */
-	STOP_AT_TARGET, /* PT: `next` ran, and was the branch that needed the address */
+	STOP_AT_TARGET, /* the last branch needs an address: in PT that is `next`, which ran */
 	STOP_RETURN,    /* PT: go on from the top of the return stack */
 	STOP_SPINNING,  /* go on from `next`, which may be in a loop that needs no trace */
 	STOP_LEAVES,    /* `next` ran, and its successor is in another mapping */
@@ -35,7 +36,10 @@ enum {
 struct effect {
 	uint64_t place;
 	uint32_t group;
-	uint32_t hits;                     /* not yet added to the nodes */
+	union {
+		uint32_t hits;  /* in a count: not yet added to the nodes */
+		uint32_t first; /* else: the node at `place` */
+	};
 	uint32_t pushes[MAX_GROUP_PUSHES]; /* return addresses, as offsets in the region */
 	uint32_t next;
 	uint16_t instructions;
@@ -64,27 +68,41 @@ struct tally {
 	struct graph_hand hand;
 	bool x86;
 	struct effect *memo;
-	uint64_t (*passes)[2]; /* for each node: not taken, taken */
+
+	uint64_t (*passes)[2]; /* in a count: for each node, not taken and taken */
 };
 
-/* Without @counting only `hand` is set up. False when out of memory; deinit either way. */
-bool tally_init(struct tally *tally, struct graph *graph, bool x86, bool counting);
+enum memo_use {
+	MEMO_NONE,
+	MEMO_FOR_PATHS,
+	MEMO_FOR_COUNTS
+};
+
+/* False when out of memory; deinit either way. */
+bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_use use);
 void tally_deinit(struct tally *tally);
 /* Add all remembered hits to `passes`. Needed before 2^32 lookups, and at the end. */
 void tally_settle(struct tally *tally);
 
 const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
-			       uint32_t group);
+			       uint32_t group, bool weight);
 
-/* Count one pass through a group, and tell its effect. */
-ALWAYS_INLINE const struct effect *memo_count(struct tally *tally, struct effect *memo,
-					      uint64_t place, uint32_t group)
+ALWAYS_INLINE struct effect *memo_slot(struct effect *memo, uint64_t place, uint32_t group)
 {
-	struct effect *slot = &memo[hash_mix(place ^ (uint64_t)group << 24) >> (64 - MEMO_LOG)];
+	return &memo[hash_mix(place ^ (uint64_t)group << 24) >> (64 - MEMO_LOG)];
+}
+
+/* A group's effect. In a count, it is passed @weight times. */
+ALWAYS_INLINE const struct effect *memo_look_up(struct tally *tally, struct effect *memo,
+						uint64_t place, uint32_t group, const bool counting,
+						bool weight)
+{
+	struct effect *slot = memo_slot(memo, place, group);
 
 	if (unlikely(slot->place != place || slot->group != group))
-		return memo_miss(tally, slot, place, group);
-	slot->hits++;
+		return memo_miss(tally, slot, place, group, weight);
+	if (counting)
+		slot->hits += weight;
 	return slot;
 }
 
@@ -105,3 +123,7 @@ enum {
  */
 void group_record(struct tally *tally, struct effect *effect, const struct recording *recording,
 		  uint64_t bias);
+
+/* Put the steps that @path stands for in @steps, which needs MAX_GROUP_STEPS. Returns how many. */
+size_t path_expand(struct graph *graph, const struct step *path, bool keeps_untaken,
+		   struct step *steps);

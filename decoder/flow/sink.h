@@ -28,6 +28,7 @@ struct piece {
  */
 struct sink {
 	enum detail detail;
+	bool takes_paths; /* see struct step */
 	void *(*create_renderer)(struct sink *sink);
 	void (*destroy_renderer)(void *renderer);
 	bool (*render)(void *renderer, const struct piece *piece, byte_buffer *out);

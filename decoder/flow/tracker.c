@@ -1,5 +1,10 @@
 #include "decoder/flow/tracker.h"
 
+/* Weights only share out the work, so a guess will do. */
+enum {
+	USUAL_PATH_LINES = 4
+};
+
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup)
 {
 	return (struct gap_keeper){ .history = setup->history,
@@ -79,9 +84,36 @@ static void note_progress(struct tracker *tracker)
 	batch->last = tracker->now;
 }
 
+static bool expand_paths(struct tracker *tracker)
+{
+	struct walker *walker = &tracker->walker;
+	step_list *steps = &tracker->batch->steps, *paths = &walker->bench->unexpanded;
+	size_t count = steps->count - tracker->span_first_step;
+
+	if (!vec_reserve(paths, count))
+		return false;
+	steps->count -= count;
+	memcpy(paths->items, steps->items + steps->count, count * sizeof *paths->items);
+	for (const struct step *path = paths->items; path < paths->items + count; path++) {
+
+		if (!vec_reserve(steps, MAX_GROUP_STEPS))
+			return false;
+		if (path->group)
+			steps->count += path_expand(walker->bench->tally.hand.graph, path,
+						    walker->recording.keeps_untaken,
+						    steps->items + steps->count);
+		else
+			steps->items[steps->count++] = *path;
+	}
+	return true;
+}
+
 void tracker_end_span(struct tracker *tracker)
 {
 	struct batch *batch = tracker->batch;
+
+	if (!tracker->setup->takes_paths && batch->steps.count > tracker->span_first_step)
+		check_memory(tracker, expand_paths(tracker));
 	uint64_t instructions =
 		tracker->walker.cursor.instructions - tracker->span_first_instruction;
 	uint32_t first = (uint32_t)tracker->span_first_step;
@@ -98,8 +130,9 @@ void tracker_end_span(struct tracker *tracker)
 	if (unlikely(!tracker->context_is_in_batch))
 		tracker->context_is_in_batch = vec_push(&batch->contexts, tracker->context);
 
-	uint32_t lines =
-		tracker->setup->detail == DETAIL_INSTRUCTIONS ? (uint32_t)instructions : steps;
+	uint32_t lines = tracker->setup->detail == DETAIL_INSTRUCTIONS ? (uint32_t)instructions
+			 : tracker->setup->takes_paths                 ? steps * USUAL_PATH_LINES
+								       : steps;
 	struct span span = { .at = tracker->now,
 			     .instructions = instructions,
 			     .weight = batch_weight(batch) + lines,
@@ -131,6 +164,16 @@ void tracker_set_time(struct tracker *tracker, uint64_t time)
 		tracker->now.order = MAX(tracker->now.order, MIN(time, tracker->order_limit));
 	if (unlikely(filter_has_time(tracker->setup->options)))
 		choose_mode(tracker);
+}
+
+uint64_t tracker_next_edge(const struct tracker *tracker)
+{
+	const struct auxflow_options *options = tracker->setup->options;
+
+	if (tracker->now.time < options->time_start)
+		return options->time_start;
+	return tracker->now.time <= options->time_end && options->time_end ? options->time_end
+									   : UINT64_MAX;
 }
 
 void tracker_set_order(struct tracker *tracker, uint64_t order)

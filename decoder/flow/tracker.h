@@ -22,6 +22,7 @@ struct flow_setup {
 	const struct history *history;
 	const struct auxflow_options *options;
 	enum detail detail;
+	bool takes_paths; /* see struct step; else they are expanded as each span ends */
 	bool has_time, merged_by_time;
 	bool converts_timestamps; /* Arm: they count what perf's clock counts */
 	bool common_clock;        /* trace times can be compared with the sideband's */
@@ -50,6 +51,13 @@ enum {
 	SPAN_STEPS = 256
 };
 
+static inline enum memo_use memo_use_for(const struct flow_setup *setup)
+{
+	return setup->detail == DETAIL_COUNTS                       ? MEMO_FOR_COUNTS
+	       : setup->detail != DETAIL_NONE || setup->takes_paths ? MEMO_FOR_PATHS
+								    : MEMO_NONE;
+}
+
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup);
 
 void tracker_init(struct tracker *tracker, const struct flow_setup *setup, int32_t cpu);
@@ -66,6 +74,8 @@ static inline bool tracker_span_is_long(const struct tracker *tracker)
 }
 
 void tracker_set_time(struct tracker *tracker, uint64_t time);
+/* The next time at which the filter starts or stops keeping the flow, or UINT64_MAX. */
+uint64_t tracker_next_edge(const struct tracker *tracker);
 /* For streams that are not merged by time. */
 void tracker_set_order(struct tracker *tracker, uint64_t order);
 /* The thread runs at some time between the moments @from and @until. */

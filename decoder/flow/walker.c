@@ -26,7 +26,8 @@ const struct translation *walker_translate(struct walker *walker, uint64_t addre
 					      place_in(sighting.region, walker->isa, 0),
 					      walker->view_key };
 		if (sighting.only_here) {
-			fine->view_key = 0;
+			/* Good for this address alone. */
+			*fine = (struct translation){ fine->start, 0, fine->place, 0 };
 			return fine;
 		}
 	}
@@ -36,7 +37,10 @@ const struct translation *walker_translate(struct walker *walker, uint64_t addre
 
 static void jump(struct walker *walker, uint64_t address)
 {
-	cursor_jump(&walker->cursor, walker, address);
+	const struct translation *mapped = walker_find(walker, address);
+
+	walker->cursor.place = mapped->place + (address - mapped->start);
+	walker->cursor.bias = mapped->start;
 }
 
 static void retranslate(struct walker *walker)
@@ -65,16 +69,19 @@ void walker_set_isa(struct walker *walker, enum isa isa)
 
 void walker_arrive(struct walker *walker, uint64_t address)
 {
-	cursor_arrive(&walker->cursor, walker, address);
+	if (walker->target_is_open)
+		vec_last(walker->recording.steps)->to = address;
+	walker->target_is_open = false;
+	jump(walker, address);
 }
 
 void walker_reopen_target(struct walker *walker)
 {
 	const step_list *steps = walker->recording.steps;
 
-	walker->target_is_open = walker->mode == WALK_RECORD && steps->count &&
-				 vec_last(steps)->kind != AUXFLOW_KIND_NONE &&
-				 vec_last(steps)->to == walker_address(walker);
+	walker->target_is_open =
+		walker->mode == WALK_RECORD && steps->count &&
+		(vec_last(steps)->group || vec_last(steps)->to == walker_address(walker));
 }
 
 void walker_leave(struct walker *walker)
@@ -87,7 +94,7 @@ void walker_leave(struct walker *walker)
 
 /* ---- Groups ---- */
 
-const struct effect *walker_walk_group(struct walker *walker, struct effect *effect, uint64_t bias)
+static const struct effect *walk_group(struct walker *walker, struct effect *effect)
 {
 	struct workbench *bench = walker->bench;
 	struct recording discard = { &bench->discarded, false };
@@ -95,13 +102,15 @@ const struct effect *walker_walk_group(struct walker *walker, struct effect *eff
 	step_list *steps = walker->recording.steps;
 
 	if (walker->mode == WALK_COUNT)
-		return memo_count(&bench->tally, bench->tally.memo, effect->place, effect->group);
+		return memo_look_up(&bench->tally, bench->tally.memo, effect->place, effect->group,
+				    true, true);
 	if (unlikely(records && !vec_reserve(steps, MAX_GROUP_STEPS))) {
 		bench->out_of_memory = true;
 		records = false;
 	}
 	bench->discarded.count = 0;
-	group_record(&bench->tally, effect, records ? &walker->recording : &discard, bias);
+	group_record(&bench->tally, effect, records ? &walker->recording : &discard,
+		     walker->cursor.bias);
 	if (records && effect->instructions) {
 		enum group_stop stop = effect_stop(effect);
 
@@ -142,6 +151,7 @@ enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop,
 		walker->spin_mark.bit_count = UINT32_MAX;
 	switch (stop) {
 	case STOP_RETURN:
+		walker->target_is_open = walker->mode == WALK_RECORD;
 		return walker_return(walker);
 	case STOP_LEAVES:
 	case STOP_LEAVES_TAKEN:
@@ -160,14 +170,49 @@ enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop,
 	}
 }
 
+static enum walk_result follow(struct walker *walker, bool to_branch)
+{
+	struct cursor *cursor = &walker->cursor;
+	bool is_stalled = false; /* at the branch, with more than a group of bits after it */
+
+	for (unsigned stops = 0; to_branch || cursor->bit_count;) {
+		unsigned count = MIN(cursor->bit_count, GROUP_BITS);
+		struct effect scratch = { .place = cursor->place };
+
+		scratch.group = (uint16_t)cursor->bits | 1U << count | walker->rules;
+		if (to_branch && (count == cursor->bit_count || is_stalled))
+			scratch.group |= GROUP_HAS_TARGET;
+
+		const struct effect *effect = walk_group(walker, &scratch);
+		enum group_stop stop = effect_stop(effect);
+
+		cursor->place = effect->next;
+		cursor->bits >>= effect->bits_used;
+		cursor->bit_count -= effect->bits_used;
+		cursor->instructions += effect->instructions;
+		cursor->depth = stack_apply(walker->stack, cursor->depth, cursor->bias, effect);
+		if (to_branch && stop == STOP_AT_TARGET)
+			break;
+		is_stalled = to_branch && stop == STOP_NEEDS_TARGET;
+		if (stop <= STOP_AT_TARGET || is_stalled)
+			continue;
+
+		enum walk_result result = walker_handle_stop(walker, stop, ++stops);
+
+		if (result != WALK_OK)
+			return result;
+	}
+	return WALK_OK;
+}
+
 enum walk_result walker_flush(struct walker *walker)
 {
-	return cursor_follow(&walker->cursor, walker, GOAL_USE_UP, false, true);
+	return follow(walker, false);
 }
 
 enum walk_result walker_run_to_branch(struct walker *walker)
 {
-	return cursor_follow(&walker->cursor, walker, GOAL_REACH_BRANCH, false, true);
+	return follow(walker, true);
 }
 
 /* ---- Single nodes ---- */
@@ -192,8 +237,10 @@ static void run_node(struct walker *walker, uint32_t id, bool taken, uint64_t to
 	walker->cursor.instructions += node->instructions;
 	if (walker->mode == WALK_COUNT)
 		walker->bench->tally.passes[id][taken]++;
-	record(walker, (struct step){ walker->cursor.bias + node->offset, to, id,
-				      taken ? node->kind : AUXFLOW_KIND_NONE });
+	record(walker, (struct step){ .ip = walker->cursor.bias + node->offset,
+				      .to = to,
+				      .node = id,
+				      .kind = taken ? node->kind : AUXFLOW_KIND_NONE });
 }
 
 const struct node *walker_node(struct walker *walker)

@@ -11,8 +11,7 @@
 static size_t batch_steps(const struct layout *layout)
 {
 	enum {
-		MOST = 8192,
-		LEAST = 512,
+		MOST = 2048, LEAST = 256,
 		IN_ALL_STREAMS = 1 << 20
 	};
 
@@ -102,6 +101,7 @@ static bool make_plan(struct run *run, struct crew *crew, struct last_lines *las
 {
 	const struct flow_setup *flow = &run->setup.flow;
 
+	run->setup.flow.takes_paths = crew->sink && crew->sink->takes_paths && !flow->options->last;
 	if (!flow->options->last)
 		planner_plan(&run->planner, &run->planned);
 	else if (last_lines_plan(last, &run->planner, &run->setup, flow->options->jobs,

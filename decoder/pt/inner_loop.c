@@ -1,124 +1,172 @@
 /*
- * TNT, TIP, MTC and CYC packets are over 99% of PT, and this loop is where the time goes. It does
- * for them what decoder.c does, with the state in registers. When only counting, it lets
- * bits pile up past timing packets, since no instruction needs its time.
+ * TNT, TIP, MTC and CYC packets are over 99% of PT. This loop reads them as packet.c does, but
+ * straight into legs. A count lets bits pile up past timing packets, since it needs no times.
  */
+#include "decoder/flow/legs.h"
 #include "decoder/pt/decoder.h"
 
 enum {
 	HEADER_MTC = 0x59,
 	HEADER_TIP = 0x0d,
-	MAX_WAITING_BITS = 63 - SHORT_TNT_BITS
+	HEADER_TIP_16 = 0x2d,
+	HEADER_TIP_32 = 0x4d,
+	GROUPS_IN_FULL_LEG = 3,
 };
 
-/* The bits so far came before the timing packet that was just read. */
-static enum walk_result date_flow(struct pt_decoder *decoder)
+/*
+ * The size of the MTC or CYC packet that it passes, or 0 for one that decoder.c must see. It sees
+ * them all while MTC packets are not being counted.
+ */
+ALWAYS_INLINE unsigned pass_time(struct pt_clock *clock, const uint8_t *at,
+				 uint64_t deadline_periods)
 {
-	struct walker *walker = pt_walker(decoder);
-	enum walk_result result = walker->cursor.bit_count ? walker_flush(walker) : WALK_OK;
+	if (unlikely(!deadline_periods))
+		return 0;
+	if (*at == HEADER_MTC) {
+		unsigned periods = pt_clock_periods_to(clock, at[1]);
 
-	if (result > WALK_NEEDS_TARGET)
-		return result;
-	pt_time_passed(decoder);
+		if (unlikely(clock->periods + periods >= deadline_periods))
+			return 0;
+		pt_clock_pass(clock, at[1], periods);
+		return 2;
+	}
+
+	unsigned more = *at >> 2 & 1;
+
+	if (unlikely(more & at[1]))
+		return 0;
+	clock->scaled_ticks +=
+		(uint64_t)(*at >> 3 | ((at[1] & 0xfeU) << 4 & -more)) * clock->cycle_scale;
+	return 1 + more;
+}
+
+/* A count looks at no time, so it must stop short of where a filter on time changes its mind. */
+static uint64_t periods_to_count(const struct pt_decoder *decoder)
+{
+	const struct pt_clock *clock = &decoder->clock;
+	uint64_t edge = tracker_next_edge(&decoder->segment->tracker);
+
+	if (edge == UINT64_MAX)
+		return decoder->deadline_periods;
+	if (clock->mtc_state != MTC_RUNNING)
+		return 0;
+
+	uint64_t periods =
+		(edge - MIN(edge, pt_clock_estimate(clock))) / pt_clock_period(clock->capture);
+
+	return periods > 2 ? MIN(clock->periods + periods - 2, decoder->deadline_periods) : 0;
+}
+
+/* Its branch has run, and more bits are left than a runner can carry. A long TNT may explain it. */
+static enum walk_result take_deferred_tip(struct pt_decoder *decoder)
+{
+	struct window *window = &decoder->segment->window;
+	struct walker *walker = pt_walker(decoder);
+
+	if (walker->cursor.bit_count > decoder->max_deferred_bits)
+		return WALK_CONTRADICTION;
+
+	struct intel_packet tip = pt_read_packet(&decoder->reader, window->at, window->end);
+
+	window->at += tip.size;
+	walker->deferred_targets++;
+	walker->target_is_open = walker->mode == WALK_RECORD;
+	walker_arrive(walker, tip.value);
 	return WALK_OK;
 }
 
-ALWAYS_INLINE enum walk_result run(struct pt_decoder *decoder, struct cursor *cursor,
-				   const bool counting)
+/*
+ * Reads packets that start below @limit, and the TNTs after them. Each common size of TIP has a
+ * branch of its own, so that the CPU guesses where the next packet starts instead of waiting to
+ * learn it.
+ */
+ALWAYS_INLINE enum walk_result run(struct pt_decoder *decoder, const uint8_t *limit,
+				   const struct variant is)
 {
-	struct segment *segment = decoder->segment;
-	struct walker *walker = &segment->tracker.walker;
-	const uint8_t *at = segment->window.at;
-	const uint8_t *limit = MIN(segment->window.limit, segment->window.end - LONGEST_PT_PACKET);
+	const uint8_t *at = decoder->segment->window.at;
 	uint64_t last_ip = decoder->reader.last_ip;
-	enum walk_result result = WALK_OK;
+	struct leg leg;
+	struct runner runner = take_up(pt_walker(decoder), &leg, is);
+	uint64_t last_period = is.counting ? periods_to_count(decoder) : decoder->deadline_periods;
+	bool is_stuck = false;
 
-	while (at < limit) {
-		unsigned header = *at, tnt = pt_short_tnt[header];
+	for (;;) {
+		size_t header, tnt, size;
+		uint64_t ip;
 
-		if (tnt) {
-			if (unlikely(cursor->bit_count > MAX_WAITING_BITS)) {
-				result = cursor_follow(cursor, walker, GOAL_MAKE_ROOM, counting,
-						       true);
-				if (unlikely(result) ||
-				    (!counting && tracker_span_is_long(&segment->tracker)))
-					break;
+		for (; (tnt = pt_short_tnt[header = *at]) &&
+		       likely(leg.count <= MAX_LEG_BITS - SHORT_TNT_BITS);
+		     at++)
+			leg_add(&leg, tnt & 0xff, (unsigned)tnt >> 8);
+		if (unlikely(at >= limit))
+			break;
+		if (header == HEADER_TIP_16) {
+			ip = (last_ip & ~UINT64_C(0xffff)) | load16(at + 1);
+			size = 3;
+		} else if (header == HEADER_TIP_32) {
+			ip = (last_ip & ~UINT64_C(0xffffffff)) | load32(at + 1);
+			size = 5;
+		} else if (tnt) {
+			if ((is_stuck = !run_leg_part(&runner, &leg,
+						      GROUPS_IN_FULL_LEG * GROUP_BITS, false, is)))
+				break;
+			continue;
+		} else if (header == HEADER_MTC || (header & 3) == 3) {
+			if (!is.counting &&
+			    (is_stuck = !run_leg_part(&runner, &leg, leg.count, true, is)))
+				break;
+			if (unlikely(!(size = pass_time(&decoder->clock, at, last_period))))
+				break;
+			at += size;
+			if (!is.counting && decoder->clock.tsc) {
+				put_down(&runner, is);
+				tracker_set_time(&decoder->segment->tracker,
+						 pt_clock_estimate(&decoder->clock));
+				take_up_output(&runner, is);
 			}
-			cursor_add_bits(cursor, tnt & 0xff, tnt >> 8);
-			at++;
-		} else if ((header & 0x1f) == HEADER_TIP) {
-			const struct pt_ip_form *form = &pt_ip_forms[header >> 5];
-
-			if (unlikely(form->size <= 1))
-				break;
-			result = cursor_follow(cursor, walker, GOAL_REACH_BRANCH, counting, true);
-			if (unlikely(result ||
-				     (result = pt_check_deferred(decoder, cursor->bit_count))))
-				break;
-			last_ip = pt_expand_ip(form, at + 1, last_ip);
-			at += form->size;
-			if (counting) {
-				cursor_jump(cursor, walker, last_ip);
-				continue;
-			}
-			cursor_arrive(cursor, walker, last_ip);
-			if (tracker_span_is_long(&segment->tracker))
-				break;
-		} else if (header == HEADER_MTC) {
-			unsigned periods = pt_clock_periods_to(&decoder->clock, at[1]);
-
-			if (decoder->clock.periods + periods >= decoder->deadline_periods)
-				break;
-			pt_clock_pass(&decoder->clock, at[1], periods);
-			at += 2;
-			if (!counting && (result = date_flow(decoder)))
-				break;
-		} else if ((header & 3) == 3) {
-			/* Of one or two bytes. A longer one is rare. */
-			unsigned more = header >> 2 & 1;
-
-			if (unlikely(more & at[1]))
-				break;
-			decoder->clock.scaled_ticks +=
-				(uint64_t)(header >> 3 | (at[1] >> 1 << 5 & -more)) *
-				decoder->clock.cycle_scale;
-			at += 1 + more;
-			if (!counting && (result = date_flow(decoder)))
-				break;
+			continue;
+		} else if ((header & 0x1f) == HEADER_TIP && pt_ip_forms[header >> 5].size > 1) {
+			ip = pt_expand_ip(&pt_ip_forms[header >> 5], at + 1, last_ip);
+			size = pt_ip_forms[header >> 5].size;
 		} else if (!header) {
 			at++;
+			continue;
 		} else {
 			break;
 		}
+		if ((is_stuck = !run_leg_to(&runner, &leg, ip, is)))
+			break;
+		last_ip = ip;
+		at += size;
 	}
-	segment->window.at = at;
+	decoder->segment->window.at = at;
 	decoder->reader.last_ip = last_ip;
-	return result;
+	put_down(&runner, is);
+	if (is_stuck && runner.stop == STOP_AT_TARGET)
+		return take_deferred_tip(decoder);
+	return runner_finish(runner.walker, leg, is_stuck, runner.stop);
 }
 
-static NOINLINE enum walk_result run_counting(struct pt_decoder *decoder)
+static FOR_NEWER_CPUS enum walk_result count(void *decoder, const uint8_t *limit)
 {
-	struct walker *walker = pt_walker(decoder);
-	struct cursor cursor = walker->cursor;
-	enum walk_result result = run(decoder, &cursor, true);
-
-	walker->cursor = cursor;
-	return result;
+	return run(decoder, limit,
+		   (struct variant){ .x86 = true, .uses_stack = true, .counting = true });
 }
 
-static NOINLINE enum walk_result run_in_order(struct pt_decoder *decoder)
+static FOR_NEWER_CPUS enum walk_result record(void *decoder, const uint8_t *limit)
 {
-	return run(decoder, &pt_walker(decoder)->cursor, false);
+	return run(decoder, limit, (struct variant){ .x86 = true, .uses_stack = true });
 }
 
 void pt_inner_loop(struct pt_decoder *decoder)
 {
-	const struct tracker *tracker = &decoder->segment->tracker;
-	/* Without MTC packets, the cycles are what brings a deadline. */
-	bool needs_each_time = filter_has_time(tracker->setup->options) ||
-			       (!decoder->clock.capture->pt.mtc && decoder->deadline != UINT64_MAX);
+	const struct window *window = &decoder->segment->window;
+	struct walker *walker = pt_walker(decoder);
+	enum walk_result result = run_inner_loop(
+		&decoder->segment->tracker, &window->at,
+		MIN(window->limit, window->end - LONGEST_PT_PACKET), count, record, decoder);
 
-	pt_check_walk(decoder, tracker->walker.mode == WALK_COUNT && !needs_each_time
-				       ? run_counting(decoder)
-				       : run_in_order(decoder));
+	decoder->deferred_tips += walker->deferred_targets;
+	walker->deferred_targets = 0;
+	pt_check_walk(decoder, result);
 }

@@ -89,61 +89,54 @@ ALWAYS_INLINE const struct prefixes *prefixes_for(struct text_renderer *renderer
 	return prefixes;
 }
 
+
+
 /* A fixed size is a few vector moves with no branch, so copy more than is needed. */
 ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, const size_t at_least)
 {
-	memcpy(out, text, at_least);
-	for (size_t done = at_least; unlikely(done < length); done += COPY_STRIDE)
-		memcpy(out + done, text + done, COPY_STRIDE);
+	size_t done = 0;
+
+	for (; done < at_least; done += COPY_STRIDE)
+		*(stride *)(out + done) = *(const stride *)(text + done);
+	for (; unlikely(done < length); done += COPY_STRIDE)
+		*(stride *)(out + done) = *(const stride *)(text + done);
 	return out + length;
 }
 
-ALWAYS_INLINE bool render_steps(struct text_renderer *renderer, const struct piece *piece,
-				const struct prefixes *prefixes, byte_buffer *out,
-				const bool one_part, const bool one_line)
+ALWAYS_INLINE char *copy_part(char *out, const char **part)
 {
-	size_t prefix_bytes = prefixes->starts[prefixes->count],
-	       parts = one_part ? 1 : prefixes->count;
-	char *end = out->items + out->count, *limit = out->items + out->capacity;
+	size_t length = load32((const uint8_t *)*part);
+	const char *text = *part + sizeof(uint32_t);
 
-	for (const struct step *step = piece->steps.first; step < piece->steps.end; step++) {
-		const struct step_text *text =
-			line_cache_get(&renderer->lines, step, piece->context);
-
-		if (unlikely(!text))
-			return false;
-
-		size_t lines = one_line ? 1 : text->lines;
-		size_t room = lines * prefix_bytes + text->size + 4 * COPY_STRIDE;
-		const char *part = text->parts;
-
-		if (unlikely((size_t)(limit - end) < room)) {
-			out->count = (size_t)(end - out->items);
-			if (!vec_reserve(out, room))
-				return false;
-			end = out->items + out->count;
-			limit = out->items + out->capacity;
-		}
-		for (; lines; lines--) {
-			for (size_t i = 0; i < parts; i++) {
-				size_t start = one_part ? 0 : prefixes->starts[i];
-				size_t length = load32((const uint8_t *)part);
-
-				end = copy_over(end, prefixes->text + start,
-						one_part ? prefix_bytes
-							 : prefixes->starts[i + 1] - start,
-						COPY_STRIDE);
-				end = copy_over(end, part + sizeof(uint32_t), length,
-						2 * COPY_STRIDE);
-				part += sizeof(uint32_t) + length;
-			}
-		}
-	}
-	out->count = (size_t)(end - out->items);
-	return true;
+	*part = text + length;
+	return copy_over(out, text, length, 2 * COPY_STRIDE);
 }
 
-static bool render(void *context, const struct piece *piece, byte_buffer *out)
+ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache, const struct prefixes *prefixes)
+{
+	const uint32_t *line = cache->chosen.items, *end = line + cache->chosen.count;
+	const char *parts = cache->parts.items;
+
+	if (likely(prefixes->count == 1 && prefixes->starts[1] <= COPY_STRIDE)) {
+		stride prefix = *(const stride *)prefixes->text;
+
+		for (size_t prefix_size = prefixes->starts[1]; line < end; line++) {
+			const char *part = parts + *line;
+
+			*(stride *)out = prefix;
+			out = copy_part(out + prefix_size, &part);
+		}
+	}
+	for (; line < end; line++) {
+		const char *part = parts + *line;
+
+		for (const uint16_t *start = prefixes->starts; start < prefixes->starts + prefixes->count; start++)
+			out = copy_part(copy_over(out, prefixes->text + start[0], (size_t)start[1] - start[0], COPY_STRIDE), &part);
+	}
+	return out;
+}
+
+static FOR_NEWER_CPUS bool render(void *context, const struct piece *piece, byte_buffer *out)
 {
 	struct text_renderer *renderer = context;
 	const struct text_sink *sink = renderer->sink;
@@ -151,16 +144,16 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 	if (unlikely(piece->type != SPAN_FLOW))
 		return render_event(&sink->format, &sink->capture->history,
 				    &sink->capture->recorded, piece, out);
-	if (!piece->steps.first || !vec_reserve(out, 1))
-		return !piece->steps.first;
 
 	const struct prefixes *prefixes = prefixes_for(renderer, piece);
+	struct line_cache *cache = &renderer->lines;
+	size_t size;
 
-	if (prefixes->count > 1)
-		return render_steps(renderer, piece, prefixes, out, false, false);
-	if (sink->format.show == AUXFLOW_SHOW_INSTRUCTIONS && !renderer->lines.is_whole)
-		return render_steps(renderer, piece, prefixes, out, true, false);
-	return render_steps(renderer, piece, prefixes, out, true, true);
+	if (!line_cache_choose(cache, piece->steps, piece->context, &size) ||
+	    !vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size + 4 * COPY_STRIDE))
+		return false;
+	out->count = (size_t)(copy_lines(out->items + out->count, cache, prefixes) - out->items);
+	return true;
 }
 
 static bool finish(void *context, byte_buffer *out)
@@ -240,7 +233,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	if (!line_format_init(&sink.format, output, known, error))
 		return NULL;
 	sink.sink = (struct sink){
-		details[output->show], create_renderer, destroy_renderer, render, finish, emit
+		details[output->show], true, create_renderer, destroy_renderer, render, finish, emit
 	};
 	output_prepare(fd);
 

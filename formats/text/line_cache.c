@@ -2,9 +2,48 @@
 
 enum {
 	FIRST_SLOT_SHIFT = 64 - 12,
-	MAX_TEXT_BYTES = 32 << 20, /* then it starts again */
+	MAX_KEPT_BYTES = 40 << 20, /* then it starts again */
 	FIRST_TEXT = 8,            /* so that no text is at offset 0 */
 };
+
+struct step_text {
+	struct step step;
+	uint64_t view_key;
+	uint32_t size; /* of the parts of all its lines */
+	uint32_t line_count;
+	/* Offsets in `parts`. Paths share the lines of their steps, which keeps those in the cache.
+	 */
+	uint32_t lines[];
+};
+
+_Static_assert(sizeof(struct step) == 3 * sizeof(uint64_t), "a step is compared as three words");
+
+ALWAYS_INLINE uint64_t step_word(const struct step *step)
+{
+	return load64((const uint8_t *)step + offsetof(struct step, node));
+}
+
+ALWAYS_INLINE size_t line_cache_slot(const struct line_cache *cache, const struct step *step,
+				     uint64_t view_key)
+{
+	return hash_mix(hash_mix(step_word(step)) + step->to + view_key) >> cache->slot_shift;
+}
+
+ALWAYS_INLINE const struct step_text *line_cache_find(const struct line_cache *cache,
+						      const struct step *step, uint64_t view_key)
+{
+	for (size_t slot = line_cache_slot(cache, step, view_key); likely(cache->slots[slot]);
+	     slot = (slot + 1) & UINT64_MAX >> cache->slot_shift) {
+		const struct step_text *text =
+			(const struct step_text *)(cache->texts.items + cache->slots[slot]);
+
+		if (likely(!((text->step.ip ^ step->ip) | (text->step.to ^ step->to) |
+			     (step_word(&text->step) ^ step_word(step)) |
+			     (text->view_key ^ view_key))))
+			return text;
+	}
+	return NULL;
+}
 
 static size_t slot_count(const struct line_cache *cache)
 {
@@ -16,16 +55,15 @@ static struct step_text *text_at(const struct line_cache *cache, size_t offset)
 	return (struct step_text *)(cache->texts.items + offset);
 }
 
-static size_t offset_after(const struct line_cache *cache, size_t offset)
+static size_t text_size(size_t line_count)
 {
-	return (offset + offsetof(struct step_text, parts) + text_at(cache, offset)->size + 7) &
-	       ~(size_t)7;
+	return (sizeof(struct step_text) + line_count * sizeof(uint32_t) + 7) & ~(size_t)7;
 }
 
 static void index_text(struct line_cache *cache, size_t offset)
 {
 	const struct step_text *text = text_at(cache, offset);
-	size_t slot = line_cache_slot(cache, text->node, text->to, text->view_key);
+	size_t slot = line_cache_slot(cache, &text->step, text->view_key);
 
 	while (cache->slots[slot])
 		slot = (slot + 1) % slot_count(cache);
@@ -42,7 +80,7 @@ static bool resize_index(struct line_cache *cache, unsigned slot_shift)
 	cache->slots = slots;
 	cache->slot_shift = slot_shift;
 	for (size_t offset = FIRST_TEXT; offset < cache->texts.count;
-	     offset = offset_after(cache, offset))
+	     offset += text_size(text_at(cache, offset)->line_count))
 		index_text(cache, offset);
 	return true;
 }
@@ -50,9 +88,7 @@ static bool resize_index(struct line_cache *cache, unsigned slot_shift)
 bool line_cache_init(struct line_cache *cache, const struct line_format *format,
 		     struct auxflow_code *store)
 {
-	*cache = (struct line_cache){ .format = format, .store = store, .is_whole = true };
-	for (unsigned i = 0; i < format->column_count; i++)
-		cache->is_whole &= field_is_of_code(format->columns[i].field);
+	*cache = (struct line_cache){ .format = format, .store = store };
 	if (!vec_reserve(&cache->texts, FIRST_TEXT))
 		return false;
 	cache->texts.count = FIRST_TEXT;
@@ -63,118 +99,164 @@ void line_cache_deinit(struct line_cache *cache)
 {
 	free(cache->slots);
 	vec_free(&cache->texts);
+	vec_free(&cache->parts);
+	vec_free(&cache->chosen);
+}
+
+/* Its lines and their size are left for the caller to fill in. */
+static struct step_text *add_text(struct line_cache *cache, const struct step *step,
+				  uint64_t view_key, uint32_t line_count)
+{
+	size_t offset = cache->texts.count;
+
+	/* A quarter full, so that nearly every search ends at its first slot. */
+	if ((++cache->count > slot_count(cache) / 4 &&
+	     !resize_index(cache, cache->slot_shift - 1)) ||
+	    !vec_reserve(&cache->texts, text_size(line_count) + COPY_STRIDE))
+		return NULL;
+	cache->texts.count += text_size(line_count);
+	*text_at(cache, offset) = (struct step_text){ *step, view_key, 0, line_count };
+	index_text(cache, offset);
+	return text_at(cache, offset);
 }
 
 /* ---- Making the text ---- */
 
-static void begin_part(struct line_cache *cache, size_t *part)
+static char *end_part(char *part, char *end)
 {
-	*part = cache->texts.count;
-	cache->texts.count += sizeof(uint32_t);
-}
+	uint32_t length = (uint32_t)((size_t)(end - part) - sizeof length);
 
-static void end_part(struct line_cache *cache, size_t part)
-{
-	uint32_t length = (uint32_t)(cache->texts.count - part - sizeof length);
-
-	memcpy(cache->texts.items + part, &length, sizeof length);
+	memcpy(part, &length, sizeof length);
+	return end;
 }
 
 /* A line has one part after each run of changing columns, and the last has the line's ending. */
-static bool add_line(struct line_cache *cache, const struct row *row, size_t *part)
+static bool add_line(struct line_cache *cache, const struct row *row)
 {
 	const struct line_format *format = cache->format;
-	byte_buffer *texts = &cache->texts;
+	const struct column *first = format->columns;
 
-	if (!vec_reserve(texts, (size_t)FIELD_COUNT * LONGEST_CELL))
+	if (!vec_reserve(&cache->parts, (size_t)FIELD_COUNT * LONGEST_CELL))
 		return false;
-	if (!cache->is_whole)
-		begin_part(cache, part);
-	for (const struct column *column = format->columns;
-	     column < format->columns + format->column_count; column++) {
+
+	char *part = cache->parts.items + cache->parts.count, *end = part + sizeof(uint32_t);
+
+	for (const struct column *column = first; column < first + format->column_count; column++) {
 		if (field_is_of_code(column->field)) {
-			texts->count = (size_t)(put_cell(texts->items + texts->count, format,
-							 column, row, cache->store) -
-						texts->items);
-		} else if (column > format->columns && field_is_of_code(column[-1].field)) {
-			end_part(cache, *part);
-			begin_part(cache, part);
+			end = put_cell(end, format, column, row, cache->store);
+		} else if (column > first && field_is_of_code(column[-1].field)) {
+			part = end_part(part, end);
+			end += sizeof(uint32_t);
 		}
 	}
-	texts->count = (size_t)(stpcpy(texts->items + texts->count, format->ending) - texts->items);
-	end_part(cache, *part);
+	cache->parts.count =
+		(size_t)(end_part(part, stpcpy(end, format->ending)) - cache->parts.items);
 	return true;
 }
 
-static bool add_lines(struct line_cache *cache, const struct step *step,
-		      const struct context *context, uint8_t *lines)
+static const struct step_text *add_step(struct line_cache *cache, const struct step *step,
+					const struct context *context)
 {
 	const struct graph *graph = &cache->store->graph;
 	const struct node *node = &graph->nodes[step->node];
 	bool shows_each = cache->format->show == AUXFLOW_SHOW_INSTRUCTIONS;
-	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1] = { (uint16_t)(node->size - node->last_size),
-							node->size };
-	size_t part = 0;
+	struct step_text *text =
+		add_text(cache, step, context->view.key, shows_each ? node->instructions : 1);
+	size_t start = cache->parts.count;
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-	*lines = shows_each ? node->instructions : 1;
+	offsets[0] = (uint16_t)(node->size - node->last_size);
+	offsets[1] = node->size;
 	if (shows_each)
 		node_offsets(graph, node, offsets);
-	if (cache->is_whole) {
-		begin_part(cache, &part);
-		end_part(cache, part);
-	}
-	for (unsigned i = 0; i < *lines; i++) {
-		bool branches = i + 1 == *lines && step->kind != AUXFLOW_KIND_NONE;
+	for (unsigned i = 0; text && i < text->line_count; i++) {
+		bool branches = i + 1 == text->line_count && step->kind != AUXFLOW_KIND_NONE;
 		struct row row = { .context = context,
 				   .ip = step->ip + offsets[i],
 				   .to = step->to,
 				   .has_ip = true,
 				   .has_to = branches,
-				   .kind = branches ? step->kind : AUXFLOW_KIND_NONE };
+				   .kind = branches ? step->kind : AUXFLOW_KIND_NONE,
+				   .bytes = node_bytes(graph, node, offsets[i], offsets[i + 1]) };
 
-		row.bytes = node_bytes(graph, node, offsets[i], offsets[i + 1]);
 		row.size = row.bytes ? (uint8_t)(offsets[i + 1] - offsets[i]) : 0;
-		if (!add_line(cache, &row, &part))
-			return false;
+		text->lines[i] = (uint32_t)cache->parts.count;
+		if (!add_line(cache, &row))
+			return NULL;
+		text->size = (uint32_t)(cache->parts.count - start);
 	}
-	if (cache->is_whole)
-		*lines = 1;
-	return true;
+	return text;
 }
 
-NOINLINE const struct step_text *line_cache_add(struct line_cache *cache, const struct step *step,
-						const struct context *context)
+static const struct step_text *add_path(struct line_cache *cache, const struct step *path,
+					const struct context *context)
 {
-	if (cache->texts.count > MAX_TEXT_BYTES) {
-		cache->texts.count = FIRST_TEXT;
-		cache->count = 0;
-		memset(cache->slots, 0, slot_count(cache) * sizeof *cache->slots);
-	}
-	/* A quarter full, so that nearly every search ends at its first slot. */
-	if (++cache->count > slot_count(cache) / 4 && !resize_index(cache, cache->slot_shift - 1))
-		return NULL;
+	struct step steps[MAX_GROUP_STEPS];
+	size_t offsets[MAX_GROUP_STEPS];
+	size_t count = path_expand(&cache->store->graph, path,
+				   cache->format->show == AUXFLOW_SHOW_INSTRUCTIONS, steps);
+	uint32_t line_count = 0;
 
-	size_t offset = cache->texts.count;
-	uint8_t lines;
+	for (size_t i = 0; i < count; i++) {
+		const struct step_text *text = line_cache_find(cache, &steps[i], context->view.key);
 
-	if (!vec_reserve(&cache->texts, sizeof(struct step_text) + 4 * COPY_STRIDE))
-		return NULL;
-	cache->texts.count += offsetof(struct step_text, parts);
-	if (!add_lines(cache, step, context, &lines)) {
-		cache->texts.count = offset;
-		return NULL;
+		if (!text && !(text = add_step(cache, &steps[i], context)))
+			return NULL;
+		offsets[i] = (size_t)((const char *)text - cache->texts.items);
+		line_count += text->line_count;
 	}
 
-	struct step_text *text = text_at(cache, offset);
+	struct step_text *whole = add_text(cache, path, context->view.key, line_count);
 
-	text->ip = step->ip;
-	text->to = step->to;
-	text->view_key = context->view.key;
-	text->node = step->node;
-	text->kind = step->kind;
-	text->lines = lines;
-	text->size = (uint32_t)(cache->texts.count - offset - offsetof(struct step_text, parts));
-	cache->texts.count = offset_after(cache, offset);
-	index_text(cache, offset);
-	return text;
+	for (size_t i = 0, line = 0; whole && i < count; i++) {
+		const struct step_text *text = text_at(cache, offsets[i]);
+
+		for (uint32_t k = 0; k < text->line_count; k++)
+			whole->lines[line++] = text->lines[k];
+		whole->size += text->size;
+	}
+	return whole;
+}
+
+static NOINLINE const struct step_text *add(struct line_cache *cache, const struct step *step,
+					    const struct context *context)
+{
+	return step->group ? add_path(cache, step, context) : add_step(cache, step, context);
+}
+
+static NOINLINE void start_again(struct line_cache *cache)
+{
+	cache->texts.count = FIRST_TEXT;
+	cache->count = cache->parts.count = 0;
+	memset(cache->slots, 0, slot_count(cache) * sizeof *cache->slots);
+}
+
+/* In passes, so that the loads of each, which may miss the CPU's cache, overlap. */
+FOR_NEWER_CPUS bool line_cache_choose(struct line_cache *cache, struct step_range steps,
+				      const struct context *context, size_t *size)
+{
+	enum { LINES_IN_STRIDE = COPY_STRIDE / sizeof(uint32_t) };
+	uint64_t view_key = context->view.key;
+
+	if (unlikely(cache->texts.count + cache->parts.count > MAX_KEPT_BYTES))
+		start_again(cache);
+	for (const struct step *step = steps.first; step < steps.end; step++)
+		__builtin_prefetch(text_at(cache, cache->slots[line_cache_slot(cache, step, view_key)]));
+	*size = cache->chosen.count = 0;
+	for (const struct step *step = steps.first; step < steps.end; step++) {
+		const struct step_text *text = line_cache_find(cache, step, view_key);
+
+		if ((unlikely(!text) && !(text = add(cache, step, context))) ||
+		    !vec_reserve(&cache->chosen, text->line_count + (size_t)LINES_IN_STRIDE))
+			return false;
+
+		uint32_t *out = cache->chosen.items + cache->chosen.count, done = 0;
+
+		do
+			*(stride *)(out + done) = *(const stride *)(text->lines + done);
+		while ((done += LINES_IN_STRIDE) < text->line_count);
+		cache->chosen.count += text->line_count;
+		*size += text->size;
+	}
+	return true;
 }
