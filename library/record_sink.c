@@ -86,8 +86,11 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 					auxflow_records_callback *callback, void *context,
 					struct auxflow_error *error)
 {
-	struct record_sink sink = { { DETAIL_RUNS, false, create_renderer, destroy_renderer, render,
-				      NULL, emit },
+	struct record_sink sink = { { .detail = DETAIL_RUNS,
+				      .create_renderer = create_renderer,
+				      .destroy_renderer = destroy_renderer,
+				      .render = render,
+				      .emit = emit },
 				    capture->history.store->graph.nodes,
 				    callback,
 				    context };

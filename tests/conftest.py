@@ -10,6 +10,9 @@ from support.programs import BUILD, TESTDATA, Program
 # A sanitizer's report must not pass for one of auxflow's own exit codes.
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = "exitcode=99:" + os.environ.get(variable, "")
+# No test may read the user's own build-id cache, or ask the network.
+os.environ["PERF_BUILDID_DIR"] = "/nonexistent"
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 @pytest.fixture(scope="session")

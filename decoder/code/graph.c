@@ -232,6 +232,18 @@ const uint8_t *node_bytes(const struct graph *graph, const struct node *node, un
 		       : NULL;
 }
 
+bool node_is_indirect(const struct graph *graph, const struct node *node)
+{
+	const uint8_t *last =
+		node->stated ? node_bytes(graph, node, (unsigned)node->size - node->last_size,
+					  node->size)
+			     : NULL;
+	enum control control =
+		last ? instruction_decode(node->isa, last, node->last_size).control : node->control;
+
+	return control >= CONTROL_RETURN && control < CONTROL_INVALID;
+}
+
 void node_offsets(const struct graph *graph, const struct node *node,
 		  uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1])
 {

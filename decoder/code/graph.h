@@ -103,6 +103,9 @@ void node_offsets(const struct graph *graph, const struct node *node,
 const uint8_t *node_bytes(const struct graph *graph, const struct node *node, unsigned first,
 			  unsigned end);
 
+/* Whether its last instruction takes its target from a register or memory. */
+bool node_is_indirect(const struct graph *graph, const struct node *node);
+
 static inline uint32_t graph_node_at(struct graph_hand *hand, uint64_t place)
 {
 	return place >> 32 ? graph_node_at_point(hand, place) : (uint32_t)place;

@@ -37,6 +37,9 @@ struct instruction x86_decode(enum isa isa, const uint8_t *code, size_t availabl
 /* The same through Zydis alone, which x86_decode() falls back on. */
 struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *code, size_t available);
 
+struct ZydisDecoder_;
+void x86_init_zydis(struct ZydisDecoder_ *decoder, enum isa isa);
+
 /* For A32 and T32 only the size is filled in: OpenCSD follows that code. */
 struct instruction arm_decode(enum isa isa, const uint8_t *code, size_t available);
 

@@ -1,5 +1,8 @@
 #include "decoder/code/store.h"
 
+#include "decoder/code/disassembly.h"
+#include "decoder/code/source_lines.h"
+
 #include "decoder/code/debuginfod.h"
 
 #include <errno.h>
@@ -59,6 +62,8 @@ void store_release(struct auxflow_code *store)
 	vec_foreach (folder, &store->symfs)
 		free(*folder);
 	debuginfod_destroy(store->debuginfod);
+	source_files_destroy(store->source_files);
+	disassembler_destroy(store->disassembler);
 	free(store->perf_cache);
 	index_map_free(&store->patched_regions);
 	vec_free(&store->symfs);
@@ -156,7 +161,11 @@ const struct symbol_table *store_symbols(struct auxflow_code *store, struct imag
 {
 	if (!image->symbols) {
 		pthread_mutex_lock(&store->lock);
-		struct symbol_table *made = image->symbols ? NULL : symbol_table_create(image);
+
+		const struct image *debug =
+			image_is_stripped(image) ? store_debug_image(store, image) : NULL;
+		struct symbol_table *made =
+			image->symbols ? NULL : symbol_table_create(image, debug);
 
 		if (made) {
 			image->symbols = made;

@@ -19,6 +19,8 @@ struct auxflow_code {
 	atomic_bool out_of_memory; /* a search could not finish, so its result is no answer */
 	pthread_mutex_t lock;      /* recursive; for all that follows, but not the graph's nodes */
 	struct debuginfod *debuginfod;
+	struct source_files *source_files;
+	struct disassembler *disassembler;
 	struct image *own_vdso;
 	struct index_map patched_regions; /* by their bytes */
 	VEC(struct stored_image) images;

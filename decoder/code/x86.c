@@ -191,18 +191,23 @@ static struct instruction classify(const ZydisDecodedInstruction *decoded)
 	}
 }
 
+void x86_init_zydis(ZydisDecoder *decoder, enum isa isa)
+{
+	if (isa == ISA_X86_64)
+		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	else if (isa == ISA_X86_32)
+		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+	else
+		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+}
+
 NOINLINE struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *code,
 						  size_t available)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
 
-	if (isa == ISA_X86_64)
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	else if (isa == ISA_X86_32)
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-	else
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+	x86_init_zydis(&decoder, isa);
 
 	ZyanStatus status =
 		ZydisDecoderDecodeInstruction(&decoder, NULL, code, available, &decoded);

@@ -29,6 +29,9 @@ struct piece {
 struct sink {
 	enum detail detail;
 	bool takes_paths; /* see struct step */
+	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
+	 * itself. */
+	bool follows_calls;
 	void *(*create_renderer)(struct sink *sink);
 	void (*destroy_renderer)(void *renderer);
 	bool (*render)(void *renderer, const struct piece *piece, byte_buffer *out);

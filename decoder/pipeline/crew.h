@@ -27,6 +27,11 @@ struct crew {
 	VEC(struct crew_member *) members;
 };
 
+static inline bool crew_renders_in_turn(const struct crew *crew)
+{
+	return crew->gate || (crew->sink && crew->sink->follows_calls);
+}
+
 /* For one thread. The caller keeps the others out of this call. NULL when out of memory. */
 struct crew_member *crew_join(struct crew *crew);
 void crew_deinit(struct crew *crew);

@@ -20,8 +20,9 @@ static bool add(struct lister *lister, const struct code_source *source,
 	}
 	return index_map_put(&lister->by_symbol, key, (uint32_t)lister->functions->count) &&
 	       vec_push(lister->functions,
-			(struct auxflow_function){ symbol ? symbol->name : NULL, source->file->name,
-						   instructions });
+			(struct auxflow_function){ symbol ? symbol_name(symbol, source->file->name)
+							  : NULL,
+						   source->file->name, instructions });
 }
 
 static bool add_node(struct lister *lister, const struct node *node, uint64_t passes)

@@ -1,5 +1,6 @@
 #include "decoder/pipeline/run.h"
 
+#include "decoder/pipeline/inside.h"
 #include "decoder/pipeline/last.h"
 #include "decoder/pipeline/scheduler.h"
 #include "decoder/pipeline/summary.h"
@@ -11,7 +12,8 @@
 static size_t batch_steps(const struct layout *layout)
 {
 	enum {
-		MOST = 2048, LEAST = 256,
+		MOST = 2048,
+		LEAST = 256,
 		IN_ALL_STREAMS = 1 << 20
 	};
 
@@ -34,6 +36,10 @@ static bool check(const struct auxflow_capture *capture, const struct auxflow_op
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "the last lines can be chosen only where branches or instructions are "
 			    "shown");
+	if (options->function && (options->last || detail <= DETAIL_NONE))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "a function can be chosen only where all the flow is shown; leave out "
+			    "the one or the other");
 	if (filter_has_time(options) && !capture->layout.has_time)
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "%s: the trace has no timestamps to choose a time by; leave out the "
@@ -101,7 +107,8 @@ static bool make_plan(struct run *run, struct crew *crew, struct last_lines *las
 {
 	const struct flow_setup *flow = &run->setup.flow;
 
-	run->setup.flow.takes_paths = crew->sink && crew->sink->takes_paths && !flow->options->last;
+	run->setup.flow.takes_paths =
+		crew->sink && crew->sink->takes_paths && !flow->options->last && !crew->gate;
 	if (!flow->options->last)
 		planner_plan(&run->planner, &run->planned);
 	else if (last_lines_plan(last, &run->planner, &run->setup, flow->options->jobs,
@@ -125,13 +132,23 @@ struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
 			     .notes = capture->layout.notes.items,
 			     .sink = sink };
 	struct last_lines last = { 0 };
+	struct inside_gate inside = { 0 };
 	struct auxflow_summary *summary = NULL;
+	bool ready = run_init(&run, capture, options, sink ? sink->detail : DETAIL_COUNTS, error);
 
-	if (run_init(&run, capture, options, sink ? sink->detail : DETAIL_COUNTS, error) &&
-	    make_plan(&run, &crew, &last) && run_plan(&crew, &run.planned, options->jobs, error) &&
-	    check_formats(capture, error) &&
+	if (ready && options->function && !sink->follows_calls) {
+		ready = inside_gate_init(&inside, capture->history.store, options->function,
+					 sink->detail >= DETAIL_RUNS) ||
+			fail_memory(error);
+		run.setup.flow.detail = MAX(sink->detail, DETAIL_RUNS);
+		crew.gate = &inside.gate;
+	}
+	if (ready && make_plan(&run, &crew, &last) &&
+	    run_plan(&crew, &run.planned, options->jobs, error) && check_formats(capture, error) &&
+	    call_stacks_check_chosen(&inside.stacks, capture->recorded.name, error) &&
 	    !(summary = summary_create(&crew, &capture->layout, &run.planned)))
 		fail_memory(error);
+	call_stacks_deinit(&inside.stacks);
 	last_lines_deinit(&last);
 	crew_deinit(&crew);
 	run_deinit(&run);

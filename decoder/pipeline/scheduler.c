@@ -110,7 +110,7 @@ static bool try_rendering(struct scheduler *scheduler, struct crew_member *membe
 	struct merge_lane *first = NULL;
 
 	if (scheduler->job_count == scheduler->max_jobs ||
-	    (scheduler->crew->gate && scheduler->rendering))
+	    (crew_renders_in_turn(scheduler->crew) && scheduler->rendering))
 		return false;
 	if (!scheduler->spare_jobs)
 		scheduler->spare_jobs = calloc(1, sizeof *scheduler->spare_jobs);

@@ -12,5 +12,6 @@ static inline struct auxflow_file file_of_source(const struct code_source *sourc
 {
 	return (struct auxflow_file){ .name = source->file->name,
 				      .path = source->path,
-				      .state = source->state };
+				      .state = source->state,
+				      .reason = source->reason };
 }

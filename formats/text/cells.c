@@ -1,5 +1,8 @@
 #include "formats/text/cells.h"
 
+#include "decoder/calls/functions.h"
+#include "decoder/code/disassembly.h"
+#include "decoder/code/source_lines.h"
 #include "formats/text/escape.h"
 #include "formats/text/numbers.h"
 
@@ -11,23 +14,95 @@ static char *put_name(char *out, const char *name)
 char *put_location(char *out, const struct view *view, struct auxflow_code *store, uint64_t address)
 {
 	struct location location = view_locate(view, store, address);
-	const struct code_source *source = location.source;
+	const char *file = location_file(&location);
 
-	if (location.symbol) {
+	if (location.symbol && location.symbol->name) {
 		uint64_t offset = location.link_address - location.symbol->address;
 
-		out = put_name(out, location.symbol->name);
+		out = put_name(out, symbol_name(location.symbol, location.source->file->name));
 		return offset ? put_hex(stpcpy(out, "+0x"), offset) : out;
 	}
-	/* An offset into a memory dump or anonymous memory would tell nothing. */
-	if (!source || source->file->path || source->in_kernel ||
-	    !strncmp(source->file->name, "//", 2))
-		return put_hex(stpcpy(out, "0x"), address);
+	if (file)
+		out = stpcpy(put_name(out, file), "+");
+	return put_hex(stpcpy(out, "0x"), file ? location.link_address : address);
+}
 
-	const char *slash = strrchr(source->file->name, '/');
+static char *put_source(char *out, const struct row *row, struct auxflow_code *store)
+{
+	enum {
+		MOST_INLINED = 16,
+		WORDS_BETWEEN = 32
+	};
+	struct location location = view_locate(&row->context->view, store, row->ip);
+	struct image *image = location.source ? location.source->image : NULL;
+	struct source_line lines[MOST_INLINED];
+	size_t count =
+		image ? source_lines_at(store, image, location.link_address, lines, MOST_INLINED)
+		      : 0;
+	const char *limit = out + LONGEST_NAME - WORDS_BETWEEN;
 
-	out = put_name(out, slash ? slash + 1 : source->file->name);
-	return put_hex(stpcpy(out, "+0x"), location.link_address);
+	for (const struct source_line *line = lines; line < lines + count; line++) {
+		if ((line->folder ? strlen(line->folder) : 0) + strlen(line->file) >
+		    (size_t)MAX(limit - out, 0))
+			break;
+		out = stpcpy(out, line > lines ? " inlined at " : "");
+		if (line->folder)
+			out = stpcpy(stpcpy(out, line->folder), "/");
+		out = put_decimal(stpcpy(stpcpy(out, line->file), ":"), line->line);
+	}
+	return out;
+}
+
+/* A branch's target is named: that in the code, or else the one that it went to. */
+static char *put_instruction(char *out, const struct row *row, struct auxflow_code *store)
+{
+	if (!row->bytes)
+		return out;
+
+	struct instruction instruction = instruction_decode(row->isa, row->bytes, row->size);
+	uint64_t target =
+		instruction.control <= CONTROL_CALL
+			? row->ip + instruction.size + (uint64_t)(int64_t)instruction.displacement
+		: row->has_to ? row->to
+			      : 0;
+
+	out = put_assembly(out, store, row->isa, row->bytes, row->size, row->ip);
+	if (target)
+		out = stpcpy(put_location(stpcpy(out, " <"), &row->context->view, store, target),
+			     ">");
+	return out;
+}
+
+static char *put_tree(char *out, const struct row *row)
+{
+	enum {
+		DEEPEST_INDENT = 40
+	};
+	size_t indent = 2 * MIN(row->call.depth, DEEPEST_INDENT);
+	bool closes = row->kind == AUXFLOW_KIND_RETURN && !row->call.is_leaf;
+
+	out = (char *)memset(out, ' ', indent) + indent;
+	if (row->call.depth > DEEPEST_INDENT)
+		out = stpcpy(put_decimal(stpcpy(out, "["), (int64_t)row->call.depth), "] ");
+	out = put_name(stpcpy(out, closes ? "} " : ""), row->call.function);
+	out = stpcpy(out, row->kind == AUXFLOW_KIND_CALL ? " {" : "");
+	return row->detail ? stpcpy(stpcpy(stpcpy(out, "  ("), row->detail), ")") : out;
+}
+
+/* Such as "12.345 us": three digits after the point, in the unit that suits. */
+static char *put_duration(char *out, uint64_t nanoseconds)
+{
+	static const char *const units[] = { " us", " ms", " s " };
+	unsigned unit = 0;
+
+	if (nanoseconds < 1000)
+		return stpcpy(put_decimal(out, (int64_t)nanoseconds), " ns");
+	for (; nanoseconds >= 1000000 && unit + 1 < ARRAY_COUNT(units); unit++)
+		nanoseconds /= 1000;
+	out = put_decimal(out, (int64_t)(nanoseconds / 1000));
+	put_decimal(out, (int64_t)(1000 + nanoseconds % 1000));
+	*out = '.';
+	return stpcpy(out + 4, units[unit]);
 }
 
 static char *put_nothing(char *out, enum auxflow_syntax syntax)
@@ -59,12 +134,20 @@ static char *put_words(char *out, enum field field, const struct row *row,
 	case FIELD_KIND:
 		return stpcpy(out, auxflow_kind_name(row->kind));
 	case FIELD_SYM:
+		if (row->call.function)
+			return put_name(out, row->call.function);
 		return row->ip ? put_location(out, view, store, row->ip) : out;
 	case FIELD_TO_SYM:
 		return row->has_to && row->to ? put_location(out, view, store, row->to) : out;
 	case FIELD_DSO:
 		source = row->ip ? view_locate(view, store, row->ip).source : NULL;
 		return source ? put_name(out, source->file->name) : out;
+	case FIELD_SRC:
+		return row->ip ? put_source(out, row, store) : out;
+	case FIELD_ASM:
+		return put_instruction(out, row, store);
+	case FIELD_TREE:
+		return put_tree(out, row);
 	case FIELD_BYTES:
 		return put_bytes(out, row);
 	default:
@@ -72,15 +155,35 @@ static char *put_words(char *out, enum field field, const struct row *row,
 	}
 }
 
-static char *put_value(char *out, enum auxflow_syntax syntax, enum field field,
+/* Of the call that the row ends. */
+static char *put_measure(char *out, const struct line_format *format, enum field field,
+			 const struct row *row)
+{
+	if (row->kind != AUXFLOW_KIND_RETURN ||
+	    (field == FIELD_DURATION && !row->call.has_duration))
+		return format->for_people ? out : put_nothing(out, format->syntax);
+	if (field == FIELD_INSTRUCTIONS)
+		return put_decimal(out, (int64_t)row->call.instructions);
+	return format->for_people ? put_duration(out, row->call.duration)
+				  : put_seconds(out, row->call.duration);
+}
+
+static char *put_value(char *out, const struct line_format *format, enum field field,
 		       const struct row *row, struct auxflow_code *store)
 {
-	char words[LONGEST_NAME + 32];
+	enum auxflow_syntax syntax = format->syntax;
+	char words[LONGEST_WORDS];
 	size_t length;
 
 	switch (field) {
 	case FIELD_TIME:
 		return row->time ? put_seconds(out, row->time) : put_nothing(out, syntax);
+	case FIELD_DEPTH:
+		return row->call.function ? put_decimal(out, (int64_t)row->call.depth)
+					  : put_nothing(out, syntax);
+	case FIELD_DURATION:
+	case FIELD_INSTRUCTIONS:
+		return put_measure(out, format, field, row);
 	case FIELD_CPU:
 		return put_decimal(out, row->context->cpu);
 	case FIELD_PID:
@@ -97,7 +200,7 @@ char *put_cell(char *out, const struct line_format *format, const struct column 
 	       const struct row *row, struct auxflow_code *store)
 {
 	char *start = stpcpy(out, column->before);
-	char *end = put_value(start, format->syntax, column->field, row, store);
+	char *end = put_value(start, format, column->field, row, store);
 	size_t length = (size_t)(end - start), width = (size_t)abs(column->width);
 
 	if (length >= width)

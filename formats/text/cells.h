@@ -7,7 +7,8 @@
 enum {
 	LONGEST_NAME = 4096, /* longer ones are cut */
 	LONGEST_COMM = 64,
-	LONGEST_CELL = 6 * (LONGEST_NAME + 64),
+	LONGEST_WORDS = LONGEST_NAME + 512,
+	LONGEST_CELL = 6 * LONGEST_WORDS + 64,
 };
 
 /* What a line is about. */
@@ -19,6 +20,13 @@ struct row {
 	enum auxflow_kind kind;
 	const uint8_t *bytes; /* of the instruction, or NULL */
 	uint8_t size;
+	enum isa isa;
+	struct {
+		const char *function; /* NULL unless the row is of a call tree */
+		size_t depth;
+		uint64_t instructions, duration;
+		bool has_duration, is_leaf;
+	} call;
 	const char *detail; /* or NULL */
 };
 

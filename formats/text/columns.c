@@ -4,9 +4,32 @@
 #include <strings.h>
 
 static const char *const field_names[FIELD_COUNT] = {
-	"time", "cpu", "pid",    "tid", "comm",  "ip",     "to",
-	"kind", "sym", "to_sym", "dso", "bytes", "detail",
+	[FIELD_TIME] = "time",
+	[FIELD_CPU] = "cpu",
+	[FIELD_PID] = "pid",
+	[FIELD_TID] = "tid",
+	[FIELD_COMM] = "comm",
+	[FIELD_IP] = "ip",
+	[FIELD_TO] = "to",
+	[FIELD_KIND] = "kind",
+	[FIELD_SYM] = "sym",
+	[FIELD_TO_SYM] = "to_sym",
+	[FIELD_DSO] = "dso",
+	[FIELD_SRC] = "src",
+	[FIELD_BYTES] = "bytes",
+	[FIELD_ASM] = "asm",
+	[FIELD_DEPTH] = "depth",
+	[FIELD_INSTRUCTIONS] = "instructions",
+	[FIELD_DURATION] = "duration",
+	[FIELD_DETAIL] = "detail",
+	[FIELD_TREE] = "function",
 };
+
+/* The end of the fields that can be asked for. */
+static enum field fields_end(const struct line_format *format)
+{
+	return format->show == AUXFLOW_SHOW_CALLS ? FIELD_TREE : FIELD_DEPTH;
+}
 
 const char *field_name(enum field field)
 {
@@ -30,13 +53,20 @@ static void lay_out_for_people(struct line_format *format, struct known_fields k
 	if (known.cpu)
 		add(format, FIELD_CPU, " ", known.time ? 4 : 5);
 	add(format, FIELD_TID, " ", 5);
+	if (format->show == AUXFLOW_SHOW_CALLS) {
+		if (known.time)
+			add(format, FIELD_DURATION, " ", 11);
+		add(format, FIELD_INSTRUCTIONS, " ", 13);
+		add(format, FIELD_TREE, "  ", 0);
+		return;
+	}
 	if (format->show == AUXFLOW_SHOW_INSTRUCTIONS) {
 		add(format, FIELD_IP, "  ", 12);
 		add(format, FIELD_SYM, "  ", 0);
 		return;
 	}
 	add(format, FIELD_KIND, "  ", -5);
-	add(format, FIELD_SYM, " ", -21);
+	add(format, FIELD_SYM, " ", -28);
 	add(format, FIELD_TO_SYM, " -> ", 0);
 }
 
@@ -58,11 +88,12 @@ static void add_for_programs(struct line_format *format, enum field field)
 			 "%c\"%s\":", format->column_count == 1 ? '{' : ',', field_name(field));
 }
 
-static bool fail_field(struct auxflow_error *error, const char *name, size_t length)
+static bool fail_field(const struct line_format *format, struct auxflow_error *error,
+		       const char *name, size_t length)
 {
 	char names[256], *end = names;
 
-	for (enum field field = 0; field < FIELD_DETAIL; field++)
+	for (enum field field = 0; field < fields_end(format); field++)
 		end = stpcpy(stpcpy(end, field ? "," : ""), field_name(field));
 	return fail(error, AUXFLOW_ERROR_OPTION, "there is no field '%.*s'; choose from %s",
 		    (int)MIN(length, 64), name, names);
@@ -76,18 +107,19 @@ static bool parse_fields(struct line_format *format, const char *list, struct au
 		enum field field = 0;
 
 		length = strcspn(list, separators);
-		while (field < FIELD_DETAIL && (strncasecmp(list, field_name(field), length) != 0 ||
-						field_name(field)[length]))
+		while (field < fields_end(format) &&
+		       (strncasecmp(list, field_name(field), length) != 0 ||
+			field_name(field)[length]))
 			field++;
-		if (field == FIELD_DETAIL)
-			return fail_field(error, list, length);
+		if (field == fields_end(format))
+			return fail_field(format, error, list, length);
 		if (has(format, field))
 			return fail(error, AUXFLOW_ERROR_OPTION,
 				    "the field '%s' is named twice; name it once",
 				    field_name(field));
 		add_for_programs(format, field);
 	}
-	return format->column_count || fail_field(error, "", 0);
+	return format->column_count || fail_field(format, error, "", 0);
 }
 
 bool line_format_init(struct line_format *format, const struct auxflow_output *output,
@@ -96,6 +128,8 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 	static const char *const default_fields[] = {
 		[AUXFLOW_SHOW_BRANCHES] = "time,cpu,pid,tid,comm,kind,ip,to,sym,to_sym",
 		[AUXFLOW_SHOW_INSTRUCTIONS] = "time,cpu,pid,tid,comm,kind,ip,sym",
+		[AUXFLOW_SHOW_CALLS] =
+			"time,cpu,pid,tid,comm,kind,depth,sym,instructions,duration,detail",
 		[AUXFLOW_SHOW_GAPS] = "time,cpu,pid,tid,comm,kind",
 	};
 
@@ -115,7 +149,7 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 	/* All rows of a table have the same columns, and a gap must be able to say what it is. */
 	if (output->syntax == AUXFLOW_CSV && !has(format, FIELD_KIND))
 		add_for_programs(format, FIELD_KIND);
-	if (output->syntax == AUXFLOW_CSV)
+	if (output->syntax == AUXFLOW_CSV && !has(format, FIELD_DETAIL))
 		add_for_programs(format, FIELD_DETAIL);
 	return true;
 }

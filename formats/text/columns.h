@@ -17,8 +17,15 @@ enum field {
 	FIELD_SYM,
 	FIELD_TO_SYM,
 	FIELD_DSO,
+	FIELD_SRC,
 	FIELD_BYTES,
-	FIELD_DETAIL, /* of a row that is no flow; CSV only */
+	FIELD_ASM,
+	/* Only a call tree has these. */
+	FIELD_DEPTH,
+	FIELD_INSTRUCTIONS,
+	FIELD_DURATION,
+	FIELD_DETAIL, /* a remark on a call; in CSV also what a row that is no flow says */
+	FIELD_TREE,   /* for people: the indented name */
 	FIELD_COUNT
 };
 

@@ -2,6 +2,7 @@
 
 #include "decoder/base/bytes.h"
 #include "formats/output.h"
+#include "formats/text/call_tree.h"
 #include "formats/text/events.h"
 #include "formats/text/line_cache.h"
 #include "formats/text/numbers.h"
@@ -10,6 +11,7 @@ struct text_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
 	const struct auxflow_capture *capture;
 	struct line_format format;
+	struct call_tree *calls; /* if those are shown */
 	int fd;
 	bool compresses, has_begun;
 };
@@ -89,8 +91,6 @@ ALWAYS_INLINE const struct prefixes *prefixes_for(struct text_renderer *renderer
 	return prefixes;
 }
 
-
-
 /* A fixed size is a few vector moves with no branch, so copy more than is needed. */
 ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, const size_t at_least)
 {
@@ -112,7 +112,8 @@ ALWAYS_INLINE char *copy_part(char *out, const char **part)
 	return copy_over(out, text, length, 2 * COPY_STRIDE);
 }
 
-ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache, const struct prefixes *prefixes)
+ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
+			       const struct prefixes *prefixes)
 {
 	const uint32_t *line = cache->chosen.items, *end = line + cache->chosen.count;
 	const char *parts = cache->parts.items;
@@ -130,8 +131,11 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache, const 
 	for (; line < end; line++) {
 		const char *part = parts + *line;
 
-		for (const uint16_t *start = prefixes->starts; start < prefixes->starts + prefixes->count; start++)
-			out = copy_part(copy_over(out, prefixes->text + start[0], (size_t)start[1] - start[0], COPY_STRIDE), &part);
+		for (const uint16_t *start = prefixes->starts;
+		     start < prefixes->starts + prefixes->count; start++)
+			out = copy_part(copy_over(out, prefixes->text + start[0],
+						  (size_t)start[1] - start[0], COPY_STRIDE),
+					&part);
 	}
 	return out;
 }
@@ -141,16 +145,22 @@ static FOR_NEWER_CPUS bool render(void *context, const struct piece *piece, byte
 	struct text_renderer *renderer = context;
 	const struct text_sink *sink = renderer->sink;
 
+	if (unlikely(sink->calls) && !call_tree_render(sink->calls, piece, out))
+		return false;
 	if (unlikely(piece->type != SPAN_FLOW))
 		return render_event(&sink->format, &sink->capture->history,
 				    &sink->capture->recorded, piece, out);
+
+	if (unlikely(sink->calls))
+		return true;
 
 	const struct prefixes *prefixes = prefixes_for(renderer, piece);
 	struct line_cache *cache = &renderer->lines;
 	size_t size;
 
 	if (!line_cache_choose(cache, piece->steps, piece->context, &size) ||
-	    !vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size + 4 * COPY_STRIDE))
+	    !vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size +
+				      4 * COPY_STRIDE))
 		return false;
 	out->count = (size_t)(copy_lines(out->items + out->count, cache, prefixes) - out->items);
 	return true;
@@ -187,27 +197,43 @@ static void *create_renderer(struct sink *base)
 	return NULL;
 }
 
+/* What the sink itself adds. Takes @text, and fails if it was not @made. */
+static bool write_own(const struct text_sink *sink, byte_buffer *text, bool made,
+		      struct auxflow_error *error)
+{
+	struct compressor compressor = { 0 };
+	bool written = made && (!sink->compresses || compress_buffer(&compressor, text))
+			       ? output_write(sink->fd, text, error)
+			       : fail_memory(error);
+
+	compressor_deinit(&compressor);
+	vec_free(text);
+	return written;
+}
+
 /* Not before there is output, so that a run that fails at once has written nothing. */
 static bool begin_output(struct text_sink *sink, struct auxflow_error *error)
 {
-	struct compressor compressor = { 0 };
 	byte_buffer heading = { 0 };
 
 	if (sink->has_begun)
 		return true;
 	sink->has_begun = true;
-
-	bool made = vec_reserve(&heading, LONGEST_HEADING);
-
-	if (made)
+	if (vec_reserve(&heading, LONGEST_HEADING))
 		heading.count = (size_t)(put_heading(heading.items, &sink->format) - heading.items);
-	made = made && (!sink->compresses || compress_buffer(&compressor, &heading));
+	return write_own(sink, &heading, heading.items, error);
+}
 
-	bool written = made ? output_write(sink->fd, &heading, error) : fail_memory(error);
+static bool end_output(struct text_sink *sink, struct auxflow_error *error)
+{
+	byte_buffer rest = { 0 };
 
-	compressor_deinit(&compressor);
-	vec_free(&heading);
-	return written;
+	if (!sink->calls)
+		return begin_output(sink, error);
+	return call_stacks_check_chosen(&sink->calls->stacks, sink->capture->recorded.name,
+					error) &&
+	       begin_output(sink, error) &&
+	       write_own(sink, &rest, call_tree_finish(sink->calls, &rest), error);
 }
 
 static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error *error)
@@ -224,23 +250,37 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 {
 	static const enum detail details[] = { [AUXFLOW_SHOW_BRANCHES] = DETAIL_TAKEN_BRANCHES,
 					       [AUXFLOW_SHOW_INSTRUCTIONS] = DETAIL_INSTRUCTIONS,
-					       [AUXFLOW_SHOW_GAPS] = DETAIL_NONE };
-	struct text_sink sink = { .capture = capture, .fd = fd, .compresses = output->compress };
+					       [AUXFLOW_SHOW_GAPS] = DETAIL_NONE,
+					       [AUXFLOW_SHOW_CALLS] = DETAIL_RUNS };
+	struct call_tree calls = { 0 };
+	struct text_sink sink = { .capture = capture,
+				  .calls = output->show == AUXFLOW_SHOW_CALLS ? &calls : NULL,
+				  .fd = fd,
+				  .compresses = output->compress };
 	struct known_fields known = { .time = capture->layout.has_time };
+	struct auxflow_summary *summary = NULL;
 
 	vec_foreach (stream, &capture->layout.streams)
 		known.cpu |= stream->cpu != AUXFLOW_UNKNOWN;
 	if (!line_format_init(&sink.format, output, known, error))
 		return NULL;
-	sink.sink = (struct sink){
-		details[output->show], true, create_renderer, destroy_renderer, render, finish, emit
-	};
+	sink.sink = (struct sink){ .detail = details[output->show],
+				   .takes_paths = !sink.calls,
+				   .follows_calls = sink.calls,
+				   .create_renderer = create_renderer,
+				   .destroy_renderer = destroy_renderer,
+				   .render = render,
+				   .finish = finish,
+				   .emit = emit };
 	output_prepare(fd);
-
-	struct auxflow_summary *summary = run_flow(capture, options, &sink.sink, error);
-
-	if (!summary || begin_output(&sink, error))
-		return summary;
-	auxflow_summary_free(summary);
-	return NULL;
+	if (!sink.calls ||
+	    call_tree_init(&calls, &sink.format, capture->history.store, options->function) ||
+	    fail_memory(error))
+		summary = run_flow(capture, options, &sink.sink, error);
+	if (summary && !end_output(&sink, error)) {
+		auxflow_summary_free(summary);
+		summary = NULL;
+	}
+	call_stacks_deinit(&calls.stacks);
+	return summary;
 }

@@ -175,6 +175,7 @@ static const struct step_text *add_step(struct line_cache *cache, const struct s
 				   .ip = step->ip + offsets[i],
 				   .to = step->to,
 				   .has_ip = true,
+				   .isa = node->isa,
 				   .has_to = branches,
 				   .kind = branches ? step->kind : AUXFLOW_KIND_NONE,
 				   .bytes = node_bytes(graph, node, offsets[i], offsets[i + 1]) };
@@ -235,13 +236,16 @@ static NOINLINE void start_again(struct line_cache *cache)
 FOR_NEWER_CPUS bool line_cache_choose(struct line_cache *cache, struct step_range steps,
 				      const struct context *context, size_t *size)
 {
-	enum { LINES_IN_STRIDE = COPY_STRIDE / sizeof(uint32_t) };
+	enum {
+		LINES_IN_STRIDE = COPY_STRIDE / sizeof(uint32_t)
+	};
 	uint64_t view_key = context->view.key;
 
 	if (unlikely(cache->texts.count + cache->parts.count > MAX_KEPT_BYTES))
 		start_again(cache);
 	for (const struct step *step = steps.first; step < steps.end; step++)
-		__builtin_prefetch(text_at(cache, cache->slots[line_cache_slot(cache, step, view_key)]));
+		__builtin_prefetch(
+			text_at(cache, cache->slots[line_cache_slot(cache, step, view_key)]));
 	*size = cache->chosen.count = 0;
 	for (const struct step *step = steps.first; step < steps.end; step++) {
 		const struct step_text *text = line_cache_find(cache, step, view_key);

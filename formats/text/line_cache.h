@@ -8,7 +8,9 @@
 #include "formats/text/cells.h"
 
 /* Copies go in strides of this size, and may read and write two of them past their end. */
-enum { COPY_STRIDE = 32 };
+enum {
+	COPY_STRIDE = 32
+};
 typedef char stride __attribute__((vector_size(COPY_STRIDE), aligned(1), may_alias));
 
 struct line_cache {
@@ -19,7 +21,7 @@ struct line_cache {
 	size_t count;
 	byte_buffer texts;
 	VEC(uint32_t) chosen; /* offsets in `parts` */
-	byte_buffer parts; /* each has a 32-bit length; those of a line follow each other */
+	byte_buffer parts;    /* each has a 32-bit length; those of a line follow each other */
 };
 
 /* False when out of memory; deinit either way. */
@@ -31,4 +33,5 @@ void line_cache_deinit(struct line_cache *cache);
  * Put the lines of @steps in `chosen`. @size becomes at least that of all their parts. False when
  * out of memory.
  */
-bool line_cache_choose(struct line_cache *cache, struct step_range steps, const struct context *context, size_t *size);
+bool line_cache_choose(struct line_cache *cache, struct step_range steps,
+		       const struct context *context, size_t *size);

@@ -1,0 +1,119 @@
+#include "decoder/calls/functions.h"
+
+#include <inttypes.h>
+
+bool function_finder_init(struct function_finder *finder, struct auxflow_code *store,
+			  const char *chosen)
+{
+	*finder =
+		(struct function_finder){ .store = store,
+					  .chosen = chosen,
+					  .kept = calloc(KEPT_WHEREABOUTS, sizeof *finder->kept) };
+	return finder->kept;
+}
+
+void function_finder_deinit(struct function_finder *finder)
+{
+	vec_foreach (function, &finder->functions)
+		free(*function);
+	vec_free(&finder->functions);
+	index_map_free(&finder->index);
+	free(finder->kept);
+}
+
+const char *location_file(const struct location *location)
+{
+	const struct code_source *source = location->source;
+
+	/* Memory dumps, the kernel and anonymous memory. */
+	if (!source || source->file->path || source->in_kernel ||
+	    !strncmp(source->file->name, "//", 2))
+		return NULL;
+
+	const char *slash = strrchr(source->file->name, '/');
+
+	return slash ? slash + 1 : source->file->name;
+}
+
+static bool has_name(const struct function *function, const char *name)
+{
+	const char *stored = function->symbol ? function->symbol->name : NULL;
+	size_t length = strlen(name);
+
+	/* A symbol may carry a version, as in memcpy@@GLIBC_2.14. */
+	return !strcmp(function->name, name) ||
+	       (stored && !strncmp(stored, name, length) &&
+		(!stored[length] ||
+		 (stored[length] == '@' && strcmp(stored + length, "@plt") != 0)));
+}
+
+static struct function *make_function(const struct location *location, uint64_t address)
+{
+	enum {
+		LONGEST_MADE_NAME = 256 + 20
+	};
+	struct function *function =
+		calloc(1, sizeof *function + (location->symbol ? 0 : LONGEST_MADE_NAME));
+	const char *file = location_file(location);
+
+	if (!function)
+		return NULL;
+	function->source = location->source;
+	function->symbol = location->symbol;
+	function->name = location->symbol
+				 ? symbol_name(location->symbol, location->source->file->name)
+				 : function->made_name;
+	if (!location->symbol)
+		snprintf(function->made_name, LONGEST_MADE_NAME, "%.255s%s0x%" PRIx64,
+			 file ? file : "", file ? "+" : "",
+			 file ? location->link_address : address);
+	function->is_cold_part = strstr(function->name, ".cold");
+	function->saves_context = strstr(function->name, "setjmp");
+	function->starts_process = !strcmp(function->name, "_start");
+	return function;
+}
+
+static const struct function *intern(struct function_finder *finder,
+				     const struct location *location, uint64_t address)
+{
+	uint64_t key = location->symbol
+			       ? (uintptr_t)location->symbol
+			       : hash_mix((uintptr_t)location->source) +
+					 (location->source ? location->link_address : address);
+	uint32_t index = index_map_get(&finder->index, key);
+
+	if (index != NO_INDEX)
+		return finder->functions.items[index];
+
+	struct function *function = make_function(location, address);
+
+	if (!function || !vec_push(&finder->functions, function)) {
+		free(function);
+		return NULL;
+	}
+	function->index = (uint32_t)finder->functions.count - 1;
+	function->is_chosen = finder->chosen && has_name(function, finder->chosen);
+	finder->saw_chosen |= function->is_chosen;
+	return index_map_put(&finder->index, key, function->index) ? function : NULL;
+}
+
+struct whereabouts find_function(struct function_finder *finder, const struct view *view,
+				 uint64_t address)
+{
+	struct kept_whereabouts *kept =
+		&finder->kept[(hash_mix(address + view->key) >> 32) % KEPT_WHEREABOUTS];
+
+	if (likely(kept->address == address && kept->view_key == view->key))
+		return kept->found;
+
+	struct location location = view_locate(view, finder->store, address);
+	struct whereabouts found = { intern(finder, &location, address), address, 0 };
+
+	if (location.symbol) {
+		found.start -= location.link_address - location.symbol->address;
+		found.size = location.same_until - location.symbol->address;
+	}
+	if (found.function)
+		*kept = (struct kept_whereabouts){ address, view->key, found };
+	return found;
+}

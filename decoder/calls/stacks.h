@@ -1,0 +1,109 @@
+/*
+ * Each thread's call stack, rebuilt from its flow in order. A frame is kept only while the flow
+ * bears it out: where it does not, as after lost trace or a switch of stacks, the frames are closed
+ * and the stack starts again from the function that is running.
+ */
+#pragma once
+
+#include "decoder/calls/functions.h"
+#include "decoder/flow/sink.h"
+
+enum frame_origin {
+	ORIGIN_CALL,
+	ORIGIN_TAIL_CALL, /* it took the place of the frame that jumped to it */
+	ORIGIN_KERNEL,    /* a system call, interrupt or exception */
+	ORIGIN_SIGNAL,
+	/* These were entered out of sight. */
+	ORIGIN_FOUND,
+	ORIGIN_RETURNED_TO, /* it had called all that came since the stack last started */
+};
+
+enum frame_fate {
+	FATE_RETURNED, /* or made a tail call */
+	FATE_UNWOUND,  /* by longjmp or an exception */
+	FATE_LOST,     /* its end is out of sight */
+};
+
+struct frame {
+	struct whereabouts at;
+	uint64_t return_address; /* 0 if not known */
+	uint64_t serial;
+	uint64_t entry_time, entry_instructions, entry_gaps; /* the thread's, when it was entered */
+	uint32_t hidden_calls; /* within the function, as a retpoline makes */
+	enum frame_origin origin;
+	enum frame_origin base_origin; /* of the first frame in its place, before tail calls */
+	bool is_inside_chosen;
+};
+
+struct call_stack {
+	struct context context; /* its latest */
+	uint64_t time, instructions, gaps;
+	VEC(struct frame) frames;
+	uint64_t expected; /* where the flow should go on; 0 if that is not known */
+	enum {
+		FLOW_GOES_ON,
+		FLOW_LEFT,
+		FLOW_LACKED_CODE,
+		FLOW_LOST
+	} state;
+	VEC(struct saved_context) saved;
+	size_t chosen_depth; /* of the outermost frame that is inside the chosen function */
+	void *user;          /* the listener's */
+};
+
+/* Whether the frame's instructions and time are all of a call's. */
+static inline bool frame_is_whole(const struct call_stack *stack, const struct frame *frame,
+				  enum frame_fate fate)
+{
+	return frame->origin < ORIGIN_FOUND && fate != FATE_LOST &&
+	       frame->entry_gaps == stack->gaps;
+}
+
+/* The frame is the last of the stack during both calls. They give false when out of memory. */
+struct call_listener {
+	bool (*enter)(struct call_listener *listener, struct call_stack *stack,
+		      const struct frame *frame);
+	bool (*leave)(struct call_listener *listener, struct call_stack *stack,
+		      const struct frame *frame, enum frame_fate fate);
+};
+
+struct call_stacks {
+	struct call_listener *listener; /* or NULL */
+	const struct graph *graph;
+	const struct node *nodes;
+	struct function_finder finder;
+	VEC(struct call_stack *) stacks;
+	struct index_map index;
+	uint64_t serial;
+	bool out_of_memory;
+};
+
+/* @chosen names a function, or is NULL. False when out of memory; deinit either way. */
+bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, const char *chosen,
+		      struct call_listener *listener);
+void call_stacks_deinit(struct call_stacks *stacks);
+
+/* Take the next piece of a flow with DETAIL_RUNS. False when out of memory. */
+bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece);
+/* The trace is over: close every frame. */
+bool call_stacks_finish(struct call_stacks *stacks);
+
+/* ---- call_stacks_take() in parts, for those who look at the stack at each step ---- */
+
+/* NULL when out of memory. */
+struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context,
+				 uint64_t time);
+/* Before the step: afterwards the last frame is that of its code, if it has any. */
+void call_stack_arrive(struct call_stacks *stacks, struct call_stack *stack,
+		       const struct step *step);
+void call_stack_depart(struct call_stacks *stacks, struct call_stack *stack,
+		       const struct step *step);
+
+static inline bool call_stack_is_inside_chosen(const struct call_stack *stack)
+{
+	return stack->frames.count && vec_last(&stack->frames)->is_inside_chosen;
+}
+
+/* Fails, with what to do, if a function was chosen and none of that name ran. */
+bool call_stacks_check_chosen(const struct call_stacks *stacks, const char *capture_name,
+			      struct auxflow_error *error);

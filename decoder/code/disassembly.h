@@ -1,0 +1,15 @@
+/* Instructions as text: x86 by Zydis in AT&T syntax, Arm by capstone, which is loaded on first use.
+ */
+#pragma once
+
+#include "decoder/code/store.h"
+
+enum {
+	LONGEST_ASSEMBLY = 256
+};
+
+/* Writes no more than LONGEST_ASSEMBLY bytes and no NUL; nothing if it cannot. Returns the end. */
+char *put_assembly(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
+		   size_t size, uint64_t address);
+
+void disassembler_destroy(struct disassembler *disassembler);
