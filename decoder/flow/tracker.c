@@ -133,15 +133,24 @@ void tracker_end_span(struct tracker *tracker)
 	uint32_t lines = tracker->setup->detail == DETAIL_INSTRUCTIONS ? (uint32_t)instructions
 			 : tracker->setup->takes_paths                 ? steps * USUAL_PATH_LINES
 								       : steps;
-	struct span span = { .at = tracker->now,
-			     .instructions = instructions,
-			     .weight = batch_weight(batch) + lines,
-			     .context = (uint32_t)batch->contexts.count - 1,
-			     .first = first,
-			     .steps = steps & MAX_SPAN_STEPS,
-			     .type = SPAN_FLOW };
 
-	check_memory(tracker, tracker->context_is_in_batch && vec_push(&batch->spans, span));
+	if (unlikely(!tracker->context_is_in_batch || !vec_reserve(&batch->spans, 1))) {
+		check_memory(tracker, false);
+		return;
+	}
+
+	/* Member by member: a copy would stall on the stores that have just made its source. */
+	uint32_t weight = batch_weight(batch) + lines;
+	struct span *span = &batch->spans.items[batch->spans.count++];
+
+	span->at.time = tracker->now.time;
+	span->at.order = tracker->now.order;
+	span->instructions = instructions;
+	span->weight = weight;
+	span->context = (uint32_t)batch->contexts.count - 1;
+	span->first = first;
+	span->steps = steps & MAX_SPAN_STEPS;
+	span->type = SPAN_FLOW;
 }
 
 void tracker_end_batch(struct tracker *tracker, bool ends_unit)
