@@ -95,9 +95,8 @@ struct auxflow_file {
 	const char *name; /* as recorded */
 	const char *path; /* the file that is used, or the first that was refused, or NULL */
 	enum auxflow_file_state state;
-	uint64_t gaps; /* how often the flow ran into it and could not go on */
-	const char
-		*reason; /* why `path` was refused, as in "is for another architecture"; or NULL */
+	uint64_t gaps;      /* how often the flow ran into it and could not go on */
+	const char *reason; /* why `path` was refused: "is for another architecture"; or NULL */
 };
 
 /* ---- Captures ---- */
@@ -335,6 +334,30 @@ bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_er
 struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 				       const struct auxflow_options *options,
 				       const struct auxflow_output *output, int fd,
+				       struct auxflow_error *error);
+
+/** perf script's options; see docs/script.md. Set `size`. Zero is every other field's default. */
+struct auxflow_script {
+	size_t size;
+	const char *itrace;
+	const char *const *fields; /* the value of each -F, in order */
+	size_t field_count;
+	unsigned file_width; /* the least, for the names of code files */
+	bool nanoseconds;
+	bool disassembles; /* the insn field shows assembly, not bytes */
+	bool switch_events, mmap_events, task_events;
+};
+
+/** Whether auxflow_script() would accept @script. */
+bool auxflow_script_check(const struct auxflow_script *script, struct auxflow_error *error);
+
+/** Whether @capture holds trace of a kind that auxflow_script() can show. */
+bool auxflow_script_takes(const struct auxflow_capture *capture);
+
+/** Like auxflow_export(), but in the text of perf script. */
+struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
+				       const struct auxflow_options *options,
+				       const struct auxflow_script *script, int fd,
 				       struct auxflow_error *error);
 
 struct auxflow_verdict {

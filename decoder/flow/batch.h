@@ -21,6 +21,12 @@ struct step {
 	uint32_t group : 24; /* of a path; else 0 */
 };
 
+/* Further kinds of step, for a sink that takes marks. `to` is their value. */
+enum mark {
+	MARK_SYNC = 0xf0, /* a PSB: its position in the stream. `ip` is 0 if tracing is off */
+	MARK_CLOCK_RATIO, /* a CBR, whether or not it has changed */
+};
+
 typedef VEC(struct step) step_list;
 
 struct context {

@@ -29,6 +29,7 @@ struct piece {
 struct sink {
 	enum detail detail;
 	bool takes_paths; /* see struct step */
+	bool takes_marks; /* see enum mark */
 	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
 	 * itself. */
 	bool follows_calls;

@@ -218,6 +218,18 @@ void tracker_event(struct tracker *tracker, uint64_t ip, enum auxflow_kind kind)
 	tracker->span_has_event = true;
 }
 
+void tracker_mark(struct tracker *tracker, enum mark mark, uint64_t ip, uint64_t value)
+{
+	struct step step = { .ip = ip, .to = value, .kind = (uint8_t)mark };
+
+	/* A step that waits for its target must stay the last. */
+	if (!tracker->setup->takes_marks || tracker->walker.mode != WALK_RECORD ||
+	    tracker->walker.target_is_open)
+		return;
+	check_memory(tracker, vec_push(&tracker->batch->steps, step));
+	tracker->span_has_event = true;
+}
+
 void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t index)
 {
 	tracker_end_span(tracker);

@@ -23,6 +23,7 @@ struct flow_setup {
 	const struct auxflow_options *options;
 	enum detail detail;
 	bool takes_paths; /* see struct step; else they are expanded as each span ends */
+	bool takes_marks; /* see enum mark */
 	bool has_time, merged_by_time;
 	bool converts_timestamps; /* Arm: they count what perf's clock counts */
 	bool common_clock;        /* trace times can be compared with the sideband's */
@@ -82,6 +83,7 @@ void tracker_set_order(struct tracker *tracker, uint64_t order);
 void tracker_set_thread(struct tracker *tracker, int32_t tid, uint64_t from, uint64_t until);
 
 void tracker_event(struct tracker *tracker, uint64_t ip, enum auxflow_kind kind);
+void tracker_mark(struct tracker *tracker, enum mark mark, uint64_t ip, uint64_t value);
 void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t index);
 /* Fills in the start of @gap. */
 void tracker_gap(struct tracker *tracker, struct gap *gap);

@@ -70,6 +70,7 @@ bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, 
 		clock->scaled_ticks += packet->value * clock->cycle_scale;
 		return true;
 	case PT_CBR:
+		clock->ratio = (uint8_t)ratio;
 		clock->cycle_scale =
 			ratio ? ((uint32_t)clock->capture->pt.max_non_turbo_ratio << SCALE_SHIFT) /
 					ratio

@@ -15,6 +15,7 @@ struct pt_clock {
 		MTC_FIRST,
 		MTC_RUNNING
 	} mtc_state;
+	uint8_t ratio;         /* of the last CBR packet, or 0 */
 	uint32_t cycle_scale;  /* TSC ticks for each cycle, times 2^16 */
 	uint64_t scaled_ticks; /* from cycles since the last true time, times 2^16 */
 };

@@ -152,11 +152,23 @@ static void start_psb(struct pt_decoder *decoder)
 	forget_calls(decoder, AUXFLOW_CAUSE_WRONG_CODE);
 }
 
+static void mark_clock_ratio(struct pt_decoder *decoder, uint64_t ip)
+{
+	if (decoder->clock.ratio && !decoder->in_psb)
+		tracker_mark(&decoder->segment->tracker, MARK_CLOCK_RATIO, ip,
+			     decoder->clock.ratio);
+}
+
 static void end_psb(struct pt_decoder *decoder)
 {
+	struct tracker *tracker = &decoder->segment->tracker;
+	uint64_t ip = decoder->psb_has_ip ? decoder->psb_ip : 0;
+
 	decoder->in_psb = false;
-	if (decoder->psb_has_ip)
+	if (decoder->psb_has_ip || tracker->setup->takes_marks)
 		pt_choose_thread(decoder, decoder->segment->window.at);
+	tracker_mark(tracker, MARK_SYNC, ip, decoder->psb_position);
+	mark_clock_ratio(decoder, ip);
 	if (decoder->segment->setup->engine == AUXFLOW_ENGINE_LIBRARY)
 		hand_over(decoder);
 	else if (decoder->psb_has_ip)
@@ -388,7 +400,7 @@ static void next_packet(struct pt_decoder *decoder)
 	if (packet.type == PT_PSB)
 		start_psb(decoder);
 	else if (packet.type == PT_CUT)
-		give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_IMPLIED, PT_SEEKING);
+		give_up(decoder, segment_cut_cause(segment), GAP_IMPLIED, PT_SEEKING);
 	if (segment->done)
 		return;
 	window->at += packet.size;
@@ -397,6 +409,8 @@ static void next_packet(struct pt_decoder *decoder)
 		handle_bad_packet(decoder, at);
 	} else if (pt_clock_update(&decoder->clock, &packet, segment->fragment->reference)) {
 		handle_time(decoder);
+		if (packet.type == PT_CBR)
+			mark_clock_ratio(decoder, 0);
 	} else if (decoder->in_psb && packet.type == PT_FUP) {
 		decoder->psb_has_ip = packet.has_ip;
 		decoder->psb_ip = packet.value;
@@ -440,11 +454,11 @@ static void decode(struct segment *segment)
 	}
 }
 
-static void end_run(struct segment *segment)
+static void tell_proven_flow(struct segment *segment)
 {
 	struct pt_decoder *decoder = (struct pt_decoder *)segment->state;
 
-	if (catch_up(decoder, true))
+	if (!decoder->library && catch_up(decoder, true))
 		pt_time_passed(decoder);
 }
 
@@ -453,4 +467,9 @@ static void deinit(struct segment *segment)
 	libipt_destroy(((struct pt_decoder *)segment->state)->library);
 }
 
-const struct backend pt_backend = { sizeof(struct pt_decoder), start_run, decode, end_run, deinit };
+const struct backend pt_backend = { .state_size = sizeof(struct pt_decoder),
+				    .start_run = start_run,
+				    .decode = decode,
+				    .catch_up = tell_proven_flow,
+				    .end_run = tell_proven_flow,
+				    .deinit = deinit };

@@ -31,6 +31,7 @@ struct arguments {
 	const char *vmlinux, *kallsyms;
 	struct auxflow_options options;
 	struct auxflow_output output;
+	struct auxflow_script script;
 	const char *output_path;
 	uint32_t strict_causes; /* a bit for each enum auxflow_cause */
 	bool json;
@@ -57,6 +58,7 @@ struct command {
 	/* A command has one of these. `work` finds its one capture and its output open. */
 	enum exit_code (*work)(struct session *session);
 	enum exit_code (*run)(const struct arguments *arguments);
+	enum exit_code (*main)(int argc, char **argv); /* it has options and help of its own */
 };
 
 extern const struct command info_command, decode_command, stats_command, verify_command,
