@@ -216,7 +216,7 @@ static void next_packet(struct etm_decoder *decoder)
 	if (segment->done)
 		return;
 	if (packet.type == ETM_CUT)
-		lose_sync(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_IMPLIED, SYNC_SEEKING);
+		lose_sync(decoder, segment_cut_cause(segment), GAP_IMPLIED, SYNC_SEEKING);
 	else if (packet.type == ETM_OVERFLOW)
 		lose_sync(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, SYNC_NEEDS_INFO);
 	window->at += packet.size;
@@ -271,6 +271,15 @@ static void decode(struct segment *segment)
 		next_packet(decoder);
 }
 
+static void catch_up(struct segment *segment)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)segment->state;
+
+	if (decoder->library)
+		opencsd_flush(decoder->library);
+	etm_catch_up(decoder);
+}
+
 static void end_run(struct segment *segment)
 {
 	struct etm_decoder *decoder = (struct etm_decoder *)segment->state;
@@ -287,5 +296,9 @@ static void deinit(struct segment *segment)
 	vec_free(&decoder->speculation.queue);
 }
 
-const struct backend etm4_backend = { sizeof(struct etm_decoder), start_run, decode, end_run,
-				      deinit };
+const struct backend etm4_backend = { .state_size = sizeof(struct etm_decoder),
+				      .start_run = start_run,
+				      .decode = decode,
+				      .catch_up = catch_up,
+				      .end_run = end_run,
+				      .deinit = deinit };

@@ -64,6 +64,14 @@ static void deinit(struct segment *segment)
 	decoder->library = NULL;
 }
 
+static void catch_up(struct segment *segment)
+{
+	struct etm3_decoder *decoder = (struct etm3_decoder *)segment->state;
+
+	if (decoder->library)
+		opencsd_flush(decoder->library);
+}
+
 static void end_run(struct segment *segment)
 {
 	struct etm3_decoder *decoder = (struct etm3_decoder *)segment->state;
@@ -73,5 +81,9 @@ static void end_run(struct segment *segment)
 	deinit(segment);
 }
 
-const struct backend etm3_backend = { sizeof(struct etm3_decoder), start_run, decode, end_run,
-				      deinit };
+const struct backend etm3_backend = { .state_size = sizeof(struct etm3_decoder),
+				      .start_run = start_run,
+				      .decode = decode,
+				      .catch_up = catch_up,
+				      .end_run = end_run,
+				      .deinit = deinit };

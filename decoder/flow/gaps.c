@@ -1,10 +1,5 @@
 #include "decoder/flow/gaps.h"
 
-/* A thread that came to the CPU this shortly before the flow resumed had not yet run any code. */
-enum {
-	ARRIVAL_NANOSECONDS = 2000
-};
-
 bool gap_keeper_absorb(struct gap_keeper *keeper, const struct gap *gap)
 {
 	struct gap *open = &keeper->open;
@@ -45,12 +40,13 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 	size_t before = batch->gaps.count;
 	struct gap part = gap;
 
-	if (!gap.skipped_bytes)
-		last_arrival -= MIN(last_arrival, ARRIVAL_NANOSECONDS);
+	/* After a wrap the source runs on at once. Other losses last until someone makes room. */
+	if (gap.cause == AUXFLOW_CAUSE_COLLISION && !gap.skipped_bytes)
+		last_arrival = MIN(last_arrival, gap.moment - 1);
 	for (const struct slice *slice = slices.first; slice < slices.end; slice++) {
 		bool resumes = gap.end_time && slice->end >= gap.end_time;
 
-		if (slice->begin > (resumes ? MAX(last_arrival, gap.start.time) : UINT64_MAX))
+		if (slice->begin > MAX(last_arrival, gap.start.time))
 			break;
 		if (slice->tid != AUXFLOW_UNKNOWN && slice->tid != gap.tid &&
 		    !keeper->every_thread_traced && !history_has_code(keeper->history, slice->tid))

@@ -3,6 +3,9 @@
 
 #include "decoder/flow/batch.h"
 
+/* For gaps that have no place in time: after all flow. */
+#define ORDER_AT_END (UINT64_MAX - 1)
+
 struct gap_keeper {
 	const struct history *history;
 	bool common_clock;        /* trace times can be compared with the sideband's */

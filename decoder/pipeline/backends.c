@@ -23,11 +23,14 @@ static void count_bytes(struct segment *segment)
 	else if (window->stream->kind == STREAM_NO_INSTRUCTIONS)
 		segment_charge(segment, CHARGE_NO_INSTRUCTIONS);
 	else
-		segment_charge(segment, AUXFLOW_CAUSE_NO_SYNC);
+		segment_charge(segment, segment->run_follows);
 	window->at += MIN((uint64_t)(window->limit - window->at), window->unit_end - position);
 }
 
-static const struct backend counting_backend = { 0, do_nothing, count_bytes, do_nothing, NULL };
+static const struct backend counting_backend = { .start_run = do_nothing,
+						 .decode = count_bytes,
+						 .catch_up = do_nothing,
+						 .end_run = do_nothing };
 
 struct segment *start_unit(const struct segment_setup *setup, const struct stream *stream,
 			   struct unit unit)

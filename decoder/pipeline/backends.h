@@ -10,6 +10,3 @@ struct unit {
 /* With the backend that the stream needs. NULL when out of memory. */
 struct segment *start_unit(const struct segment_setup *setup, const struct stream *stream,
 			   struct unit unit);
-
-/* Where the gaps of streams without flow are shown: they have no time, so after all else. */
-#define ORDER_AT_END (UINT64_MAX - 1)

@@ -14,18 +14,13 @@ struct cutter {
 	struct capture *capture;
 	const struct ring *ring;
 	const lost_list *lost;
-	size_t next_lost;
+	size_t next_lost, next_damage;
 	fragment_list *out;
 	size_t next_extent; /* the first that may hold bytes still to come */
 	enum driver driver;
 	struct fragment like; /* the moments, CPU and thread of what is being cut */
 	bool broken;          /* the next bytes do not continue the last */
 };
-
-static const struct fragment *last_fragment(const struct cutter *cutter)
-{
-	return cutter->out->count ? &vec_last(cutter->out)->fragment : NULL;
-}
 
 static void describe(struct cutter *cutter, uint64_t moment, int32_t cpu, int32_t tid)
 {
@@ -52,19 +47,11 @@ static bool add_loss(struct cutter *cutter, enum auxflow_cause cause, uint64_t f
 	loss.cause = cause;
 	loss.origin = GAP_RECORDED;
 	loss.file_offset = file_offset;
-	/* After a wrap the source runs on at once. Other losses last until someone makes room. */
-	loss.any_thread = breaks && !loss.one_thread && cause != AUXFLOW_CAUSE_COLLISION;
+	loss.any_thread = breaks && !loss.one_thread;
 	if (!breaks && !loss.one_thread)
 		loss.tid = AUXFLOW_UNKNOWN;
 	cutter->broken |= breaks;
 	return vec_push(cutter->out, (struct ring_fragment){ loss, cutter->driver });
-}
-
-static bool ends_with_loss(const struct cutter *cutter, enum auxflow_cause cause)
-{
-	const struct fragment *last = last_fragment(cutter);
-
-	return last && last->is_loss && last->cause == cause;
 }
 
 static bool add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_t size,
@@ -78,7 +65,7 @@ static bool add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_
 		cause = AUXFLOW_CAUSE_CUT_SHORT;
 	if (cause != AUXFLOW_CAUSE_OVERWRITTEN)
 		cutter->layout->unreadable[cause] += size;
-	return ends_with_loss(cutter, cause) || add_loss(cutter, cause, file_offset, true);
+	return add_loss(cutter, cause, file_offset, true);
 }
 
 /* The first extent with bytes at or after @offset, or NULL. */
@@ -158,8 +145,26 @@ static bool add_lost_records(struct cutter *cutter, uint64_t moment)
 
 		if (lost->moment > moment)
 			break;
-		if (!ends_with_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS) &&
-		    !add_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS, lost->lost.file_offset, false))
+		if (!add_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS, lost->lost.file_offset, false))
+			return false;
+		/* In a shared sink it may stand for a fragment between those of other rings. */
+		if (cutter->driver == DRIVER_ETR && !cutter->like.one_thread)
+			vec_last(cutter->out)->fragment.until =
+				MAX(lost->moment, cutter->like.from);
+	}
+	return true;
+}
+
+/* Damage to the container before @file_offset may have taken records of any ring. */
+static bool add_damage(struct cutter *cutter, uint64_t file_offset)
+{
+	for (; cutter->next_damage < cutter->capture->damage.count; cutter->next_damage++) {
+		const struct damage *damage = &cutter->capture->damage.items[cutter->next_damage];
+		bool is_end = damage->cause == AUXFLOW_CAUSE_CUT_SHORT;
+
+		if (file_offset != UINT64_MAX && (is_end || damage->file_offset > file_offset))
+			break;
+		if (!add_loss(cutter, damage->cause, damage->file_offset, is_end))
 			return false;
 	}
 	return true;
@@ -167,11 +172,14 @@ static bool add_lost_records(struct cutter *cutter, uint64_t moment)
 
 /* ---- Bytes that no AUX record names ---- */
 
-static bool is_filler(const struct extent *extent, uint64_t begin, uint64_t end, bool *filler)
+/* Clears @filler if @extent has other bytes between @begin and @end. False with errno set. */
+static bool check_filler(const struct extent *extent, uint64_t begin, uint64_t end, bool *filler)
 {
 	uint8_t bytes[4096];
 
-	for (*filler = true; *filler && begin < end; begin += sizeof bytes) {
+	begin = MAX(begin, extent->ring_offset);
+	end = MIN(end, extent->ring_offset + extent->size);
+	for (; *filler && begin < end; begin += sizeof bytes) {
 		size_t size = MIN(end - begin, sizeof bytes);
 
 		if (!read_exactly(extent->fd, bytes, size,
@@ -181,6 +189,24 @@ static bool is_filler(const struct extent *extent, uint64_t begin, uint64_t end,
 			*filler &= !bytes[i] || bytes[i] == TRBE_FILLER;
 	}
 	return true;
+}
+
+/*
+ * The fragments of a shared sink are put in order by their records. Where a LOST record stands for
+ * those, it dates the bytes. False if several do, for then their order is not known.
+ */
+static bool date_unnamed(struct cutter *cutter)
+{
+	size_t next = cutter->next_lost, end = next;
+
+	if (cutter->driver != DRIVER_ETR || cutter->like.one_thread ||
+	    cutter->capture->rings.count == 1)
+		return true;
+	while (end < cutter->lost->count && cutter->lost->items[end]->moment <= cutter->like.until)
+		end++;
+	if (end > next)
+		cutter->like.until = MAX(cutter->like.from, cutter->lost->items[next]->moment);
+	return end - next <= 1;
 }
 
 /* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
@@ -195,13 +221,13 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 	if (begin >= end)
 		return true;
 	if (extent && extent->ring_offset < end) {
-		uint64_t first = MAX(begin, extent->ring_offset);
+		const struct extent *last = vec_last(&cutter->layout->extents);
 
-		file_offset = extent->file_offset + first - extent->ring_offset;
-		if (cutter->driver != DRIVER_INTEL_PT &&
-		    !is_filler(extent, first, MIN(end, extent->ring_offset + extent->size),
-			       &filler))
-			return false;
+		file_offset =
+			extent->file_offset + MAX(begin, extent->ring_offset) - extent->ring_offset;
+		for (; filler && extent <= last && extent->ring_offset < end; extent++)
+			if (!check_filler(extent, begin, end, &filler))
+				return false;
 	} else {
 		filler &= cutter->driver == DRIVER_TRBE;
 	}
@@ -215,6 +241,8 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 
 	if (!cutter->like.one_thread)
 		cutter->like.tid = AUXFLOW_UNKNOWN;
+	if (!date_unnamed(cutter))
+		return add_missing(cutter, cause, end - begin, file_offset);
 	return (!verdict.losses[0].at[LOSS_BEFORE] || add_missing(cutter, cause, 0, file_offset)) &&
 	       add_range(cutter, begin, end, cause, file_offset) &&
 	       (!verdict.losses[0].at[LOSS_AFTER] || add_missing(cutter, cause, 0, file_offset));
@@ -253,7 +281,7 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 	if (record->size && driver != DRIVER_UNKNOWN)
 		cutter->driver = driver;
 	describe(cutter, record->moment, record->cpu, record->tid);
-	if (!add_lost_records(cutter, record->moment))
+	if (!add_lost_records(cutter, record->moment) || !add_damage(cutter, record->file_offset))
 		return false;
 	if (record->size && driver == DRIVER_UNKNOWN) {
 		if (!cutter->layout->unknown_format)
@@ -337,10 +365,16 @@ static bool cut_by_snapshots(struct cutter *cutter)
 				return false;
 		}
 		cutter->next_extent = i;
-		if (extent->size && !add_data(cutter, &at, at + extent->size))
+		if (!add_damage(cutter, payload->file_offset) ||
+		    (extent->size && !add_data(cutter, &at, at + extent->size)))
 			return false;
 	}
-	return true;
+
+	/* The thread runs on after the last sample, and nothing takes that trace. */
+	const struct payload *last = ring->payloads.count ? vec_last(&ring->payloads) : NULL;
+
+	return !last || !last->in_sample ||
+	       add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, last->file_offset + last->size, true);
 }
 
 static bool holds_snapshots(const struct capture *capture, const struct ring *ring)
@@ -349,19 +383,6 @@ static bool holds_snapshots(const struct capture *capture, const struct ring *ri
 	       (capture->snapshot_mode ||
 		(ring->payloads.count && ring->payloads.items[0].in_sample) ||
 		(ring->records.count && ring->records.items[0].flags & AUX_OVERWRITE));
-}
-
-/* Damage to the container may have taken records of any ring without a trace. */
-static bool add_damage(struct cutter *cutter)
-{
-	vec_foreach (damage, &cutter->capture->damage) {
-		bool is_end = damage->cause == AUXFLOW_CAUSE_CUT_SHORT;
-
-		if (!ends_with_loss(cutter, damage->cause) &&
-		    !add_loss(cutter, damage->cause, damage->file_offset, is_end))
-			return false;
-	}
-	return true;
 }
 
 bool cut_ring(struct layout *layout, struct capture *capture, const struct ring *ring,
@@ -385,5 +406,5 @@ bool cut_ring(struct layout *layout, struct capture *capture, const struct ring 
 		cut = list_ranges(ring, &ranges) && add_extents(layout, capture, ring, &ranges) &&
 		      cut_by_records(&cutter, &ranges);
 	vec_free(&ranges);
-	return cut && add_lost_records(&cutter, UINT64_MAX) && add_damage(&cutter);
+	return cut && add_lost_records(&cutter, UINT64_MAX) && add_damage(&cutter, UINT64_MAX);
 }

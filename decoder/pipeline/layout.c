@@ -1,5 +1,6 @@
 #include "decoder/pipeline/layout.h"
 
+#include "decoder/pipeline/cut_off.h"
 #include "decoder/pipeline/fragments.h"
 #include "decoder/pipeline/notes.h"
 #include "decoder/stream/frame_cache.h"
@@ -137,6 +138,27 @@ static bool split_rings(struct splitter *splitter)
 	return split;
 }
 
+/* A track without bytes stands for the CPUs whose last records the file lacks. */
+static bool add_cut_off_track(struct splitter *splitter, const struct history *history)
+{
+	const struct capture *capture = splitter->capture;
+	struct origin origin = { .driver = capture->pmu == PMU_INTEL_PT ? DRIVER_INTEL_PT
+									: DRIVER_TRBE,
+				 .cpu = AUXFLOW_UNKNOWN,
+				 .etm = capture->etms.items };
+	struct track track = { 0 };
+	bool made = list_doubtful_arrivals(capture, history, &track);
+
+	vec_foreach (fragment, &track.fragments)
+		fragment->sequence = splitter->sequence++;
+	if (made && track.fragments.count && vec_push(&splitter->origins, origin) &&
+	    vec_push(&splitter->layout->tracks, track))
+		return true;
+	made = made && !track.fragments.count;
+	vec_free(&track.fragments);
+	return made;
+}
+
 /* ---- Blocks ---- */
 
 static int compare_fragments(const void *left, const void *right)
@@ -171,10 +193,37 @@ static bool cut_blocks(struct track *track)
 	return !track->has_frames || track->summaries;
 }
 
+/* Each flag is listed, but a stretch of missing bytes or records is one hole. */
+static bool repeats(const struct fragment *earlier, const struct fragment *loss)
+{
+	return earlier->is_loss && loss->is_loss && !loss->is_dated &&
+	       earlier->cause == loss->cause && loss->cause != AUXFLOW_CAUSE_TRUNCATED &&
+	       loss->cause != AUXFLOW_CAUSE_PARTIAL && loss->cause != AUXFLOW_CAUSE_COLLISION;
+}
+
+/* Only a track shows what lies between two losses: on a sink it may be another ring's trace. */
+static void join_losses(struct track *track)
+{
+	struct fragment *last = track->fragments.items;
+
+	for (size_t i = 1; i < track->fragments.count; i++) {
+		const struct fragment *next = &track->fragments.items[i];
+
+		if (!repeats(last, next)) {
+			*++last = *next;
+			continue;
+		}
+		last->starts_run |= next->starts_run;
+		last->any_thread |= next->any_thread;
+	}
+	track->fragments.count = (size_t)(last + 1 - track->fragments.items);
+}
+
 static bool finish_track(struct splitter *splitter, struct track *track)
 {
 	if (track->has_frames)
 		vec_sort(&track->fragments, compare_fragments);
+	join_losses(track);
 	track->extents = splitter->layout->extents.items;
 	track->fragments.items[0].starts_run = true;
 
@@ -231,12 +280,15 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 		STREAM_BEFORE_FIRST_ID, track, { { 0 } }, AUXFLOW_UNKNOWN, NULL
 	};
 	struct id_set taken = { { 1 } }; /* id 0 is padding */
+	unsigned sources = 0, flow_sources = 0;
 
 	vec_foreach (etm, &splitter->capture->etms) {
 		struct stream stream = { kind_of(etm), track, { { 0 } }, etm->cpu, etm };
 
 		if (etm->sink != origin->sink && !origin->any_sink)
 			continue;
+		sources++;
+		flow_sources += stream_has_flow(&stream);
 		if (stream.kind == STREAM_NO_INSTRUCTIONS && !etm->trace_id)
 			others.kind = STREAM_NO_INSTRUCTIONS; /* so any other id may be its */
 		if (etm->trace_id >= FIRST_RESERVED_ID || id_set_has(&taken, etm->trace_id) ||
@@ -247,6 +299,9 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 		if (!vec_push(&layout->streams, stream))
 			return false;
 	}
+	/* Stray ids hide no flow in a sink that no CPU feeds. */
+	if (sources && !flow_sources)
+		others.kind = STREAM_NO_INSTRUCTIONS;
 	for (unsigned id = 0; id < FIRST_RESERVED_ID; id++)
 		if (!id_set_has(&taken, id))
 			id_set_add(&others.ids, id);
@@ -305,7 +360,7 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 	if (capture->pmu != PMU_INTEL_PT && capture->pmu != PMU_CORESIGHT)
 		return true;
 
-	bool made = split_rings(&splitter);
+	bool made = split_rings(&splitter) && add_cut_off_track(&splitter, history);
 
 	for (size_t i = 0; made && i < layout->tracks.count; i++)
 		made = finish_track(&splitter, &layout->tracks.items[i]) &&

@@ -133,6 +133,26 @@ bool planner_finds_time(struct planner *planner)
 	return false;
 }
 
+/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
+static bool clocks_agree(struct planner *planner)
+{
+	const struct history *history = planner->setup.flow.history;
+
+	vec_foreach (stream, &planner->layout->streams) {
+		struct slice_range slices = history_slices(history, stream->cpu, 0);
+
+		if (!stream_has_flow(stream) || slices.first == slices.end)
+			continue;
+
+		struct landmark first = probe(planner, stream, 0);
+
+		if (first.time)
+			return first.time + SLICE_MARGIN_NANOSECONDS >= slices.first->begin &&
+			       first.time - SLICE_MARGIN_NANOSECONDS <= first.fragment->until;
+	}
+	return true;
+}
+
 /* All that some units decode lies within these. */
 struct stretch {
 	uint64_t first_time, last_time; /* 0 where not known */
@@ -167,7 +187,7 @@ static struct stretch stretch_of(struct planner *planner, const struct stream *s
 
 /* ---- Selection ---- */
 
-static bool may_hold_thread(const struct planner *planner, const struct stream *stream,
+static bool may_hold_thread(struct planner *planner, const struct stream *stream,
 			    const struct stretch *stretch, struct thread_choice threads)
 {
 	const struct flow_setup *flow = &planner->setup.flow;
@@ -181,7 +201,7 @@ static bool may_hold_thread(const struct planner *planner, const struct stream *
 	for (const struct fragment *at = stretch->first; at <= stretch->last; at++)
 		if (at->is_loss)
 			return true;
-	if (flow->common_clock) {
+	if (flow->common_clock && clocks_agree(planner)) {
 		from = MAX(from, stretch->first_time);
 		until = stretch->last_time ? stretch->last_time + SLICE_MARGIN_NANOSECONDS : until;
 	}

@@ -17,11 +17,38 @@ static bool is_atom(const struct pt_setup *setup)
 	return setup->family == 6 && memchr(models, setup->model, sizeof models);
 }
 
+/*
+ * Evidence that needs no code. A CPU that does not defer ends the TNT packet at each TIP, so few of
+ * those are full; one that defers waits until it is. Returns how many more are full than not.
+ */
+static int64_t full_before_tips(const struct track *track, uint32_t block)
+{
+	uint8_t bytes[BLOCK_SIZE + WINDOW_PADDING] = { 0 };
+	const uint8_t *end = bytes + track->blocks.items[block].size;
+	struct pt_reader reader = { 0 };
+	struct intel_packet last = { .type = PT_PAD };
+	int64_t balance = 0;
+
+	if (!block_read(track, block, bytes))
+		return 0; /* decoding the block reports that */
+	for (const uint8_t *at = pt_find_psb(bytes, end); at && at < end; at += last.size) {
+		struct intel_packet packet = pt_read_packet(&reader, at, end);
+
+		if (packet.type == PT_TIP && last.type == PT_TNT)
+			balance += last.count == (last.size > 1 ? LONG_TNT_BITS : SHORT_TNT_BITS)
+					   ? 1
+					   : -1;
+		last = packet;
+	}
+	return balance;
+}
+
 static bool probe(const struct segment *asker)
 {
 	struct segment_setup setup = *asker->setup;
 	struct batch *batch = calloc(1, sizeof *batch);
 	uint64_t deferred = 0, contradictions = 0;
+	int64_t full = 0;
 
 	setup.flow.detail = DETAIL_NONE;
 	setup.engine = AUXFLOW_ENGINE_FAST;
@@ -30,9 +57,12 @@ static bool probe(const struct segment *asker)
 		const struct stream *stream = &setup.streams[i];
 		uint32_t end = 0;
 
-		for (size_t bytes = 0;
-		     end < stream->track->blocks.count && bytes < PROBED_BLOCKS * BLOCK_SIZE;)
-			bytes += stream->track->blocks.items[end++].size;
+		for (size_t bytes = 0; end < stream->track->blocks.count &&
+				       bytes < (size_t)PROBED_BLOCKS * BLOCK_SIZE;
+		     end++) {
+			bytes += stream->track->blocks.items[end].size;
+			full += full_before_tips(stream->track, end);
+		}
 
 		struct segment *segment = segment_create(&setup, &pt_backend, stream, 0, end);
 
@@ -50,7 +80,7 @@ static bool probe(const struct segment *asker)
 	asker->worker->bench.out_of_memory |= !batch;
 	batch_destroy(batch);
 	/* Wrong code also leaves bits over, but soon contradicts itself. */
-	return deferred > contradictions / 2;
+	return full > 0 || deferred > contradictions / 2;
 }
 
 bool pt_defers_tips(struct pt_decoder *decoder)
@@ -58,9 +88,10 @@ bool pt_defers_tips(struct pt_decoder *decoder)
 	struct worker *worker = decoder->segment->worker;
 
 	if (worker->deferral == DEFERRAL_UNKNOWN) {
-		worker->deferral = DEFERRAL_NOT_SEEN; /* for the probe itself */
-		if (is_atom(&decoder->clock.capture->pt) || probe(decoder->segment))
-			worker->deferral = DEFERRAL_SEEN;
+		worker->deferral =
+			DEFERRAL_SEEN; /* the probe must not learn from unsound resumes */
+		if (!is_atom(&decoder->clock.capture->pt) && !probe(decoder->segment))
+			worker->deferral = DEFERRAL_NOT_SEEN;
 	}
 	return worker->deferral == DEFERRAL_SEEN;
 }

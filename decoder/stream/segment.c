@@ -14,7 +14,7 @@ bool worker_init(struct worker *worker, const struct flow_setup *setup)
 
 	bench->store = setup->history->store;
 	return tally_init(&bench->tally, &bench->store->graph, setup->capture->pmu == PMU_INTEL_PT,
-			  setup->detail == DETAIL_COUNTS) &&
+			  memo_use_for(setup)) &&
 	       vec_reserve(&bench->discarded, MAX_GROUP_STEPS);
 }
 
@@ -22,11 +22,30 @@ void worker_deinit(struct worker *worker)
 {
 	tally_deinit(&worker->bench.tally);
 	vec_free(&worker->bench.discarded);
+	vec_free(&worker->bench.unexpanded);
 }
 
 static unsigned engine_charge(const struct segment *segment)
 {
 	return segment->setup->engine == AUXFLOW_ENGINE_LIBRARY ? CHARGE_LIBRARY : CHARGE_FAST;
+}
+
+/* Why trace is missing just before @part, as far as the track tells. */
+static enum auxflow_cause loss_before(const struct segment *segment, struct block_part part)
+{
+	const struct track *track = segment->window.stream->track;
+	const struct fragment *fragment = block_fragment(track, part.block);
+	uint64_t offset = track->blocks.items[part.block].offset + part.from;
+	bool is_in_sample = fragment->size && track->extents[fragment->extent].payload->in_sample;
+
+	/* A barrier at the very start of a fragment marks the loss that its record reports. */
+	for (; offset <= FRAME_SIZE && fragment > track->fragments.items && fragment[-1].is_loss;
+	     fragment--)
+		if (fragment[-1].starts_run)
+			return fragment[-1].cause;
+	if (segment->setup->flow.capture->snapshot_mode || is_in_sample)
+		return AUXFLOW_CAUSE_OVERWRITTEN;
+	return part.from ? AUXFLOW_CAUSE_OVERFLOW : AUXFLOW_CAUSE_NO_SYNC;
 }
 
 struct segment *segment_create(const struct segment_setup *setup, const struct backend *backend,
@@ -40,10 +59,12 @@ struct segment *segment_create(const struct segment_setup *setup, const struct b
 		return NULL;
 	segment->setup = setup;
 	segment->backend = backend;
+	segment->starts_track = !first_block;
 	segment->fragment = block_fragment(track, first_block);
 	segment->owning = !track->blocks.items[first_block].offset && segment->fragment->starts_run;
 	segment->charge = segment->owning ? engine_charge(segment) : CHARGE_OTHER_UNIT;
 	window_init(&segment->window, stream, setup->frames, first_block, end_block);
+	segment->run_follows = loss_before(segment, segment->window.next);
 	tracker_init(&segment->tracker, &setup->flow, stream->cpu);
 	if (!setup->flow.merged_by_time)
 		segment->tracker.now.order = block_order(track, first_block);
@@ -74,21 +95,40 @@ bool segment_failed(const struct segment *segment, struct auxflow_error *error)
 
 /* ---- The account of bytes ---- */
 
-static void charge_until(struct segment *segment, uint64_t position, unsigned charge)
+static bool charge_is_unproven(const struct segment *segment)
 {
-	position = MAX(position, segment->charged_until);
-	if (!segment->setup->is_probe)
-		segment->worker
-			->charged[segment->window.stream->track->has_frames][segment->charge] +=
-			position - segment->charged_until;
-	segment->charged_until = position;
-	segment->charge = segment->owning ? charge : CHARGE_OTHER_UNIT;
-	segment->instructions_when_charged = segment->tracker.walker.cursor.instructions;
+	return (segment->charge == CHARGE_FAST || segment->charge == CHARGE_LIBRARY) &&
+	       segment->tracker.walker.cursor.instructions == segment->instructions_when_charged;
 }
 
+static void close_charge(struct segment *segment, unsigned next_charge)
+{
+	uint64_t position = MAX(segment_position(segment), segment->charged_until);
+	uint64_t instructions = segment->tracker.walker.cursor.instructions;
+	bool has_frames = segment->window.stream->track->has_frames;
+
+	if (instructions != segment->instructions_when_charged)
+		segment->lacks_code = false;
+	if (!segment->setup->is_probe)
+		segment->worker->charged[has_frames][segment->charge] +=
+			position - segment->charged_until;
+	segment->charged_until = position;
+	segment->charge = segment->owning ? next_charge : CHARGE_OTHER_UNIT;
+	segment->instructions_when_charged = instructions;
+}
+
+/* Sync and timing packets share the fate of the flow that they lead to, or else followed. */
 void segment_charge(struct segment *segment, unsigned charge)
 {
-	charge_until(segment, segment_position(segment), charge);
+	if (!charge_is_unproven(segment) || charge != segment->charge)
+		close_charge(segment, charge);
+}
+
+static void close_last_charge(struct segment *segment)
+{
+	if (charge_is_unproven(segment) && segment->lacks_code)
+		segment->charge = segment->code_cause;
+	close_charge(segment, engine_charge(segment));
 }
 
 void segment_resume(struct segment *segment)
@@ -99,6 +139,8 @@ void segment_resume(struct segment *segment)
 bool segment_claim(struct segment *segment, uint64_t position)
 {
 	segment->done = position >= segment->window.unit_end;
+	if (segment->done)
+		close_last_charge(segment);
 	segment->owning = !segment->done;
 	segment->at_sync = segment->setup->pauses_at_sync;
 	segment_charge(segment,
@@ -108,7 +150,31 @@ bool segment_claim(struct segment *segment, uint64_t position)
 
 /* ---- Gaps ---- */
 
-static void report(struct segment *segment, struct gap gap)
+/* A gap before a track's first timestamp reaches back to the first traced thread on its CPU. */
+static void date_first_gap(struct segment *segment)
+{
+	struct tracker *tracker = &segment->tracker;
+	const struct flow_setup *setup = tracker->setup;
+
+	if (tracker->now.time || !segment->starts_track || !setup->common_clock)
+		return;
+
+	struct slice_range slices = history_slices(setup->history, tracker->context.cpu, 0);
+
+	while (slices.first < slices.end && slices.first->tid != AUXFLOW_UNKNOWN &&
+	       !history_has_code(setup->history, slices.first->tid))
+		slices.first++;
+	if (slices.first < slices.end && !setup->capture->traces_kernel)
+		tracker_set_time(tracker, slices.first->begin);
+}
+
+/* Whether a gap is about the code of one thread, or about trace that may be anyone's. */
+enum subject {
+	ABOUT_TRACE,
+	ABOUT_CODE
+};
+
+static void report(struct segment *segment, struct gap gap, enum subject subject)
 {
 	struct tracker *tracker = &segment->tracker;
 	struct gap *open = &tracker->gaps.open;
@@ -117,17 +183,20 @@ static void report(struct segment *segment, struct gap gap)
 	if (!segment->owning)
 		return;
 	/* A start that led nowhere decoded nothing. */
-	if (tracker->walker.cursor.instructions == segment->instructions_when_charged &&
-	    segment->charge >= CHARGE_FAST && gap.address)
+	if (subject == ABOUT_CODE && charge_is_unproven(segment))
 		segment->charge = gap.cause;
-	segment_charge(segment, gap.cause);
+	close_charge(segment, gap.cause);
+	segment->lacks_code = subject == ABOUT_CODE;
+	segment->code_cause = gap.cause;
 	gap.cpu = tracker->context.cpu;
 	gap.tid = tracker->context.tid;
 	gap.moment = tracker->moment;
-	if (!gap.address && segment->fragment->tid != AUXFLOW_UNKNOWN && gap.tid == AUXFLOW_UNKNOWN)
+	if (subject == ABOUT_TRACE && gap.tid == AUXFLOW_UNKNOWN)
 		gap.tid = segment->fragment->tid;
-	gap.any_thread =
-		!gap.address && gap.cpu != AUXFLOW_UNKNOWN && !segment->fragment->one_thread;
+	gap.any_thread = subject == ABOUT_TRACE && gap.cpu != AUXFLOW_UNKNOWN &&
+			 !segment->fragment->one_thread;
+	if (gap.any_thread)
+		date_first_gap(segment);
 	tracker_gap(tracker, &gap);
 	if (!open->file_offset && tracker->setup->detail != DETAIL_COUNTS) {
 		uint64_t offset;
@@ -140,15 +209,17 @@ static void report(struct segment *segment, struct gap gap)
 
 void segment_gap(struct segment *segment, enum auxflow_cause cause, enum gap_origin origin)
 {
-	report(segment, (struct gap){ .cause = cause, .origin = origin, .skipped_bytes = true });
+	report(segment, (struct gap){ .cause = cause, .origin = origin, .skipped_bytes = true },
+	       ABOUT_TRACE);
 }
 
+/* The code at @blamed is at fault. @address is the same, or 0 if only its file is known. */
 static enum auxflow_cause report_code(struct segment *segment, enum auxflow_cause cause,
-				      uint64_t address)
+				      uint64_t blamed, uint64_t address)
 {
 	struct tracker *tracker = &segment->tracker;
 	struct sighting sighting =
-		view_look(&tracker->context.view, tracker->walker.bench->store, address);
+		view_look(&tracker->context.view, tracker->walker.bench->store, blamed);
 
 	if (cause == AUXFLOW_CAUSE_MISSING_CODE && sighting.ambiguous)
 		cause = AUXFLOW_CAUSE_AMBIGUOUS_CODE;
@@ -157,39 +228,52 @@ static enum auxflow_cause report_code(struct segment *segment, enum auxflow_caus
 		cause = AUXFLOW_CAUSE_LOST_RECORDS;
 	report(segment,
 	       (struct gap){ .cause = cause,
-			     .address = address ? address : 1,
-			     .source = sighting.mapping ? sighting.mapping->source : NULL });
+			     .address = address,
+			     .source = sighting.mapping ? sighting.mapping->source : NULL },
+	       ABOUT_CODE);
 	return cause;
 }
 
 enum auxflow_cause segment_lacks_code(struct segment *segment, uint64_t address)
 {
-	return report_code(segment, AUXFLOW_CAUSE_MISSING_CODE, address);
+	return report_code(segment, AUXFLOW_CAUSE_MISSING_CODE, address, address);
 }
 
 enum auxflow_cause segment_walk_failed(struct segment *segment, enum walk_result result,
 				       enum auxflow_cause stack_lost_to)
 {
-	uint64_t address = walker_address(&segment->tracker.walker);
+	const struct walker *walker = &segment->tracker.walker;
+	/* Past a branch whose target never came, the walker is in a mapping but at no address. */
+	bool has_address = walker->cursor.place != NODE_AWAITING;
+	uint64_t address = has_address ? walker_address(walker) : 0;
 
 	if (result == WALK_UNREADABLE)
 		return segment_lacks_code(segment, address);
 	if (result != WALK_EMPTY_STACK || stack_lost_to == AUXFLOW_CAUSE_WRONG_CODE)
-		return report_code(segment, AUXFLOW_CAUSE_WRONG_CODE, address);
+		return report_code(segment, AUXFLOW_CAUSE_WRONG_CODE,
+				   has_address ? address : walker->cursor.bias, address);
 
 	/* The code here is fine: the call was in the trace that an earlier gap stands for. */
-	report(segment, (struct gap){ .cause = stack_lost_to, .address = address });
+	report(segment, (struct gap){ .cause = stack_lost_to, .address = address }, ABOUT_CODE);
 	return stack_lost_to;
 }
 
 void segment_lacks_sync(struct segment *segment)
 {
-	bool is_snapshot = segment->setup->flow.capture->snapshot_mode;
-
 	if (segment->charge >= CHARGE_FAST)
-		segment_gap(segment,
-			    is_snapshot ? AUXFLOW_CAUSE_OVERWRITTEN : AUXFLOW_CAUSE_NO_SYNC,
-			    GAP_IMPLIED);
+		segment_gap(segment, segment->run_follows, GAP_IMPLIED);
+}
+
+enum auxflow_cause segment_cut_cause(const struct segment *segment)
+{
+	const struct track *track = segment->window.stream->track;
+	struct block_part next = segment->window.next;
+
+	if (next.from)
+		return loss_before(segment, next);
+	if (next.block < track->blocks.count && block_fragment(track, next.block)->is_loss)
+		return block_fragment(track, next.block)->cause;
+	return AUXFLOW_CAUSE_CUT_SHORT;
 }
 
 void segment_skip(struct segment *segment, const uint8_t *until)
@@ -283,6 +367,10 @@ static void enter_fragment(struct segment *segment, const struct fragment *fragm
 {
 	const struct stream *stream = segment->window.stream;
 
+	/* A loss that breaks no run, or a note, must not overtake the flow before it. */
+	if (!fragment->starts_run &&
+	    (fragment->is_loss || fragment->first_note < fragment->end_note))
+		segment->backend->catch_up(segment);
 	segment->fragment = fragment;
 	limit_order(segment);
 	if (!segment->owning || !stream_has_flow(stream))
@@ -300,6 +388,10 @@ static void enter_fragment(struct segment *segment, const struct fragment *fragm
 			   .moment = fragment->until,
 			   .file_offset = fragment->file_offset };
 
+	if (gap.any_thread)
+		date_first_gap(segment);
+	else if (fragment->is_dated && segment->setup->flow.common_clock)
+		tracker_set_time(&segment->tracker, fragment->until);
 	tracker_gap(&segment->tracker, &gap);
 }
 
@@ -322,7 +414,7 @@ static void next_run(struct segment *segment)
 {
 	segment->backend->end_run(segment);
 	walker_leave(&segment->tracker.walker);
-	segment_resume(segment);
+	close_last_charge(segment);
 
 	enum run_start start = window_next_run(&segment->window);
 
@@ -334,11 +426,9 @@ static void next_run(struct segment *segment)
 	segment_resume(segment);
 	tracker_end_span(&segment->tracker);
 	segment->backend->start_run(segment);
+	segment->run_follows = loss_before(segment, segment->window.next);
 	if (start == RUN_AT_BARRIER && stream_has_flow(segment->window.stream))
-		segment_gap(segment,
-			    segment->setup->flow.capture->snapshot_mode ? AUXFLOW_CAUSE_OVERWRITTEN
-									: AUXFLOW_CAUSE_OVERFLOW,
-			    GAP_IMPLIED);
+		segment_gap(segment, segment->run_follows, GAP_IMPLIED);
 }
 
 static void start_batch(struct segment *segment, struct worker *worker, struct batch *batch)

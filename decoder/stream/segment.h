@@ -52,6 +52,8 @@ struct backend {
 	void (*start_run)(struct segment *segment);
 	/* Read at least one packet from below the window's limit. */
 	void (*decode)(struct segment *segment);
+	/* Tell all the flow that the packets so far prove. */
+	void (*catch_up)(struct segment *segment);
 	void (*end_run)(struct segment *segment);
 	void (*deinit)(struct segment *segment);
 };
@@ -65,10 +67,14 @@ struct segment {
 	bool awaits_claim; /* it has seen a sync point of its own, and reads on to where flow starts
 			    */
 
+	bool starts_track;
 	bool thread_is_lost; /* the records that say who runs were dropped */
 	bool done;
-	bool busy;    /* the backend has more to tell, even with no byte left */
-	bool at_sync; /* a pause for `pauses_at_sync` is due */
+	bool busy;                      /* the backend has more to tell, even with no byte left */
+	bool at_sync;                   /* a pause for `pauses_at_sync` is due */
+	enum auxflow_cause run_follows; /* what the bytes before the run's first sync are lost to */
+	bool lacks_code;                /* no instruction has run since a gap with `code_cause` */
+	enum auxflow_cause code_cause;
 	unsigned charge;
 	uint64_t charged_until, instructions_when_charged;
 	struct window window;
@@ -122,6 +128,8 @@ enum auxflow_cause segment_lacks_code(struct segment *segment, uint64_t address)
 
 /* Trace goes by that cannot be used before a sync point. A gap, unless one explains it already. */
 void segment_lacks_sync(struct segment *segment);
+/* Why the run ends inside a packet: the loss that follows it, if one is known. */
+enum auxflow_cause segment_cut_cause(const struct segment *segment);
 /* Pass over bytes up to @until, in search of a sync point. */
 void segment_skip(struct segment *segment, const uint8_t *until);
 

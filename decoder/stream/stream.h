@@ -34,6 +34,7 @@ struct fragment {
 	bool one_thread;  /* its ring is that thread's */
 	bool starts_run;  /* decoders start anew here */
 	bool is_loss;
+	bool is_dated;   /* a loss that no trace dates: its time is `until` */
 	bool any_thread; /* the loss may have hit later threads on the CPU too */
 	enum gap_origin origin;
 	enum auxflow_cause cause;
