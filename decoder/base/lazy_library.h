@@ -11,10 +11,9 @@ struct lazy_symbol {
 
 /* For a table `struct api { LAZY_POINTER(function); ... }`. */
 #define LAZY_POINTER(function) __typeof__(function) *function /* NOLINT: it declares a name */
-#define LAZY_SYMBOL(table_type, function)                 \
-	{                                                 \
-#function, offsetof(table_type, function) \
-	}
+/* clang-format off */
+#define LAZY_SYMBOL(table_type, function) { #function, offsetof(table_type, function) }
+/* clang-format on */
 
 /* All zero is one that is not loaded yet. Its owner keeps other threads out of these calls. */
 struct lazy_library {

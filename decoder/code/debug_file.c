@@ -65,21 +65,33 @@ static bool try_path(struct debug_search *search, bool path_is_valid)
 	return path_is_valid && take(search, store_open(search->store, search->path));
 }
 
+/* @folder is seen from @root. */
 static bool try_link(struct debug_search *search, const char *root, const char *folder)
 {
-	return search->link &&
-	       try_path(search, path_format(search->path, "%s%s/%s", root, folder, search->link));
+	char path[PATH_MAX];
+
+	return search->link && path_format(path, "%s/%s", folder, search->link) &&
+	       try_path(search, path_under(search->path, root, path));
 }
 
-/* As /usr/lib/debug is laid out. @folder is the image's own, as seen from that root. */
-static bool try_debug_folder(struct debug_search *search, const char *root, const char *folder)
+static bool try_links(struct debug_search *search, const char *root, const char *folder)
+{
+	char hidden[PATH_MAX];
+
+	return try_link(search, root, folder) ||
+	       (path_format(hidden, "%s/.debug", folder) && try_link(search, root, hidden));
+}
+
+/* In the files of a machine, where the image's own was in @folder. */
+static bool try_root(struct debug_search *search, const char *root, const char *folder)
 {
 	char debug[PATH_MAX];
 
-	return path_under(debug, root, SYSTEM_DEBUG_FOLDER) &&
-	       (try_path(search, path_by_build_id(search->path, debug, &search->image->build_id,
-						  ".debug")) ||
-		(*folder == '/' && try_link(search, debug, folder)));
+	return try_links(search, root, folder) ||
+	       (path_under(debug, root, SYSTEM_DEBUG_FOLDER) &&
+		(try_path(search, path_by_build_id(search->path, debug, &search->image->build_id,
+						   ".debug")) ||
+		 try_link(search, debug, folder)));
 }
 
 static bool try_cache(struct debug_search *search, const char *root)
@@ -90,35 +102,30 @@ static bool try_cache(struct debug_search *search, const char *root)
 			try_path(search, path_by_build_id(search->path, root, id, ".debug")));
 }
 
-static bool try_beside(struct debug_search *search, const char *folder)
+static bool try_beside(struct debug_search *search)
 {
-	return try_link(search, folder, "") || try_link(search, folder, "/.debug") ||
-	       try_path(search, path_format(search->path, "%s.debug", search->image->path)) ||
-	       try_path(search, path_format(search->path, "%s/debug", folder));
+	const char *path = search->image->path;
+	char folder[PATH_MAX];
+
+	return path && path_of_folder(folder, path) &&
+	       (try_links(search, folder, "") ||
+		try_path(search, path_format(search->path, "%s.debug", path)) ||
+		try_path(search, path_under(search->path, folder, "debug")));
 }
 
 static void search_debug(struct auxflow_code *store, struct image *image)
 {
 	struct debug_search search = { .store = store, .image = image };
-	char folder[PATH_MAX] = "";
+	char folder[PATH_MAX];
 
 	read_link(&search);
-	if (!search.link && !image->build_id.size)
+	if ((!search.link && !image->build_id.size) || try_beside(&search) ||
+	    !path_of_folder(folder, image->recorded_path ?: "/"))
 		return;
-	if (image->path && path_of_folder(folder, image->path) && try_beside(&search, folder))
-		return;
-	vec_foreach (symfs, &store->symfs) {
-		size_t length = strlen(*symfs);
-
-		while (length && (*symfs)[length - 1] == '/')
-			length--;
-		if (strncmp(folder, *symfs, length) != 0)
-			length = 0;
-		if (try_debug_folder(&search, *symfs, folder + length) ||
-		    try_cache(&search, *symfs))
+	vec_foreach (symfs, &store->symfs)
+		if (try_root(&search, *symfs, folder) || try_cache(&search, *symfs))
 			return;
-	}
-	if (!try_debug_folder(&search, "", folder) && !try_cache(&search, store->perf_cache))
+	if (!try_root(&search, "", folder) && !try_cache(&search, store->perf_cache))
 		take(&search, debuginfod_download(store, &image->build_id, DOWNLOAD_DEBUG_FILE));
 }
 

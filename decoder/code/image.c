@@ -145,6 +145,7 @@ void image_destroy(struct image *image)
 	elf_end(image->elf);
 	vec_free(&image->segments);
 	free(image->own_bytes);
+	free(image->recorded_path);
 	free(image->path);
 	free(image);
 }

@@ -12,8 +12,9 @@ struct load_segment {
 };
 
 struct image {
-	char *path; /* the first by which it was reached; NULL if it is no file */
-	Elf *elf;   /* holds the bytes, also of a file that is not ELF */
+	char *path;          /* the first by which it was reached; NULL if it is no file */
+	char *recorded_path; /* the first that a capture gave for it, or NULL */
+	Elf *elf;            /* holds the bytes, also of a file that is not ELF */
 	const uint8_t *bytes;
 	uint64_t size;
 	bool is_elf;

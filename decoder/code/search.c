@@ -183,20 +183,32 @@ static bool try_everywhere(struct search *search)
 	       try_debuginfod(search);
 }
 
+static void find_user_code(struct search *search)
+{
+	struct code_source *source = search->source;
+
+	if (!choose_name(search) || !try_everywhere(search))
+		return;
+	if (source->names && !source->names->symbols) {
+		source->names->symbols = symbols_of_perf_map(source->names);
+		store_check(search->store, source->names->symbols);
+	} else if (source->image && !source->image->recorded_path) {
+		source->image->recorded_path = strdup(search->name);
+		store_check(search->store, source->image->recorded_path);
+	}
+}
+
 static void search_for(struct auxflow_code *store, struct code_source *source)
 {
 	struct search search = { .store = store, .source = source, .id = &source->file->build_id };
 
 	source->state = AUXFLOW_FILE_MISSING;
-	if (source->file->path) {
+	if (source->file->path)
 		try_path(&search, path_format(search.path, "%s", source->file->path));
-	} else if (source->in_kernel) {
+	else if (source->in_kernel)
 		kernel_find(store, source);
-	} else if (choose_name(&search) && try_everywhere(&search) && source->names &&
-		   !source->names->symbols) {
-		source->names->symbols = symbols_of_perf_map(source->names);
-		store_check(store, source->names->symbols);
-	}
+	else
+		find_user_code(&search);
 }
 
 struct image *store_find(struct auxflow_code *store, struct code_source *source)

@@ -222,19 +222,20 @@ static bool lose_track(struct cpu_history *cpu, uint64_t moment)
 static bool leave(struct cpu_history *cpu, const struct sideband *record)
 {
 	struct slice *running = running_slice(cpu);
+	bool noted = true;
 
 	/* A thread that has exited leaves with tid -1. */
 	if (running && (running->tid == record->tid || record->tid < 0))
 		running->end = record->moment;
-	else if (running && !lose_track(cpu, record->moment))
-		return false;
-	else if (!running && record->tid >= 0 &&
-		 !vec_push(&cpu->slices,
-			   (struct slice){ cpu->slices.count ? vec_last(&cpu->slices)->end : 0,
-					   record->moment, record->tid }))
-		return false;
-	return !record->context_switch.cpu_wide ||
-	       arrive(cpu, record->context_switch.other_tid, record->moment);
+	else if (running)
+		noted = lose_track(cpu, record->moment);
+	else if (record->tid >= 0)
+		noted = vec_push(
+			&cpu->slices,
+			(struct slice){ cpu->slices.count ? vec_last(&cpu->slices)->end : 0,
+					record->moment, record->tid });
+	return noted && (!record->context_switch.cpu_wide ||
+			 arrive(cpu, record->context_switch.other_tid, record->moment));
 }
 
 static bool replay_cpu(struct history *history, const struct sideband *record, bool cpu_wide)

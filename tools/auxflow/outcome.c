@@ -46,18 +46,8 @@ char *describe_file_problem(const struct auxflow_file *file)
 {
 	if (file->reason)
 		return format_string("%s %s", file->path, file->reason);
-	switch (file->state) {
-	case AUXFLOW_FILE_MISSING:
+	if (file->state != AUXFLOW_FILE_FOUND)
 		return format_string("%s was not found", file->name);
-	case AUXFLOW_FILE_WRONG_BUILD_ID:
-		return format_string("%s has another build id than the one recorded", file->path);
-	case AUXFLOW_FILE_WRONG_ARCHITECTURE:
-		return format_string("%s is for another architecture", file->path);
-	case AUXFLOW_FILE_CHANGED:
-		return format_string("%s has changed since the recording", file->path);
-	case AUXFLOW_FILE_FOUND:
-		break;
-	}
 	return format_string("%s does not hold the code that ran",
 			     file->path ? file->path : file->name);
 }
