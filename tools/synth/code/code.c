@@ -38,10 +38,16 @@ static void read_texts(struct run *runs)
 	}
 }
 
+void rename_mapping(struct mapping *mapping, char *path)
+{
+	free(mapping->path);
+	mapping->path = path;
+}
+
 static void place_under_root(struct mapping *mapping)
 {
 	struct stat status;
-	mapping->path = format_string("%s%s", options.root, mapping->path);
+	rename_mapping(mapping, format_string("%s%s", options.root, mapping->path));
 	if (!stat(mapping->path, &status)) {
 		mapping->device = status.st_dev;
 		mapping->inode = status.st_ino;
@@ -57,9 +63,9 @@ void code_prepare(struct run *runs)
 			if (options.root)
 				place_under_root(mapping);
 			if (options.code == CODE_VDSO)
-				mapping->path = "[vdso]";
+				rename_mapping(mapping, format_string("[vdso]"));
 			if (options.code == CODE_JIT)
-				mapping->path = "//anon";
+				rename_mapping(mapping, format_string("//anon"));
 			if (options.no_build_ids || options.code == CODE_JIT ||
 			    options.code == CODE_TRAMPOLINE)
 				mapping->build_id.size = 0;

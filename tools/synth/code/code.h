@@ -27,6 +27,9 @@ struct text {
 
 struct text text_of(const struct run *run);
 
+/* Takes over @path. */
+void rename_mapping(struct mapping *mapping, char *path);
+
 void kernel_prepare(struct run *runs);
 void kernel_load(struct moment *at, const struct run *run, const struct run *previous);
 void jit_load(struct moment *at, const struct run *run, const struct run *previous);

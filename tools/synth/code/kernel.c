@@ -101,9 +101,9 @@ void kernel_prepare(struct run *runs)
 	for (size_t i = 0; i < options.run_count; i++) {
 		bool is_module = i && !options.remap;
 		move_run(&runs[i], kernel + (is_module ? (SLOTS + i) * SLOT_SIZE : 0));
-		runs[i].mappings.items->path =
-			is_module ? format_string("/lib/modules/synth/%s.ko", runs[i].comm)
-				  : "[kernel.kallsyms]";
+		rename_mapping(runs[i].mappings.items,
+			       is_module ? format_string("/lib/modules/synth/%s.ko", runs[i].comm)
+					 : format_string("[kernel.kallsyms]"));
 	}
 	/* A reader cannot know when kcore was copied, so copy it among the pokes. */
 	write_kcore(options.remap ? runs + options.run_count / 2 : runs,

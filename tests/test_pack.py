@@ -1,0 +1,140 @@
+"""A pack decodes alone, and appears whole or not at all."""
+
+import shutil
+
+import pytest
+
+from support import code, perf_data
+from support.code import Unaided, build_id, cache_entry, every_trace, install, objcopy, program
+from support.flow import SYMFS
+from support.running import file_size_limit
+
+home = code.home
+
+SORTER = program("sorter")
+
+
+def move_by_pack(capture, tmp_path, *options):
+    """Afterwards nothing is left of the recording but the pack, which has a new path."""
+    capture.run("pack", "-o", tmp_path / "pack", *options)
+    shutil.rmtree(capture.path.parent)
+    capture.path = (tmp_path / "pack").rename(tmp_path / "moved")
+
+
+@every_trace
+@pytest.mark.parametrize("options", [
+    "--cpus 2", "--no-build-ids", "--pipe", "--compress 81", "--code kernel", "--code jit",
+])
+def test_pack_decodes_with_no_options(tmp_path, trace, options):
+    capture = Unaided(tmp_path / "recorded", trace, options, ["sorter", "search"])
+    move_by_pack(capture, tmp_path, "--symfs", SYMFS)
+    capture.assert_exact()
+    assert "random_below" in capture.functions()
+
+
+def test_pack_of_a_pack_is_the_same(tmp_path):
+    capture = Unaided(tmp_path / "recorded", options="--code kernel")
+    move_by_pack(capture, tmp_path)
+    capture.run("pack", "-o", tmp_path / "again")
+
+    def contents(folder):
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    assert contents(tmp_path / "again") == contents(capture.path)
+
+
+def test_vmlinux_and_vdso(tmp_path):
+    capture = Unaided(tmp_path / "a/recorded", options="--code kernel", programs=["patched-0"])
+    shutil.rmtree(capture.path / "kcore_dir")
+    move_by_pack(capture, tmp_path / "a", "--vmlinux", program("patched-0"))
+    capture.assert_exact()
+
+    capture = Unaided(tmp_path / "b/recorded", options="--code vdso", programs=["search"])
+    install(program("search"), cache_entry(capture.path.parent, program("search")) / "vdso")
+    move_by_pack(capture, tmp_path / "b")
+    capture.assert_exact()
+
+
+def test_cached_kcore(tmp_path, home):
+    capture = Unaided(tmp_path / "recorded", options="--code kernel", programs=["search", "sorter"])
+    cache = home / ".debug/[kernel.kcore]" / build_id(program("search"))
+    cache.mkdir(parents=True)
+    (capture.path / "kcore_dir").rename(cache / "2024")
+    move_by_pack(capture, tmp_path)
+    shutil.rmtree(home)
+    capture.assert_exact()
+
+
+def test_from_standard_input(auxflow, tmp_path):
+    capture = Unaided(tmp_path, options="--pipe")
+    auxflow("pack", "-", "--symfs", SYMFS, "-o", tmp_path / "pack", text=False,
+            input=capture.path.read_bytes())
+    capture.path = tmp_path / "pack"
+    capture.assert_exact()
+
+
+@pytest.mark.parametrize("place", [
+    "x86_64/sorter.dbg", "x86_64/.debug/sorter.dbg", "usr/lib/debug/x86_64/sorter.dbg",
+])
+@pytest.mark.parametrize("has_id", [True, False], ids=["by id", "by checksum"])
+def test_debug_file_comes_along_if_it_fits(tmp_path, place, has_id):
+    capture = Unaided(tmp_path, options="--no-build-ids")
+    binary = install(SORTER, tmp_path / "symfs/x86_64/sorter")
+    if not has_id:
+        objcopy("--remove-section=.note.gnu.build-id", binary)
+    debug = install(binary, tmp_path / "symfs" / place)
+    objcopy("--only-keep-debug", debug)
+    objcopy("--strip-all", f"--add-gnu-debuglink={debug}", binary)
+    packed = "binary_cache/x86_64/sorter.debug"
+    capture.run("pack", "--symfs", tmp_path / "symfs", "-o", tmp_path / "right")
+    assert (tmp_path / "right" / packed).read_bytes() == debug.read_bytes()
+    objcopy("--only-keep-debug", program("machine"), debug)
+    capture.run("pack", "--symfs", tmp_path / "symfs", "-o", tmp_path / "wrong")
+    assert not (tmp_path / "wrong" / packed).exists()
+
+
+def test_debug_file_beside_the_recorded_path_of_cached_code(tmp_path, home):
+    capture = Unaided(tmp_path, options=f"--root {tmp_path / 'root'}")
+    debug = install(SORTER, tmp_path / "root/x86_64/sorter.dbg")
+    objcopy("--only-keep-debug", debug)
+    binary = install(SORTER, cache_entry(home / ".debug", SORTER) / "elf")
+    objcopy("--strip-all", f"--add-gnu-debuglink={debug}", binary)
+    capture.run("pack", "-o", tmp_path / "pack")
+    assert (cache_entry(tmp_path / "pack", SORTER) / "debug").read_bytes() == debug.read_bytes()
+
+
+def test_missing_code_is_listed(tmp_path):
+    told = Unaided(tmp_path).run("pack", "-o", tmp_path / "pack").stderr
+    assert "0 of its 1 code file" in told and "/x86_64/sorter was not found" in told
+
+
+def test_names_stay_inside(auxflow, tmp_path):
+    recording = perf_data.Recording()
+    (tmp_path / "perf.data").write_bytes(recording.file(recording.mmap("/../../../code")))
+    install(SORTER, tmp_path / "symfs/code")
+    (tmp_path / "a/b").mkdir(parents=True)
+    auxflow("pack", tmp_path / "perf.data", "--symfs", tmp_path / "symfs", "-o",
+            tmp_path / "a/b/pack")
+    assert set(tmp_path.rglob("code")) == {tmp_path / "symfs/code",
+                                           tmp_path / "a/b/pack/binary_cache/code"}
+
+
+def test_failure_leaves_nothing(tmp_path):
+    capture = Unaided(tmp_path / "recorded", programs=["patched-0"])
+    (tmp_path / "out").mkdir()
+    result = capture.run("pack", "--symfs", SYMFS, "-o", tmp_path / "out/pack", status=1,
+                         preexec_fn=file_size_limit(capture.path.stat().st_size))
+    assert f"cannot write {tmp_path / 'out/pack'}" in result.stderr
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_folder_must_be_named_and_new(tmp_path):
+    capture = Unaided(tmp_path)
+    assert "-o DIR" in capture.run("pack", status=2).stderr
+    assert "already exists" in capture.run("pack", "-o", tmp_path, status=1).stderr
+
+
+def test_snapshot_directory(auxflow, corpus, tmp_path):
+    snapshot = corpus / "public/coresight/src_addr"
+    auxflow("pack", snapshot, "-o", tmp_path / "pack")
+    assert auxflow("decode", tmp_path / "pack").stdout == auxflow("decode", snapshot).stdout != ""
