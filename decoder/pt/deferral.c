@@ -19,7 +19,8 @@ static bool is_atom(const struct pt_setup *setup)
 
 /*
  * Evidence that needs no code. A CPU that does not defer ends the TNT packet at each TIP, so few of
- * those are full; one that defers waits until it is. Returns how many more are full than not.
+ * those are full; one that defers waits until it is. A long one seldom fills either way, so to be
+ * safe it counts as full. Returns how many more are full than not.
  */
 static int64_t full_before_tips(const struct track *track, uint32_t block)
 {
@@ -35,9 +36,7 @@ static int64_t full_before_tips(const struct track *track, uint32_t block)
 		struct intel_packet packet = pt_read_packet(&reader, at, end);
 
 		if (packet.type == PT_TIP && last.type == PT_TNT)
-			balance += last.count == (last.size > 1 ? LONG_TNT_BITS : SHORT_TNT_BITS)
-					   ? 1
-					   : -1;
+			balance += last.size > 1 || last.count == SHORT_TNT_BITS ? 1 : -1;
 		last = packet;
 	}
 	return balance;

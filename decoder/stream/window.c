@@ -110,7 +110,7 @@ bool window_extend(struct window *window)
 		return false;
 	}
 	if (content.size || window->at_run_start || starts_fragment(window, part))
-		window->marks.items[window->marks.count++] = (struct mark){ position, part };
+		window->marks.items[window->marks.count++] = (struct part_start){ position, part };
 	window->end += content.size;
 	window->at_run_start = false;
 	window->run_is_loaded = content.barrier_end;
@@ -133,7 +133,7 @@ const struct fragment *window_advance(struct window *window, bool stays_in_unit)
 	}
 	window->limit = window->run_is_loaded ? window->end : window->end - WINDOW_LOOKAHEAD;
 	for (; window->next_mark < window->marks.count; window->next_mark++) {
-		const struct mark *mark = &window->marks.items[window->next_mark];
+		const struct part_start *mark = &window->marks.items[window->next_mark];
 
 		if (!starts_fragment(window, mark->part))
 			continue;
@@ -169,7 +169,7 @@ uint32_t window_locate(const struct window *window, uint64_t position, uint64_t 
 		return window->next.block;
 	}
 
-	const struct mark *mark = &window->marks.items[count - 1];
+	const struct part_start *mark = &window->marks.items[count - 1];
 
 	*offset = position - mark->position;
 	if (window->stream->track->has_frames)

@@ -14,7 +14,7 @@ enum {
 };
 
 /* Where a part of a block begins. */
-struct mark {
+struct part_start {
 	uint64_t position;
 	struct block_part part;
 };
@@ -35,7 +35,7 @@ struct window {
 	uint8_t *buffer;
 	size_t capacity;
 	uint64_t base; /* the position of buffer[0] */
-	VEC(struct mark) marks;
+	VEC(struct part_start) marks;
 	size_t next_mark;
 	int error; /* an errno value; the window then shows no more */
 };
