@@ -88,10 +88,10 @@ bool gap_keeper_close(struct gap_keeper *keeper, struct instant end, struct batc
 	if (!add_for_cpu(keeper, gap, end, batch))
 		return false;
 	if (gap.cause != AUXFLOW_CAUSE_CUT_SHORT || gap.origin != GAP_RECORDED ||
-	    keeper->history->threads.count <= 1)
+	    end.order != UINT64_MAX || keeper->history->threads.count <= 1)
 		return true;
 	/* The end of the file also takes the future of threads that were on no CPU just then. */
 	gap.tid = AUXFLOW_UNKNOWN;
-	gap.start = (struct instant){ 0, MIN(end.order, ORDER_AT_END) };
+	gap.start = (struct instant){ 0, ORDER_AT_END };
 	return add(keeper, &gap, batch);
 }

@@ -14,9 +14,13 @@ static uint64_t end_of_whole_rounds(const struct capture *capture)
 	return end;
 }
 
-/* Up to this moment the file has the records of every CPU. */
-static uint64_t complete_until(const struct capture *capture)
+uint64_t records_complete_until(const struct capture *capture)
 {
+	if (!capture->damage.count ||
+	    vec_last(&capture->damage)->cause != AUXFLOW_CAUSE_CUT_SHORT || !capture->rings.count ||
+	    capture->rings.items[0].cpu == AUXFLOW_UNKNOWN)
+		return UINT64_MAX;
+
 	uint64_t end = end_of_whole_rounds(capture), moment = 0;
 
 	vec_foreach (ring, &capture->rings)
@@ -36,13 +40,12 @@ static int compare_moments(const void *left, const void *right)
 bool list_doubtful_arrivals(const struct capture *capture, const struct history *history,
 			    struct track *track)
 {
-	const struct damage *cut = capture->damage.count ? vec_last(&capture->damage) : NULL;
+	uint64_t horizon = records_complete_until(capture);
 
-	if (!cut || cut->cause != AUXFLOW_CAUSE_CUT_SHORT || !capture->rings.count ||
-	    capture->rings.items[0].cpu == AUXFLOW_UNKNOWN)
+	if (horizon == UINT64_MAX)
 		return true;
 
-	uint64_t horizon = complete_until(capture);
+	const struct damage *cut = vec_last(&capture->damage);
 
 	for (size_t cpu = 0; cpu < history->cpus.count; cpu++) {
 		struct slice_range slices = history_slices(history, (int32_t)cpu, horizon);

@@ -283,6 +283,11 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 	describe(cutter, record->moment, record->cpu, record->tid);
 	if (!add_lost_records(cutter, record->moment) || !add_damage(cutter, record->file_offset))
 		return false;
+	/* A ring whose records were cut off may have drained the sink just before. */
+	if (cutter->driver == DRIVER_ETR && record->moment > cutter->layout->complete_until &&
+	    !add_loss(cutter, AUXFLOW_CAUSE_CUT_SHORT,
+		      vec_last(&cutter->capture->damage)->file_offset, true))
+		return false;
 	if (record->size && driver == DRIVER_UNKNOWN) {
 		if (!cutter->layout->unknown_format)
 			cutter->layout->unknown_format = record;

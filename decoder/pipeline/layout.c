@@ -360,6 +360,8 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 	if (capture->pmu != PMU_INTEL_PT && capture->pmu != PMU_CORESIGHT)
 		return true;
 
+	layout->complete_until = records_complete_until(capture);
+
 	bool made = split_rings(&splitter) && add_cut_off_track(&splitter, history);
 
 	for (size_t i = 0; made && i < layout->tracks.count; i++)

@@ -15,6 +15,7 @@ struct layout {
 	uint64_t flagged[4];                      /* AUX records, by the bit of enum aux_flag */
 	uint64_t unreadable[AUXFLOW_CAUSE_COUNT]; /* bytes that records name and no track has */
 	uint64_t repeated;
+	uint64_t complete_until; /* see cut_off.h */
 
 	/* The first AUX record whose format byte is not known, or NULL. */
 	const struct aux_record *unknown_format;
