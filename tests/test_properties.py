@@ -1,0 +1,120 @@
+"""Whatever is lost or cut, the output is the true flow with holes, and each hole has its gap.
+
+AUXFLOW_SEEDS=FIRST:END chooses other seeds, for a long run.
+"""
+
+import os
+import random
+import re
+
+import pytest
+
+from support.flow import (
+    Generated, assert_account_adds_up, assert_flow_with_holes, assert_same, assert_stats_agree,
+    gaps_in, pieces_by_thread,
+)
+
+SEEDS = range(*map(int, os.environ.get("AUXFLOW_SEEDS", "0:24").split(":")))
+FRAME_SIZE, NO_PACKET = 16, b"\x05"
+ANY_DRIVER = ["truncated", "collision", "empty", "empty-unflagged", "no-payload", "no-record"]
+# PT's PARTIAL is left out: its gap stands for holes anywhere in the fragment.
+FAULTS = {
+    "pt": ANY_DRIVER,
+    "etr": ANY_DRIVER + ["partial", "barrier", "inner-barrier"],
+    "trbe": ANY_DRIVER + ["partial", "truncated-with-data"],
+}
+ANY_FEATURES = ["--interrupts 500", "--max-payload 1001", "--pipe"]
+FEATURES = {
+    "pt": ["--deferred-tips", "--long-tnt", "--cyc sparse", "--no-retcomp", "--split-packets"],
+    "etr": ["--sync-at-indirect", "--context-ids vmid"],
+    "trbe": ["--sync-at-indirect", "--context-ids vmid"],
+}
+
+
+def generate(folder, chance, faults=0, rings=("", "--cpus 2", "--cpus 3 --switch cpu-wide")):
+    trace = chance.choice(list(FAULTS))
+    options = [
+        f"--seed {chance.randrange(10**6)} --slice {chance.randrange(2000, 30000)}",
+        f"--sync-period {chance.choice([256, 1024, 4096])}",
+        f"--fragment {chance.randrange(300, 5000)} --drain {chance.randrange(1000, 20000)}",
+        chance.choice(rings),
+        *(option for option in FEATURES[trace] + ANY_FEATURES if chance.random() < 0.3),
+        *(f"--fault {fault}:{chance.randrange(3, 15)}"
+          for fault in chance.sample(FAULTS[trace], faults)),
+        *(["--overflow 30000"] if faults and chance.random() < 0.3 else []),
+    ]
+    print("auxflow-synth encode --trace", trace, *options)
+    capture = Generated(folder, trace, " ".join(options), ("machine", "search"))
+    capture.status = None  # there may be nothing left
+    return capture
+
+
+def assert_true_with_holes(capture, is_cut=False):
+    result = capture.run("decode", "--show", "instructions", "--fields", "tid,ip")
+    assert result.returncode in (0, 1)
+    if not result.stdout:
+        assert result.returncode == 1 and result.stderr
+        return
+    pieces = pieces_by_thread(result.stdout, capture.tids)
+    # Trace can outlast the switch records that were cut off. Its thread is then shown as -1.
+    assert list(pieces) == capture.tids + [-1] * (is_cut and -1 in pieces)
+    for piece in pieces.get(-1, []):
+        assert any(piece in flow for flow in capture.flows.values())
+    for tid in capture.tids:
+        # A thread whose records were all cut off is not known, and cannot be told of a gap.
+        if pieces[tid] != [""] or not is_cut:
+            assert_flow_with_holes(pieces[tid], capture.flows[tid])
+    assert_stats_agree(capture.stats(), pieces, gaps_in(result.stdout))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_dropped_and_flagged_fragments(tmp_path, seed):
+    chance = random.Random(seed)
+    capture = generate(tmp_path, chance, chance.randrange(1, 4))
+    assert_true_with_holes(capture)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cut_at_any_byte(tmp_path, seed):
+    chance = random.Random(-1 - seed)
+    capture = generate(tmp_path, chance, chance.randrange(2))
+    # A pipe that is cut between two records is a whole, shorter recording.
+    records = re.findall(r"^0x(\w+) [A-Z]", capture.run("dump").stdout, re.M)
+    starts = {int(offset, 16) for offset in records}
+    end = chance.randrange(max(starts))
+    os.truncate(capture.path, end + (end in starts))
+    assert_true_with_holes(capture, is_cut=True)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_corrupt_bytes_spare_the_other_segments(tmp_path, seed):
+    chance = random.Random(seed + 0.5)
+    capture = generate(tmp_path, chance, rings=("",))
+    dump, whole = capture.run("dump").stdout, capture.path.read_bytes()
+    payloads = [(int(at, 16) + 48, int(at, 16) + 48 + int(size, 0), int(tid)) for at, size, tid in
+                re.findall(r"^0x(\w+) AUXTRACE .*?size=(\w+).* tid=(\d+)", dump, re.M)]
+    first, end, victim = chance.choice(payloads)
+    at = chance.randrange(first, end)
+    noise = chance.randbytes(min(chance.randrange(1, 9), end - at))
+
+    def pieces_of(data):
+        capture.path.write_bytes(data)
+        return capture.pieces()
+
+    # What the bytes before the noise prove, and what those after it prove alone.
+    head = pieces_of(whole[:at])[victim][0]
+    wiped = bytearray(whole)
+    for first, end, tid in payloads:
+        end = min(end, at + len(noise) + FRAME_SIZE)
+        if tid == victim and first < end:
+            wiped[first:end] = NO_PACKET * (end - first)
+    tail = pieces_of(wiped)[victim][-1]
+    assert capture.flows[victim].startswith(head) and capture.flows[victim].endswith(tail)
+
+    shown = pieces_of(whole[:at] + noise + whole[at + len(noise):])
+    flow = "".join(shown.pop(victim))
+    assert_same(flow[:len(head)], head)
+    assert_same(flow[len(flow) - len(tail):], tail)
+    for tid, pieces in shown.items():
+        assert_same("".join(pieces), capture.flows[tid])
+    assert_account_adds_up(capture.stats())
