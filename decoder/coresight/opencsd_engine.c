@@ -281,6 +281,25 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
 				      decoders[setup->protocol].config, &channel) == OCSD_OK;
 }
 
+/* They exist only under LeakSanitizer, whose names they are. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* OpenCSD 1.3.3 never frees the 32 bytes that hold this callback, and gives no way to. */
+static bool set_output(struct opencsd_engine *engine)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+
+	ocsd_err_t result = ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine);
+
+	if (__lsan_enable)
+		__lsan_enable();
+	return result == OCSD_OK;
+}
+
 struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 {
 	struct opencsd_engine *engine = calloc(1, sizeof *engine);
@@ -294,7 +313,7 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 
 	bool made = engine->tree &&
 		    add_decoder(engine->tree, client->segment->window.stream->etm) &&
-		    ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine) == OCSD_OK &&
+		    set_output(engine) &&
 		    ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
 						 read_code, engine) == OCSD_OK;
 
