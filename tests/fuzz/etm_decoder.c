@@ -1,0 +1,50 @@
+/* The input is a byte of settings, then ETE or ETMv4 packets, raw or in frames. */
+#include "tests/fuzz/decoding.h"
+
+enum {
+	CONFIG_BRANCH_BROADCAST = 1 << 3,
+	CONFIG_CONTEXT_ID_AND_TIME = 1 << 6 | 1 << 11,
+	CONFIG_RETURN_STACK = 1 << 12,
+	FORMAT_RAW = 0x100,
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	/* That of tests/test_arm_packets.py, whose traces are the seeds. */
+	static const uint32_t code[] = { 0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0000,
+					 0xd4000001, 0xd503201f, 0xd65f03c0, 0x14000000,
+					 0xe320f000, 0x1afffffd, 0xe12fff10 };
+
+	if (size < 2)
+		return 0;
+
+	uint64_t config = 1 | (*data & 1 ? CONFIG_CONTEXT_ID_AND_TIME : 0) |
+			  (*data & 2 ? CONFIG_RETURN_STACK : 0) |
+			  (*data & 8 ? CONFIG_BRANCH_BROADCAST : 0);
+	uint64_t magic = *data & 16 ? 0x4040404040404040 : 0x5050505050505050;
+	uint64_t speculation_depth = *data & 32 ? 6 : 0;
+	uint64_t info[] = { 3,
+			    1,
+			    (uint64_t)TRACE_PMU << 32 | 1,
+			    0,
+			    magic,
+			    0,
+			    8,
+			    config,
+			    0x10,
+			    0x2841cea1,
+			    0x4100fff0,
+			    0x1088,
+			    speculation_depth,
+			    0x88,
+			    0x47705a13 };
+	struct recording recording = { .code = code,
+				       .code_size = sizeof code,
+				       .aux_flags = *data & 64 ? 0 : FORMAT_RAW,
+				       .info = info,
+				       .info_size = sizeof info,
+				       .uses_library = *data & 4 };
+
+	exercise_decoder(&recording, data + 1, size - 1);
+	return 0;
+}

@@ -1,0 +1,156 @@
+/* The public calls, on the sample captures. */
+#include "auxflow.h"
+#include "tests/unit/unit.h"
+
+#include <string.h>
+
+/* The counts are those of the .json file beside each. */
+static const struct sample {
+	const char *path;
+	uint64_t instructions;
+} pt = { "testdata/pt.data", 512496 }, etr = { "testdata/etr.data", 582880 };
+
+static const struct auxflow_options defaults = { .size = sizeof defaults, .jobs = 3 };
+static struct auxflow_error error;
+
+static struct auxflow_capture *open_sample(const struct sample *sample)
+{
+	const char *symfs = "testdata/symfs";
+	struct auxflow_code *code = auxflow_code_create(&symfs, 1, &error);
+	struct auxflow_capture *capture = auxflow_open(sample->path, code, &error);
+
+	auxflow_code_release(code); /* the capture keeps it */
+	assert_non_null(capture);
+	return capture;
+}
+
+static uint64_t instructions_of(struct auxflow_summary *summary)
+{
+	assert_non_null(summary);
+
+	uint64_t instructions = summary->instructions;
+
+	auxflow_summary_free(summary);
+	return instructions;
+}
+
+/* Callbacks run in other threads, where cmocka cannot assert. */
+struct seen {
+	uint64_t instructions, time, steps_back, breaks, calls;
+	uint64_t next_ip[4]; /* by the low bits of the thread id */
+};
+
+static bool take(void *context, const struct auxflow_record *records, size_t count)
+{
+	struct seen *seen = context;
+
+	for (const struct auxflow_record *record = records; record < records + count; record++) {
+		uint64_t *next_ip = &seen->next_ip[record->tid & 3];
+
+		seen->steps_back += record->time < seen->time;
+		seen->time = record->time;
+		if (record->kind >= AUXFLOW_KIND_GAP)
+			continue;
+		seen->instructions += record->instructions;
+		seen->breaks += record->instructions && *next_ip && *next_ip != record->ip;
+		*next_ip = record->to;
+	}
+	return true;
+}
+
+static void records_follow_each_other(void **state)
+{
+	const struct sample *sample = *state;
+	struct auxflow_capture *capture = open_sample(sample);
+	struct seen seen = { 0 };
+
+	assert_int_equal(instructions_of(auxflow_read(capture, &defaults, take, &seen, &error)),
+			 sample->instructions);
+	assert_int_equal(seen.instructions, sample->instructions);
+	assert_int_equal(seen.steps_back, 0);
+	assert_int_equal(seen.breaks, 0);
+	auxflow_close(capture);
+}
+
+static void functions_add_up_to_the_count(void **state)
+{
+	const struct sample *sample = *state;
+	struct auxflow_capture *capture = open_sample(sample);
+	struct auxflow_summary *summary = auxflow_count(capture, &defaults, &error);
+	uint64_t in_functions = 0;
+
+	assert_non_null(summary);
+	for (size_t i = 0; i < summary->function_count; i++)
+		in_functions += summary->functions[i].instructions;
+	assert_int_equal(in_functions, sample->instructions);
+	assert_int_equal(instructions_of(summary), sample->instructions);
+	auxflow_close(capture);
+}
+
+static void export_writes_a_line_for_each_instruction(void **state)
+{
+	const struct sample *sample = *state;
+	struct auxflow_capture *capture = open_sample(sample);
+	struct auxflow_output output = { .size = sizeof output,
+					 .show = AUXFLOW_SHOW_INSTRUCTIONS,
+					 .fields = "ip" };
+	FILE *file = tmpfile();
+	char line[256];
+	uint64_t lines = 0;
+
+	assert_non_null(file);
+	assert_int_equal(
+		instructions_of(auxflow_export(capture, &defaults, &output, fileno(file), &error)),
+		sample->instructions);
+	assert_int_equal(fseek(file, 0, SEEK_SET), 0);
+	while (fgets(line, sizeof line, file))
+		lines += *line != '#';
+	assert_int_equal(lines, sample->instructions);
+	fclose(file);
+	auxflow_close(capture);
+}
+
+static bool refuse(void *context, const struct auxflow_record *records, size_t count)
+{
+	(void)records, (void)count;
+	((struct seen *)context)->calls++;
+	return false;
+}
+
+static void failures_leave_the_capture_usable(void **state)
+{
+	struct auxflow_capture *capture = open_sample(&pt);
+	struct auxflow_output output = { .size = sizeof output, .fields = "ip,nothing" };
+	struct seen seen = { 0 };
+
+	(void)state;
+	assert_null(auxflow_read(capture, &defaults, refuse, &seen, &error));
+	assert_int_equal(error.status, AUXFLOW_ERROR_STOPPED);
+	assert_int_equal(seen.calls, 1);
+	assert_null(auxflow_export(capture, &defaults, &output, -1, &error));
+	assert_int_equal(error.status, AUXFLOW_ERROR_OPTION);
+	assert_non_null(strstr(error.message, "'nothing'"));
+	output.fields = NULL;
+	assert_null(auxflow_export(capture, &defaults, &output, -1, &error));
+	assert_int_equal(error.status, AUXFLOW_ERROR_WRITE);
+	assert_int_equal(instructions_of(auxflow_count(capture, &defaults, &error)),
+			 pt.instructions);
+	auxflow_close(capture);
+}
+
+#define ON(sample, test) cmocka_unit_test_prestate(test, (void *)&(sample))
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ON(pt, records_follow_each_other),
+		ON(etr, records_follow_each_other),
+		ON(pt, functions_add_up_to_the_count),
+		ON(etr, functions_add_up_to_the_count),
+		ON(pt, export_writes_a_line_for_each_instruction),
+		ON(etr, export_writes_a_line_for_each_instruction),
+		cmocka_unit_test(failures_leave_the_capture_usable),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
