@@ -10,6 +10,29 @@
  */
 static pthread_mutex_t opencsd_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/*
+ * OpenCSD 1.3.3 leaks 32 bytes for each tree, and some elements of trace that makes no sense. No
+ * caller can free them, so LeakSanitizer, where it is linked in, looks away meanwhile.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void enter_opencsd(void)
+{
+	pthread_mutex_lock(&opencsd_lock);
+	if (__lsan_disable)
+		__lsan_disable();
+}
+
+static void leave_opencsd(void)
+{
+	if (__lsan_enable)
+		__lsan_enable();
+	pthread_mutex_unlock(&opencsd_lock);
+}
+
 enum {
 	FEED_SIZE = 128
 };
@@ -281,25 +304,6 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
 				      decoders[setup->protocol].config, &channel) == OCSD_OK;
 }
 
-/* They exist only under LeakSanitizer, whose names they are. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak)) void __lsan_disable(void);
-__attribute__((weak)) void __lsan_enable(void);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-/* OpenCSD 1.3.3 never frees the 32 bytes that hold this callback, and gives no way to. */
-static bool set_output(struct opencsd_engine *engine)
-{
-	if (__lsan_disable)
-		__lsan_disable();
-
-	ocsd_err_t result = ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine);
-
-	if (__lsan_enable)
-		__lsan_enable();
-	return result == OCSD_OK;
-}
-
 struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 {
 	struct opencsd_engine *engine = calloc(1, sizeof *engine);
@@ -307,17 +311,17 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 	if (!engine)
 		return NULL;
 	engine->client = *client;
-	pthread_mutex_lock(&opencsd_lock);
+	enter_opencsd();
 	/* One tree for each source: its cache of code does not tell sources apart. */
 	engine->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
 
 	bool made = engine->tree &&
 		    add_decoder(engine->tree, client->segment->window.stream->etm) &&
-		    set_output(engine) &&
+		    ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine) == OCSD_OK &&
 		    ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
 						 read_code, engine) == OCSD_OK;
 
-	pthread_mutex_unlock(&opencsd_lock);
+	leave_opencsd();
 	if (made)
 		return engine;
 	opencsd_destroy(engine);
@@ -328,10 +332,10 @@ void opencsd_destroy(struct opencsd_engine *engine)
 {
 	if (!engine)
 		return;
-	pthread_mutex_lock(&opencsd_lock);
+	enter_opencsd();
 	if (engine->tree)
 		ocsd_destroy_dcd_tree(engine->tree);
-	pthread_mutex_unlock(&opencsd_lock);
+	leave_opencsd();
 	free(engine);
 }
 
@@ -350,7 +354,7 @@ static void process_waiting(struct opencsd_engine *engine)
 {
 	if (!engine->waiting_size)
 		return;
-	pthread_mutex_lock(&opencsd_lock);
+	enter_opencsd();
 	for (size_t done = 0; done < engine->waiting_size;) {
 		uint32_t used = 0;
 		ocsd_datapath_resp_t response = ocsd_dt_process_data(
@@ -365,7 +369,7 @@ static void process_waiting(struct opencsd_engine *engine)
 		}
 		done += MAX(used, 1);
 	}
-	pthread_mutex_unlock(&opencsd_lock);
+	leave_opencsd();
 	engine->waiting_position += engine->waiting_size;
 	engine->waiting_size = 0;
 }
@@ -393,8 +397,8 @@ void opencsd_flush(struct opencsd_engine *engine)
 void opencsd_finish(struct opencsd_engine *engine)
 {
 	process_waiting(engine);
-	pthread_mutex_lock(&opencsd_lock);
+	enter_opencsd();
 	ocsd_dt_process_data(engine->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
-	pthread_mutex_unlock(&opencsd_lock);
+	leave_opencsd();
 	tell_range(engine, false);
 }
