@@ -1,11 +1,9 @@
 #include "formats/text/flow_text.h"
 
-#include "decoder/base/bytes.h"
 #include "formats/output.h"
 #include "formats/text/call_tree.h"
 #include "formats/text/events.h"
-#include "formats/text/line_cache.h"
-#include "formats/text/numbers.h"
+#include "formats/text/line_writer.h"
 
 struct text_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
@@ -16,46 +14,20 @@ struct text_sink {
 	bool compresses, has_begun;
 };
 
-enum {
-	MAX_PARTS = FIELD_IP + 1,
-	LONGEST_PREFIXES = 6 * LONGEST_COMM + 256,
-	KEPT_PREFIXES = 64,
-};
-
-/* The parts of a line that change with the span. The first is empty if code comes first. */
-struct prefixes {
-	int32_t cpu, pid, tid;
-	const char *comm;
-	uint64_t second;   /* in nanoseconds, where the time's whole second begins; or NO_TIME */
-	uint16_t fraction; /* where the digits after the point are, or 0 */
-	uint16_t count;
-	uint16_t starts[MAX_PARTS + 1];
-	char text[LONGEST_PREFIXES + 2 * COPY_STRIDE];
-};
-
-#define NO_TIME (UINT64_C(1) << 63)
-
 struct text_renderer {
+	struct line_layout layout; /* first, so that a pointer to it is one to the whole */
 	const struct text_sink *sink;
-	struct line_cache lines;
 	struct compressor compressor;
-	/* Merged streams take turns line by line, so each thread and CPU keeps its own. */
-	struct prefixes prefixes[KEPT_PREFIXES];
+	struct line_writer lines;
 };
 
-static NOINLINE void make_prefixes(const struct line_format *format, const struct piece *piece,
-				   struct prefixes *prefixes)
+static void make_prefixes(struct line_layout *layout, const struct piece *piece,
+			  struct prefixes *prefixes)
 {
-	const struct context *context = piece->context;
-	struct row row = { .time = piece->time, .context = context };
+	const struct line_format *format = &((struct text_renderer *)layout)->sink->format;
+	struct row row = { .time = piece->time, .context = piece->context };
 	char *end = prefixes->text;
 
-	memset(prefixes, 0, offsetof(struct prefixes, text));
-	prefixes->cpu = context->cpu;
-	prefixes->pid = context->pid;
-	prefixes->tid = context->tid;
-	prefixes->comm = context->comm;
-	prefixes->second = piece->time ? piece->time - piece->time % NANOSECONDS : NO_TIME;
 	for (const struct column *column = format->columns;
 	     column < format->columns + format->column_count; column++) {
 		char *start = end;
@@ -73,74 +45,28 @@ static NOINLINE void make_prefixes(const struct line_format *format, const struc
 	prefixes->starts[++prefixes->count] = (uint16_t)(end - prefixes->text);
 }
 
-ALWAYS_INLINE const struct prefixes *prefixes_for(struct text_renderer *renderer,
-						  const struct piece *piece)
+/* A line has one part after each run of changing columns, and the last has the line's ending. */
+static char *put_parts(struct line_layout *layout, char *part, const struct row *row,
+		       enum line_subject subject)
 {
-	const struct context *context = piece->context;
-	struct prefixes *prefixes =
-		&renderer->prefixes[(unsigned)(context->cpu < 0 ? context->tid : context->cpu) %
-				    KEPT_PREFIXES];
-	uint64_t fraction = (piece->time ? piece->time : NO_TIME) - prefixes->second;
+	const struct text_sink *sink = ((struct text_renderer *)layout)->sink;
+	const struct line_format *format = &sink->format;
+	const struct column *first = format->columns;
+	char *end = begin_part(part);
 
-	if (unlikely(fraction >= NANOSECONDS || prefixes->tid != context->tid ||
-		     prefixes->comm != context->comm || prefixes->cpu != context->cpu ||
-		     prefixes->pid != context->pid))
-		make_prefixes(&renderer->sink->format, piece, prefixes);
-	else if (prefixes->fraction)
-		put_fraction(prefixes->text + prefixes->fraction, (uint32_t)fraction);
-	return prefixes;
-}
-
-/* A fixed size is a few vector moves with no branch, so copy more than is needed. */
-ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, const size_t at_least)
-{
-	size_t done = 0;
-
-	for (; done < at_least; done += COPY_STRIDE)
-		*(stride *)(out + done) = *(const stride *)(text + done);
-	for (; unlikely(done < length); done += COPY_STRIDE)
-		*(stride *)(out + done) = *(const stride *)(text + done);
-	return out + length;
-}
-
-ALWAYS_INLINE char *copy_part(char *out, const char **part)
-{
-	size_t length = load32((const uint8_t *)*part);
-	const char *text = *part + sizeof(uint32_t);
-
-	*part = text + length;
-	return copy_over(out, text, length, 2 * COPY_STRIDE);
-}
-
-ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
-			       const struct prefixes *prefixes)
-{
-	const uint32_t *line = cache->chosen.items, *end = line + cache->chosen.count;
-	const char *parts = cache->parts.items;
-
-	if (likely(prefixes->count == 1 && prefixes->starts[1] <= COPY_STRIDE)) {
-		stride prefix = *(const stride *)prefixes->text;
-
-		for (size_t prefix_size = prefixes->starts[1]; line < end; line++) {
-			const char *part = parts + *line;
-
-			*(stride *)out = prefix;
-			out = copy_part(out + prefix_size, &part);
+	(void)subject;
+	for (const struct column *column = first; column < first + format->column_count; column++) {
+		if (field_is_of_code(column->field)) {
+			end = put_cell(end, format, column, row, sink->capture->history.store);
+		} else if (column > first && field_is_of_code(column[-1].field)) {
+			part = end_part(part, end);
+			end = begin_part(part);
 		}
 	}
-	for (; line < end; line++) {
-		const char *part = parts + *line;
-
-		for (const uint16_t *start = prefixes->starts;
-		     start < prefixes->starts + prefixes->count; start++)
-			out = copy_part(copy_over(out, prefixes->text + start[0],
-						  (size_t)start[1] - start[0], COPY_STRIDE),
-					&part);
-	}
-	return out;
+	return end_part(part, stpcpy(end, format->ending));
 }
 
-static FOR_NEWER_CPUS bool render(void *context, const struct piece *piece, byte_buffer *out)
+static bool render(void *context, const struct piece *piece, byte_buffer *out)
 {
 	struct text_renderer *renderer = context;
 	const struct text_sink *sink = renderer->sink;
@@ -150,20 +76,7 @@ static FOR_NEWER_CPUS bool render(void *context, const struct piece *piece, byte
 	if (unlikely(piece->type != SPAN_FLOW))
 		return render_event(&sink->format, &sink->capture->history,
 				    &sink->capture->recorded, piece, out);
-
-	if (unlikely(sink->calls))
-		return true;
-
-	const struct prefixes *prefixes = prefixes_for(renderer, piece);
-	struct line_cache *cache = &renderer->lines;
-	size_t size;
-
-	if (!line_cache_choose(cache, piece->steps, piece->context, &size) ||
-	    !vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size +
-				      4 * COPY_STRIDE))
-		return false;
-	out->count = (size_t)(copy_lines(out->items + out->count, cache, prefixes) - out->items);
-	return true;
+	return unlikely(sink->calls) || write_lines(&renderer->lines, piece, out);
 }
 
 static bool finish(void *context, byte_buffer *out)
@@ -178,7 +91,7 @@ static void destroy_renderer(void *context)
 {
 	struct text_renderer *renderer = context;
 
-	line_cache_deinit(&renderer->lines);
+	line_writer_deinit(&renderer->lines);
 	compressor_deinit(&renderer->compressor);
 	free(renderer);
 }
@@ -191,7 +104,13 @@ static void *create_renderer(struct sink *base)
 	if (!renderer)
 		return NULL;
 	renderer->sink = sink;
-	if (line_cache_init(&renderer->lines, &sink->format, sink->capture->history.store))
+	renderer->layout = (struct line_layout){
+		.shows_instructions = sink->format.show == AUXFLOW_SHOW_INSTRUCTIONS,
+		.shows_branches = sink->format.show != AUXFLOW_SHOW_INSTRUCTIONS,
+		.make_prefixes = make_prefixes,
+		.put_parts = put_parts
+	};
+	if (line_writer_init(&renderer->lines, &renderer->layout, sink->capture->history.store))
 		return renderer;
 	destroy_renderer(renderer);
 	return NULL;

@@ -85,10 +85,9 @@ static bool resize_index(struct line_cache *cache, unsigned slot_shift)
 	return true;
 }
 
-bool line_cache_init(struct line_cache *cache, const struct line_format *format,
-		     struct auxflow_code *store)
+bool line_cache_init(struct line_cache *cache, struct line_layout *layout, struct graph *graph)
 {
-	*cache = (struct line_cache){ .format = format, .store = store };
+	*cache = (struct line_cache){ .layout = layout, .graph = graph };
 	if (!vec_reserve(&cache->texts, FIRST_TEXT))
 		return false;
 	cache->texts.count = FIRST_TEXT;
@@ -122,68 +121,62 @@ static struct step_text *add_text(struct line_cache *cache, const struct step *s
 
 /* ---- Making the text ---- */
 
-static char *end_part(char *part, char *end)
-{
-	uint32_t length = (uint32_t)((size_t)(end - part) - sizeof length);
+struct made_lines {
+	uint32_t count;
+	uint32_t lines[MAX_NODE_INSTRUCTIONS + 1];
+};
 
-	memcpy(part, &length, sizeof length);
+static bool add_line(struct line_cache *cache, struct row row, enum line_subject subject,
+		     struct made_lines *made)
+{
+	byte_buffer *parts = &cache->parts;
+
+	if (!vec_reserve(parts, (size_t)LONGEST_LINE + COPY_OVERRUN))
+		return false;
+
+	char *start = parts->items + parts->count;
+	char *end = cache->layout->put_parts(cache->layout, start, &row, subject);
+
+	if (end && end > start) {
+		made->lines[made->count++] = (uint32_t)parts->count;
+		parts->count += (size_t)(end - start);
+		cache->usual_part_size = parts->count / ++cache->line_count;
+	}
 	return end;
 }
 
-/* A line has one part after each run of changing columns, and the last has the line's ending. */
-static bool add_line(struct line_cache *cache, const struct row *row)
+static bool add_lines(struct line_cache *cache, const struct step *step,
+		      const struct context *context, struct made_lines *made)
 {
-	const struct line_format *format = cache->format;
-	const struct column *first = format->columns;
+	const struct graph *graph = cache->graph;
+	const struct node *node = &graph->nodes[step->node];
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-	if (!vec_reserve(&cache->parts, (size_t)FIELD_COUNT * LONGEST_CELL))
-		return false;
-
-	char *part = cache->parts.items + cache->parts.count, *end = part + sizeof(uint32_t);
-
-	for (const struct column *column = first; column < first + format->column_count; column++) {
-		if (field_is_of_code(column->field)) {
-			end = put_cell(end, format, column, row, cache->store);
-		} else if (column > first && field_is_of_code(column[-1].field)) {
-			part = end_part(part, end);
-			end += sizeof(uint32_t);
-		}
+	if (cache->layout->shows_instructions) {
+		node_offsets(graph, node, offsets);
+		for (unsigned i = 0; i < node->instructions; i++)
+			if (!add_line(cache, row_of_step(graph, step, context, offsets, i),
+				      LINE_OF_INSTRUCTION, made))
+				return false;
 	}
-	cache->parts.count =
-		(size_t)(end_part(part, stpcpy(end, format->ending)) - cache->parts.items);
-	return true;
+	return !cache->layout->shows_branches || step->kind == AUXFLOW_KIND_NONE ||
+	       add_line(cache, row_of_branch(graph, step, context), LINE_OF_BRANCH, made);
 }
 
 static const struct step_text *add_step(struct line_cache *cache, const struct step *step,
 					const struct context *context)
 {
-	const struct graph *graph = &cache->store->graph;
-	const struct node *node = &graph->nodes[step->node];
-	bool shows_each = cache->format->show == AUXFLOW_SHOW_INSTRUCTIONS;
-	struct step_text *text =
-		add_text(cache, step, context->view.key, shows_each ? node->instructions : 1);
 	size_t start = cache->parts.count;
-	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+	struct made_lines made;
 
-	offsets[0] = (uint16_t)(node->size - node->last_size);
-	offsets[1] = node->size;
-	if (shows_each)
-		node_offsets(graph, node, offsets);
-	for (unsigned i = 0; text && i < text->line_count; i++) {
-		bool branches = i + 1 == text->line_count && step->kind != AUXFLOW_KIND_NONE;
-		struct row row = { .context = context,
-				   .ip = step->ip + offsets[i],
-				   .to = step->to,
-				   .has_ip = true,
-				   .isa = node->isa,
-				   .has_to = branches,
-				   .kind = branches ? step->kind : AUXFLOW_KIND_NONE,
-				   .bytes = node_bytes(graph, node, offsets[i], offsets[i + 1]) };
+	made.count = 0;
+	if (!add_lines(cache, step, context, &made))
+		return NULL;
 
-		row.size = row.bytes ? (uint8_t)(offsets[i + 1] - offsets[i]) : 0;
-		text->lines[i] = (uint32_t)cache->parts.count;
-		if (!add_line(cache, &row))
-			return NULL;
+	struct step_text *text = add_text(cache, step, context->view.key, made.count);
+
+	if (text) {
+		memcpy(text->lines, made.lines, made.count * sizeof *made.lines);
 		text->size = (uint32_t)(cache->parts.count - start);
 	}
 	return text;
@@ -194,8 +187,7 @@ static const struct step_text *add_path(struct line_cache *cache, const struct s
 {
 	struct step steps[MAX_GROUP_STEPS];
 	size_t offsets[MAX_GROUP_STEPS];
-	size_t count = path_expand(&cache->store->graph, path,
-				   cache->format->show == AUXFLOW_SHOW_INSTRUCTIONS, steps);
+	size_t count = path_expand(cache->graph, path, cache->layout->shows_instructions, steps);
 	uint32_t line_count = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -228,7 +220,7 @@ static NOINLINE const struct step_text *add(struct line_cache *cache, const stru
 static NOINLINE void start_again(struct line_cache *cache)
 {
 	cache->texts.count = FIRST_TEXT;
-	cache->count = cache->parts.count = 0;
+	cache->count = cache->line_count = cache->parts.count = 0;
 	memset(cache->slots, 0, slot_count(cache) * sizeof *cache->slots);
 }
 

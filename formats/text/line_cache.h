@@ -5,28 +5,22 @@
 #pragma once
 
 #include "decoder/base/bytes.h"
-#include "formats/text/cells.h"
-
-/* Copies go in strides of this size, and may read and write two of them past their end. */
-enum {
-	COPY_STRIDE = 32
-};
-typedef char stride __attribute__((vector_size(COPY_STRIDE), aligned(1), may_alias));
+#include "formats/text/line_layout.h"
 
 struct line_cache {
-	const struct line_format *format;
-	struct auxflow_code *store;
+	struct line_layout *layout;
+	struct graph *graph;
 	uint32_t *slots; /* offsets in `texts`, or 0 */
 	unsigned slot_shift;
-	size_t count;
+	size_t count, line_count;
+	size_t usual_part_size; /* the mean for a line */
 	byte_buffer texts;
 	VEC(uint32_t) chosen; /* offsets in `parts` */
 	byte_buffer parts;    /* each has a 32-bit length; those of a line follow each other */
 };
 
 /* False when out of memory; deinit either way. */
-bool line_cache_init(struct line_cache *cache, const struct line_format *format,
-		     struct auxflow_code *store);
+bool line_cache_init(struct line_cache *cache, struct line_layout *layout, struct graph *graph);
 void line_cache_deinit(struct line_cache *cache);
 
 /*

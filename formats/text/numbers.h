@@ -12,9 +12,14 @@ enum {
 	LONGEST_NUMBER = 24
 };
 
+static inline unsigned hex_digits(uint64_t value)
+{
+	return (67U - (unsigned)__builtin_clzll(value | 1)) / 4;
+}
+
 static inline char *put_hex(char *out, uint64_t value)
 {
-	unsigned digits = (67U - (unsigned)__builtin_clzll(value | 1)) / 4;
+	unsigned digits = hex_digits(value);
 
 	for (unsigned i = digits; i--; value >>= 4)
 		out[i] = "0123456789abcdef"[value & 15];
@@ -47,6 +52,14 @@ ALWAYS_INLINE char *put_fraction(char *out, uint32_t nanoseconds)
 	*out = (char)('0' + nanoseconds / 100000000);
 	memcpy(out + 1, &text, sizeof text);
 	return out + FRACTION_DIGITS;
+}
+
+ALWAYS_INLINE char *put_microseconds(char *out, uint32_t nanoseconds)
+{
+	char digits[FRACTION_DIGITS];
+
+	put_fraction(digits, nanoseconds / 1000);
+	return mempcpy(out, digits + 3, FRACTION_DIGITS - 3);
 }
 
 static inline char *put_seconds(char *out, uint64_t nanoseconds)

@@ -1,0 +1,32 @@
+/* Writes the lines of the flow in any layout, by copying: a prefix, then what the cache has. */
+#pragma once
+
+#include "formats/text/line_cache.h"
+
+enum {
+	KEPT_PREFIXES = 64
+};
+
+struct line_writer {
+	struct line_cache cache;
+	/* Merged streams take turns line by line, so each thread and CPU keeps its own. */
+	struct prefixes prefixes[KEPT_PREFIXES];
+};
+
+/* @writer starts as all zero. False when out of memory; deinit either way. */
+static inline bool line_writer_init(struct line_writer *writer, struct line_layout *layout,
+				    struct auxflow_code *store)
+{
+	return line_cache_init(&writer->cache, layout, &store->graph);
+}
+
+static inline void line_writer_deinit(struct line_writer *writer)
+{
+	line_cache_deinit(&writer->cache);
+}
+
+/* Append the lines of a piece of flow. False when out of memory. */
+bool write_lines(struct line_writer *writer, const struct piece *piece, byte_buffer *out);
+
+/* For lines that cannot be kept. Valid until the next call to @writer. */
+const struct prefixes *line_prefixes(struct line_writer *writer, const struct piece *piece);
