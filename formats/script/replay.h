@@ -1,0 +1,36 @@
+/* Lines that depend on what came before them. They need the pieces one at a time, in order. */
+#pragma once
+
+#include "formats/script/past.h"
+#include "formats/script/period.h"
+
+/* What is kept for a thread, and for a CPU. */
+struct replay_state {
+	struct past past;
+	struct period_clock clock;
+	uint64_t clock_ratio;
+};
+
+struct replay {
+	const struct script_style *style;
+	struct period period;
+	bool follows_steps; /* else only marks need it, and the other lines are copied */
+	bool follows_calls;
+	uint64_t to_skip;
+	size_t column_width;
+	VEC(struct replay_state) states;
+	struct index_map state_index;
+};
+
+void replay_init(struct replay *replay, const struct script_style *style);
+void replay_deinit(struct replay *replay);
+
+/* These give false when out of memory. */
+bool replay_flow(struct replay *replay, struct script_lines *lines, const struct piece *piece,
+		 byte_buffer *out);
+/* This one needs no state. */
+bool write_event(struct script_lines *lines, const struct piece *piece,
+		 const struct script_event *event, byte_buffer *out);
+
+/* After a gap, the past of its thread no longer leads up to the flow. */
+void replay_gap(struct replay *replay, const struct gap *gap);

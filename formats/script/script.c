@@ -1,0 +1,143 @@
+#include "formats/script/script.h"
+
+#include "formats/output.h"
+#include "formats/script/records.h"
+#include "formats/script/replay.h"
+
+struct script_sink {
+	struct sink sink; /* first, so that a pointer to it is one to the whole */
+	struct script_style style;
+	struct perf_symbols symbols;
+	int fd;
+	/* These change only if the pieces come one at a time. */
+	struct replay replay;
+	struct record_queue records;
+};
+
+struct script_renderer {
+	struct script_sink *sink;
+	struct script_lines *lines;
+};
+
+static bool write_sample(struct script_lines *lines, const struct piece *piece, byte_buffer *out)
+{
+	const struct sample *sample = piece->note->sample;
+	struct script_event event = {
+		.name = lines->style->capture->recorded.events.items[sample->event].name,
+		.row = { .context = piece->context, .ip = sample->ip },
+		.period = sample->period
+	};
+
+	return write_event(lines, piece, &event, out);
+}
+
+static bool render(void *context, const struct piece *piece, byte_buffer *out)
+{
+	const struct script_renderer *renderer = context;
+	struct script_sink *sink = renderer->sink;
+	bool in_turn = sink->sink.follows_calls;
+
+	if (likely(!in_turn && piece->type == SPAN_FLOW))
+		return write_lines(&renderer->lines->writer, piece, out);
+	if (in_turn && !write_records(&sink->records, piece, out))
+		return false;
+	if (piece->type == SPAN_FLOW)
+		return replay_flow(&sink->replay, renderer->lines, piece, out);
+	if (piece->type == SPAN_NOTE)
+		return !piece->note->sample || write_sample(renderer->lines, piece, out);
+	if (in_turn)
+		replay_gap(&sink->replay, piece->gap);
+	return write_error(&sink->style.request.itrace, piece, out);
+}
+
+static void *create_renderer(struct sink *base)
+{
+	struct script_sink *sink = (struct script_sink *)base;
+	struct script_renderer *renderer = malloc(sizeof *renderer);
+
+	if (!renderer)
+		return NULL;
+	*renderer =
+		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols) };
+	if (renderer->lines)
+		return renderer;
+	free(renderer);
+	return NULL;
+}
+
+static void destroy_renderer(void *context)
+{
+	struct script_renderer *renderer = context;
+
+	script_lines_destroy(renderer->lines);
+	free(renderer);
+}
+
+static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error *error)
+{
+	return output_write(((struct script_sink *)base)->fd, out, error);
+}
+
+static struct sink sink_for(const struct script_sink *sink)
+{
+	const struct itrace *itrace = &sink->style.request.itrace;
+	bool takes_marks = itrace->power && sink->style.capture->recorded.pmu == PMU_INTEL_PT;
+
+	return (struct sink){ .detail = !itrace->instructions ? DETAIL_TAKEN_BRANCHES
+					: itrace->period      ? DETAIL_RUNS
+							      : DETAIL_INSTRUCTIONS,
+			      .takes_paths = !sink->replay.follows_steps,
+			      .takes_marks = takes_marks,
+			      .follows_calls = sink->replay.follows_steps || takes_marks ||
+					       sink->records.records.count,
+			      .create_renderer = create_renderer,
+			      .destroy_renderer = destroy_renderer,
+			      .render = render,
+			      .emit = emit };
+}
+
+static struct auxflow_summary *run_script(struct script_sink *sink,
+					  const struct auxflow_options *options,
+					  struct auxflow_error *error)
+{
+	byte_buffer rest = { 0 };
+
+	sink->sink = sink_for(sink);
+	output_prepare(sink->fd);
+
+	struct auxflow_summary *summary =
+		run_flow(sink->style.capture, options, &sink->sink, error);
+
+	if (summary &&
+	    !(write_records(&sink->records, NULL, &rest) ? output_write(sink->fd, &rest, error)
+							 : fail_memory(error))) {
+		auxflow_summary_free(summary);
+		summary = NULL;
+	}
+	vec_free(&rest);
+	return summary;
+}
+
+struct auxflow_summary *write_script(const struct auxflow_capture *capture,
+				     const struct auxflow_options *options,
+				     const struct auxflow_script *script, int fd,
+				     struct auxflow_error *error)
+{
+	struct script_sink sink = { .fd = fd };
+	struct auxflow_summary *summary = NULL;
+
+	if (options->function) {
+		error_set(error, AUXFLOW_ERROR_OPTION,
+			  "perf script's text cannot choose a function");
+		return NULL;
+	}
+	if (!script_style_init(&sink.style, capture, script, error))
+		return NULL;
+	replay_init(&sink.replay, &sink.style);
+	if (record_queue_init(&sink.records, &sink.style, options) || fail_memory(error))
+		summary = run_script(&sink, options, error);
+	vec_free(&sink.records.records);
+	replay_deinit(&sink.replay);
+	perf_symbols_deinit(&sink.symbols);
+	return summary;
+}
