@@ -66,6 +66,7 @@ static void push(struct mover it, struct frame frame)
 	frame.serial = ++it.stacks->serial;
 	frame.entry_time = it.stack->time;
 	frame.entry_instructions = it.stack->instructions;
+	frame.entry_off_cpu = it.stack->off_cpu;
 	frame.entry_gaps = it.stack->gaps;
 	frame.is_inside_chosen |=
 		frame.at.function->is_chosen || call_stack_is_inside_chosen(it.stack);
@@ -349,6 +350,10 @@ struct call_stack *call_stack_of(struct call_stacks *stacks, const struct contex
 		if (!index_map_put(&stacks->index, key, (uint32_t)stacks->stacks.count - 1))
 			return NULL;
 	}
+	if (stack->switched_out_at && time > stack->switched_out_at) {
+		stack->off_cpu += time - stack->switched_out_at;
+		stack->switched_out_at = 0;
+	}
 	stack->context = *context;
 	stack->time = MAX(stack->time, time);
 	return stack;
@@ -365,6 +370,16 @@ static void note_gap(struct call_stack *stack, const struct gap *gap)
 		stack->state = lacks_code ? FLOW_LACKED_CODE : FLOW_LOST;
 }
 
+static void note_switch_out(struct call_stacks *stacks, const struct piece *piece)
+{
+	int32_t tid = piece->context->tid;
+	uint32_t index = tid > 0 ? index_map_get(&stacks->index, (uint32_t)tid) : NO_INDEX;
+	struct call_stack *stack = index == NO_INDEX ? NULL : stacks->stacks.items[index];
+
+	if (stack && !stack->switched_out_at)
+		stack->switched_out_at = MAX(piece->time, stack->time);
+}
+
 bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece)
 {
 	if (piece->type == SPAN_GAP) {
@@ -378,7 +393,10 @@ bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece)
 			if (stacks->stacks.items[i]->context.tid > 0 ||
 			    stacks->stacks.items[i]->context.cpu == piece->gap->cpu)
 				note_gap(stacks->stacks.items[i], piece->gap);
-	} else if (piece->type == SPAN_FLOW) {
+	} else if (piece->type == SPAN_NOTE) {
+		if (piece->note->switch_out && piece->time)
+			note_switch_out(stacks, piece);
+	} else {
 		struct call_stack *stack = call_stack_of(stacks, piece->context, piece->time);
 
 		if (!stack)

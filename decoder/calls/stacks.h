@@ -29,6 +29,7 @@ struct frame {
 	uint64_t return_address; /* 0 if not known */
 	uint64_t serial;
 	uint64_t entry_time, entry_instructions, entry_gaps; /* the thread's, when it was entered */
+	uint64_t entry_off_cpu;
 	uint32_t hidden_calls; /* within the function, as a retpoline makes */
 	enum frame_origin origin;
 	enum frame_origin base_origin; /* of the first frame in its place, before tail calls */
@@ -38,6 +39,8 @@ struct frame {
 struct call_stack {
 	struct context context; /* its latest */
 	uint64_t time, instructions, gaps;
+	uint64_t off_cpu;         /* the part of the time so far that it was switched out */
+	uint64_t switched_out_at; /* or 0 while it runs */
 	VEC(struct frame) frames;
 	uint64_t expected; /* where the flow should go on; 0 if that is not known */
 	enum {

@@ -10,7 +10,8 @@
 	X(dwarf_attr) X(dwarf_begin_elf) X(dwarf_child) X(dwarf_end) X(dwarf_filesrc) \
 	X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units) X(dwarf_getsrc_die) \
 	X(dwarf_getsrcfiles) X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_ranges) X(dwarf_siblingof) \
-	X(dwarf_tag)
+	X(dwarf_tag) X(dwarf_getsrclines) X(dwarf_onesrcline) X(dwarf_lineaddr) \
+	X(dwarf_lineendsequence)
 /* clang-format on */
 
 struct libdw {
@@ -143,14 +144,19 @@ static void add_calls(struct source_files *files, struct source_unit *unit, Dwar
 	} while (api->dwarf_siblingof(&die, &die) == 0);
 }
 
-static void read_unit(struct source_files *files, struct source_unit *unit)
+static const char *folder_of(const struct libdw *api, struct source_unit *unit)
 {
 	Dwarf_Attribute attribute;
+
+	return api->dwarf_formstring(api->dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+}
+
+static void read_unit(struct source_files *files, struct source_unit *unit)
+{
 	Dwarf_Files *names;
 
 	unit->is_read = true;
-	unit->folder = files->api.dwarf_formstring(
-		files->api.dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+	unit->folder = folder_of(&files->api, unit);
 	if (files->api.dwarf_getsrcfiles(&unit->die, &names, NULL) == 0)
 		add_calls(files, unit, names, &unit->die, NO_INDEX, 0);
 	index_ranges(&unit->call_ranges);
@@ -259,6 +265,48 @@ static size_t lines_in_unit(struct source_files *files, struct source_unit *unit
 		if (lines[i].file[0] == '/')
 			lines[i].folder = NULL;
 	return count;
+}
+
+static bool add_rows(const struct libdw *api, const struct source_file *file,
+		     struct source_unit *unit, source_row_list *rows)
+{
+	const char *folder = folder_of(api, unit);
+	Dwarf_Lines *table;
+	size_t count;
+
+	if (api->dwarf_getsrclines(&unit->die, &table, &count) != 0)
+		return true;
+	for (size_t i = 0; i + 1 < count; i++) {
+		Dwarf_Line *entry = api->dwarf_onesrcline(table, i);
+		struct source_row row = { .line.file = api->dwarf_linesrc(entry, NULL, NULL) };
+		bool is_end = true;
+
+		api->dwarf_lineendsequence(entry, &is_end);
+		api->dwarf_lineno(entry, &row.line.line);
+		api->dwarf_lineaddr(entry, &row.low);
+		api->dwarf_lineaddr(api->dwarf_onesrcline(table, i + 1), &row.high);
+		if (is_end || !row.line.file || row.line.line <= 0 || row.low >= row.high ||
+		    owner_at(&file->unit_ranges, row.low) != unit - file->units.items)
+			continue;
+		row.line.folder = row.line.file[0] == '/' ? NULL : folder;
+		if (!vec_push(rows, row))
+			return false;
+	}
+	return true;
+}
+
+bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows)
+{
+	pthread_mutex_lock(&store->lock);
+
+	struct source_files *files = files_of(store);
+	struct source_file *file = files ? file_of(files, image) : NULL;
+	bool listed = !store->out_of_memory;
+
+	for (size_t i = 0; listed && file && i < file->units.count; i++)
+		listed = add_rows(&files->api, file, &file->units.items[i], rows);
+	pthread_mutex_unlock(&store->lock);
+	return listed;
 }
 
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,

@@ -16,4 +16,15 @@ struct source_line {
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
 		       struct source_line *lines, size_t capacity);
 
+/* The link-time addresses from `low` up to `high` are code of one line. */
+struct source_row {
+	uint64_t low, high;
+	struct source_line line;
+};
+
+typedef VEC(struct source_row) source_row_list;
+
+/* Append every row of @image's line tables. False when out of memory. */
+bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows);
+
 void source_files_destroy(struct source_files *files);

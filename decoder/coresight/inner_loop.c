@@ -88,6 +88,8 @@ ALWAYS_INLINE enum walk_result run(struct etm_decoder *decoder, const uint8_t *l
 
 DEFINE_VARIANT(count, .counting = true)
 DEFINE_VARIANT(count_with_stack, .counting = true, .uses_stack = true)
+DEFINE_VARIANT(profile, .counting = true, .counts_targets = true)
+DEFINE_VARIANT(profile_with_stack, .counting = true, .counts_targets = true, .uses_stack = true)
 DEFINE_VARIANT(record, .counting = false)
 DEFINE_VARIANT(record_with_stack, .uses_stack = true)
 
@@ -95,9 +97,12 @@ void etm_inner_loop(struct etm_decoder *decoder)
 {
 	const struct window *window = &decoder->segment->window;
 	bool has_stack = etm_walker(decoder)->rules;
+	inner_loop *counter = has_stack ? count_with_stack : count;
 
-	etm_check_walk(decoder, run_inner_loop(&decoder->segment->tracker, &window->at,
-					       MIN(window->limit, window->end - LONGEST_ADDRESS),
-					       has_stack ? count_with_stack : count,
-					       has_stack ? record_with_stack : record, decoder));
+	if (etm_walker(decoder)->bench->tally.targets.slots)
+		counter = has_stack ? profile_with_stack : profile;
+	etm_check_walk(decoder,
+		       run_inner_loop(&decoder->segment->tracker, &window->at,
+				      MIN(window->limit, window->end - LONGEST_ADDRESS), counter,
+				      has_stack ? record_with_stack : record, decoder));
 }

@@ -25,9 +25,11 @@ struct walk {
 	uint32_t at, bits, instructions;
 	int depth;
 	uint32_t callers[MAX_GROUP_PUSHES];
+	uint32_t branch; /* Arm: see effect_branch() */
 
 	enum purpose purpose;
 	uint64_t (*passes)[2];
+	struct pair_counts *targets;
 	uint64_t weight;
 	struct step *out;
 	uint64_t bias;
@@ -109,6 +111,8 @@ ALWAYS_INLINE enum group_stop walk_x86(struct walk *walk, bool has_target, bool 
 			walk->depth--;
 			idle = 0;
 			run_node(walk, true, true, walk->nodes[site].offset);
+			if (walk->purpose == FOR_COUNTING && walk->targets->slots)
+				pair_counts_add(walk->targets, walk->at, site, walk->weight);
 			walk->at = site;
 			continue;
 		}
@@ -158,14 +162,18 @@ ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
 				return STOP_CONTRADICTION;
 			taken = true;
 		}
-		if (uses_stack && (control == CONTROL_CALL || control == CONTROL_INDIRECT_CALL)) {
-			if (walk->depth == MAX_GROUP_PUSHES)
+		if (uses_stack) {
+			bool calls = control == CONTROL_CALL || control == CONTROL_INDIRECT_CALL;
+
+			if (walk->depth + calls + (control >= CONTROL_RETURN) > MAX_GROUP_PUSHES)
 				return STOP_NONE;
-			walk->callers[walk->depth++] = walk->at;
+			if (calls)
+				walk->callers[walk->depth++] = walk->at;
 		}
 		walk->bits >>= 1;
 		if (control >= CONTROL_RETURN) {
 			run_node(walk, true, false, 0);
+			walk->branch = walk->at;
 			walk->at = NODE_AWAITING;
 		} else if (!run_direct(walk, taken)) {
 			return leaves(taken);
@@ -195,6 +203,8 @@ ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct
 
 		effect->pushes[i] = caller->offset + caller->size;
 	}
+	if (walk->branch)
+		effect->pushes[MAX_GROUP_PUSHES - 1] = walk->branch;
 	effect->next = walk->at;
 	effect->instructions = (uint16_t)walk->instructions;
 	effect->bits_used = (uint8_t)(__builtin_clz(walk->bits) - __builtin_clz(bits));
@@ -245,7 +255,10 @@ static const struct effect *remember_path(struct tally *tally, struct effect *sl
 
 static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
 {
-	struct walk walk = { .purpose = FOR_COUNTING, .passes = tally->passes, .weight = weight };
+	struct walk walk = { .purpose = FOR_COUNTING,
+			     .passes = tally->passes,
+			     .targets = &tally->targets,
+			     .weight = weight };
 
 	walk_group(tally, effect, &walk);
 	effect->hits = 0;
@@ -303,6 +316,7 @@ bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_us
 
 void tally_deinit(struct tally *tally)
 {
+	pair_counts_deinit(&tally->targets);
 	pages_free(tally->memo, MEMO_BYTES);
 	if (tally->passes)
 		pages_free(tally->passes, passes_bytes(tally));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "decoder/flow/batch.h"
+#include "decoder/flow/pair_counts.h"
 
 enum {
 	GROUP_BITS = 16,            /* oldest lowest, under a stop bit */
@@ -58,6 +59,20 @@ static inline int effect_depth(const struct effect *effect)
 	return (int8_t)effect->outcome >> 4;
 }
 
+/*
+ * The branch at the end of the group that waits for its target, or NO_NODE. On Arm `next` does not
+ * tell it, so it takes the place of the last push.
+ */
+ALWAYS_INLINE uint32_t effect_branch(const struct effect *effect, bool x86)
+{
+	if (!x86)
+		return effect->next == NODE_AWAITING ? effect->pushes[MAX_GROUP_PUSHES - 1]
+						     : NO_NODE;
+	return effect_stop(effect) == STOP_AT_TARGET || effect_stop(effect) == STOP_RETURN
+		       ? effect->next
+		       : NO_NODE;
+}
+
 /* 2 MB: one huge page. Smaller tables lose on large programs; larger ones gain nothing. */
 enum {
 	MEMO_LOG = 16
@@ -70,6 +85,8 @@ struct tally {
 	struct effect *memo;
 
 	uint64_t (*passes)[2]; /* in a count: for each node, not taken and taken */
+	/* If it has slots: each branch whose target the code does not tell, with that place. */
+	struct pair_counts targets;
 };
 
 enum memo_use {

@@ -36,6 +36,7 @@ ALWAYS_INLINE unsigned count_of(uint64_t bits)
 /* What the loop is compiled for. All are constants. */
 struct variant {
 	bool x86, uses_stack, counting;
+	bool counts_targets; /* for profiles */
 };
 
 /* The cursor and the recording, in registers. */
@@ -48,6 +49,7 @@ struct runner {
 		mapped_place; /* of the mapping at `bias`, once an address has led there */
 	uint64_t bits;        /* under a stop bit */
 	uint32_t depth;
+	uint32_t open_branch;
 	enum group_stop stop;
 	struct step *out, *out_end;
 	bool keeps; /* else a filter leaves this flow out */
@@ -79,7 +81,8 @@ ALWAYS_INLINE struct runner take_up(struct walker *walker, struct leg *leg, cons
 				 .bias = cursor->bias,
 				 .instructions = cursor->instructions,
 				 .bits = 1,
-				 .depth = cursor->depth };
+				 .depth = cursor->depth,
+				 .open_branch = walker->open_branch };
 
 	*leg = (struct leg){ cursor->bits, cursor->bit_count };
 	take_up_output(&runner, is);
@@ -94,6 +97,8 @@ ALWAYS_INLINE void put_down(const struct runner *runner, const struct variant is
 	walker->cursor =
 		(struct cursor){ runner->place, runner->bias,  runner->bits & low_bits(count),
 				 count,         runner->depth, runner->instructions };
+	if (is.counts_targets)
+		walker->open_branch = runner->keeps ? runner->open_branch : NO_NODE;
 	if (!is.counting && runner->keeps) {
 		walker->recording.steps->count =
 			(size_t)(runner->out - walker->recording.steps->items);
@@ -124,6 +129,8 @@ ALWAYS_INLINE const struct effect *run_group(struct runner *runner, uint32_t gro
 					      .group = group & GROUP_MASK };
 		runner->out += runner->keeps & (effect->instructions != 0);
 	}
+	if (is.counts_targets && (is.x86 || effect->instructions))
+		runner->open_branch = effect_branch(effect, is.x86);
 	runner->instructions += effect->instructions;
 	return effect;
 }
@@ -141,6 +148,11 @@ ALWAYS_INLINE void land(struct runner *runner, uint64_t address, const struct va
 		runner->mapped_place = mapped->place;
 	}
 	runner->place = runner->mapped_place + (address - runner->bias);
+	if (is.counts_targets) {
+		pair_counts_add(&runner->walker->bench->tally.targets, runner->open_branch,
+				runner->place, runner->keeps);
+		runner->open_branch = NO_NODE;
+	}
 }
 
 /*

@@ -73,6 +73,10 @@ void walker_arrive(struct walker *walker, uint64_t address)
 		vec_last(walker->recording.steps)->to = address;
 	walker->target_is_open = false;
 	jump(walker, address);
+	if (walker->open_branch && walker->bench->tally.targets.slots)
+		pair_counts_add(&walker->bench->tally.targets, walker->open_branch,
+				walker->cursor.place, 1);
+	walker->open_branch = NO_NODE;
 }
 
 void walker_reopen_target(struct walker *walker)
@@ -87,7 +91,7 @@ void walker_reopen_target(struct walker *walker)
 void walker_leave(struct walker *walker)
 {
 	walker->target_is_open = false;
-	walker->cursor.place = NO_NODE;
+	walker->cursor.place = walker->open_branch = NO_NODE;
 	walker->cursor.bias = walker->cursor.bits = 0;
 	walker->cursor.bit_count = 0;
 }
@@ -186,6 +190,11 @@ static enum walk_result follow(struct walker *walker, bool to_branch)
 		const struct effect *effect = walk_group(walker, &scratch);
 		enum group_stop stop = effect_stop(effect);
 
+		if (effect->instructions)
+			walker->open_branch =
+				walker->mode == WALK_COUNT
+					? effect_branch(effect, walker->bench->tally.x86)
+					: NO_NODE;
 		cursor->place = effect->next;
 		cursor->bits >>= effect->bits_used;
 		cursor->bit_count -= effect->bits_used;
@@ -222,6 +231,7 @@ static void record(struct walker *walker, struct step step)
 	bool taken = step.kind != AUXFLOW_KIND_NONE;
 
 	walker->target_is_open = false;
+	walker->open_branch = walker->mode == WALK_COUNT && taken && !step.to ? step.node : NO_NODE;
 	if (walker->mode != WALK_RECORD || !(taken || walker->recording.keeps_untaken))
 		return;
 	if (vec_push(walker->recording.steps, step))

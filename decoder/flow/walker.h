@@ -47,6 +47,7 @@ struct walker {
 	enum walk_mode mode;
 	struct recording recording;
 	bool target_is_open;       /* the last step recorded still lacks its `to` */
+	uint32_t open_branch;      /* in a count: the node whose target is the next address */
 	uint64_t deferred_targets; /* PT: TIPs that came after later branches' bits */
 	uint32_t rules;            /* GROUP_USES_STACK or 0 */
 	enum isa isa;

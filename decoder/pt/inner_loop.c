@@ -153,6 +153,15 @@ static FOR_NEWER_CPUS enum walk_result count(void *decoder, const uint8_t *limit
 		   (struct variant){ .x86 = true, .uses_stack = true, .counting = true });
 }
 
+static FOR_NEWER_CPUS enum walk_result profile(void *decoder, const uint8_t *limit)
+{
+	return run(decoder, limit,
+		   (struct variant){ .x86 = true,
+				     .uses_stack = true,
+				     .counting = true,
+				     .counts_targets = true });
+}
+
 static FOR_NEWER_CPUS enum walk_result record(void *decoder, const uint8_t *limit)
 {
 	return run(decoder, limit, (struct variant){ .x86 = true, .uses_stack = true });
@@ -164,7 +173,8 @@ void pt_inner_loop(struct pt_decoder *decoder)
 	struct walker *walker = pt_walker(decoder);
 	enum walk_result result = run_inner_loop(
 		&decoder->segment->tracker, &window->at,
-		MIN(window->limit, window->end - LONGEST_PT_PACKET), count, record, decoder);
+		MIN(window->limit, window->end - LONGEST_PT_PACKET),
+		walker->bench->tally.targets.slots ? profile : count, record, decoder);
 
 	decoder->deferred_tips += walker->deferred_targets;
 	walker->deferred_targets = 0;
