@@ -318,6 +318,25 @@ enum auxflow_show {
 	AUXFLOW_SHOW_CALLS,
 };
 
+/** See docs/exports.md. */
+enum auxflow_format {
+	AUXFLOW_FORMAT_FLOW, /* text, as `show`, `syntax` and `fields` say */
+	AUXFLOW_FORMAT_AUTOFDO,
+	AUXFLOW_FORMAT_LLVM_PROFGEN,
+	AUXFLOW_FORMAT_BOLT,
+	AUXFLOW_FORMAT_LCOV,
+	AUXFLOW_FORMAT_DRCOV,
+	AUXFLOW_FORMAT_FOLDED,
+	AUXFLOW_FORMAT_FLAMEGRAPH,
+	AUXFLOW_FORMAT_PERFETTO,
+	AUXFLOW_FORMAT_LATENCY, /* of all functions, or in detail of the options' `function` */
+	AUXFLOW_FORMAT_COUNT
+};
+
+const char *auxflow_format_name(enum auxflow_format format);
+/** What its files end in, with the dot. */
+const char *auxflow_format_extension(enum auxflow_format format);
+
 /** Set `size` to sizeof the struct. Zero is the default of every other field. */
 struct auxflow_output {
 	size_t size;
@@ -325,6 +344,11 @@ struct auxflow_output {
 	enum auxflow_syntax syntax;
 	const char *fields; /* comma-separated names, or NULL for the default layout */
 	bool compress;      /* zstd */
+	enum auxflow_format format;
+	const char *binary;    /* profiles and coverage: its path or name; NULL for the only one */
+	bool from_load_base;   /* AutoFDO up to 0.19: count from the first PT_LOAD, not the file */
+	bool by_time;          /* folded stacks and flame graphs: not by instructions */
+	uint64_t min_duration; /* timelines: leave out calls of fewer nanoseconds */
 };
 
 /** Whether auxflow_export() would accept @output. */
@@ -359,6 +383,9 @@ struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
 				       const struct auxflow_options *options,
 				       const struct auxflow_script *script, int fd,
 				       struct auxflow_error *error);
+
+/** Add up AutoFDO, llvm-profgen or BOLT profiles of one build, and write the sum to @fd. */
+bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error);
 
 struct auxflow_verdict {
 	const char *library;   /* "libipt" or "OpenCSD" */

@@ -11,6 +11,8 @@ struct crew_member *crew_join(struct crew *crew)
 	if (crew->sink && !(member->renderer = crew->sink->create_renderer(crew->sink)))
 		return NULL;
 	return worker_init(&member->worker, &crew->setup->flow) &&
+			       (!crew->counts_targets ||
+				pair_counts_init(&member->worker.bench.tally.targets)) &&
 			       totals_init(&member->totals, crew->setup->flow.history)
 		       ? member
 		       : NULL;

@@ -22,8 +22,9 @@ struct gate {
 struct crew {
 	const struct segment_setup *setup;
 	const struct note *notes;
-	struct sink *sink; /* or NULL */
-	struct gate *gate; /* or NULL */
+	struct sink *sink;   /* or NULL */
+	struct gate *gate;   /* or NULL */
+	bool counts_targets; /* see struct tally */
 	VEC(struct crew_member *) members;
 };
 

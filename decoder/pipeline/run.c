@@ -1,5 +1,6 @@
 #include "decoder/pipeline/run.h"
 
+#include "decoder/pipeline/census.h"
 #include "decoder/pipeline/inside.h"
 #include "decoder/pipeline/last.h"
 #include "decoder/pipeline/scheduler.h"
@@ -124,14 +125,15 @@ static bool make_plan(struct run *run, struct crew *crew, struct last_lines *las
 	return !run->planner.failed;
 }
 
-struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
-				 const struct auxflow_options *options, struct sink *sink,
-				 struct auxflow_error *error)
+static struct auxflow_summary *run_for(const struct auxflow_capture *capture,
+				       const struct auxflow_options *options, struct sink *sink,
+				       struct census *census, struct auxflow_error *error)
 {
 	struct run run;
 	struct crew crew = { .setup = &run.setup,
 			     .notes = capture->layout.notes.items,
-			     .sink = sink };
+			     .sink = sink,
+			     .counts_targets = census && census->wants_edges };
 	struct last_lines last = { 0 };
 	struct inside_gate inside = { 0 };
 	struct auxflow_summary *summary = NULL;
@@ -147,6 +149,7 @@ struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
 	if (ready && make_plan(&run, &crew, &last) &&
 	    run_plan(&crew, &run.planned, options->jobs, error) && check_formats(capture, error) &&
 	    call_stacks_check_chosen(&inside.stacks, capture->recorded.name, error) &&
+	    (!census || census_take(census, &crew) || fail_memory(error)) &&
 	    !(summary = summary_create(&crew, &capture->layout, &run.planned)))
 		fail_memory(error);
 	call_stacks_deinit(&inside.stacks);
@@ -154,4 +157,18 @@ struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
 	crew_deinit(&crew);
 	run_deinit(&run);
 	return summary;
+}
+
+struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
+				 const struct auxflow_options *options, struct sink *sink,
+				 struct auxflow_error *error)
+{
+	return run_for(capture, options, sink, NULL, error);
+}
+
+struct auxflow_summary *run_census(const struct auxflow_capture *capture,
+				   const struct auxflow_options *options, struct census *census,
+				   struct auxflow_error *error)
+{
+	return run_for(capture, options, NULL, census, error);
 }

@@ -23,6 +23,13 @@ bool run_init(struct run *run, const struct auxflow_capture *capture,
 	      struct auxflow_error *error);
 void run_deinit(struct run *run);
 
+struct census;
+
+/* Count the flow, and fill in @census. */
+struct auxflow_summary *run_census(const struct auxflow_capture *capture,
+				   const struct auxflow_options *options, struct census *census,
+				   struct auxflow_error *error);
+
 /* With no @sink the flow is counted. `jobs` in @options must be set. */
 struct auxflow_summary *run_flow(const struct auxflow_capture *capture,
 				 const struct auxflow_options *options, struct sink *sink,

@@ -14,7 +14,9 @@ enum option_group {
 	OPTIONS_TEXT = 1 << 5,
 	OPTIONS_JSON = 1 << 6,
 	OPTIONS_BATCH = 1 << 7,
-	OPTIONS_HELP = 1 << 8, /* every command has it */
+	OPTIONS_EXPORT = 1 << 12,
+	OPTIONS_OUTPUT = 1 << 13, /* -o alone */
+	OPTIONS_HELP = 1 << 8,    /* every command has it */
 };
 
 #define ALL_CAUSES UINT32_MAX
@@ -55,11 +57,14 @@ struct command {
 	const char *examples;
 	unsigned option_groups;
 	bool writes_folder; /* which -o must name; its session's output is standard output */
+	/* Takes out the operands that are no capture; or NULL. False after a message. */
+	bool (*take_operands)(struct arguments *arguments);
 	/* A command has one of these. `work` finds its one capture and its output open. */
 	enum exit_code (*work)(struct session *session);
 	enum exit_code (*run)(const struct arguments *arguments);
 	enum exit_code (*main)(int argc, char **argv); /* it has options and help of its own */
 };
 
+extern const struct command export_command, latency_command, merge_command;
 extern const struct command info_command, decode_command, stats_command, verify_command,
 	dump_command, convert_command, pack_command;

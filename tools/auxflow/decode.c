@@ -1,9 +1,10 @@
 #include <unistd.h>
 
+#include "export.h"
 #include "outcome.h"
 #include "session.h"
 
-static enum exit_code decode(struct session *session)
+enum exit_code write_export(struct session *session)
 {
 	const struct arguments *arguments = session->arguments;
 	int fd = fileno(session->output.stream);
@@ -39,5 +40,5 @@ const struct command decode_command = {
 		"  auxflow decode --symfs sysroot --format csv --compress -o flow.csv.zst\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_TEXT,
-	.work = decode,
+	.work = write_export,
 };

@@ -131,7 +131,8 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 	}
 	for (int i = optind; i < argc; i++)
 		append(operands->items, operands->count, argv[i]);
-	return arguments->help || check_together(arguments);
+	return arguments->help || ((!command->take_operands || command->take_operands(arguments)) &&
+				   check_together(arguments));
 }
 
 void arguments_free(struct arguments *arguments)
