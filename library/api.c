@@ -5,6 +5,8 @@
 #include "formats/output.h"
 #include "formats/pack/pack.h"
 #include "formats/reader.h"
+#include "formats/script/request.h"
+#include "formats/script/script.h"
 #include "formats/text/columns.h"
 #include "formats/text/description.h"
 #include "formats/text/flow_text.h"
@@ -223,6 +225,33 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 	    !adopt(&our_output, sizeof our_output, output, error))
 		return NULL;
 	return write_flow_text(capture, &our_options, &our_output, fd, error);
+}
+
+bool auxflow_script_check(const struct auxflow_script *script, struct auxflow_error *error)
+{
+	struct auxflow_script ours;
+	struct script_request request;
+
+	return adopt(&ours, sizeof ours, script, error) && parse_request(&request, &ours, error);
+}
+
+bool auxflow_script_takes(const struct auxflow_capture *capture)
+{
+	return capture->recorded.pmu == PMU_INTEL_PT || capture->recorded.pmu == PMU_CORESIGHT;
+}
+
+struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
+				       const struct auxflow_options *options,
+				       const struct auxflow_script *script, int fd,
+				       struct auxflow_error *error)
+{
+	struct auxflow_options our_options;
+	struct auxflow_script our_script;
+
+	if (!adopt_options(&our_options, options, error) ||
+	    !adopt(&our_script, sizeof our_script, script, error))
+		return NULL;
+	return write_script(capture, &our_options, &our_script, fd, error);
 }
 
 bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,

@@ -219,7 +219,7 @@ struct sideband {
 		struct {
 			int32_t parent_pid, parent_tid;
 			bool inherits_maps; /* false for FORK_EXEC */
-		} fork;
+		} fork; /* and exit */
 		struct {
 			bool preempted;
 			bool cpu_wide;

@@ -59,13 +59,11 @@ bool read_sideband(struct reading *reading, const struct record *record)
 			return false;
 		break;
 	case RECORD_FORK:
-		entry.type = SIDEBAND_FORK;
+	case RECORD_EXIT:
+		entry.type = record->header.type == RECORD_FORK ? SIDEBAND_FORK : SIDEBAND_EXIT;
 		entry.fork.parent_pid = MAX(record->parent.pid, AUXFLOW_UNKNOWN);
 		entry.fork.parent_tid = record->parent.tid;
 		entry.fork.inherits_maps = !(misc & MISC_FORK_EXEC);
-		break;
-	case RECORD_EXIT:
-		entry.type = SIDEBAND_EXIT;
 		break;
 	case RECORD_ITRACE_START:
 		entry.type = SIDEBAND_TRACE_START;

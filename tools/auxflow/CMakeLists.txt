@@ -1,5 +1,13 @@
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
-add_executable(auxflow-cli ${cli_sources})
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(auxflow-commands OBJECT ${cli_sources})
+target_include_directories(auxflow-commands PUBLIC .)
+target_link_libraries(auxflow-commands PUBLIC auxflow Threads::Threads)
+
+add_executable(auxflow-cli main.c)
 set_target_properties(auxflow-cli PROPERTIES OUTPUT_NAME auxflow)
-target_include_directories(auxflow-cli PRIVATE .)
-target_link_libraries(auxflow-cli PRIVATE auxflow Threads::Threads)
+target_link_libraries(auxflow-cli PRIVATE auxflow-commands)
+
+add_executable(auxflow-perf ../auxflow-perf/main.c)
+target_link_libraries(auxflow-perf PRIVATE auxflow-commands)
+add_dependencies(auxflow-cli auxflow-perf)

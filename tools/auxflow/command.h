@@ -67,4 +67,4 @@ struct command {
 
 extern const struct command export_command, latency_command, merge_command;
 extern const struct command info_command, decode_command, stats_command, verify_command,
-	dump_command, convert_command, pack_command;
+	dump_command, convert_command, pack_command, script_command;

@@ -10,7 +10,7 @@
 
 static const struct command *const commands[] = {
 	&info_command, &decode_command,  &stats_command, &verify_command,
-	&dump_command, &convert_command, &pack_command,
+	&dump_command, &convert_command, &pack_command, &script_command,
 };
 
 static void print_overview(FILE *out)
@@ -108,6 +108,9 @@ static enum exit_code run(int argc, char **argv)
 
 	if (!command)
 		return EXIT_USAGE;
+	if (command->main)
+		return help ? command->main(2, (char *[]){ argv[1], "--help", NULL })
+			    : command->main(argc, argv);
 	return help ? show_help(command) : run_command(command, argc, argv);
 }
 

@@ -146,7 +146,7 @@ void arguments_free(struct arguments *arguments)
 	free((void *)arguments->options.comms);
 }
 
-static void print_option_help(const struct option_spec *spec, FILE *out)
+void print_option_help(const struct option_spec *spec, FILE *out)
 {
 	const int help_column = 26;
 	int width = spec->letter ? fprintf(out, "  -%c, --%s", spec->letter, spec->name)
