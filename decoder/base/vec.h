@@ -34,17 +34,13 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
 /* How many leading items have a @field of at most @value. The field must not fall. */
-#define count_at_most(items, count, field, value)                   \
-	({                                                          \
-		size_t low_ = 0, high_ = (count);                   \
-		while (low_ < high_) {                              \
-			size_t middle_ = low_ + (high_ - low_) / 2; \
-			if ((items)[middle_].field <= (value))      \
-				low_ = middle_ + 1;                 \
-			else                                        \
-				high_ = middle_;                    \
-		}                                                   \
-		low_;                                               \
+#define count_at_most(items, count, field, value)                                           \
+	({                                                                                  \
+		size_t low_ = 0, left_ = (count);                                           \
+		/* Without a branch, which would be guessed wrong half the time. */         \
+		for (; left_ > 1; left_ -= left_ / 2)                                       \
+			low_ += (items)[low_ + left_ / 2].field <= (value) ? left_ / 2 : 0; \
+		low_ + (left_ && (items)[low_].field <= (value));                           \
 	})
 #define vec_count_at_most(vec, field, value) count_at_most((vec)->items, (vec)->count, field, value)
 
