@@ -112,6 +112,49 @@ bool auxflow_is_capture(const char *path);
  */
 struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
 				     struct auxflow_error *error);
+
+/** Keeps what is listed. An empty list keeps everything. */
+struct auxflow_ids {
+	const int32_t *ids;
+	size_t count;
+};
+
+enum auxflow_raw {
+	AUXFLOW_RAW_NONE, /* the input is a capture, as for auxflow_open() */
+	AUXFLOW_RAW_PT,
+	AUXFLOW_RAW_ETR,  /* ETMv4 or ETE in formatter frames */
+	AUXFLOW_RAW_TRBE, /* the same without frames */
+};
+
+/**
+ * Code at an address: @size bytes of the file from @offset. With a @size of 0 it is the whole file,
+ * or an ELF file's code, moved so that its lowest segment is at @address unless that is 0.
+ */
+struct auxflow_image {
+	const char *path;
+	uint64_t address, offset, size;
+};
+
+/** What an input does not say about itself. Set `size`. Zero is every other field's default. */
+struct auxflow_input {
+	size_t size;
+	enum auxflow_raw raw;
+	const struct auxflow_image *images;
+	size_t image_count;
+	struct {
+		uint16_t family;
+		uint8_t model, stepping;
+	} cpu; /* for PT errata */
+	struct auxflow_ids
+		trace_ids; /* in a bare ETR buffer; by default those that it begins with */
+	struct {
+		uint32_t configr, idr0, idr1, idr2, idr8, devarch;
+	} etm; /* for bare Arm buffers; docs/trace-kinds.md has the defaults */
+};
+
+/** Like auxflow_open(), but it also takes a bare trace buffer, and code by address. */
+struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,
+					   struct auxflow_code *code, struct auxflow_error *error);
 void auxflow_close(struct auxflow_capture *capture);
 
 /** What was odd about the container, one sentence each. NULL past the last. */
@@ -164,7 +207,39 @@ enum auxflow_kind {
 	AUXFLOW_KIND_GAP,
 	AUXFLOW_KIND_SWITCH, /* the thread leaves its CPU */
 	AUXFLOW_KIND_SAMPLE,
+	/* These, and some samples, are reports: see enum auxflow_report. */
+	AUXFLOW_KIND_PTWRITE,
+	AUXFLOW_KIND_POWER,
+	AUXFLOW_KIND_EVENT,
+	AUXFLOW_KIND_TRANSACTION,
+	AUXFLOW_KIND_CYCLES,
 	AUXFLOW_KIND_COUNT
+};
+
+/** What the trace tells besides the flow. The comments give its `value` and `data`. */
+enum auxflow_report {
+	AUXFLOW_REPORT_NONE,
+	AUXFLOW_REPORT_PTWRITE,    /* the operand; its size in bytes */
+	AUXFLOW_REPORT_MWAIT,      /* the packet's payload, as for the next three */
+	AUXFLOW_REPORT_PWRE,       /* the core goes to sleep */
+	AUXFLOW_REPORT_EXSTOP,     /* execution stops */
+	AUXFLOW_REPORT_PWRX,       /* the core wakes */
+	AUXFLOW_REPORT_EVENT,      /* Event Trace: the type; the vector */
+	AUXFLOW_REPORT_EVENT_DATA, /* for the event that follows: the type; the data */
+	AUXFLOW_REPORT_TRACE_STOP, /* the flow reached a stop filter */
+	AUXFLOW_REPORT_TSX_BEGIN,  /* an enum auxflow_outcome */
+	AUXFLOW_REPORT_TSX_COMMIT,
+	AUXFLOW_REPORT_CYCLES, /* the cycles that the instructions before it took; their number */
+	AUXFLOW_REPORT_PEBS,   /* a bit for each counter; the data address */
+	AUXFLOW_REPORT_SPE,    /* the events packet; the data address */
+	AUXFLOW_REPORT_COUNT
+};
+
+/** How a transaction is going to end. */
+enum auxflow_outcome {
+	AUXFLOW_OUTCOME_UNKNOWN,
+	AUXFLOW_OUTCOME_COMMITS,
+	AUXFLOW_OUTCOME_ABORTS,
 };
 
 /** Why the flow has a hole. */
@@ -187,6 +262,7 @@ enum auxflow_cause {
 };
 
 const char *auxflow_kind_name(enum auxflow_kind kind);
+const char *auxflow_report_name(enum auxflow_report report);
 const char *auxflow_cause_name(enum auxflow_cause cause);
 /** What happened, in a few words. */
 const char *auxflow_cause_meaning(enum auxflow_cause cause);
@@ -211,6 +287,12 @@ struct auxflow_record {
 			uint64_t file_offset;
 			enum auxflow_cause cause;
 		} gap;
+		struct {
+			bool exact;       /* the same as above */
+			uint8_t type;     /* enum auxflow_report; none for an ordinary sample */
+			uint32_t latency; /* of a sample, in cycles; or 0 */
+			uint64_t value, data;
+		} report;
 	};
 };
 
@@ -223,12 +305,6 @@ enum auxflow_engine {
 
 /** The CPUs available to the process: what a `jobs` of 0 stands for. */
 unsigned auxflow_default_jobs(void);
-
-/** Keeps what is listed. An empty list keeps everything. */
-struct auxflow_ids {
-	const int32_t *ids;
-	size_t count;
-};
 
 /** Set `size` to sizeof the struct. Zero is the default of every other field. */
 struct auxflow_options {
@@ -292,6 +368,8 @@ struct auxflow_summary {
 	size_t function_count;
 	const struct auxflow_file *files; /* those that caused gaps, worst first */
 	size_t file_count;
+	uint64_t reports[AUXFLOW_REPORT_COUNT];
+	uint64_t cycles, timed_instructions; /* the sums of all AUXFLOW_REPORT_CYCLES */
 };
 
 void auxflow_summary_free(struct auxflow_summary *summary);
