@@ -23,7 +23,8 @@ struct step {
 
 /* Further kinds of step, for a sink that takes marks. `to` is their value. */
 enum mark {
-	MARK_SYNC = 0xf0, /* a PSB: its position in the stream. `ip` is 0 if tracing is off */
+	MARK_SYNC = 0xf0, /* a PSB: its offset in the AUX ring. `ip` is 0 if tracing is off */
+	MARK_TICKS,       /* the time in TSC ticks, which nanoseconds are too coarse to give back */
 	MARK_CLOCK_RATIO, /* a CBR, whether or not it has changed */
 };
 

@@ -30,6 +30,7 @@ struct sink {
 	enum detail detail;
 	bool takes_paths; /* see struct step */
 	bool takes_marks; /* see enum mark */
+	bool takes_ticks; /* MARK_TICKS too */
 	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
 	 * itself. */
 	bool follows_calls;

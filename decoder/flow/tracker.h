@@ -24,6 +24,7 @@ struct flow_setup {
 	enum detail detail;
 	bool takes_paths; /* see struct step; else they are expanded as each span ends */
 	bool takes_marks; /* see enum mark */
+	bool takes_ticks; /* MARK_TICKS too */
 	bool has_time, merged_by_time;
 	bool converts_timestamps; /* Arm: they count what perf's clock counts */
 	bool common_clock;        /* trace times can be compared with the sideband's */

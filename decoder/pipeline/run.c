@@ -111,6 +111,7 @@ static bool make_plan(struct run *run, struct crew *crew, struct last_lines *las
 	run->setup.flow.takes_paths =
 		crew->sink && crew->sink->takes_paths && !flow->options->last && !crew->gate;
 	run->setup.flow.takes_marks = crew->sink && crew->sink->takes_marks;
+	run->setup.flow.takes_ticks = crew->sink && crew->sink->takes_ticks;
 	if (!flow->options->last)
 		planner_plan(&run->planner, &run->planned);
 	else if (last_lines_plan(last, &run->planner, &run->setup, flow->options->jobs,

@@ -81,19 +81,31 @@ bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, 
 	}
 }
 
+ALWAYS_INLINE uint64_t true_ticks(const struct pt_clock *clock)
+{
+	const struct pt_setup *setup = &clock->capture->pt;
+
+	if (clock->mtc_state == MTC_RUNNING && clock->periods)
+		return clock->mtc_base +
+		       crystal_to_ticks(setup, clock->periods << setup->mtc_period);
+	return clock->tsc;
+}
+
 static uint64_t time_after(const struct pt_clock *clock, uint64_t extra_ticks)
 {
-	const struct capture *capture = clock->capture;
-	uint64_t ticks = clock->tsc;
+	const struct time_conversion *conversion = &clock->capture->time_conversion;
 
-	if (!ticks)
+	if (!clock->tsc)
 		return 0;
-	if (clock->mtc_state == MTC_RUNNING && clock->periods)
-		ticks = clock->mtc_base +
-			crystal_to_ticks(&capture->pt, clock->periods << capture->pt.mtc_period);
-	ticks += extra_ticks;
-	return capture->time_conversion.valid ? ticks_to_time(&capture->time_conversion, ticks)
-					      : ticks;
+
+	uint64_t ticks = true_ticks(clock) + extra_ticks;
+
+	return conversion->valid ? ticks_to_time(conversion, ticks) : ticks;
+}
+
+uint64_t pt_clock_estimate_ticks(const struct pt_clock *clock)
+{
+	return true_ticks(clock) + (clock->scaled_ticks >> SCALE_SHIFT);
 }
 
 uint64_t pt_clock_true_time(const struct pt_clock *clock)

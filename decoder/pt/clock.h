@@ -27,6 +27,8 @@ bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, 
 uint64_t pt_clock_true_time(const struct pt_clock *clock);
 uint64_t pt_clock_estimate(const struct pt_clock *clock);
 
+uint64_t pt_clock_estimate_ticks(const struct pt_clock *clock);
+
 /* The length of an MTC period, rounded up; 0 without MTC packets. */
 uint64_t pt_clock_period(const struct capture *capture);
 

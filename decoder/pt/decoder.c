@@ -159,6 +159,17 @@ static void mark_clock_ratio(struct pt_decoder *decoder, uint64_t ip)
 			     decoder->clock.ratio);
 }
 
+static void mark_psb(struct pt_decoder *decoder, uint64_t ip)
+{
+	const struct window *window = &decoder->segment->window;
+	uint64_t offset;
+	uint32_t block = window_locate(window, decoder->psb_position, &offset);
+
+	tracker_mark(&decoder->segment->tracker, MARK_SYNC, ip,
+		     block_ring_offset(window->stream->track, block, offset));
+	mark_clock_ratio(decoder, ip);
+}
+
 static void end_psb(struct pt_decoder *decoder)
 {
 	struct tracker *tracker = &decoder->segment->tracker;
@@ -167,8 +178,8 @@ static void end_psb(struct pt_decoder *decoder)
 	decoder->in_psb = false;
 	if (decoder->psb_has_ip || tracker->setup->takes_marks)
 		pt_choose_thread(decoder, decoder->segment->window.at);
-	tracker_mark(tracker, MARK_SYNC, ip, decoder->psb_position);
-	mark_clock_ratio(decoder, ip);
+	if (tracker->setup->takes_marks)
+		mark_psb(decoder, ip);
 	if (decoder->segment->setup->engine == AUXFLOW_ENGINE_LIBRARY)
 		hand_over(decoder);
 	else if (decoder->psb_has_ip)

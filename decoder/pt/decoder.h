@@ -74,6 +74,16 @@ static inline struct walker *pt_walker(struct pt_decoder *decoder)
 	return &decoder->segment->tracker.walker;
 }
 
+/* The flow that follows has the clock's present time. */
+ALWAYS_INLINE void pt_tell_time(struct pt_decoder *decoder)
+{
+	struct tracker *tracker = &decoder->segment->tracker;
+
+	tracker_set_time(tracker, pt_clock_estimate(&decoder->clock));
+	if (unlikely(tracker->setup->takes_ticks))
+		tracker_mark(tracker, MARK_TICKS, 0, pt_clock_estimate_ticks(&decoder->clock));
+}
+
 /* The walk has reached the branch that a TIP is for. */
 ALWAYS_INLINE enum walk_result pt_check_deferred(struct pt_decoder *decoder, unsigned bits_left)
 {

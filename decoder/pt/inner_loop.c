@@ -120,8 +120,7 @@ ALWAYS_INLINE enum walk_result run(struct pt_decoder *decoder, const uint8_t *li
 			at += size;
 			if (!is.counting && decoder->clock.tsc) {
 				put_down(&runner, is);
-				tracker_set_time(&decoder->segment->tracker,
-						 pt_clock_estimate(&decoder->clock));
+				pt_tell_time(decoder);
 				take_up_output(&runner, is);
 			}
 			continue;

@@ -93,7 +93,7 @@ void pt_choose_thread(struct pt_decoder *decoder, const uint8_t *next)
 	}
 	pt_schedule_deadline(decoder);
 	if (time)
-		tracker_set_time(tracker, pt_clock_estimate(&decoder->clock));
+		pt_tell_time(decoder);
 }
 
 void pt_time_passed(struct pt_decoder *decoder)
@@ -102,5 +102,5 @@ void pt_time_passed(struct pt_decoder *decoder)
 	    time_for_sideband(&decoder->clock) >= decoder->deadline)
 		pt_choose_thread(decoder, NULL);
 	else if (decoder->clock.tsc)
-		tracker_set_time(&decoder->segment->tracker, pt_clock_estimate(&decoder->clock));
+		pt_tell_time(decoder);
 }

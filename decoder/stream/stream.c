@@ -44,6 +44,13 @@ bool block_read(const struct track *track, uint32_t block, uint8_t *buffer)
 	return true;
 }
 
+uint64_t block_ring_offset(const struct track *track, uint32_t block, uint64_t offset)
+{
+	const struct extent *extent = find_extent(track, block, &offset);
+
+	return extent->ring_offset + offset;
+}
+
 uint64_t block_file_offset(const struct track *track, uint32_t block, uint64_t offset)
 {
 	if (!track->blocks.items[block].size)

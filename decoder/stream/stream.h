@@ -123,4 +123,5 @@ bool fail_reading_trace(struct auxflow_error *error, const struct capture *captu
 
 /* False with errno set. */
 bool block_read(const struct track *track, uint32_t block, uint8_t *buffer);
+uint64_t block_ring_offset(const struct track *track, uint32_t block, uint64_t offset);
 uint64_t block_file_offset(const struct track *track, uint32_t block, uint64_t offset);
