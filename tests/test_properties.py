@@ -115,6 +115,7 @@ def test_corrupt_bytes_spare_the_other_segments(tmp_path, seed):
     flow = "".join(shown.pop(victim))
     assert_same(flow[:len(head)], head)
     assert_same(flow[len(flow) - len(tail):], tail)
-    for tid, pieces in shown.items():
-        assert_same("".join(pieces), capture.flows[tid])
+    # Noise can also pass for the id of a thread that never was.
+    for tid in set(capture.tids) - {victim}:
+        assert_same("".join(shown[tid]), capture.flows[tid])
     assert_account_adds_up(capture.stats())
