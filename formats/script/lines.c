@@ -203,6 +203,20 @@ static char *put_kind(char *out, const struct script_style *style, uint32_t fiel
 	return fields & SHOW_FLAGS ? put_flags(out, &event->row) : out;
 }
 
+static char *put_ipc(char *out, struct ipc ipc)
+{
+	if (!ipc.cycles)
+		return out;
+
+	uint64_t hundredths = ipc.instructions * 100 / ipc.cycles;
+
+	out = put_decimal(stpcpy(out, " \t IPC: "), (int64_t)(hundredths / 100));
+	put_decimal(out, (int64_t)(100 + hundredths % 100));
+	*out = '.';
+	out = put_decimal(stpcpy(out + 3, " ("), (int64_t)ipc.instructions);
+	return stpcpy(put_decimal(stpcpy(out, "/"), (int64_t)ipc.cycles), ") ");
+}
+
 static char *put_code(char *out, const struct script_lines *lines, uint32_t fields,
 		      const struct row *row)
 {
@@ -264,7 +278,7 @@ static char *put_indented(char *out, struct script_lines *lines, uint32_t fields
 	return align_left(out, end, *width);
 }
 
-char *put_branch(char *out, struct script_lines *lines, const struct row *row,
+char *put_branch(char *out, struct script_lines *lines, const struct row *row, struct ipc ipc,
 		 struct indentation indentation)
 {
 	const struct script_style *style = lines->style;
@@ -280,7 +294,7 @@ char *put_branch(char *out, struct script_lines *lines, const struct row *row,
 		out = put_place(stpcpy(out, " "), lines, fields, row, row->ip);
 	if (style->shows_targets)
 		out = put_place(stpcpy(out, " => "), lines, fields, row, row->to);
-	out = put_code(out, lines, fields, row);
+	out = put_code(put_ipc(out, ipc), lines, fields, row);
 	return stpcpy(put_source_line(out, lines, fields, row, row->ip), "\n");
 }
 
@@ -351,7 +365,7 @@ char *put_event(char *out, struct script_lines *lines, const struct script_event
 				      lines, fields, row, row->ip);
 	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_BRSTACKOFF))
 		out = put_last_branches(out, lines, fields, event);
-	return stpcpy(put_code(out, lines, fields, row), "\n");
+	return stpcpy(put_code(put_ipc(out, event->ipc), lines, fields, row), "\n");
 }
 
 /* ---- The layout ---- */
@@ -379,8 +393,8 @@ static char *put_parts(struct line_layout *layout, char *out, const struct row *
 	if (subject == LINE_OF_INSTRUCTION)
 		out = end_part(out, put_event(begin_part(out), lines, &event));
 	else if (style_shows_branch(lines->style, row->kind, row->to))
-		out = end_part(out,
-			       put_branch(begin_part(out), lines, row, (struct indentation){ 0 }));
+		out = end_part(out, put_branch(begin_part(out), lines, row, (struct ipc){ 0 },
+					       (struct indentation){ 0 }));
 	return lines->places.out_of_memory ? NULL : out;
 }
 
@@ -392,7 +406,8 @@ struct script_lines *script_lines_create(const struct script_style *style,
 
 	if (!lines)
 		return NULL;
-	lines->layout = (struct line_layout){ .shows_instructions = request->itrace.instructions,
+	lines->layout = (struct line_layout){ .shows_instructions = request->itrace.instructions &&
+								    !request->itrace.period,
 					      .shows_branches = request->itrace.branches,
 					      .in_microseconds = !request->options.nanoseconds,
 					      .make_prefixes = make_prefixes,

@@ -1,6 +1,7 @@
 /* The text of perf script's lines. Each function returns the end of what it wrote. */
 #pragma once
 
+#include "formats/script/cycles.h"
 #include "formats/script/places.h"
 #include "formats/script/style.h"
 #include "formats/text/line_writer.h"
@@ -30,6 +31,7 @@ struct script_event {
 	enum event_type type;
 	struct row row;
 	uint64_t period;
+	struct ipc ipc;      /* not shown without cycles */
 	const char *payload; /* for the field synth, or NULL */
 	const uint64_t *callers;
 	size_t caller_count;
@@ -50,7 +52,7 @@ char *put_origin(char *out, const struct script_style *style, uint32_t fields, u
 		 const struct context *context, char **fraction);
 
 /* All that follows the origin. @out needs LONGEST_LINE bytes. */
-char *put_branch(char *out, struct script_lines *lines, const struct row *row,
+char *put_branch(char *out, struct script_lines *lines, const struct row *row, struct ipc ipc,
 		 struct indentation indentation);
 /* The same, but @out needs event_size() bytes. */
 char *put_event(char *out, struct script_lines *lines, const struct script_event *event);

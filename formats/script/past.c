@@ -15,21 +15,22 @@ static void return_to(struct past *past, uint64_t address)
 	}
 }
 
-bool past_follow_calls(struct past *past, enum auxflow_kind kind, uint64_t from, unsigned size,
-		       uint64_t to)
+bool past_follow_calls(struct past *past, const struct hop *hop)
 {
-	switch (kind) {
+	uint64_t next = hop->from + hop->size;
+
+	switch (hop->kind) {
 	case AUXFLOW_KIND_CALL:
 	case AUXFLOW_KIND_SYSCALL:
 	case AUXFLOW_KIND_INTERRUPT:
 		if (past->callers.count == MAX_CALLERS)
 			past->callers.count = 0;
 		/* A call to the next instruction only reads its own address. */
-		return !to || to == from + size || vec_push(&past->callers, from + size);
+		return !hop->to || hop->to == next || vec_push(&past->callers, next);
 	case AUXFLOW_KIND_RETURN:
 	case AUXFLOW_KIND_SYSRET:
 	case AUXFLOW_KIND_BEGIN:
-		return_to(past, to);
+		return_to(past, hop->to);
 		return true;
 	default:
 		return true;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "formats/script/hops.h"
 #include "formats/script/lines.h"
 
 /* All zero is an empty one. */
@@ -12,9 +13,8 @@ struct past {
 	VEC(struct past_branch) branches; /* at least the last MAX_HISTORY */
 };
 
-/* These two give false when out of memory. @size is that of the instruction at @from. */
-bool past_follow_calls(struct past *past, enum auxflow_kind kind, uint64_t from, unsigned size,
-		       uint64_t to);
+/* These two give false when out of memory. */
+bool past_follow_calls(struct past *past, const struct hop *hop);
 
 static inline bool past_add_branch(struct past *past, struct past_branch branch)
 {

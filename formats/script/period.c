@@ -4,8 +4,7 @@ static uint64_t to_ticks(const struct time_conversion *conversion, uint64_t nano
 {
 	if (!conversion->valid || !conversion->multiplier)
 		return nanoseconds;
-	return (uint64_t)((((unsigned __int128)nanoseconds << conversion->shift) +
-			   conversion->multiplier - 1) /
+	return (uint64_t)(((unsigned __int128)nanoseconds << conversion->shift) /
 			  conversion->multiplier);
 }
 
@@ -15,24 +14,15 @@ struct period period_of(const struct script_style *style)
 	const struct capture *capture = &style->capture->recorded;
 	struct period period = { .length = MAX(itrace->period, 1),
 				 .is_time = itrace->period && itrace->unit != PERIOD_INSTRUCTIONS &&
-					    capture->pmu == PMU_INTEL_PT,
-				 .conversion = capture->time_conversion };
+					    capture->pmu == PMU_INTEL_PT };
 
 	/* On CoreSight, perf takes any period for a number of instructions. */
 	if (!period.is_time)
 		return period;
 	if (itrace->unit == PERIOD_NANOSECONDS)
-		period.length = MAX(to_ticks(&period.conversion, period.length), 1);
+		period.length = MAX(to_ticks(&capture->time_conversion, period.length), 1);
 	period.length = UINT64_C(1) << (63 - __builtin_clzll(period.length));
 	return period;
-}
-
-void period_clock_set(struct period_clock *clock, const struct period *period, uint64_t time)
-{
-	if (!period->is_time || time == clock->time)
-		return;
-	clock->time = time;
-	clock->ticks = to_ticks(&period->conversion, time - period->conversion.zero);
 }
 
 uint64_t period_restart(struct period_clock *clock, const struct period *period)

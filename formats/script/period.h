@@ -9,12 +9,11 @@
 struct period {
 	uint64_t length; /* in instructions or ticks */
 	bool is_time;
-	struct time_conversion conversion;
 };
 
 /* One stream's place in its period. It starts as all zero. */
 struct period_clock {
-	uint64_t time, ticks;
+	uint64_t timestamp, ticks;
 	uint64_t period_start;
 	bool is_running;    /* else tracing was off, and the next period is found anew */
 	uint64_t unsampled; /* instructions since the last sample */
@@ -22,7 +21,11 @@ struct period_clock {
 
 struct period period_of(const struct script_style *style);
 
-void period_clock_set(struct period_clock *clock, const struct period *period, uint64_t time);
+static inline void period_clock_set(struct period_clock *clock, uint64_t timestamp)
+{
+	if (timestamp != clock->timestamp)
+		clock->timestamp = clock->ticks = timestamp;
+}
 
 /* How many instructions run up to and including the next sample. */
 static inline uint64_t period_left(struct period_clock *clock, const struct period *period)

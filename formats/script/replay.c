@@ -10,28 +10,49 @@ struct turn {
 	struct script_lines *lines;
 	const struct piece *piece;
 	byte_buffer *out;
-	const struct graph *graph;
+	struct graph *graph;
 	struct past *past;           /* of its thread */
 	struct replay_state *stream; /* of its CPU, or else of its thread */
 };
 
-void replay_init(struct replay *replay, const struct script_style *style)
+/* A bit for each kind of branch that changes the state or has a line. */
+static uint32_t kinds_that_matter(const struct replay *replay)
+{
+	uint32_t kinds = 0;
+
+	for (enum auxflow_kind kind = AUXFLOW_KIND_JUMP; kind <= AUXFLOW_KIND_ABORT; kind++)
+		if (replay->style->request.itrace.last_branches ||
+		    (replay->follows_calls && kind >= AUXFLOW_KIND_CALL) ||
+		    style_shows_branch(replay->style, kind, 1))
+			kinds |= 1U << kind;
+	return kinds;
+}
+
+bool replay_init(struct replay *replay, const struct script_style *style)
 {
 	const struct itrace *itrace = &style->request.itrace;
-	bool indents = itrace->branches && style->request.fields[TYPE_HARDWARE] & SHOW_CALLINDENT;
-	bool recalls = itrace->chain_size || itrace->last_branches;
+	uint32_t fields = style->request.fields[TYPE_HARDWARE];
+	bool indents = itrace->branches && fields & SHOW_CALLINDENT;
+	bool samples = itrace->instructions &&
+		       (itrace->period || itrace->chain_size || itrace->last_branches);
 
 	*replay = (struct replay){ .style = style,
 				   .period = period_of(style),
-				   .follows_steps =
-					   indents || itrace->skip ||
-					   (itrace->instructions && (itrace->period || recalls)),
+				   .indents = indents,
 				   .follows_calls = indents || itrace->chain_size,
+				   .counts_cycles = fields & SHOW_IPC &&
+						    style->capture->recorded.pmu == PMU_INTEL_PT,
 				   .to_skip = itrace->skip };
+	replay->keeps_state = indents || samples || replay->counts_cycles;
+	replay->follows_steps = replay->keeps_state || itrace->skip;
+	return !replay->follows_steps ||
+	       digests_init(&replay->digests, &style->capture->history.store->graph,
+			    kinds_that_matter(replay));
 }
 
 void replay_deinit(struct replay *replay)
 {
+	digests_deinit(&replay->digests);
 	vec_foreach (state, &replay->states)
 		past_free(&state->past);
 	vec_free(&replay->states);
@@ -113,21 +134,29 @@ bool write_event(struct script_lines *lines, const struct piece *piece,
 	return end_line(lines, out, put_event(end, lines, event));
 }
 
-static bool write_branch(const struct turn *turn, const struct step *step)
+static bool write_branch(const struct turn *turn, const struct hop *hop)
 {
-	struct row row = row_of_branch(turn->graph, step, turn->piece->context);
+	struct step step = { .ip = hop->from + hop->size - turn->graph->nodes[hop->node].size,
+			     .to = hop->to,
+			     .node = hop->node,
+			     .kind = hop->kind };
+	struct row row = row_of_branch(turn->graph, &step, turn->piece->context);
+	struct ipc ipc = { 0 };
 	bool returns = row.kind == AUXFLOW_KIND_RETURN || row.kind == AUXFLOW_KIND_SYSRET;
-	bool indents = turn->replay->style->request.fields[TYPE_HARDWARE] & SHOW_CALLINDENT;
 	struct indentation indentation = { turn->past->callers.count + returns,
-					   indents ? &turn->replay->column_width : NULL };
+					   turn->replay->indents ? &turn->replay->column_width
+								 : NULL };
 	byte_buffer *out = turn->out;
 
 	if (!vec_reserve(out, (size_t)LONGEST_LINE))
 		return false;
 
+	if (turn->replay->counts_cycles)
+		ipc = cycles_take(&turn->stream->cycles, &turn->stream->at_last_branch);
+
 	char *end = put_prefix(out->items + out->count, turn->lines, turn->piece, true);
 
-	return end_line(turn->lines, out, put_branch(end, turn->lines, &row, indentation));
+	return end_line(turn->lines, out, put_branch(end, turn->lines, &row, ipc, indentation));
 }
 
 /* ---- Marks ---- */
@@ -158,18 +187,36 @@ static bool write_mark(const struct turn *turn, const struct step *step)
 				      .period = 1,
 				      .payload = payload };
 
-	if (step->kind == MARK_SYNC) {
+	if (step->kind == MARK_SYNC)
 		snprintf(payload, sizeof payload, " psb offs: %#" PRIx64, step->to);
-		if (is_skipped(turn->replay))
-			return true;
-	} else {
-		if (turn->stream->clock_ratio == step->to)
-			return true;
-		turn->stream->clock_ratio = step->to;
+	else
 		describe_clock_ratio(payload, sizeof payload,
 				     &turn->replay->style->capture->recorded, step->to);
-	}
 	return write_event(turn->lines, turn->piece, &event, turn->out);
+}
+
+static bool take_mark(const struct turn *turn, const struct step *step)
+{
+	const struct script_style *style = turn->replay->style;
+	struct cycle_counter *cycles = &turn->stream->cycles;
+
+	if (step->kind == MARK_TICKS) {
+		period_clock_set(&turn->stream->clock, step->to);
+		if (turn->replay->counts_cycles)
+			cycles_pass(cycles, step->to,
+				    style->capture->recorded.pt.max_non_turbo_ratio);
+		return true;
+	}
+	if (step->kind == MARK_SYNC) {
+		cycles->is_tracing = step->ip;
+		return !style->request.itrace.power || is_skipped(turn->replay) ||
+		       write_mark(turn, step);
+	}
+	if (cycles->ratio == step->to)
+		return true;
+	cycles->ratio = step->to;
+	cycles_restart(cycles);
+	return !style->request.itrace.power || write_mark(turn, step);
 }
 
 static bool is_mark(const struct step *step)
@@ -186,7 +233,7 @@ static bool copy_between_marks(const struct turn *turn)
 		if (likely(!is_mark(step)))
 			continue;
 		part.steps.end = step;
-		if (!write_lines(&turn->lines->writer, &part, turn->out) || !write_mark(turn, step))
+		if (!write_lines(&turn->lines->writer, &part, turn->out) || !take_mark(turn, step))
 			return false;
 		part.steps.first = step + 1;
 	}
@@ -196,8 +243,33 @@ static bool copy_between_marks(const struct turn *turn)
 
 /* ---- Steps ---- */
 
+ALWAYS_INLINE void pass_instructions(const struct turn *turn, uint64_t instructions)
+{
+	period_pass(&turn->stream->clock, instructions);
+	turn->stream->cycles.total.instructions += instructions;
+}
+
+/* How many instructions run up to and including the next sample. */
+ALWAYS_INLINE uint64_t left_to_sample(const struct turn *turn, unsigned instructions)
+{
+	return instructions && turn->replay->style->request.itrace.instructions
+		       ? period_left(&turn->stream->clock, &turn->replay->period)
+		       : UINT64_MAX;
+}
+
+static bool write_sample(const struct turn *turn, struct script_event *event)
+{
+	struct replay_state *stream = turn->stream;
+
+	event->period = stream->unshown;
+	stream->unshown = 0;
+	if (turn->replay->counts_cycles)
+		event->ipc = cycles_take(&stream->cycles, &stream->at_last_sample);
+	return write_event(turn->lines, turn->piece, event, turn->out);
+}
+
 /* At least one sample falls in @step. */
-static NOINLINE bool write_samples(const struct turn *turn, const struct step *step, uint64_t left)
+static bool write_samples(const struct turn *turn, const struct step *step, uint64_t left)
 {
 	struct replay *replay = turn->replay;
 	struct period_clock *clock = &turn->stream->clock;
@@ -210,60 +282,123 @@ static NOINLINE bool write_samples(const struct turn *turn, const struct step *s
 	past_recall(turn->past, &replay->style->request.itrace, &event);
 	while (left <= node->instructions - done) {
 		done += (unsigned)left;
-		period_pass(clock, left);
-		event.period = period_restart(clock, &replay->period);
+		pass_instructions(turn, left);
+		turn->stream->unshown += period_restart(clock, &replay->period);
 		event.row = row_of_step(turn->graph, step, turn->piece->context, offsets, done - 1);
-		if (!is_skipped(replay) &&
-		    !write_event(turn->lines, turn->piece, &event, turn->out))
+		if (!is_skipped(replay) && !write_sample(turn, &event))
 			return false;
 		left = period_left(clock, &replay->period);
 	}
-	period_pass(clock, node->instructions - done);
+	pass_instructions(turn, node->instructions - done);
 	return true;
 }
 
-static bool follow_branch(const struct turn *turn, const struct step *step)
+ALWAYS_INLINE bool follow_hop(const struct turn *turn, const struct hop *hop, bool writes)
 {
 	struct replay *replay = turn->replay;
 	const struct itrace *itrace = &replay->style->request.itrace;
-	const struct node *node = &turn->graph->nodes[step->node];
-	uint64_t from = step->ip + node->size - node->last_size;
 
-	if (!step->to)
-		turn->stream->clock.is_running = false;
-	if (replay->follows_calls &&
-	    !past_follow_calls(turn->past, step->kind, from, node->last_size, step->to))
+	if (unlikely(!hop->to))
+		turn->stream->clock.is_running = turn->stream->cycles.is_tracing = false;
+	else if (unlikely(hop->kind == AUXFLOW_KIND_BEGIN))
+		turn->stream->cycles.is_tracing = true;
+	if (replay->follows_calls && !past_follow_calls(turn->past, hop))
 		return false;
 	if (itrace->last_branches &&
-	    !past_add_branch(turn->past, (struct past_branch){ from, step->to,
-							       step->kind == AUXFLOW_KIND_ABORT }))
+	    !past_add_branch(turn->past, (struct past_branch){ hop->from, hop->to,
+							       hop->kind == AUXFLOW_KIND_ABORT }))
 		return false;
-	return !itrace->branches || !style_shows_branch(replay->style, step->kind, step->to) ||
-	       is_skipped(replay) || write_branch(turn, step);
+	return !writes || !style_shows_branch(replay->style, hop->kind, hop->to) ||
+	       is_skipped(replay) || write_branch(turn, hop);
+}
+
+/* Whether the trace had to say how the step ends. */
+static bool is_decided(const struct graph *graph, const struct step *step)
+{
+	enum control control = graph->nodes[step->node].control;
+
+	if (step->node == NO_NODE)
+		return step->to;
+	return step->kind == AUXFLOW_KIND_NONE ? control == CONTROL_CONDITIONAL
+					       : control != CONTROL_JUMP && control != CONTROL_CALL;
+}
+
+static bool follow_step(const struct turn *turn, const struct step *step)
+{
+	if (is_mark(step))
+		return take_mark(turn, step);
+
+	unsigned instructions = turn->graph->nodes[step->node].instructions;
+	uint64_t left = left_to_sample(turn, instructions);
+	struct hop hop = hop_of(turn->graph, step);
+
+	if (turn->stream->cycles.is_fresh && is_decided(turn->graph, step))
+		cycles_decide(&turn->stream->cycles, step->kind != AUXFLOW_KIND_NONE);
+	if (left > instructions)
+		pass_instructions(turn, instructions);
+	else if (!write_samples(turn, step, left))
+		return false;
+	return step->kind == AUXFLOW_KIND_NONE || step->kind > AUXFLOW_KIND_ABORT ||
+	       follow_hop(turn, &hop, true);
+}
+
+static NOINLINE bool follow_each_step(const struct turn *turn, const struct step *path)
+{
+	struct step steps[MAX_GROUP_STEPS];
+	size_t count = path_expand(turn->graph, path, true, steps);
+
+	for (size_t i = 0; i < count; i++)
+		if (!follow_step(turn, &steps[i]))
+			return false;
+	return true;
+}
+
+ALWAYS_INLINE bool owes_cycles(const struct turn *turn)
+{
+	return turn->stream->cycles.total.cycles != turn->stream->at_last_branch.cycles &&
+	       turn->replay->style->request.itrace.branches;
+}
+
+static bool copy_path(const struct turn *turn, const struct step *path)
+{
+	struct piece part = *turn->piece;
+
+	part.steps = (struct step_range){ path, path + 1 };
+	return write_lines(&turn->lines->writer, &part, turn->out);
+}
+
+/* Only a path in which a count is shown must be taken apart. */
+ALWAYS_INLINE bool follow_path(const struct turn *turn, const struct step *path)
+{
+	struct digests *digests = &turn->replay->digests;
+	const struct digest *digest = digest_of(digests, path);
+
+	if (unlikely(!digest))
+		return false;
+	if (unlikely(left_to_sample(turn, digest->instructions) <= digest->instructions ||
+		     turn->stream->cycles.is_fresh || owes_cycles(turn)))
+		return follow_each_step(turn, path);
+	pass_instructions(turn, digest->instructions);
+
+	bool shows_branches = turn->replay->style->request.itrace.branches;
+	bool writes = shows_branches && (turn->replay->indents || turn->replay->to_skip);
+	const struct hop *hop = digests->hops.items + digest->first_hop;
+
+	for (const struct hop *end = hop + digest->hop_count; hop < end; hop++)
+		if (!follow_hop(turn, hop, writes))
+			return false;
+	return writes || !shows_branches || copy_path(turn, path);
 }
 
 static bool follow_steps(const struct turn *turn)
 {
-	const struct period *period = &turn->replay->period;
-	struct period_clock *clock = &turn->stream->clock;
-	bool samples = turn->replay->style->request.itrace.instructions;
+	const struct step_range steps = turn->piece->steps;
 
-	period_clock_set(clock, period, turn->piece->time);
-	for (const struct step *step = turn->piece->steps.first; step < turn->piece->steps.end;
-	     step++) {
-		unsigned instructions = samples ? turn->graph->nodes[step->node].instructions : 0;
-		uint64_t left = instructions ? period_left(clock, period) : 1;
-
-		if (likely(left > instructions))
-			period_pass(clock, instructions);
-		else if (!write_samples(turn, step, left))
+	for (const struct step *step = steps.first; step < steps.end; step++)
+		__builtin_prefetch(digest_slot(&turn->replay->digests, step));
+	for (const struct step *step = steps.first; step < steps.end; step++)
+		if (!(step->group ? follow_path(turn, step) : follow_step(turn, step)))
 			return false;
-		if (step->kind != AUXFLOW_KIND_NONE && step->kind <= AUXFLOW_KIND_ABORT &&
-		    !follow_branch(turn, step))
-			return false;
-		if (unlikely(is_mark(step)) && !write_mark(turn, step))
-			return false;
-	}
 	return true;
 }
 
@@ -286,5 +421,7 @@ bool replay_flow(struct replay *replay, struct script_lines *lines, const struct
 			     .past = &replay->states.items[thread].past,
 			     .stream = &replay->states.items[stream] };
 
-	return replay->follows_steps ? follow_steps(&turn) : copy_between_marks(&turn);
+	return replay->keeps_state || replay->to_skip || turn.stream->unshown
+		       ? follow_steps(&turn)
+		       : copy_between_marks(&turn);
 }

@@ -8,21 +8,26 @@
 struct replay_state {
 	struct past past;
 	struct period_clock clock;
-	uint64_t clock_ratio;
+	uint64_t unshown; /* instructions: those of skipped samples count for the next */
+	struct cycle_counter cycles;
+	struct ipc at_last_branch, at_last_sample;
 };
 
 struct replay {
 	const struct script_style *style;
 	struct period period;
 	bool follows_steps; /* else only marks need it, and the other lines are copied */
-	bool follows_calls;
+	bool keeps_state;   /* else that holds again once nothing is left to skip */
+	bool follows_calls, counts_cycles, indents;
+	struct digests digests;
 	uint64_t to_skip;
 	size_t column_width;
 	VEC(struct replay_state) states;
 	struct index_map state_index;
 };
 
-void replay_init(struct replay *replay, const struct script_style *style);
+/* False when out of memory; deinit either way. */
+bool replay_init(struct replay *replay, const struct script_style *style);
 void replay_deinit(struct replay *replay);
 
 /* These give false when out of memory. */

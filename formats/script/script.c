@@ -81,13 +81,19 @@ static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error
 static struct sink sink_for(const struct script_sink *sink)
 {
 	const struct itrace *itrace = &sink->style.request.itrace;
-	bool takes_marks = itrace->power && sink->style.capture->recorded.pmu == PMU_INTEL_PT;
+	const struct replay *replay = &sink->replay;
+	bool is_pt = sink->style.capture->recorded.pmu == PMU_INTEL_PT;
+	bool takes_ticks =
+		replay->counts_cycles || (itrace->instructions && replay->period.is_time);
+	bool takes_marks = takes_ticks || (itrace->power && is_pt);
+	enum detail detail = itrace->instructions && !itrace->period ? DETAIL_INSTRUCTIONS
+			     : replay->follows_steps                 ? DETAIL_RUNS
+								     : DETAIL_TAKEN_BRANCHES;
 
-	return (struct sink){ .detail = !itrace->instructions ? DETAIL_TAKEN_BRANCHES
-					: itrace->period      ? DETAIL_RUNS
-							      : DETAIL_INSTRUCTIONS,
-			      .takes_paths = !sink->replay.follows_steps,
+	return (struct sink){ .detail = detail,
+			      .takes_paths = true,
 			      .takes_marks = takes_marks,
+			      .takes_ticks = takes_ticks,
 			      .follows_calls = sink->replay.follows_steps || takes_marks ||
 					       sink->records.records.count,
 			      .create_renderer = create_renderer,
@@ -133,8 +139,9 @@ struct auxflow_summary *write_script(const struct auxflow_capture *capture,
 	}
 	if (!script_style_init(&sink.style, capture, script, error))
 		return NULL;
-	replay_init(&sink.replay, &sink.style);
-	if (record_queue_init(&sink.records, &sink.style, options) || fail_memory(error))
+	if ((replay_init(&sink.replay, &sink.style) &&
+	     record_queue_init(&sink.records, &sink.style, options)) ||
+	    fail_memory(error))
 		summary = run_script(&sink, options, error);
 	vec_free(&sink.records.records);
 	replay_deinit(&sink.replay);

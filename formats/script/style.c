@@ -51,11 +51,6 @@ bool script_style_init(struct script_style *style, const struct auxflow_capture 
 	*style = (struct script_style){ .capture = capture, .modifier = modifier_of(recorded) };
 	if (!parse_request(request, options, error))
 		return false;
-	if (request->fields[TYPE_HARDWARE] & SHOW_IPC && recorded->pt.cyc)
-		return fail(
-			error, AUXFLOW_ERROR_OPTION,
-			"the field 'ipc' of -F is not supported for trace with cycle packets; "
-			"'auxflow decode --show calls' gives instructions and time for each call");
 	/* perf's default for CoreSight is every branch. */
 	if (!options->itrace && recorded->pmu == PMU_CORESIGHT)
 		request->itrace.calls = false;

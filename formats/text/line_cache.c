@@ -16,17 +16,10 @@ struct step_text {
 	uint32_t lines[];
 };
 
-_Static_assert(sizeof(struct step) == 3 * sizeof(uint64_t), "a step is compared as three words");
-
-ALWAYS_INLINE uint64_t step_word(const struct step *step)
-{
-	return load64((const uint8_t *)step + offsetof(struct step, node));
-}
-
 ALWAYS_INLINE size_t line_cache_slot(const struct line_cache *cache, const struct step *step,
 				     uint64_t view_key)
 {
-	return hash_mix(hash_mix(step_word(step)) + step->to + view_key) >> cache->slot_shift;
+	return step_hash(step, view_key) >> cache->slot_shift;
 }
 
 ALWAYS_INLINE const struct step_text *line_cache_find(const struct line_cache *cache,
@@ -37,9 +30,7 @@ ALWAYS_INLINE const struct step_text *line_cache_find(const struct line_cache *c
 		const struct step_text *text =
 			(const struct step_text *)(cache->texts.items + cache->slots[slot]);
 
-		if (likely(!((text->step.ip ^ step->ip) | (text->step.to ^ step->to) |
-			     (step_word(&text->step) ^ step_word(step)) |
-			     (text->view_key ^ view_key))))
+		if (likely(!(steps_difference(&text->step, step) | (text->view_key ^ view_key))))
 			return text;
 	}
 	return NULL;

@@ -1,0 +1,44 @@
+#include "formats/script/hops.h"
+
+enum {
+	MAX_KEPT_HOPS = 1 << 19 /* then it starts again */
+};
+
+_Static_assert((MAX_GROUP_STEPS) * (MAX_NODE_INSTRUCTIONS) <= UINT16_MAX,
+	       "a digest counts in 16 bits");
+
+bool digests_init(struct digests *digests, struct graph *graph, uint32_t kinds)
+{
+	*digests = (struct digests){ .graph = graph,
+				     .kinds = kinds,
+				     .slots = calloc(1 << DIGEST_BITS, sizeof *digests->slots) };
+	return digests->slots && vec_reserve(&digests->hops, MAX_GROUP_STEPS);
+}
+
+void digests_deinit(struct digests *digests)
+{
+	free(digests->slots);
+	vec_free(&digests->hops);
+}
+
+bool digest_make(struct digests *digests, const struct step *path, struct digest *digest)
+{
+	struct step steps[MAX_GROUP_STEPS];
+	size_t count = path_expand(digests->graph, path, true, steps);
+
+	if (digests->hops.count > MAX_KEPT_HOPS) {
+		memset(digests->slots, 0, sizeof *digests->slots << DIGEST_BITS);
+		digests->hops.count = 0;
+	}
+	if (!vec_reserve(&digests->hops, count))
+		return false;
+	*digest = (struct digest){ .path = *path, .first_hop = (uint32_t)digests->hops.count };
+	for (const struct step *step = steps; step < steps + count; step++) {
+		digest->instructions += digests->graph->nodes[step->node].instructions;
+		if (step->kind && (digests->kinds >> step->kind & 1 || !step->to)) {
+			digests->hops.items[digests->hops.count++] = hop_of(digests->graph, step);
+			digest->hop_count++;
+		}
+	}
+	return true;
+}
