@@ -285,7 +285,7 @@ static bool add_rows(const struct libdw *api, const struct source_file *file,
 		api->dwarf_lineno(entry, &row.line.line);
 		api->dwarf_lineaddr(entry, &row.low);
 		api->dwarf_lineaddr(api->dwarf_onesrcline(table, i + 1), &row.high);
-		if (is_end || !row.line.file || row.line.line <= 0 || row.low >= row.high ||
+		if (is_end || !row.line.file || row.line.line <= 0 || row.low > row.high ||
 		    owner_at(&file->unit_ranges, row.low) != unit - file->units.items)
 			continue;
 		row.line.folder = row.line.file[0] == '/' ? NULL : folder;

@@ -16,7 +16,7 @@ struct source_line {
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
 		       struct source_line *lines, size_t capacity);
 
-/* The link-time addresses from `low` up to `high` are code of one line. */
+/* The link-time addresses from `low` up to `high` are code of one line. There may be none. */
 struct source_row {
 	uint64_t low, high;
 	struct source_line line;

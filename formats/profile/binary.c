@@ -1,0 +1,163 @@
+#include "formats/profile/binary.h"
+
+struct auxflow_summary *export_census(const struct export *export, bool wants_edges,
+				      census_writer *write, struct auxflow_error *error)
+{
+	struct census census = { .wants_edges = wants_edges };
+	struct auxflow_summary *summary =
+		run_census(export->capture, export->options, &census, error);
+	bool written = summary && (!census.nodes.count || write(export, &census, error));
+
+	census_deinit(&census);
+	return summary_if(summary, written);
+}
+
+bool list_binaries(const struct export *export, const struct census *census, source_list *sources)
+{
+	const struct history *history = &export->capture->history;
+	struct index_map unlisted = { 0 };
+	uint32_t region = 0;
+	bool listed = true;
+
+	vec_foreach (counted, &census->nodes) {
+		if (counted->node->region != region) {
+			region = counted->node->region;
+			listed &= index_map_put(
+				&unlisted, (uintptr_t)export_graph(export)->regions[region].image,
+				1);
+		}
+	}
+	for (size_t i = 0; listed && i < history->source_count; i++) {
+		const struct code_source *source = &history->sources[i];
+		const struct image *image = source->searched ? source->image : NULL;
+
+		if (image && image->segments.count &&
+		    index_map_get(&unlisted, (uintptr_t)image) == 1)
+			listed = vec_push(sources, source) &&
+				 index_map_put(&unlisted, (uintptr_t)image, 0);
+	}
+	index_map_free(&unlisted);
+	return listed;
+}
+
+static bool is_program(const struct code_source *source)
+{
+	const char *name = source->file->name, *suffix = strstr(basename(name), ".so");
+
+	return !source->in_kernel && name[0] != '[' &&
+	       !(suffix && (!suffix[3] || suffix[3] == '.'));
+}
+
+/* If @name is a @file with a build id, that decides: a rebuilt binary must get no profile. */
+static bool is_named(const struct code_source *source, const char *name, const struct image *file)
+{
+	const struct build_id *id = &source->image->build_id;
+
+	if (file && file->build_id.size)
+		return !memcmp(&file->build_id, id, sizeof *id);
+	return file == source->image || !strcmp(source->file->name, name) ||
+	       !strcmp(basename(source->file->name), name);
+}
+
+static void fail_to_choose(const struct export *export, const source_list *sources, size_t matches,
+			   struct auxflow_error *error)
+{
+	const char *name = export->output->binary, *capture = export->capture->recorded.name;
+
+	if (!name)
+		error_set(error, AUXFLOW_ERROR_OPTION, "%s: choose with --binary among:", capture);
+	else
+		error_set(error, AUXFLOW_ERROR_OPTION,
+			  "%s: %s '%.200s' ran; choose among:", capture,
+			  matches ? "more than one" : "no such name or build as", name);
+	vec_foreach (source, sources) {
+		size_t length = strlen(error->message);
+
+		snprintf(error->message + length, sizeof error->message - length, " %s",
+			 (*source)->file->name);
+	}
+}
+
+const struct code_source *choose_binary(const struct export *export, const struct census *census,
+					struct auxflow_error *error)
+{
+	struct auxflow_code *store = export->capture->history.store;
+	const char *name = export->output->binary;
+	const struct code_source *chosen = NULL;
+	source_list sources = { 0 };
+	size_t matches = 0;
+
+	pthread_mutex_lock(&store->lock);
+	const struct image *file = name ? store_open(store, name) : NULL;
+
+	pthread_mutex_unlock(&store->lock);
+
+	bool listed = list_binaries(export, census, &sources) || fail_memory(error);
+
+	vec_foreach (source, &sources) {
+		if (name ? is_named(*source, name, file)
+			 : sources.count == 1 || is_program(*source)) {
+			chosen = *source;
+			matches++;
+		}
+	}
+	if (listed && !sources.count)
+		error_set(error, AUXFLOW_ERROR_UNSUPPORTED,
+			  "%s: no code of an ELF file ran, and this format is for one",
+			  export->capture->recorded.name);
+	else if (listed && matches != 1)
+		fail_to_choose(export, &sources, matches, error);
+	vec_free(&sources);
+	return listed && matches == 1 ? chosen : NULL;
+}
+
+bool binary_address(const struct binary *binary, const struct region *region, uint64_t offset,
+		    uint64_t *address)
+{
+	if (!region || region->image != binary->source->image)
+		return false;
+	offset += region->file_offset;
+
+	const struct load_segment *segment = image_segment_at_offset(region->image, offset);
+
+	*address = segment ? offset - segment->file_offset + segment->address : 0;
+	return segment;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+	const struct binary_run *a = left, *b = right;
+
+	/* Node numbers depend on the threads, so they must not decide. */
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->counted.node->size, b->counted.node->size);
+}
+
+bool binary_find_runs(struct binary *binary, const struct graph *graph, const struct census *census)
+{
+	vec_foreach (counted, &census->nodes) {
+		struct binary_run run = { .counted = *counted };
+
+		if (binary_address(binary, &graph->regions[counted->node->region],
+				   counted->node->offset, &run.address) &&
+		    !vec_push(&binary->runs, run))
+			return false;
+	}
+	vec_sort(&binary->runs, compare_runs);
+
+	/* A library engine and the fast one can each have a node for the same run. */
+	size_t kept = 0;
+
+	vec_foreach (run, &binary->runs) {
+		struct binary_run *last = kept ? &binary->runs.items[kept - 1] : NULL;
+
+		if (!last || compare_runs(last, run) != 0) {
+			binary->runs.items[kept++] = *run;
+			continue;
+		}
+		last->counted.passes[0] += run->counted.passes[0];
+		last->counted.passes[1] += run->counted.passes[1];
+	}
+	binary->runs.count = kept;
+	return true;
+}

@@ -1,0 +1,202 @@
+#include "formats/profile/merge.h"
+
+#include "formats/input.h"
+#include "formats/profile/profile.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#define HEX_DIGITS "0123456789abcdef"
+
+struct profile_reader {
+	FILE *file;
+	char line[4352];
+	const char *at; /* in the line; NULL past the last one */
+	size_t line_number;
+	struct profile *sum;
+	struct profile own; /* what this file says of itself; its entries go into the sum */
+	bool out_of_memory;
+};
+
+static void advance(struct profile_reader *reader)
+{
+	reader->at = fgets(reader->line, sizeof reader->line, reader->file);
+	reader->line_number++;
+}
+
+static bool take(struct profile_reader *reader, const char *text)
+{
+	if (!reader->at || strncmp(reader->at, text, strlen(text)) != 0)
+		return false;
+	reader->at += strlen(text);
+	return true;
+}
+
+static bool take_line_end(struct profile_reader *reader)
+{
+	if (!take(reader, "\n"))
+		return false;
+	advance(reader);
+	return true;
+}
+
+static bool take_number(struct profile_reader *reader, int base, uint64_t *number)
+{
+	char *end;
+
+	if (!reader->at || !isxdigit((unsigned char)*reader->at))
+		return false;
+	errno = 0;
+	*number = strtoull(reader->at, &end, base);
+	if (errno || end == reader->at || (base == 10 && *number > INT64_MAX))
+		return false;
+	reader->at = end;
+	return true;
+}
+
+static void take_word(struct profile_reader *reader, char *word, size_t size)
+{
+	size_t length = strcspn(reader->at, ":\n");
+
+	snprintf(word, size, "%.*s", (int)length, reader->at);
+	reader->at += length;
+}
+
+static bool add(struct profile_reader *reader, entry_list *entries, struct profile_entry entry)
+{
+	reader->out_of_memory = !vec_push(entries, entry);
+	return !reader->out_of_memory;
+}
+
+static bool take_bolt_address(struct profile_reader *reader, uint64_t *address)
+{
+	*address = OUTSIDE;
+	if (reader->at[strspn(reader->at, HEX_DIGITS)] == ':') {
+		take_word(reader, reader->own.build_id, sizeof reader->own.build_id);
+		take(reader, ":");
+	}
+	return (take(reader, "X:0") || take_number(reader, 16, address)) && take(reader, " ");
+}
+
+static bool read_bolt(struct profile_reader *reader)
+{
+	reader->own.format = AUXFLOW_FORMAT_BOLT;
+	while (reader->at) {
+		bool is_range = take(reader, "F ");
+		struct profile_entry entry;
+
+		if (!(is_range || take(reader, "B ")) || !take_bolt_address(reader, &entry.from) ||
+		    !take_bolt_address(reader, &entry.to) ||
+		    !take_number(reader, 10, &entry.count) || !(is_range || take(reader, " 0")) ||
+		    !take_line_end(reader) ||
+		    !add(reader, is_range ? &reader->sum->ranges : &reader->sum->branches, entry))
+			return false;
+	}
+	return true;
+}
+
+static bool take_count(struct profile_reader *reader, uint64_t *count)
+{
+	return take_number(reader, 10, count) && take_line_end(reader);
+}
+
+static bool read_section(struct profile_reader *reader, uint64_t count, const char *between,
+			 entry_list *entries)
+{
+	for (struct profile_entry entry; count; count--)
+		if (!take_number(reader, 16, &entry.from) || !take(reader, between) ||
+		    !take_number(reader, 16, &entry.to) || !take(reader, ":") ||
+		    !take_count(reader, &entry.count) || !add(reader, entries, entry))
+			return false;
+	return true;
+}
+
+/* AutoFDO's differs from llvm-profgen's in an empty section before the branches. */
+static bool read_counted(struct profile_reader *reader)
+{
+	uint64_t count;
+
+	if (!take_count(reader, &count) ||
+	    !read_section(reader, count, "-", &reader->sum->ranges) || !take_count(reader, &count))
+		return false;
+
+	bool is_autofdo = !count && reader->at;
+
+	reader->own.format = is_autofdo ? AUXFLOW_FORMAT_AUTOFDO : AUXFLOW_FORMAT_LLVM_PROFGEN;
+	if ((is_autofdo && !take_count(reader, &count)) ||
+	    !read_section(reader, count, "->", &reader->sum->branches))
+		return false;
+	for (; reader->at; advance(reader)) {
+		if (take(reader, BUILD_ID_NOTE))
+			take_word(reader, reader->own.build_id, sizeof reader->own.build_id);
+		else if (take(reader, BASE_NOTE))
+			take_word(reader, reader->own.base, sizeof reader->own.base);
+		else if (*reader->at != '\n' && !take(reader, "//"))
+			return false;
+	}
+	return true;
+}
+
+/* Whether @own agrees with what is @known, which learns it. Empty is unknown. */
+static bool agrees(char *known, const char *own, size_t size)
+{
+	if (!known[0])
+		memcpy(known, own, size);
+	return !own[0] || !strcmp(known, own);
+}
+
+static bool check_fit(struct profile *sum, const struct profile *own, const char *path,
+		      struct auxflow_error *error)
+{
+	const char *difference = NULL;
+
+	if (sum->format && sum->format != own->format)
+		difference = "has another format";
+	else if (!agrees(sum->build_id, own->build_id, sizeof sum->build_id))
+		difference = "is for another build";
+	else if (!agrees(sum->base, own->base, sizeof sum->base))
+		difference = "has another address base";
+	sum->format = own->format;
+	return !difference ||
+	       fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "%s %s than the profiles before it; merge them apart", path, difference);
+}
+
+static bool add_profile(struct profile *sum, const char *path, struct auxflow_error *error)
+{
+	struct profile_reader reader = { .file = fopen(path, "re"), .sum = sum };
+
+	if (!reader.file)
+		return fail_read(error, path);
+	advance(&reader);
+
+	bool is_bolt = reader.at && (*reader.at == 'F' || *reader.at == 'B');
+	bool added = is_bolt ? read_bolt(&reader) : read_counted(&reader);
+
+	if (ferror(reader.file))
+		added = fail_read(error, path);
+	else if (reader.out_of_memory)
+		fail_memory(error);
+	else if (!added)
+		error_set(error, AUXFLOW_ERROR_DAMAGED,
+			  "%s: line %zu is not as `auxflow export` writes autofdo, llvm-profgen or "
+			  "bolt; name only whole, uncompressed profiles",
+			  path, reader.line_number);
+	fclose(reader.file);
+	return added && check_fit(sum, &reader.own, path, error) &&
+	       (profile_settle(sum) || fail_memory(error));
+}
+
+bool merge_profiles(const char *const *paths, size_t count, int fd, struct auxflow_error *error)
+{
+	struct profile sum = { 0 };
+	struct report report = { .fd = fd };
+	bool added = count || fail(error, AUXFLOW_ERROR_OPTION, "name the profiles to merge");
+
+	for (size_t i = 0; added && i < count; i++)
+		added = add_profile(&sum, paths[i], error);
+	if (added)
+		profile_print(&sum, &report);
+	profile_deinit(&sum);
+	return report_end(&report, added, error);
+}

@@ -1,0 +1,29 @@
+/* A compiler profile: straight ranges and taken branches, and its three spellings. */
+#pragma once
+
+#include "formats/report.h"
+
+/* The other end of a branch into or out of the binary. Only BOLT has these. */
+#define OUTSIDE UINT64_MAX
+
+struct profile_entry {
+	uint64_t from, to; /* of a range: its first and last instruction */
+	uint64_t count;
+};
+
+typedef VEC(struct profile_entry) entry_list;
+
+#define BUILD_ID_NOTE "// build_id: 0x"
+#define BASE_NOTE "// base: "
+
+struct profile {
+	enum auxflow_format format;
+	entry_list ranges, branches;
+	char build_id[41]; /* in hex, or empty if it is not known */
+	char base[8];      /* AutoFDO: "file" or "load"; or empty */
+};
+
+/* Sort the entries, and add up equal ones. False when out of memory. */
+bool profile_settle(struct profile *profile);
+void profile_print(const struct profile *profile, struct report *report);
+void profile_deinit(struct profile *profile);

@@ -1,0 +1,12 @@
+/* The one table of formats: their names, their options and who writes them. */
+#pragma once
+
+#include "decoder/pipeline/run.h"
+
+/* Whether the format takes the options that are set. */
+bool export_check(const struct auxflow_output *output, struct auxflow_error *error);
+
+struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options,
+				    const struct auxflow_output *output, int fd,
+				    struct auxflow_error *error);
