@@ -4,13 +4,14 @@
 #include "formats/input.h"
 #include "formats/output.h"
 #include "formats/pack/pack.h"
+#include "formats/profile/merge.h"
 #include "formats/reader.h"
 #include "formats/script/request.h"
 #include "formats/script/script.h"
 #include "formats/text/columns.h"
 #include "formats/text/description.h"
-#include "formats/text/flow_text.h"
 #include "formats/text/packet_dump.h"
+#include "library/exports.h"
 #include "library/record_sink.h"
 
 #include <errno.h>
@@ -209,7 +210,7 @@ bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_er
 	struct auxflow_output ours;
 	struct line_format format;
 
-	return adopt(&ours, sizeof ours, output, error) &&
+	return adopt(&ours, sizeof ours, output, error) && export_check(&ours, error) &&
 	       line_format_init(&format, &ours, (struct known_fields){ 0 }, error);
 }
 
@@ -224,7 +225,12 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 	if (!adopt_options(&our_options, options, error) ||
 	    !adopt(&our_output, sizeof our_output, output, error))
 		return NULL;
-	return write_flow_text(capture, &our_options, &our_output, fd, error);
+	return export_flow(capture, &our_options, &our_output, fd, error);
+}
+
+bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error)
+{
+	return merge_profiles(paths, count, fd, error);
 }
 
 bool auxflow_script_check(const struct auxflow_script *script, struct auxflow_error *error)

@@ -9,8 +9,9 @@
 #include "values.h"
 
 static const struct command *const commands[] = {
-	&info_command, &decode_command,  &stats_command, &verify_command,
-	&dump_command, &convert_command, &pack_command, &script_command,
+	&info_command,   &decode_command,  &stats_command,   &verify_command,
+	&dump_command,   &convert_command, &pack_command,    &script_command,
+	&export_command, &merge_command,   &latency_command,
 };
 
 static void print_overview(FILE *out)

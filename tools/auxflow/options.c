@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "export.h"
 #include "values.h"
 
 #define MAX_JOBS 1024
@@ -217,6 +218,16 @@ const struct option_spec option_specs[] = {
 	  OPTIONS_BATCH, FLAG(batch.force) },
 	{ "discard", NULL, "make the text but keep only the manifest",
 	  OPTIONS_BATCH, FLAG(batch.discard) },
+	{ "to", "FORMAT", "a format of 'auxflow export', in place of text",
+	  OPTIONS_BATCH, .apply = set_export_format },
+	{ "binary", "FILE", "the program that a profile or coverage is for",
+	  OPTIONS_EXPORT, .apply = set_binary },
+	{ "autofdo-base", "BASE", "file (the default), or load for AutoFDO 0.19",
+	  OPTIONS_EXPORT, .apply = set_autofdo_base },
+	{ "weight", "WEIGHT", "of stacks: instructions (the default) or time",
+	  OPTIONS_EXPORT, .apply = set_weight },
+	{ "min-duration", "TIME", "leave shorter calls out of a timeline, as in 5us",
+	  OPTIONS_EXPORT, .apply = set_min_duration },
 	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
 	  OPTIONS_TEXT, .apply = set_show },
 	{ "fields", "LIST", "columns for programs, with tabs between them",
@@ -224,13 +235,13 @@ const struct option_spec option_specs[] = {
 	{ "format", "FORMAT", "text (the default), csv or jsonl",
 	  OPTIONS_TEXT, .apply = set_format },
 	{ "compress", NULL, "compress the output with zstd",
-	  OPTIONS_TEXT, FLAG(output.compress) },
+	  OPTIONS_TEXT | OPTIONS_EXPORT, FLAG(output.compress) },
 	{ "json", NULL, "write JSON",
 	  OPTIONS_JSON, FLAG(json) },
 	{ "input", "CAPTURE", "another way to name the capture",
 	  OPTIONS_CAPTURE, .apply = add_input, .letter = 'i' },
 	{ "output", "FILE", "write there, whole or not at all",
-	  OPTIONS_CAPTURE, .apply = set_output, .letter = 'o' },
+	  OPTIONS_CAPTURE | OPTIONS_OUTPUT, .apply = set_output, .letter = 'o' },
 	{ "symfs", "DIR", "look for code under DIR; may repeat",
 	  OPTIONS_CODE, .apply = add_symfs },
 	{ "vmlinux", "FILE", "the kernel, if the capture has no kcore",
@@ -248,7 +259,7 @@ const struct option_spec option_specs[] = {
 	{ "time", "START,END", "keep only these seconds; an end may be left out",
 	  OPTIONS_FILTER, .apply = set_time },
 	{ "function", "NAME", "keep only what runs in NAME and its callees",
-	  OPTIONS_TEXT, .apply = set_function },
+	  OPTIONS_TEXT | OPTIONS_EXPORT, .apply = set_function },
 	{ "last", "N", "keep only the last N lines of each thread",
 	  OPTIONS_TEXT, .apply = set_last },
 	{ "strict", "CAUSES", "exit 3 on any gap, or on one with these causes",

@@ -71,6 +71,6 @@ const struct command convert_command = {
 		"  find . -name '*.data' -print0 | auxflow convert --from-list - --out-dir text\n"
 		"  auxflow convert nightly --out-dir text --shard 3/16\n",
 	.option_groups = OPTIONS_BATCH | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
-			 OPTIONS_DECODING | OPTIONS_TEXT,
+			 OPTIONS_DECODING | OPTIONS_TEXT | OPTIONS_EXPORT,
 	.run = run,
 };

@@ -44,7 +44,9 @@ static void spell_output(const struct claim *claim, const struct auxflow_output 
 	if (tries)
 		snprintf(number, sizeof number, "~%08x", (unsigned)hash_number(task->id, tries));
 	free(task->output);
-	task->output = format_string("%s%s%s%s", start, number, extensions[output->syntax],
+	task->output = format_string("%s%s%s%s", start, number,
+				     output->format ? auxflow_format_extension(output->format)
+						    : extensions[output->syntax],
 				     output->compress ? ".zst" : "");
 }
 

@@ -25,11 +25,15 @@ static uint64_t hash_options(const struct auxflow_options *options,
 			     const struct auxflow_output *output)
 {
 	const uint64_t numbers[] = {
-		options->engine,     options->time_start, options->time_end, options->last,
-		options->comm_count, output->show,        output->syntax,    output->compress,
+		options->engine,        options->time_start, options->time_end,
+		options->last,          options->comm_count, output->show,
+		output->syntax,         output->compress,    output->format,
+		output->from_load_base, output->by_time,     output->min_duration,
 	};
 	uint64_t hash = hash_string(hash_string(0, auxflow_version()), output->fields);
 
+	if (output->binary)
+		hash = hash_string(hash_number(hash, 1), output->binary);
 	if (options->function)
 		hash = hash_string(hash, options->function);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
