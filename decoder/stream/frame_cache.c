@@ -33,7 +33,7 @@ static int id_before(const struct track *track, uint32_t block, uint8_t *buffer)
 
 		if (known)
 			id = known & ~ID_IS_KNOWN;
-		else if (block_read(track, first, buffer))
+		else if (block_read(track, first, buffer, NULL))
 			id = frames_last_id(buffer, track->blocks.items[first].size);
 		else
 			return -1;
@@ -53,7 +53,7 @@ static bool fill(struct frame_slot *slot, const struct track *track, struct bloc
 
 	if (!slot->unpacked)
 		slot->unpacked = malloc(sizeof *slot->unpacked);
-	if (id < 0 || !slot->unpacked || !block_read(track, part.block, frames))
+	if (id < 0 || !slot->unpacked || !block_read(track, part.block, frames, NULL))
 		return false;
 	frames_unpack(slot->unpacked, frames + part.from,
 		      track->blocks.items[part.block].size - part.from, (uint8_t)id);

@@ -28,7 +28,27 @@ static const struct extent *find_extent(const struct track *track, uint32_t bloc
 	return extent;
 }
 
-bool block_read(const struct track *track, uint32_t block, uint8_t *buffer)
+static bool read_part(const struct extent *extent, uint64_t offset, size_t size, uint8_t *buffer,
+		      struct read_ahead *ahead)
+{
+	if (!ahead || size > sizeof ahead->bytes / 4)
+		return read_exactly(extent->fd, buffer, size, extent->file_offset + offset);
+	if (ahead->extent != extent || offset < ahead->offset ||
+	    offset + size > ahead->offset + ahead->size) {
+		ahead->extent = NULL;
+		ahead->offset = offset;
+		ahead->size = MIN(extent->size - offset, sizeof ahead->bytes);
+		if (!read_exactly(extent->fd, ahead->bytes, ahead->size,
+				  extent->file_offset + offset))
+			return false;
+		ahead->extent = extent;
+	}
+	memcpy(buffer, ahead->bytes + (offset - ahead->offset), size);
+	return true;
+}
+
+bool block_read(const struct track *track, uint32_t block, uint8_t *buffer,
+		struct read_ahead *ahead)
 {
 	size_t size = track->blocks.items[block].size;
 
@@ -37,7 +57,7 @@ bool block_read(const struct track *track, uint32_t block, uint8_t *buffer)
 		const struct extent *extent = find_extent(track, block, &offset);
 		size_t part = MIN(size - done, extent->size - offset);
 
-		if (!read_exactly(extent->fd, buffer + done, part, extent->file_offset + offset))
+		if (!read_part(extent, offset, part, buffer + done, ahead))
 			return false;
 		done += part;
 	}

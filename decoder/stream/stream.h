@@ -121,7 +121,15 @@ static inline uint64_t block_order(const struct track *track, uint32_t block)
 /* For an errno value from reading or laying out trace. Gives false. */
 bool fail_reading_trace(struct auxflow_error *error, const struct capture *capture, int cause);
 
-/* False with errno set. */
-bool block_read(const struct track *track, uint32_t block, uint8_t *buffer);
+/* What follows a small block in its file. It spares a system call for each of many tiny ones. */
+struct read_ahead {
+	const struct extent *extent;
+	uint64_t offset, size; /* in the extent */
+	uint8_t bytes[4096];
+};
+
+/* @ahead may be NULL. False with errno set. */
+bool block_read(const struct track *track, uint32_t block, uint8_t *buffer,
+		struct read_ahead *ahead);
 uint64_t block_ring_offset(const struct track *track, uint32_t block, uint64_t offset);
 uint64_t block_file_offset(const struct track *track, uint32_t block, uint64_t offset);

@@ -80,9 +80,10 @@ static bool load_part(struct window *window, struct block_part part, struct part
 	uint8_t *out = window->buffer + (window->end - window->buffer);
 
 	*content = (struct part_content){ .size = track->blocks.items[part.block].size };
-	if (content->size && !(track->has_frames ? frame_cache_read(window->frames, window->stream,
-								    part, out, content)
-						 : block_read(track, part.block, out)))
+	if (content->size &&
+	    !(track->has_frames
+		      ? frame_cache_read(window->frames, window->stream, part, out, content)
+		      : block_read(track, part.block, out, &window->ahead)))
 		return false;
 	memset(out + content->size, 0, WINDOW_PADDING);
 	return true;

@@ -37,6 +37,7 @@ struct window {
 	uint64_t base; /* the position of buffer[0] */
 	VEC(struct part_start) marks;
 	size_t next_mark;
+	struct read_ahead ahead;
 	int error; /* an errno value; the window then shows no more */
 };
 
