@@ -30,7 +30,7 @@ static int64_t full_before_tips(const struct track *track, uint32_t block)
 	struct intel_packet last = { .type = PT_PAD };
 	int64_t balance = 0;
 
-	if (!block_read(track, block, bytes))
+	if (!block_read(track, block, bytes, NULL))
 		return 0; /* decoding the block reports that */
 	for (const uint8_t *at = pt_find_psb(bytes, end); at && at < end; at += last.size) {
 		struct intel_packet packet = pt_read_packet(&reader, at, end);
