@@ -45,10 +45,10 @@ bool list_ranges(const struct ring *ring, range_list *ranges)
 		if (range->record->size)
 			next_begin = range->begin;
 	}
-	/* A record without bytes has its place after those before it, whatever its offset. */
+	/* A record without bytes cannot stand inside another's. */
 	vec_foreach (range, ranges) {
 		if (!range->record->size)
-			range->begin = range->end = last_end;
+			range->begin = range->end = MAX(range->begin, last_end);
 		last_end = range->end;
 	}
 	return true;
