@@ -5,6 +5,10 @@
 #include "formats/text/escape.h"
 #include "formats/text/numbers.h"
 
+enum {
+	LONGEST_INSTRUCTION = 15
+};
+
 /* ---- Columns ---- */
 
 static char *put_spaces(char *out, size_t count)
@@ -217,9 +221,35 @@ static char *put_ipc(char *out, struct ipc ipc)
 	return stpcpy(put_decimal(stpcpy(out, "/"), (int64_t)ipc.cycles), ") ");
 }
 
-static char *put_code(char *out, const struct script_lines *lines, uint32_t fields,
-		      const struct row *row)
+/* An interrupt shows the instruction that it came before. */
+static struct row with_code(const struct script_lines *lines, struct row row,
+			    uint8_t buffer[LONGEST_INSTRUCTION])
 {
+	if (row.size || !row.ip)
+		return row;
+
+	size_t size = view_read(&row.context->view, lines->places.store, row.ip, buffer,
+				LONGEST_INSTRUCTION);
+
+	row.isa = lines->style->capture->recorded.pmu == PMU_CORESIGHT ? ISA_A64 : ISA_X86_64;
+	row.bytes = buffer;
+	if (size) {
+		struct instruction instruction = instruction_decode(row.isa, buffer, size);
+
+		row.size = instruction.control < CONTROL_INVALID ? instruction.size : 0;
+	}
+	return row;
+}
+
+static char *put_code(char *out, const struct script_lines *lines, uint32_t fields,
+		      const struct row *subject)
+{
+	if (!(fields & (SHOW_INSN | SHOW_INSNLEN)))
+		return out;
+
+	uint8_t buffer[LONGEST_INSTRUCTION];
+	const struct row whole = with_code(lines, *subject, buffer), *row = &whole;
+
 	if (fields & SHOW_INSNLEN)
 		out = put_decimal(stpcpy(out, " ilen: "), row->size);
 	if (!(fields & SHOW_INSN) || !row->size)
@@ -308,8 +338,8 @@ static char *put_chain(char *out, struct script_lines *lines, uint32_t fields,
 		uint64_t address = i ? event->callers[event->caller_count - i] : event->row.ip;
 		const struct place *place = place_of(lines, &event->row, address);
 
-		out = put_names(put_address(stpcpy(out, "\t"), place->file_offset), lines, fields,
-				place);
+		out = put_names(put_address(stpcpy(out, "\t"), place->file_offset), lines,
+				fields | SHOW_SYM, place);
 		out = stpcpy(put_source_line(out, lines, fields, &event->row, address), "\n");
 	}
 	return out;
@@ -335,6 +365,8 @@ static char *put_last_branches(char *out, struct script_lines *lines, uint32_t f
 			       const struct script_event *event)
 {
 	bool by_name = fields & SHOW_BRSTACKSYM && !(fields & SHOW_BRSTACK);
+	bool is_arm = lines->style->capture->recorded.pmu == PMU_CORESIGHT;
+	const char *usual_flags = is_arm ? "/P/-/-/0/ " : "/-/-/-/0/ ";
 
 	for (size_t i = event->branch_count; i--;) {
 		const struct past_branch *branch = &event->branches[i];
@@ -343,7 +375,8 @@ static char *put_last_branches(char *out, struct script_lines *lines, uint32_t f
 			*out++ = ' ';
 		out = put_branch_end(out, lines, fields, &event->row, branch->from);
 		out = put_branch_end(stpcpy(out, "/"), lines, fields, &event->row, branch->to);
-		out = branch->aborted ? stpcpy(out, "/-/-/A/0/ ") : stpcpy(out, "/-/-/-/0/ ");
+		out = mempcpy(out, branch->aborted ? "/-/-/A/0/ " : usual_flags,
+			      sizeof "/-/-/-/0/");
 	}
 	return out;
 }

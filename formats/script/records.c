@@ -32,10 +32,12 @@ static int compare_records(const void *left, const void *right)
 
 static struct context context_of(const struct history *history, const struct sideband *record)
 {
+	bool is_fork = record->type == SIDEBAND_FORK;
+
 	return (struct context){
 		.cpu = record->cpu,
-		.pid = record->pid,
-		.tid = record->tid,
+		.pid = is_fork ? record->fork.parent_pid : record->pid,
+		.tid = is_fork ? record->fork.parent_tid : record->tid,
 		.comm = history_identity(history, record->tid, record->moment).comm
 	};
 }

@@ -209,6 +209,8 @@ static bool take_mark(const struct turn *turn, const struct step *step)
 	}
 	if (step->kind == MARK_SYNC) {
 		cycles->is_tracing = step->ip;
+		if (step->ip)
+			cycles_decide(cycles, true);
 		return !style->request.itrace.power || is_skipped(turn->replay) ||
 		       write_mark(turn, step);
 	}
