@@ -12,8 +12,11 @@ from pathlib import Path
 
 from captures import ROOT, Workshop
 from measure import BenchError, output_of
-from rows import ROWS
+from rows import ROWS as DECODE_ROWS
+from script_rows import SCRIPT_ROWS
 from table import Result, Row, print_figure, print_summary
+
+ROWS = DECODE_ROWS + SCRIPT_ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
