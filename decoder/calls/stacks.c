@@ -55,7 +55,7 @@ static void pop_to(struct mover it, size_t depth, enum frame_fate fate)
 }
 
 /* @frame has its function, return address and origins. */
-static void push(struct mover it, struct frame frame)
+ALWAYS_INLINE void push(struct mover it, struct frame frame)
 {
 	struct call_listener *listener = it.stacks->listener;
 
@@ -185,7 +185,7 @@ static bool stays_in(const struct frame *frame, struct whereabouts at)
 	       at.function->is_cold_part;
 }
 
-static void jump(struct mover it, uint64_t target, bool is_indirect)
+ALWAYS_INLINE void jump(struct mover it, uint64_t target, bool is_indirect)
 {
 	if (target - top(it)->at.start < top(it)->at.size)
 		return;
@@ -329,121 +329,9 @@ void call_stack_depart(struct call_stacks *stacks, struct call_stack *stack,
 		     step->kind == AUXFLOW_KIND_ABORT || node_is_indirect(stacks->graph, node));
 }
 
-/* ---- Threads ---- */
-
-struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context,
-				 uint64_t time)
-{
-	/* Each CPU has its own idle thread, and its own flow where threads are not known. */
-	uint64_t key = context->tid > 0 ? (uint32_t)context->tid
-					: (uint64_t)(uint32_t)(context->cpu + 2) << 32 |
-						  (uint32_t)context->tid;
-	uint32_t index = index_map_get(&stacks->index, key);
-	struct call_stack *stack =
-		index == NO_INDEX ? calloc(1, sizeof *stack) : stacks->stacks.items[index];
-
-	if (index == NO_INDEX) {
-		if (!stack || !vec_push(&stacks->stacks, stack)) {
-			free(stack);
-			return NULL;
-		}
-		if (!index_map_put(&stacks->index, key, (uint32_t)stacks->stacks.count - 1))
-			return NULL;
-	}
-	if (stack->switched_out_at && time > stack->switched_out_at) {
-		stack->off_cpu += time - stack->switched_out_at;
-		stack->switched_out_at = 0;
-	}
-	stack->context = *context;
-	stack->time = MAX(stack->time, time);
-	return stack;
-}
-
-static void note_gap(struct call_stack *stack, const struct gap *gap)
-{
-	bool lacks_code = gap->cause == AUXFLOW_CAUSE_MISSING_CODE ||
-			  gap->cause == AUXFLOW_CAUSE_AMBIGUOUS_CODE;
-
-	stack->gaps++;
-	/* The hole of a partial fragment shows, if there is one, as a break in the flow. */
-	if (gap->cause != AUXFLOW_CAUSE_PARTIAL && stack->state != FLOW_LOST)
-		stack->state = lacks_code ? FLOW_LACKED_CODE : FLOW_LOST;
-}
-
-static void note_switch_out(struct call_stacks *stacks, const struct piece *piece)
-{
-	int32_t tid = piece->context->tid;
-	uint32_t index = tid > 0 ? index_map_get(&stacks->index, (uint32_t)tid) : NO_INDEX;
-	struct call_stack *stack = index == NO_INDEX ? NULL : stacks->stacks.items[index];
-
-	if (stack && !stack->switched_out_at)
-		stack->switched_out_at = MAX(piece->time, stack->time);
-}
-
-bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece)
-{
-	if (piece->type == SPAN_GAP) {
-		uint32_t index = piece->gap->tid > 0
-					 ? index_map_get(&stacks->index, (uint32_t)piece->gap->tid)
-					 : NO_INDEX;
-
-		if (index != NO_INDEX)
-			note_gap(stacks->stacks.items[index], piece->gap);
-		for (size_t i = 0; piece->gap->tid <= 0 && i < stacks->stacks.count; i++)
-			if (stacks->stacks.items[i]->context.tid > 0 ||
-			    stacks->stacks.items[i]->context.cpu == piece->gap->cpu)
-				note_gap(stacks->stacks.items[i], piece->gap);
-	} else if (piece->type == SPAN_NOTE) {
-		if (piece->note->switch_out && piece->time)
-			note_switch_out(stacks, piece);
-	} else {
-		struct call_stack *stack = call_stack_of(stacks, piece->context, piece->time);
-
-		if (!stack)
-			return false;
-		for (const struct step *step = piece->steps.first; step < piece->steps.end;
-		     step++) {
-			call_stack_arrive(stacks, stack, step);
-			call_stack_depart(stacks, stack, step);
-		}
-	}
-	return !stacks->out_of_memory;
-}
-
 bool call_stacks_finish(struct call_stacks *stacks)
 {
 	vec_foreach (stack, &stacks->stacks)
 		pop_to((struct mover){ stacks, *stack }, 0, FATE_LOST);
 	return !stacks->out_of_memory;
-}
-
-bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, const char *chosen,
-		      struct call_listener *listener)
-{
-	*stacks = (struct call_stacks){ .listener = listener,
-					.graph = &store->graph,
-					.nodes = store->graph.nodes };
-	return function_finder_init(&stacks->finder, store, chosen);
-}
-
-void call_stacks_deinit(struct call_stacks *stacks)
-{
-	vec_foreach (stack, &stacks->stacks) {
-		vec_free(&(*stack)->frames);
-		vec_free(&(*stack)->saved);
-		free(*stack);
-	}
-	vec_free(&stacks->stacks);
-	index_map_free(&stacks->index);
-	function_finder_deinit(&stacks->finder);
-}
-
-bool call_stacks_check_chosen(const struct call_stacks *stacks, const char *capture_name,
-			      struct auxflow_error *error)
-{
-	return !stacks->finder.chosen || stacks->finder.saw_chosen ||
-	       fail(error, AUXFLOW_ERROR_OPTION,
-		    "%s: no function named '%.200s' ran; `auxflow stats --json` lists those that "
-		    "did",
-		    capture_name, stacks->finder.chosen);
 }

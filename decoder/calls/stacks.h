@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/calls/functions.h"
+#include "decoder/calls/strides.h"
 #include "decoder/flow/sink.h"
 
 enum frame_origin {
@@ -75,6 +75,7 @@ struct call_stacks {
 	const struct graph *graph;
 	const struct node *nodes;
 	struct function_finder finder;
+	struct stride_cache paths;
 	VEC(struct call_stack *) stacks;
 	struct index_map index;
 	uint64_t serial;
@@ -86,7 +87,7 @@ bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, co
 		      struct call_listener *listener);
 void call_stacks_deinit(struct call_stacks *stacks);
 
-/* Take the next piece of a flow with DETAIL_RUNS. False when out of memory. */
+/* Take the next piece of a flow with DETAIL_RUNS, paths or not. False when out of memory. */
 bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece);
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);
@@ -106,6 +107,9 @@ static inline bool call_stack_is_inside_chosen(const struct call_stack *stack)
 {
 	return stack->frames.count && vec_last(&stack->frames)->is_inside_chosen;
 }
+
+/* Whether a note about the thread belongs with the chosen function, if there is one. */
+bool call_stacks_keep_note(const struct call_stacks *stacks, int32_t tid);
 
 /* Fails, with what to do, if a function was chosen and none of that name ran. */
 bool call_stacks_check_chosen(const struct call_stacks *stacks, const char *capture_name,

@@ -38,12 +38,8 @@ static bool admits(struct gate *gate, struct crew_member *member, struct batch *
 				 &(struct piece){ .type = SPAN_GAP,
 						  .gap = &batch->gaps.items[span->first] });
 	} else {
-		int32_t tid = batch->contexts.items[span->context].tid;
-		uint32_t index =
-			tid > 0 ? index_map_get(&inside->stacks.index, (uint32_t)tid) : NO_INDEX;
-
-		is_kept = index != NO_INDEX &&
-			  call_stack_is_inside_chosen(inside->stacks.stacks.items[index]);
+		is_kept = call_stacks_keep_note(&inside->stacks,
+						batch->contexts.items[span->context].tid);
 	}
 	member->worker.bench.out_of_memory |= inside->stacks.out_of_memory;
 	return is_kept;

@@ -44,6 +44,7 @@ struct auxflow_summary *follow_calls(struct follower *follower, struct auxflow_e
 	struct auxflow_summary *summary = NULL;
 
 	follower->sink = (struct sink){ .detail = DETAIL_RUNS,
+					.takes_paths = true,
 					.follows_calls = true,
 					.create_renderer = create_renderer,
 					.destroy_renderer = destroy_renderer,

@@ -183,26 +183,26 @@ static void print_function(struct report *report, const struct latency *latency,
 	report_print(report, "\n");
 }
 
-/* A bar for each power of two. */
+/* A bar for each power of two that has calls. */
 static void print_histogram(struct report *report, struct spread spread, const char *unit)
 {
 	static const char bar[] = "########################################";
 	uint64_t counts[65] = { 0 }, most = 1;
-	int lowest = 64, highest = 0;
 
 	for (const struct pair_count *value = spread.first; value < spread.end; value++) {
-		highest = value->second ? 64 - __builtin_clzll(value->second) : 0;
-		lowest = MIN(lowest, highest);
-		counts[highest] += value->count;
-		most = MAX(most, counts[highest]);
+		int bits = value->second ? 64 - __builtin_clzll(value->second) : 0;
+
+		counts[bits] += value->count;
+		most = MAX(most, counts[bits]);
 	}
 	report_print(report, "\n%25s %10s\n", unit, "calls");
-	for (int i = lowest; i <= highest; i++) {
+	for (size_t i = 0; i < ARRAY_COUNT(counts); i++) {
 		uint64_t from = i ? UINT64_C(1) << (i - 1) : 0;
 		int width = (int)((counts[i] * (sizeof bar - 1) + most - 1) / most);
 
-		report_print(report, "%11" PRIu64 " .. %10" PRIu64 " %10" PRIu64 "%s%.*s\n", from,
-			     i ? 2 * from - 1 : 0, counts[i], width ? "  " : "", width, bar);
+		if (counts[i])
+			report_print(report, "%11" PRIu64 " .. %10" PRIu64 " %10" PRIu64 "  %.*s\n",
+				     from, i ? 2 * from - 1 : 0, counts[i], width, bar);
 	}
 }
 

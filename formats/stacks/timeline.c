@@ -207,7 +207,9 @@ static bool add_mark(struct follower *follower, const struct piece *piece)
 	struct timeline *timeline = (struct timeline *)follower;
 	struct remark mark = { 0 };
 
-	if (!describe(timeline, piece, &mark))
+	if ((piece->type == SPAN_NOTE &&
+	     !call_stacks_keep_note(&follower->stacks, piece->context->tid)) ||
+	    !describe(timeline, piece, &mark))
 		return true;
 
 	struct call_stack *stack = call_stack_of(&follower->stacks, piece->context, 0);
