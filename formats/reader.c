@@ -4,6 +4,7 @@
 #include "decoder/code/places.h"
 #include "formats/input.h"
 #include "formats/perf/perf.h"
+#include "formats/raw/raw.h"
 #include "formats/snapshot/snapshot.h"
 
 #include <errno.h>
@@ -59,7 +60,8 @@ static bool copy_stream(struct capture *capture, int fd, uint8_t *buffer,
 	uint8_t magic[PERF_MAGIC_SIZE];
 	struct trace_file *spool = vec_last(&capture->files);
 
-	while (spool->size < sizeof magic || is_perf_magic(magic)) {
+	while (spool->content == CONTENT_TRACE || spool->size < sizeof magic ||
+	       is_perf_magic(magic)) {
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, buffer, COPY_SIZE));
 
 		if (got < 0)
@@ -75,14 +77,15 @@ static bool copy_stream(struct capture *capture, int fd, uint8_t *buffer,
 	return true;
 }
 
-static bool spool_stream(struct capture *capture, int fd, struct auxflow_error *error)
+static bool spool_stream(struct capture *capture, int fd, enum file_content content,
+			 struct auxflow_error *error)
 {
 	if (isatty(fd))
 		return fail(error, AUXFLOW_ERROR_READ,
 			    "%s is a terminal; pipe a recording in, as in "
 			    "`perf record -o - ... | auxflow stats -`",
 			    capture->name);
-	if (!add_spool(capture, CONTENT_PERF, error))
+	if (!add_spool(capture, content, error))
 		return false;
 
 	uint8_t *buffer = malloc(COPY_SIZE);
@@ -93,23 +96,23 @@ static bool spool_stream(struct capture *capture, int fd, struct auxflow_error *
 }
 
 /* Takes over @fd, which is negative if it could not be opened. */
-static bool read_perf_file(struct capture *capture, int fd, struct auxflow_error *error)
+static bool adopt_file(struct capture *capture, int fd, enum file_content content,
+		       struct auxflow_error *error)
 {
 	struct stat status;
 
 	if (fd < 0)
 		return fail_read(error, capture->name);
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0) {
-		struct trace_file file = { fd, capture->name, CONTENT_PERF,
-					   (uint64_t)status.st_size };
+		struct trace_file file = { fd, capture->name, content, (uint64_t)status.st_size };
 
-		return add_file(capture, file, error) && read_perf(capture, error);
+		return add_file(capture, file, error);
 	}
 
-	bool spooled = spool_stream(capture, fd, error);
+	bool spooled = spool_stream(capture, fd, content, error);
 
 	close(fd);
-	return spooled && read_perf(capture, error);
+	return spooled;
 }
 
 static bool read_perf_folder(struct capture *capture, const char *folder, const char *data,
@@ -156,17 +159,26 @@ static bool read_folder(struct capture *capture, const char *folder, struct auxf
 		    folder);
 }
 
-static bool read_any(struct capture *capture, const char *path, struct auxflow_error *error)
+static bool read_any(struct capture *capture, const char *path, const struct auxflow_input *input,
+		     struct auxflow_error *error)
 {
 	bool from_stdin = !strcmp(path, "-");
 
 	if (!intern(capture, from_stdin ? "standard input" : path, &capture->name, error))
 		return false;
-	if (from_stdin)
-		return read_perf_file(capture, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), error);
-	if (is_folder(path))
-		return read_folder(capture, path, error);
-	return read_perf_file(capture, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), error);
+	if (!from_stdin && is_folder(path))
+		return input->raw
+			       ? fail(error, AUXFLOW_ERROR_NOT_CAPTURE,
+				      "%s is a folder; name the file that holds the buffer", path)
+			       : read_folder(capture, path, error);
+
+	int fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+			    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (input->raw)
+		return adopt_file(capture, fd, CONTENT_TRACE, error) &&
+		       read_raw(capture, input, error);
+	return adopt_file(capture, fd, CONTENT_PERF, error) && read_perf(capture, error);
 }
 
 /* Where and when, for the search for code. */
@@ -193,7 +205,20 @@ static bool note_origin(struct capture *capture, const char *path, struct auxflo
 
 bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error)
 {
-	return read_any(capture, path, error) && note_origin(capture, path, error);
+	return read_input(capture, path, &(struct auxflow_input){ 0 }, error);
+}
+
+bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
+		struct auxflow_error *error)
+{
+	if (!read_any(capture, path, input, error))
+		return false;
+	if (!capture->pt.family) {
+		capture->pt.family = input->cpu.family;
+		capture->pt.model = input->cpu.model;
+		capture->pt.stepping = input->cpu.stepping;
+	}
+	return add_images(capture, input, error) && note_origin(capture, path, error);
 }
 
 bool dump_container(const struct capture *capture, payload_dumper *dump_payload, void *context,

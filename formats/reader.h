@@ -9,6 +9,10 @@
  */
 bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error);
 
+/* The same, with what the user says of the input. It can then be a bare buffer. */
+bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
+		struct auxflow_error *error);
+
 /* Reads a few bytes at most, and never waits for a FIFO. */
 bool looks_like_capture(const char *path);
 

@@ -26,6 +26,14 @@ static void describe_event(struct auxflow_record *record, const struct piece *pi
 		record->gap.end_time = piece->gap->end_time;
 		record->gap.file_offset = piece->gap->file_offset;
 		record->gap.cause = piece->gap->cause;
+	} else if (piece->report) {
+		const struct trace_report *report = piece->report;
+
+		record->kind = (uint8_t)report_kind(report->type);
+		record->ip = report->ip;
+		record->report = (__typeof__(record->report)){ report->exact, (uint8_t)report->type,
+							       report->latency, report->value,
+							       report->data };
 	} else if (piece->note->sample) {
 		record->kind = AUXFLOW_KIND_SAMPLE;
 		record->ip = piece->note->sample->ip;
@@ -87,6 +95,7 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 					struct auxflow_error *error)
 {
 	struct record_sink sink = { { .detail = DETAIL_RUNS,
+				      .takes_reports = true,
 				      .create_renderer = create_renderer,
 				      .destroy_renderer = destroy_renderer,
 				      .render = render,

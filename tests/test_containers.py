@@ -261,7 +261,7 @@ def test_clocks(read, event, has_time, converts):
     assert (info["sideband_has_time"], info["trace_time_converts"]) == (has_time, converts)
 
 
-@pytest.mark.parametrize("kind, name", [(2, "intel_bts"), (4, "arm_spe"), (77, "AUXTRACE type 77")])
+@pytest.mark.parametrize("kind, name", [(2, "Intel BTS"), (4, "Arm SPE"), (77, "AUXTRACE type 77")])
 def test_other_pmus_have_their_rings_read(read, kind, name):
     r = Recording()
     info = read.info(r.file(r.auxtrace_info(kind, perf.TRACE_PMU, 1), r.aux(), r.auxtrace()))

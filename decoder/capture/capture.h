@@ -23,6 +23,8 @@ enum trace_pmu {
 	PMU_NONE,
 	PMU_INTEL_PT,
 	PMU_CORESIGHT,
+	PMU_INTEL_BTS,
+	PMU_ARM_SPE,
 	PMU_OTHER, /* `pmu_name` and `auxtrace_type` say which */
 };
 
@@ -59,6 +61,7 @@ struct pt_setup {
 	bool address_filters;
 	uint16_t family; /* of the recording CPU, or 0 */
 	uint8_t model, stepping;
+	uint32_t counter_events[64]; /* PEBS: an index into capture.events plus 1, or 0 */
 };
 
 enum etm_protocol {
@@ -219,7 +222,7 @@ struct sideband {
 		struct {
 			int32_t parent_pid, parent_tid;
 			bool inherits_maps; /* false for FORK_EXEC */
-		} fork; /* and exit */
+		} fork;                     /* and exit */
 		struct {
 			bool preempted;
 			bool cpu_wide;
@@ -278,6 +281,7 @@ struct capture {
 	uint32_t auxtrace_type;
 	bool snapshot_mode, traces_kernel;
 	struct pt_setup pt;
+	bool spe_timestamps;
 	VEC(struct etm_setup) etms;
 	struct time_conversion time_conversion;
 
@@ -302,7 +306,7 @@ struct capture {
 	struct index_map string_index;
 };
 
-/* Else it is a snapshot directory. */
+/* Else it is a snapshot directory or a bare buffer. */
 static inline bool capture_is_perf(const struct capture *capture)
 {
 	return capture->files.count && capture->files.items[0].content == CONTENT_PERF;

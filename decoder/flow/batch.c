@@ -3,6 +3,7 @@
 void batch_clear(struct batch *batch)
 {
 	batch->spans.count = batch->contexts.count = batch->gaps.count = batch->steps.count = 0;
+	batch->reports.count = 0;
 	batch->has_leading_gap = batch->has_trailing_gap = batch->has_flow = false;
 	batch->first = batch->last = (struct instant){ 0 };
 	batch->next = NULL;
@@ -14,6 +15,7 @@ void batch_deinit(struct batch *batch)
 	vec_free(&batch->spans);
 	vec_free(&batch->contexts);
 	vec_free(&batch->gaps);
+	vec_free(&batch->reports);
 	vec_free(&batch->steps);
 }
 
@@ -42,6 +44,13 @@ bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct cont
 {
 	return vec_push(&batch->gaps, *gap) &&
 	       add_event(batch, SPAN_GAP, batch->gaps.count - 1, gap->start, context);
+}
+
+bool batch_add_report(struct batch *batch, const struct trace_report *report, struct instant at,
+		      const struct context *context)
+{
+	return vec_push(&batch->reports, *report) &&
+	       add_event(batch, SPAN_REPORT, batch->reports.count - 1, at, context);
 }
 
 bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,

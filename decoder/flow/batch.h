@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "decoder/flow/report.h"
 #include "decoder/history/view.h"
 
 /*
@@ -77,7 +78,8 @@ struct note {
 enum span_type {
 	SPAN_FLOW,
 	SPAN_GAP,
-	SPAN_NOTE
+	SPAN_NOTE,
+	SPAN_REPORT
 };
 
 enum {
@@ -89,7 +91,7 @@ struct span {
 	uint64_t instructions;
 	uint32_t weight; /* lines of output in the batch, up to and including this span */
 	uint32_t context;
-	uint32_t first; /* its first step, or its index among the gaps or the capture's notes */
+	uint32_t first; /* its first step, or its index among the gaps, reports or notes */
 	uint32_t steps : 30;
 	uint32_t type : 2; /* enum span_type */
 };
@@ -98,6 +100,7 @@ struct batch {
 	VEC(struct span) spans;
 	VEC(struct context) contexts;
 	VEC(struct gap) gaps;
+	VEC(struct trace_report) reports;
 	step_list steps;
 
 	/* Gaps at the edges of a unit are left for the stitcher, which sees both sides. */
@@ -126,5 +129,7 @@ void batch_destroy(struct batch *batch);
 
 /* Append a span that is no flow. False when out of memory. */
 bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context);
+bool batch_add_report(struct batch *batch, const struct trace_report *report, struct instant at,
+		      const struct context *context);
 bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,
 		    uint32_t index, struct instant at);

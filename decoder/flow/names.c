@@ -1,5 +1,5 @@
 /* The words for kinds and causes. The names are part of the output formats. */
-#include "auxflow.h"
+#include "decoder/flow/report.h"
 
 const char *auxflow_kind_name(enum auxflow_kind kind)
 {
@@ -11,9 +11,42 @@ const char *auxflow_kind_name(enum auxflow_kind kind)
 		[AUXFLOW_KIND_END] = "end",         [AUXFLOW_KIND_INTERRUPT] = "int",
 		[AUXFLOW_KIND_ABORT] = "abort",     [AUXFLOW_KIND_GAP] = "gap",
 		[AUXFLOW_KIND_SWITCH] = "switch",   [AUXFLOW_KIND_SAMPLE] = "sample",
+		[AUXFLOW_KIND_PTWRITE] = "ptwrite", [AUXFLOW_KIND_POWER] = "power",
+		[AUXFLOW_KIND_EVENT] = "event",     [AUXFLOW_KIND_TRANSACTION] = "transaction",
+		[AUXFLOW_KIND_CYCLES] = "cycles",
 	};
 
 	return kind < AUXFLOW_KIND_COUNT ? names[kind] : NULL;
+}
+
+static const struct {
+	const char *name;
+	enum auxflow_kind kind;
+} reports[AUXFLOW_REPORT_COUNT] = {
+	[AUXFLOW_REPORT_NONE] = { "", AUXFLOW_KIND_NONE },
+	[AUXFLOW_REPORT_PTWRITE] = { "ptwrite", AUXFLOW_KIND_PTWRITE },
+	[AUXFLOW_REPORT_MWAIT] = { "mwait", AUXFLOW_KIND_POWER },
+	[AUXFLOW_REPORT_PWRE] = { "sleep", AUXFLOW_KIND_POWER },
+	[AUXFLOW_REPORT_EXSTOP] = { "stop", AUXFLOW_KIND_POWER },
+	[AUXFLOW_REPORT_PWRX] = { "wake", AUXFLOW_KIND_POWER },
+	[AUXFLOW_REPORT_EVENT] = { "event", AUXFLOW_KIND_EVENT },
+	[AUXFLOW_REPORT_EVENT_DATA] = { "event_data", AUXFLOW_KIND_EVENT },
+	[AUXFLOW_REPORT_TRACE_STOP] = { "trace_stop", AUXFLOW_KIND_EVENT },
+	[AUXFLOW_REPORT_TSX_BEGIN] = { "tsx_begin", AUXFLOW_KIND_TRANSACTION },
+	[AUXFLOW_REPORT_TSX_COMMIT] = { "tsx_commit", AUXFLOW_KIND_TRANSACTION },
+	[AUXFLOW_REPORT_CYCLES] = { "cycles", AUXFLOW_KIND_CYCLES },
+	[AUXFLOW_REPORT_PEBS] = { "pebs", AUXFLOW_KIND_SAMPLE },
+	[AUXFLOW_REPORT_SPE] = { "arm_spe", AUXFLOW_KIND_SAMPLE },
+};
+
+const char *auxflow_report_name(enum auxflow_report report)
+{
+	return report < AUXFLOW_REPORT_COUNT ? reports[report].name : NULL;
+}
+
+enum auxflow_kind report_kind(enum auxflow_report type)
+{
+	return reports[type].kind;
 }
 
 static const struct {

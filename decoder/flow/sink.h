@@ -10,7 +10,7 @@ struct step_range {
 	const struct step *first, *end;
 };
 
-/* One span, with all that it refers to. One of `steps`, `gap` and `note` is set, by its type. */
+/* One span, with all that it refers to. Its type says which of the pointers is set. */
 struct piece {
 	enum span_type type;
 	uint64_t time;
@@ -19,6 +19,7 @@ struct piece {
 	uint64_t instructions;
 	const struct gap *gap;
 	const struct note *note;
+	const struct trace_report *report;
 };
 
 /*
@@ -28,9 +29,10 @@ struct piece {
  */
 struct sink {
 	enum detail detail;
-	bool takes_paths; /* see struct step */
-	bool takes_marks; /* see enum mark */
-	bool takes_ticks; /* MARK_TICKS too */
+	bool takes_paths;   /* see struct step */
+	bool takes_marks;   /* see enum mark */
+	bool takes_reports; /* else it gets no SPAN_REPORT */
+	bool takes_ticks;   /* MARK_TICKS too */
 	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
 	 * itself. */
 	bool follows_calls;

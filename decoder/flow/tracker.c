@@ -238,6 +238,18 @@ void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t in
 	tracker->context_is_in_batch = false;
 }
 
+void tracker_report(struct tracker *tracker, const struct trace_report *report, bool ends_gap)
+{
+	tracker_end_span(tracker);
+	if (ends_gap)
+		note_progress(tracker);
+	if (tracker->walker.mode == WALK_DISCARD)
+		return;
+	check_memory(tracker,
+		     batch_add_report(tracker->batch, report, tracker->now, &tracker->context));
+	tracker->context_is_in_batch = false;
+}
+
 void tracker_gap(struct tracker *tracker, struct gap *gap)
 {
 	tracker_end_span(tracker);

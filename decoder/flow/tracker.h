@@ -86,5 +86,7 @@ void tracker_set_thread(struct tracker *tracker, int32_t tid, uint64_t from, uin
 void tracker_event(struct tracker *tracker, uint64_t ip, enum auxflow_kind kind);
 void tracker_mark(struct tracker *tracker, enum mark mark, uint64_t ip, uint64_t value);
 void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t index);
+/* It @ends_gap where there is no flow that could. */
+void tracker_report(struct tracker *tracker, const struct trace_report *report, bool ends_gap);
 /* Fills in the start of @gap. */
 void tracker_gap(struct tracker *tracker, struct gap *gap);

@@ -1,13 +1,10 @@
 #include "decoder/pipeline/backends.h"
 
+#include "decoder/bts/decoder.h"
 #include "decoder/coresight/decoder.h"
 #include "decoder/coresight/etm3.h"
 #include "decoder/pt/decoder.h"
-
-static void do_nothing(struct segment *segment)
-{
-	(void)segment;
-}
+#include "decoder/spe/decoder.h"
 
 /* Bytes that no decoder is there for only go into the account. Any byte can start a unit. */
 static void count_bytes(struct segment *segment)
@@ -27,18 +24,18 @@ static void count_bytes(struct segment *segment)
 	window->at += MIN((uint64_t)(window->limit - window->at), window->unit_end - position);
 }
 
-static const struct backend counting_backend = { .start_run = do_nothing,
+static const struct backend counting_backend = { .start_run = segment_do_nothing,
 						 .decode = count_bytes,
-						 .catch_up = do_nothing,
-						 .end_run = do_nothing };
+						 .catch_up = segment_do_nothing,
+						 .end_run = segment_do_nothing };
 
 struct segment *start_unit(const struct segment_setup *setup, const struct stream *stream,
 			   struct unit unit)
 {
 	static const struct backend *const backends[] = {
-		[STREAM_PT] = &pt_backend,
-		[STREAM_ETM4] = &etm4_backend,
-		[STREAM_ETM3] = &etm3_backend,
+		[STREAM_PT] = &pt_backend,     [STREAM_ETM4] = &etm4_backend,
+		[STREAM_ETM3] = &etm3_backend, [STREAM_BTS] = &bts_backend,
+		[STREAM_SPE] = &spe_backend,
 	};
 
 	return segment_create(setup,

@@ -56,6 +56,8 @@ static struct piece piece_of(const struct crew *crew, const struct batch *batch,
 		piece.gap = &batch->gaps.items[span->first];
 	else if (span->type == SPAN_NOTE)
 		piece.note = &crew->notes[span->first];
+	else if (span->type == SPAN_REPORT)
+		piece.report = &batch->reports.items[span->first];
 	else if (span->steps)
 		piece.steps = (struct step_range){ batch->steps.items + span->first,
 						   batch->steps.items + span->first + span->steps };
@@ -73,7 +75,7 @@ static bool render_span(const struct crew *crew, struct crew_member *member, str
 	if (!totals_add(&member->totals, flow->history, batch, &span,
 			batch->sequence + (uint64_t)(original - batch->spans.items)))
 		return false;
-	if (!crew->sink)
+	if (!crew->sink || (span.type == SPAN_REPORT && !crew->sink->takes_reports))
 		return true;
 
 	struct piece piece = piece_of(crew, batch, &span);

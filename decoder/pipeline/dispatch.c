@@ -12,6 +12,8 @@ static const struct {
 
 /* The driver never sets the flag. If it shows up, neither end of the fragment can be trusted. */
 #define NEVER LOSS_PLACES
+/* The flag is only counted: the bytes are whole, or another flag reports the loss. */
+#define NOWHERE (LOSS_PLACES + 1)
 
 /*
  * Where each flag puts the loss. The same flag means different things: PT stops when its buffer is
@@ -30,6 +32,8 @@ static const struct {
 	[DRIVER_INTEL_PT] = { "Intel PT", PMU_INTEL_PT,  0,                 true,  { LOSS_AFTER,  LOSS_INSIDE, NEVER } },
 	[DRIVER_ETR]      = { "ETR",      PMU_CORESIGHT, AUX_FORMAT_FRAMES, false, { LOSS_BEFORE, NEVER,       NEVER } },
 	[DRIVER_TRBE]     = { "TRBE",     PMU_CORESIGHT, AUX_FORMAT_RAW,    false, { LOSS_AFTER,  NEVER,       LOSS_AFTER } },
+	[DRIVER_BTS]      = { "Intel BTS", PMU_INTEL_BTS, 0,                true,  { LOSS_AFTER,  NEVER,       NEVER } },
+	[DRIVER_SPE]      = { "Arm SPE",  PMU_ARM_SPE,   0,                 false, { LOSS_AFTER,  NOWHERE,     NOWHERE } },
 };
 /* clang-format on */
 
@@ -61,7 +65,7 @@ struct verdict dispatch_flags(enum driver driver, const struct aux_record *recor
 		enum loss_place place = drivers[driver].loss[i];
 
 		verdict.losses[i].cause = flags[i].cause;
-		if (!(record->flags & flags[i].flag))
+		if (!(record->flags & flags[i].flag) || place == NOWHERE)
 			continue;
 		if (place == NEVER) {
 			verdict.unexpected_flag = flags[i].name;
@@ -79,7 +83,7 @@ bool dispatch_check_pmu(const struct capture *capture, struct auxflow_error *err
 	if (capture->pmu == PMU_OTHER)
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: its trace is from the PMU %s (AUXTRACE type %u); auxflow decodes "
-			    "intel_pt and cs_etm",
+			    "intel_pt, intel_bts, cs_etm and arm_spe",
 			    capture->name,
 			    capture->pmu_name ? capture->pmu_name : "that it does not name",
 			    capture->auxtrace_type);

@@ -1,6 +1,7 @@
 #include "decoder/pipeline/extents.h"
 
 #include "decoder/base/file.h"
+#include "decoder/bts/record.h"
 #include "decoder/pt/overlap.h"
 
 enum {
@@ -124,6 +125,22 @@ bool add_extents(struct layout *layout, const struct capture *capture, const str
 			layout->repeated += sorted[i].size - extent.size;
 		if (extent.size)
 			layout->extents.items[layout->extents.count++] = extent;
+	}
+	return true;
+}
+
+bool add_bts_extents(struct layout *layout, const struct capture *capture, const struct ring *ring)
+{
+	uint64_t offset = 0;
+
+	vec_foreach (payload, &ring->payloads) {
+		struct extent extent = extent_of(capture, payload);
+
+		extent.size -= extent.size % BTS_RECORD_SIZE;
+		extent.ring_offset = offset;
+		offset += extent.size;
+		if (extent.size && !vec_push(&layout->extents, extent))
+			return false;
 	}
 	return true;
 }

@@ -20,3 +20,6 @@ bool add_extents(struct layout *layout, const struct capture *capture, const str
 /* PT snapshots have no offsets. They get some here, with a hole where one does not continue. */
 bool add_snapshot_extents(struct layout *layout, const struct capture *capture,
 			  const struct ring *ring);
+
+/* The whole records of each payload, one after the other. */
+bool add_bts_extents(struct layout *layout, const struct capture *capture, const struct ring *ring);

@@ -1,6 +1,7 @@
 #include "decoder/pipeline/fragments.h"
 
 #include "decoder/base/file.h"
+#include "decoder/bts/record.h"
 #include "decoder/pipeline/extents.h"
 #include "decoder/stream/frames.h"
 
@@ -229,7 +230,7 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 			if (!check_filler(extent, begin, end, &filler))
 				return false;
 	} else {
-		filler &= cutter->driver == DRIVER_TRBE;
+		filler &= cutter->driver == DRIVER_TRBE || cutter->driver == DRIVER_SPE;
 	}
 	if (filler)
 		return true;
@@ -382,6 +383,62 @@ static bool cut_by_snapshots(struct cutter *cutter)
 	       add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, last->file_offset + last->size, true);
 }
 
+/*
+ * perf trims a BTS payload to whole records where the ring wraps, so ring offsets are good only to
+ * within a record, and only inside one payload. Cuts the next extent by the ranges from @next on.
+ */
+static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, size_t *next)
+{
+	const struct extent *extent = &cutter->layout->extents.items[cutter->next_extent];
+	const struct payload *payload = extent->payload;
+	uint64_t at = extent->ring_offset, end = at + extent->size;
+
+	for (; *next < ranges->count; ++*next) {
+		const struct aux_record *record = ranges->items[*next].record;
+		uint64_t into =
+			ranges->items[*next].end - MIN(ranges->items[*next].end, payload->offset);
+		uint64_t until = extent->ring_offset + into - into % BTS_RECORD_SIZE;
+		struct verdict verdict = dispatch_flags(cutter->driver, record);
+
+		describe(cutter, record->moment, record->cpu, record->tid);
+		if (until > end)
+			break;
+		if (!add_lost_records(cutter, record->moment) ||
+		    !add_damage(cutter, record->file_offset) ||
+		    (at < until && !add_data(cutter, &at, until)) ||
+		    !add_flagged(cutter, record, &verdict, LOSS_AFTER))
+			return false;
+		cutter->like.from = cutter->like.until;
+	}
+	if (at < end && *next == ranges->count)
+		describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+	return at == end || add_data(cutter, &at, end);
+}
+
+static bool cut_bts(struct cutter *cutter, const range_list *ranges)
+{
+	bool is_snapshot = cutter->capture->snapshot_mode;
+	enum auxflow_cause cause =
+		is_snapshot ? AUXFLOW_CAUSE_OVERWRITTEN : AUXFLOW_CAUSE_NO_PAYLOAD;
+	size_t next = is_snapshot ? ranges->count : 0; /* there the records name no bytes */
+
+	for (size_t first = cutter->next_extent;
+	     cutter->next_extent < cutter->layout->extents.count; cutter->next_extent++) {
+		const struct extent *extent = &cutter->layout->extents.items[cutter->next_extent];
+
+		if (cutter->next_extent > first &&
+		    (is_snapshot ||
+		     extent->payload->offset - extent[-1].payload->offset - extent[-1].size >=
+			     BTS_RECORD_SIZE) &&
+		    !add_missing(cutter, cause, 0, extent->file_offset))
+			return false;
+		if (!cut_bts_payload(cutter, ranges, &next))
+			return false;
+	}
+	return next == ranges->count ||
+	       add_missing(cutter, cause, 0, ranges->items[next].record->file_offset);
+}
+
 static bool holds_snapshots(const struct capture *capture, const struct ring *ring)
 {
 	return capture->pmu == PMU_INTEL_PT &&
@@ -407,6 +464,9 @@ bool cut_ring(struct layout *layout, struct capture *capture, const struct ring 
 	describe(&cutter, 0, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
 	if (holds_snapshots(capture, ring))
 		cut = add_snapshot_extents(layout, capture, ring) && cut_by_snapshots(&cutter);
+	else if (cutter.driver == DRIVER_BTS)
+		cut = list_ranges(ring, &ranges) && add_bts_extents(layout, capture, ring) &&
+		      cut_bts(&cutter, &ranges);
 	else
 		cut = list_ranges(ring, &ranges) && add_extents(layout, capture, ring, &ranges) &&
 		      cut_by_records(&cutter, &ranges);

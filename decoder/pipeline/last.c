@@ -155,7 +155,7 @@ static bool trim_span(struct gate *gate, struct crew_member *member, struct batc
 	struct line_count *left = find_count(last, NULL, tid);
 	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow->options->last) : 0;
 
-	if (span->type == SPAN_NOTE)
+	if (span->type == SPAN_NOTE || span->type == SPAN_REPORT)
 		return left && !excess;
 	if (span->type == SPAN_GAP)
 		return !excess &&

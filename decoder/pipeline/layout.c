@@ -50,7 +50,7 @@ static struct origin origin_of(const struct splitter *splitter, const struct rin
 {
 	struct origin origin = { .driver = cut->driver, .cpu = cut->fragment.cpu };
 
-	if (cut->driver == DRIVER_INTEL_PT) {
+	if (splitter->capture->pmu != PMU_CORESIGHT) {
 		origin.cpu = ring->cpu;
 		return origin;
 	}
@@ -142,8 +142,9 @@ static bool split_rings(struct splitter *splitter)
 static bool add_cut_off_track(struct splitter *splitter, const struct history *history)
 {
 	const struct capture *capture = splitter->capture;
-	struct origin origin = { .driver = capture->pmu == PMU_INTEL_PT ? DRIVER_INTEL_PT
-									: DRIVER_TRBE,
+	struct origin origin = { .driver = capture->pmu == PMU_CORESIGHT
+						   ? DRIVER_TRBE
+						   : dispatch_driver(capture->pmu, 0),
 				 .cpu = AUXFLOW_UNKNOWN,
 				 .etm = capture->etms.items };
 	struct track track = { 0 };
@@ -309,13 +310,25 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 	return vec_push(&layout->streams, others) && vec_push(&layout->streams, nameless);
 }
 
+static enum stream_kind kind_from(const struct origin *origin)
+{
+	switch (origin->driver) {
+	case DRIVER_INTEL_PT:
+		return STREAM_PT;
+	case DRIVER_BTS:
+		return STREAM_BTS;
+	case DRIVER_SPE:
+		return STREAM_SPE;
+	default:
+		return kind_of(origin->etm);
+	}
+}
+
 static bool add_streams(struct splitter *splitter, struct track *track, const struct origin *origin)
 {
-	struct stream stream = { .kind = origin->driver == DRIVER_INTEL_PT ? STREAM_PT
-									   : kind_of(origin->etm),
-				 .track = track,
-				 .cpu = origin->cpu,
-				 .etm = origin->etm };
+	struct stream stream = {
+		.kind = kind_from(origin), .track = track, .cpu = origin->cpu, .etm = origin->etm
+	};
 
 	size_t first = splitter->layout->streams.count;
 
@@ -340,7 +353,8 @@ static bool has_timestamps(const struct etm_setup *etm)
 
 static void find_clocks(struct layout *layout, const struct capture *capture)
 {
-	layout->has_time = capture->pmu != PMU_INTEL_PT || capture->pt.tsc;
+	layout->has_time =
+		capture->pmu == PMU_CORESIGHT || capture->pt.tsc || capture->spe_timestamps;
 	layout->converts_timestamps = capture->time_conversion.valid;
 	vec_foreach (stream, &layout->streams) {
 		if (stream->etm && stream_has_flow(stream)) {
@@ -357,7 +371,7 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 {
 	struct splitter splitter = { .layout = layout, .capture = capture };
 
-	if (capture->pmu != PMU_INTEL_PT && capture->pmu != PMU_CORESIGHT)
+	if (capture->pmu == PMU_NONE || capture->pmu == PMU_OTHER)
 		return true;
 
 	layout->complete_until = records_complete_until(capture);

@@ -141,8 +141,8 @@ static bool list_files(struct whole_summary *whole, const struct totals *totals,
 
 static const char *trace_name(const struct capture *capture, const struct layout *layout)
 {
-	if (capture->pmu == PMU_INTEL_PT)
-		return "Intel PT";
+	if (capture->pmu != PMU_CORESIGHT)
+		return driver_name(dispatch_driver(capture->pmu, 0));
 	if (layout->uses_driver[DRIVER_ETR] == layout->uses_driver[DRIVER_TRBE])
 		return layout->uses_driver[DRIVER_ETR] ? "CoreSight ETR and TRBE" : "CoreSight";
 	return layout->uses_driver[DRIVER_ETR] ? "CoreSight ETR" : "CoreSight TRBE";
@@ -162,6 +162,9 @@ static bool add_up(struct whole_summary *whole, const struct crew *crew)
 	whole->summary.first_time = totals.first_time;
 	whole->summary.last_time = totals.last_time;
 	memcpy(whole->summary.gaps, totals.gaps, sizeof totals.gaps);
+	memcpy(whole->summary.reports, totals.reports, sizeof totals.reports);
+	whole->summary.cycles = totals.cycles;
+	whole->summary.timed_instructions = totals.timed_instructions;
 	totals_deinit(&totals);
 	return added;
 }

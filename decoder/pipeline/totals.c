@@ -39,6 +39,15 @@ static void widen_times(struct totals *totals, uint64_t first, uint64_t last)
 	totals->last_time = MAX(totals->last_time, last);
 }
 
+static void add_report(struct totals *totals, const struct trace_report *report)
+{
+	totals->reports[report->type]++;
+	if (report->type == AUXFLOW_REPORT_CYCLES) {
+		totals->cycles += report->value;
+		totals->timed_instructions += report->data;
+	}
+}
+
 bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
 		const struct span *span, uint64_t sequence)
 {
@@ -51,6 +60,10 @@ bool totals_add(struct totals *totals, const struct history *history, const stru
 		totals->gaps[gap->cause]++;
 		if (gap->source)
 			totals->gaps_by_file[gap->source - history->sources]++;
+	} else if (span->type == SPAN_REPORT) {
+		add_report(totals, &batch->reports.items[span->first]);
+		widen_times(totals, span->at.time, span->at.time);
+		return true;
 	} else if (!span->instructions) {
 		return true;
 	}
@@ -69,6 +82,10 @@ bool totals_merge(struct totals *totals, const struct totals *other, const struc
 {
 	for (size_t i = 0; i < AUXFLOW_CAUSE_COUNT; i++)
 		totals->gaps[i] += other->gaps[i];
+	for (size_t i = 0; i < AUXFLOW_REPORT_COUNT; i++)
+		totals->reports[i] += other->reports[i];
+	totals->cycles += other->cycles;
+	totals->timed_instructions += other->timed_instructions;
 	for (size_t i = 0; i < history->source_count; i++)
 		totals->gaps_by_file[i] += other->gaps_by_file[i];
 	widen_times(totals, other->first_time, other->last_time);

@@ -15,6 +15,8 @@ struct thread_total {
 struct totals {
 	uint64_t first_time, last_time;
 	uint64_t gaps[AUXFLOW_CAUSE_COUNT];
+	uint64_t reports[AUXFLOW_REPORT_COUNT];
+	uint64_t cycles, timed_instructions;
 	uint64_t *gaps_by_file; /* for each of the history's sources */
 	VEC(struct thread_total) threads;
 	struct index_map thread_index;

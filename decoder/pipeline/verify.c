@@ -307,6 +307,10 @@ bool verify_engines(const struct auxflow_capture *capture, const struct auxflow_
 	*verdict = (struct auxflow_verdict){ .library = capture->recorded.pmu == PMU_INTEL_PT
 								? "libipt"
 								: "OpenCSD" };
+	if (capture->recorded.pmu == PMU_INTEL_BTS || capture->recorded.pmu == PMU_ARM_SPE)
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: no library decodes %s to compare with; use `auxflow stats`",
+			    capture->recorded.name, capture->recorded.pmu_name);
 	if (options->last)
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "the last lines cannot be verified alone; choose a time instead");

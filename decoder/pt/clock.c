@@ -67,6 +67,7 @@ bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, 
 		pass_periods(clock, (uint8_t)packet->value);
 		return true;
 	case PT_CYC:
+		clock->cycles += packet->value;
 		clock->scaled_ticks += packet->value * clock->cycle_scale;
 		return true;
 	case PT_CBR:

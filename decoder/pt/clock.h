@@ -17,6 +17,7 @@ struct pt_clock {
 	} mtc_state;
 	uint8_t ratio;         /* of the last CBR packet, or 0 */
 	uint32_t cycle_scale;  /* TSC ticks for each cycle, times 2^16 */
+	uint64_t cycles;       /* the sum of the CYC packets */
 	uint64_t scaled_ticks; /* from cycles since the last true time, times 2^16 */
 };
 

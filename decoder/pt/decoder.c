@@ -1,5 +1,6 @@
 #include "decoder/pt/decoder.h"
 
+#include "decoder/pt/errata.h"
 #include "decoder/pt/libipt_engine.h"
 
 static void forget_calls(struct pt_decoder *decoder, enum auxflow_cause cause)
@@ -26,8 +27,7 @@ bool pt_check_walk(struct pt_decoder *decoder, enum walk_result result)
 	return false;
 }
 
-/* Use up the bits. Before an event, a branch that still lacks its TIP is a contradiction. */
-static bool catch_up(struct pt_decoder *decoder, bool tip_may_follow)
+bool pt_catch_up(struct pt_decoder *decoder, bool tip_may_follow)
 {
 	if (decoder->state != PT_FOLLOWING)
 		return false;
@@ -40,7 +40,7 @@ static bool catch_up(struct pt_decoder *decoder, bool tip_may_follow)
 static void give_up(struct pt_decoder *decoder, enum auxflow_cause cause, enum gap_origin origin,
 		    enum pt_state state)
 {
-	if (catch_up(decoder, true))
+	if (pt_catch_up(decoder, true))
 		pt_time_passed(decoder);
 	segment_gap(decoder->segment, cause, origin);
 	lose_flow(decoder, cause, state);
@@ -49,7 +49,7 @@ static void give_up(struct pt_decoder *decoder, enum auxflow_cause cause, enum g
 /* Something came that libipt knows more about. */
 static void hand_over(struct pt_decoder *decoder)
 {
-	catch_up(decoder, true);
+	pt_catch_up(decoder, true);
 	/* After a gap, libipt would not get as far as this. */
 	if (decoder->gap_since_psb || !libipt_take_over(decoder))
 		give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_SEEKING);
@@ -61,16 +61,6 @@ static void tell_event(struct pt_decoder *decoder, uint64_t ip, enum auxflow_kin
 	decoder->events_since_psb++;
 }
 
-static bool has_erratum(const struct pt_decoder *decoder, const char *models)
-{
-	const struct pt_setup *setup = &decoder->clock.capture->pt;
-
-	return setup->family == 6 && setup->model && strchr(models, setup->model);
-}
-
-#define WRONG_TARGET_BEFORE_ABORT "\x3d\x47\x4f\x56" /* BDM64 */
-#define STRAY_FUP_AFTER_OVERFLOW "\x5c\x5f"          /* APL12 */
-
 static void follow_from(struct pt_decoder *decoder, uint64_t ip)
 {
 	struct segment *segment = decoder->segment;
@@ -80,8 +70,10 @@ static void follow_from(struct pt_decoder *decoder, uint64_t ip)
 		give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
 		return;
 	}
-	if (decoder->state != PT_FOLLOWING)
+	if (decoder->state != PT_FOLLOWING) {
 		segment_resume(segment);
+		pt_start_cycles(decoder);
+	}
 	decoder->state = PT_FOLLOWING;
 	walker_set_isa(pt_walker(decoder), decoder->next_isa);
 	walker_arrive(pt_walker(decoder), ip);
@@ -113,7 +105,7 @@ static void run_to_psb(struct pt_decoder *decoder)
 {
 	const struct window *window = &decoder->segment->window;
 
-	if (!catch_up(decoder, false))
+	if (!pt_catch_up(decoder, false))
 		return;
 
 	struct intel_packet stated = pt_peek_psb(window, window->at);
@@ -134,6 +126,7 @@ static void start_psb(struct pt_decoder *decoder)
 	uint64_t position = segment_position(segment);
 
 	run_to_psb(decoder);
+	pt_report_cycles(decoder);
 	walker_leave(pt_walker(decoder));
 	tracker_end_span(&segment->tracker);
 	if (!segment_claim(segment, position))
@@ -148,6 +141,7 @@ static void start_psb(struct pt_decoder *decoder)
 	decoder->in_psb = true;
 	decoder->psb_has_ip = decoder->in_guest = decoder->gap_since_psb = false;
 	decoder->events_since_psb = 0;
+	decoder->reports = (struct pt_reports){ 0 };
 	decoder->max_deferred_bits = SHORT_TNT_BITS;
 	forget_calls(decoder, AUXFLOW_CAUSE_WRONG_CODE);
 }
@@ -219,7 +213,7 @@ static void handle_tnt(struct pt_decoder *decoder, const struct intel_packet *pa
 	if (packet->size > 1)
 		decoder->max_deferred_bits = LONG_TNT_BITS;
 	if (cursor->bit_count + packet->count > 63)
-		catch_up(decoder, false);
+		pt_catch_up(decoder, false);
 	if (decoder->state == PT_FOLLOWING)
 		cursor_add_bits(cursor, packet->value, packet->count);
 	else if (decoder->state == PT_OFF)
@@ -256,8 +250,11 @@ static void handle_fup(struct pt_decoder *decoder, const struct intel_packet *pa
 	decoder->expectation = EXPECT_BRANCH;
 	if (is_status || !packet->has_ip || decoder->state == PT_OFF)
 		return;
-	if (catch_up(decoder, false) &&
-	    pt_check_walk(decoder, walker_run_until(walker, packet->value, AUXFLOW_KIND_NONE))) {
+	if (decoder->state == PT_FOLLOWING && pt_fup_may_be_stray(decoder, packet->value)) {
+		hand_over(decoder);
+	} else if (pt_catch_up(decoder, false) &&
+		   pt_check_walk(decoder,
+				 walker_run_until(walker, packet->value, AUXFLOW_KIND_NONE))) {
 		tell_event(decoder, packet->value, kind);
 		decoder->expectation = EXPECT_EVENT_TARGET;
 	} else if (decoder->after_overflow) {
@@ -307,13 +304,18 @@ static void handle_disable(struct pt_decoder *decoder, const struct intel_packet
 {
 	struct walker *walker = pt_walker(decoder);
 
-	if (decoder->expectation != EXPECT_EVENT_TARGET && catch_up(decoder, false))
-		pt_check_walk(decoder, run_to_exit(decoder, packet));
+	if (decoder->expectation != EXPECT_EVENT_TARGET && pt_catch_up(decoder, false)) {
+		if (!packet->has_ip && pt_exit_is_unknown(decoder))
+			give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
+		else
+			pt_check_walk(decoder, run_to_exit(decoder, packet));
+	}
 	if (decoder->state == PT_FOLLOWING) {
 		pt_time_passed(decoder);
 		if (packet->has_ip)
 			walker_arrive(walker, packet->value);
 	}
+	pt_report_cycles(decoder);
 	walker_leave(walker);
 	segment_resume(decoder->segment);
 	decoder->state = PT_OFF;
@@ -324,21 +326,19 @@ static void handle_overflow(struct pt_decoder *decoder)
 {
 	decoder->in_psb = false;
 	give_up(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, PT_LOST);
-	decoder->after_overflow = !has_erratum(decoder, STRAY_FUP_AFTER_OVERFLOW);
+	decoder->after_overflow = !pt_has_erratum(decoder, STRAY_FUP_AFTER_OVERFLOW);
 }
 
 static void handle_transaction(struct pt_decoder *decoder, const struct intel_packet *packet)
 {
-	enum {
-		TSX_ABORT = 2
-	};
-
 	if (decoder->in_psb || decoder->state == PT_OFF)
 		return;
 	decoder->aborting = packet->value & TSX_ABORT;
-	if (!decoder->aborting)
+	/* An overflow can lack a FUP of its own (SKD010), and then this one says where flow
+	 * resumes. */
+	if (!decoder->aborting && !decoder->after_overflow)
 		decoder->expectation = EXPECT_STATUS_FUP;
-	else if (has_erratum(decoder, WRONG_TARGET_BEFORE_ABORT))
+	else if (decoder->aborting && pt_has_erratum(decoder, WRONG_TARGET_BEFORE_ABORT))
 		hand_over(decoder);
 }
 
@@ -394,7 +394,7 @@ static void handle_flow(struct pt_decoder *decoder, const struct intel_packet *p
 static void handle_time(struct pt_decoder *decoder)
 {
 	if (decoder->state != PT_OFF) {
-		catch_up(decoder, true);
+		pt_catch_up(decoder, true);
 		pt_time_passed(decoder);
 	}
 	pt_schedule_deadline(decoder);
@@ -415,6 +415,7 @@ static void next_packet(struct pt_decoder *decoder)
 	if (segment->done)
 		return;
 	window->at += packet.size;
+	pt_report_packet(decoder, &packet);
 
 	if (packet.type == PT_BAD || (decoder->in_psb && is_branch)) {
 		handle_bad_packet(decoder, at);
@@ -458,7 +459,7 @@ static void decode(struct segment *segment)
 		seek_psb(decoder);
 	} else {
 		if (decoder->state == PT_FOLLOWING && decoder->expectation == EXPECT_BRANCH &&
-		    !decoder->reader.block_item_size)
+		    !decoder->reader.block_item_size && !decoder->reports.waiting.type)
 			pt_inner_loop(decoder);
 		if (window->at < window->limit)
 			next_packet(decoder);
@@ -469,7 +470,7 @@ static void tell_proven_flow(struct segment *segment)
 {
 	struct pt_decoder *decoder = (struct pt_decoder *)segment->state;
 
-	if (!decoder->library && catch_up(decoder, true))
+	if (!decoder->library && pt_catch_up(decoder, true))
 		pt_time_passed(decoder);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "decoder/pt/clock.h"
+#include "decoder/pt/reports.h"
 #include "decoder/stream/segment.h"
 
 enum pt_state {
@@ -48,6 +49,7 @@ struct pt_decoder {
 	uint64_t deadline_periods; /* the inner loop need not look at the time before this MTC */
 
 	struct libipt_engine *library; /* while it follows the code */
+	struct pt_reports reports;
 };
 
 extern const struct backend pt_backend;
@@ -56,6 +58,8 @@ extern const struct backend pt_backend;
 struct intel_packet pt_peek_psb(const struct window *window, const uint8_t *at);
 /* Finish what a walk that ended with @result leaves undone. True if the walker can go on. */
 bool pt_check_walk(struct pt_decoder *decoder, enum walk_result result);
+/* Use up the bits. Before an event, a branch that still lacks its TIP is a contradiction. */
+bool pt_catch_up(struct pt_decoder *decoder, bool tip_may_follow);
 /* A timing packet has moved the clock. */
 void pt_time_passed(struct pt_decoder *decoder);
 
@@ -82,6 +86,17 @@ ALWAYS_INLINE void pt_tell_time(struct pt_decoder *decoder)
 	tracker_set_time(tracker, pt_clock_estimate(&decoder->clock));
 	if (unlikely(tracker->setup->takes_ticks))
 		tracker_mark(tracker, MARK_TICKS, 0, pt_clock_estimate_ticks(&decoder->clock));
+}
+
+/* Move the cursor past @node, where it is, without running it. False if that takes trace. */
+static inline bool pt_look_past(struct walker *walker, const struct node *node)
+{
+	bool taken = node->control == CONTROL_JUMP || node->control == CONTROL_CALL;
+
+	if (!taken && node->control != CONTROL_NEXT)
+		return false;
+	walker_arrive(walker, walker_address(walker) + (uint64_t)node_reach(node, taken));
+	return true;
 }
 
 /* The walk has reached the branch that a TIP is for. */

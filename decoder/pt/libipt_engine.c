@@ -120,6 +120,7 @@ static void scan(struct pt_decoder *decoder, uint64_t until, enum pt_type wanted
 		decoder->reader = reader;
 		segment->window.at += packet.size;
 		pt_clock_update(&decoder->clock, &packet, segment->fragment->reference);
+		pt_report_packet(decoder, &packet);
 		if (packet.type == PT_TIP)
 			engine->recent_tips[engine->tip_count++ % RECENT_TIPS] = packet.value;
 		else if (packet.type == PT_TNT && packet.count)

@@ -89,6 +89,8 @@ static struct intel_packet read_extended(const uint8_t *at, size_t available)
 		with_payload(extended[at[1]].type, at, 2, extended[at[1]].size);
 
 	packet.has_ip = extended[at[1]].announces_fup || (packet.type == PT_CFE && at[2] & 0x80);
+	if (packet.type == PT_EVD)
+		packet.count = at[2] & 0x3f;
 	if (packet.type == PT_MNT && at[2] != 0x88)
 		packet.type = PT_BAD;
 	return packet.type == PT_TNT ? read_long_tnt(packet) : packet;
@@ -121,6 +123,15 @@ static struct intel_packet read_ip(enum pt_type type, const uint8_t *at, uint64_
 				      .has_ip = form->size > 1,
 				      .value = form->size > 1 ? pt_expand_ip(form, at + 1, last_ip)
 							      : 0 };
+}
+
+static struct intel_packet read_trigger(const uint8_t *at)
+{
+	bool has_count = at[1] & 0x40;
+	struct intel_packet packet = with_payload(PT_TRIG, at, 1, has_count ? 5 : 3);
+
+	packet.has_ip = at[1] & 0x80;
+	return packet;
 }
 
 static struct intel_packet read_any(const struct pt_reader *reader, const uint8_t *at,
@@ -159,6 +170,8 @@ static struct intel_packet read_any(const struct pt_reader *reader, const uint8_
 		return with_payload(PT_TSC, at, 1, 8);
 	case 0x59:
 		return with_payload(PT_MTC, at, 1, 2);
+	case 0xd9:
+		return read_trigger(at);
 	case 0x99:
 		return with_payload(at[1] >> 5 > 1 ? PT_BAD
 				    : at[1] >> 5   ? PT_MODE_TSX

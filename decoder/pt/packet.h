@@ -7,17 +7,18 @@
 #include <stdbool.h>
 
 /* X(identifier, name) */
-#define PT_PACKETS(X)                                                                              \
-	X(BAD, "bad")                                                                              \
-	X(CUT, "cut")                                                                              \
-	X(PAD, "PAD") X(TNT, "TNT") X(TIP, "TIP") X(PGE, "TIP.PGE") X(PGD, "TIP.PGD")              \
-		X(FUP, "FUP") X(MODE_EXEC, "MODE.Exec") X(MODE_TSX, "MODE.TSX") X(TSC, "TSC")      \
-			X(MTC, "MTC") X(CYC, "CYC") X(TMA, "TMA") X(CBR, "CBR") X(PSB, "PSB") X(   \
-				PSBEND, "PSBEND") X(OVF, "OVF") X(STOP, "TraceStop") X(PIP, "PIP") \
-				X(VMCS, "VMCS") X(MNT, "MNT") X(PTW, "PTW") X(EXSTOP, "EXSTOP")    \
-					X(MWAIT, "MWAIT") X(PWRE, "PWRE") X(PWRX, "PWRX")          \
-						X(BBP, "BBP") X(BIP, "BIP") X(BEP, "BEP")          \
-							X(CFE, "CFE") X(EVD, "EVD")
+/* clang-format off */
+#define PT_PACKETS(X) \
+	X(BAD, "bad") X(CUT, "cut") X(PAD, "PAD") X(TNT, "TNT") \
+	X(TIP, "TIP") X(PGE, "TIP.PGE") X(PGD, "TIP.PGD") X(FUP, "FUP") \
+	X(MODE_EXEC, "MODE.Exec") X(MODE_TSX, "MODE.TSX") X(TSC, "TSC") X(MTC, "MTC") \
+	X(CYC, "CYC") X(TMA, "TMA") X(CBR, "CBR") X(PSB, "PSB") \
+	X(PSBEND, "PSBEND") X(OVF, "OVF") X(STOP, "TraceStop") X(PIP, "PIP") \
+	X(VMCS, "VMCS") X(MNT, "MNT") X(PTW, "PTW") X(EXSTOP, "EXSTOP") \
+	X(MWAIT, "MWAIT") X(PWRE, "PWRE") X(PWRX, "PWRX") X(BBP, "BBP") \
+	X(BIP, "BIP") X(BEP, "BEP") X(CFE, "CFE") X(EVD, "EVD") \
+	X(TRIG, "TRIG")
+/* clang-format on */
 
 enum pt_type {
 #define X(identifier, name) PT_##identifier,
@@ -30,10 +31,16 @@ enum {
 	LONGEST_PT_PACKET = 16
 };
 
+/* In the value of MODE.TSX. */
+enum {
+	TSX_INSIDE = 1,
+	TSX_ABORT = 2
+};
+
 struct intel_packet {
 	enum pt_type type;
 	uint8_t size;
-	uint8_t count; /* TNT: bits in `value`, oldest lowest. BIP: the item's id */
+	uint8_t count; /* TNT: bits in `value`, oldest lowest. BIP, EVD: the item's id */
 	bool has_ip;   /* IP packets: `value` is the whole address. Others: a FUP for it follows */
 	uint64_t value;
 };

@@ -13,7 +13,9 @@ bool worker_init(struct worker *worker, const struct flow_setup *setup)
 	struct workbench *bench = &worker->bench;
 
 	bench->store = setup->history->store;
-	return tally_init(&bench->tally, &bench->store->graph, setup->capture->pmu == PMU_INTEL_PT,
+	return tally_init(&bench->tally, &bench->store->graph,
+			  setup->capture->pmu == PMU_INTEL_PT ||
+				  setup->capture->pmu == PMU_INTEL_BTS,
 			  memo_use_for(setup)) &&
 	       vec_reserve(&bench->discarded, MAX_GROUP_STEPS);
 }

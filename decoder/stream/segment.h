@@ -106,6 +106,11 @@ static inline uint64_t segment_position(const struct segment *segment)
 	return window_position(&segment->window, segment->window.at);
 }
 
+static inline void segment_do_nothing(struct segment *segment)
+{
+	(void)segment;
+}
+
 /* Move the window's limit past `at`. False at the end of the run. */
 bool segment_advance(struct segment *segment);
 

@@ -88,6 +88,8 @@ enum stream_kind {
 	STREAM_PT,
 	STREAM_ETM4,
 	STREAM_ETM3, /* and PTM */
+	STREAM_BTS,
+	STREAM_SPE,
 	/* These are only counted. */
 	STREAM_NO_INSTRUCTIONS,
 	STREAM_UNKNOWN_IDS,

@@ -5,6 +5,7 @@ enum auxtrace_type {
 	AUXTRACE_INTEL_PT = 1,
 	AUXTRACE_BTS = 2,
 	AUXTRACE_CORESIGHT = 3,
+	AUXTRACE_SPE = 4,
 };
 
 static const char *const pmu_names[] = {
@@ -36,6 +37,7 @@ enum pt_word {
 enum {
 	SWITCHES_BY_TRACEPOINT = 1,
 	BTS_SNAPSHOT_WORD = 5,
+	SPE_CONFIG_TIMESTAMPS = 1,
 	CORESIGHT_TYPE_WORD = 1,
 	CORESIGHT_SNAPSHOT_WORD = 2,
 };
@@ -94,11 +96,11 @@ static void set_pmu(struct capture *capture, uint32_t type)
 	capture->auxtrace_type = type;
 	capture->pmu_name = type < ARRAY_COUNT(pmu_names) ? pmu_names[type] : NULL;
 	capture->pmu = PMU_OTHER;
-	if (type == AUXTRACE_INTEL_PT) {
-		capture->pmu = PMU_INTEL_PT;
+	if (type == AUXTRACE_INTEL_PT || type == AUXTRACE_BTS) {
+		capture->pmu = type == AUXTRACE_BTS ? PMU_INTEL_BTS : PMU_INTEL_PT;
 		capture->architecture = ARCHITECTURE_X86;
-	} else if (type == AUXTRACE_CORESIGHT) {
-		capture->pmu = PMU_CORESIGHT;
+	} else if (type == AUXTRACE_CORESIGHT || type == AUXTRACE_SPE) {
+		capture->pmu = type == AUXTRACE_SPE ? PMU_ARM_SPE : PMU_CORESIGHT;
 		capture->architecture = ARCHITECTURE_ARM;
 	}
 }
@@ -123,10 +125,14 @@ bool read_auxtrace_info(struct reading *reading, const struct record *record)
 		capture->snapshot_mode = words[CORESIGHT_SNAPSHOT_WORD];
 		return read_etm_setups(reading, bytes);
 	} else {
+		uint64_t config = words[0] > EVENT_TRACEPOINT
+					  ? adopt_trace_event(reading, (uint32_t)words[0])
+					  : 0;
+
 		capture->snapshot_mode =
 			capture->auxtrace_type == AUXTRACE_BTS && words[BTS_SNAPSHOT_WORD];
-		if (words[0] > EVENT_TRACEPOINT)
-			adopt_trace_event(reading, (uint32_t)words[0]);
+		capture->spe_timestamps =
+			capture->pmu == PMU_ARM_SPE && config & SPE_CONFIG_TIMESTAMPS;
 	}
 	return true;
 }

@@ -41,7 +41,8 @@ bool dump_snapshot(const struct capture *capture, payload_dumper *dump_payload, 
 	vec_foreach (dump, &capture->sideband)
 		dump_memory(capture, dump, out);
 	vec_foreach (ring, &capture->rings) {
-		bool raw = AUX_FORMAT(ring->records.items[0].flags) == AUX_FORMAT_RAW;
+		bool raw = capture->pmu != PMU_CORESIGHT ||
+			   AUX_FORMAT(ring->records.items[0].flags) == AUX_FORMAT_RAW;
 
 		vec_foreach (payload, &ring->payloads) {
 			fprintf(out, "BUFFER %u %s size=%#" PRIx64 " file=", ring->sink,

@@ -1,45 +1,15 @@
 #include "formats/text/events.h"
 
 #include "formats/text/escape.h"
+#include "formats/text/event_line.h"
 #include "formats/text/numbers.h"
 
 #include <inttypes.h>
 
 /* A sentence has at most three names, each of which may grow fourfold by escaping. */
 enum {
-	MAX_FACTS = 8,
 	LONGEST_SENTENCE = 3 * 4 * (LONGEST_NAME / 2) + 512
 };
-
-/* An event, ready for any syntax. */
-struct event_line {
-	struct row row;
-	const char *label; /* the word after the kind */
-	const char *label_key;
-	uint64_t end_time, file_offset;
-	bool has_end; /* and a file offset: it is a gap */
-	/* Each is "key value" in text and a member in JSON. */
-	struct fact {
-		const char *key;
-		enum {
-			FACT_HEX,
-			FACT_NUMBER,
-			FACT_WORDS,
-			FACT_FLAG
-		} type;
-		uint64_t number;
-		const char *words;
-	} facts[MAX_FACTS];
-	unsigned fact_count;
-	const char *remark;
-	char location[LONGEST_NAME + 32];
-};
-
-static void add_fact(struct event_line *line, struct fact fact)
-{
-	if (fact.type == FACT_FLAG || fact.number || fact.words)
-		line->facts[line->fact_count++] = fact;
-}
 
 static void describe_gap(struct event_line *line, const struct gap *gap)
 {
@@ -55,17 +25,24 @@ static void describe_gap(struct event_line *line, const struct gap *gap)
 	line->remark = auxflow_cause_meaning(gap->cause);
 }
 
+static void describe_address(struct event_line *line, uint64_t ip, struct auxflow_code *store)
+{
+	line->row.ip = ip;
+	line->row.has_ip = ip;
+	if (!ip)
+		return;
+	*put_location(line->location, &line->row.context->view, store, ip) = '\0';
+	state_fact(line, (struct fact){ "address", FACT_HEX, ip, NULL });
+	state_fact(line, (struct fact){ "in", FACT_WORDS, 0, line->location });
+}
+
 static void describe_sample(struct event_line *line, const struct sample *sample,
 			    const struct capture *capture, struct auxflow_code *store)
 {
 	line->row.kind = AUXFLOW_KIND_SAMPLE;
-	line->row.ip = sample->ip;
-	line->row.has_ip = sample->ip;
 	line->label_key = "event";
 	line->label = capture->events.items[sample->event].name;
-	*put_location(line->location, &line->row.context->view, store, sample->ip) = '\0';
-	add_fact(line, (struct fact){ "address", FACT_HEX, sample->ip, NULL });
-	add_fact(line, (struct fact){ "in", FACT_WORDS, 0, sample->ip ? line->location : NULL });
+	describe_address(line, sample->ip, store);
 	add_fact(line, (struct fact){ "exact", FACT_FLAG, sample->exact, "inexact" });
 	add_fact(line, (struct fact){ "period", FACT_NUMBER, sample->period, NULL });
 	add_fact(line, (struct fact){ "data", FACT_HEX, sample->data_address, NULL });
@@ -97,10 +74,16 @@ static char *put_id(char *out, const char *name, int32_t id)
 	return id == AUXFLOW_UNKNOWN ? stpcpy(out, "?") : put_decimal(out, id);
 }
 
-/* All that follows the kind, for people. */
+static char *put_hundredths(char *out, uint64_t number)
+{
+	return out + sprintf(out, "%" PRIu64 ".%02" PRIu64, number / 100, number % 100);
+}
+
+/* All that follows the kind, for people. It begins with a space. */
 static char *put_sentence(char *out, const struct event_line *line)
 {
-	out = put_text(out, line->label, AUXFLOW_TEXT);
+	if (line->label)
+		out = put_text(stpcpy(out, " "), line->label, AUXFLOW_TEXT);
 	if (line->row.time || line->end_time) {
 		out = put_time_or_unknown(stpcpy(out, " "), line->row.time);
 		if (line->has_end)
@@ -116,6 +99,8 @@ static char *put_sentence(char *out, const struct event_line *line)
 			out = put_hex(stpcpy(out, " 0x"), fact->number);
 		else if (fact->type == FACT_NUMBER)
 			out += sprintf(out, " %" PRIu64, fact->number);
+		else if (fact->type == FACT_HUNDREDTHS)
+			out = put_hundredths(stpcpy(out, " "), fact->number);
 		else if (fact->type == FACT_WORDS)
 			out = put_text(stpcpy(out, " "), fact->words, AUXFLOW_TEXT);
 	}
@@ -126,9 +111,11 @@ static char *put_object(char *out, const struct event_line *line)
 {
 	const struct context *context = line->row.context;
 
-	out += sprintf(out, "{\"kind\":\"%s\",\"%s\":", auxflow_kind_name(line->row.kind),
-		       line->label_key);
-	out = stpcpy(put_text(out, line->label, AUXFLOW_JSON), ",\"time\":");
+	out += sprintf(out, "{\"kind\":\"%s\"", auxflow_kind_name(line->row.kind));
+	if (line->label)
+		out = put_text(out + sprintf(out, ",\"%s\":", line->label_key), line->label,
+			       AUXFLOW_JSON);
+	out = stpcpy(out, ",\"time\":");
 	out = line->row.time ? put_seconds(out, line->row.time) : stpcpy(out, "null");
 	if (line->has_end) {
 		out = stpcpy(out, ",\"end_time\":");
@@ -141,6 +128,8 @@ static char *put_object(char *out, const struct event_line *line)
 		out += sprintf(out, ",\"%s\":", fact->key);
 		if (fact->type == FACT_FLAG)
 			out = stpcpy(out, fact->number ? "true" : "false");
+		else if (fact->type == FACT_HUNDREDTHS)
+			out = put_hundredths(out, fact->number);
 		else if (fact->type == FACT_WORDS)
 			out = put_text(out, fact->words, AUXFLOW_JSON);
 		else
@@ -157,11 +146,15 @@ bool render_event(const struct line_format *format, const struct history *histor
 	struct event_line line;
 	char sentence[LONGEST_SENTENCE];
 
-	/* Not by assignment, which would also clear `location`. */
-	memset(&line, 0, offsetof(struct event_line, location));
+	/* Not by assignment, which would also clear the arrays. */
+	memset(&line, 0, offsetof(struct event_line, facts));
 	line.row = (struct row){ .time = piece->time, .context = piece->context };
+	if (piece->report)
+		describe_address(&line, piece->report->ip, history->store);
 	if (piece->gap)
 		describe_gap(&line, piece->gap);
+	else if (piece->report)
+		describe_report(&line, piece->report);
 	else if (piece->note->sample)
 		describe_sample(&line, piece->note->sample, capture, history->store);
 	else
@@ -172,13 +165,13 @@ bool render_event(const struct line_format *format, const struct history *histor
 	char *end = out->items + out->count;
 
 	if (format->syntax == AUXFLOW_TEXT) {
-		end = stpcpy(stpcpy(stpcpy(end, "# "), auxflow_kind_name(line.row.kind)), " ");
+		end = stpcpy(stpcpy(end, "# "), auxflow_kind_name(line.row.kind));
 		end = put_sentence(end, &line);
 	} else if (format->syntax == AUXFLOW_JSON) {
 		end = put_object(end, &line);
 	} else {
 		*put_sentence(sentence, &line) = '\0';
-		line.row.detail = sentence;
+		line.row.detail = sentence + 1;
 		for (unsigned i = 0; i < format->column_count; i++)
 			end = put_cell(end, format, &format->columns[i], &line.row, history->store);
 	}

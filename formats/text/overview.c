@@ -45,6 +45,10 @@ static void name_trace(struct overview *overview, bool frames, bool raw)
 
 	if (capture->pmu == PMU_INTEL_PT)
 		snprintf(text, size, "Intel PT");
+	else if (capture->pmu == PMU_INTEL_BTS)
+		snprintf(text, size, "Intel BTS");
+	else if (capture->pmu == PMU_ARM_SPE)
+		snprintf(text, size, "Arm SPE");
 	else if (capture->pmu == PMU_CORESIGHT)
 		snprintf(text, size, "CoreSight%s%s%s", frames ? " ETR" : "",
 			 frames && raw ? " and" : "", raw ? " TRBE" : "");

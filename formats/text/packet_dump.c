@@ -38,7 +38,11 @@ static void begin_line(const struct window *window, FILE *out)
 
 	fprintf(out, "    0x%08" PRIx64 "  ", block_file_offset(stream->track, block, offset));
 	if (!stream->track->has_frames)
-		fputs(stream->kind == STREAM_PT ? "pt  " : "raw  ", out);
+		fputs(stream->kind == STREAM_PT    ? "pt  "
+		      : stream->kind == STREAM_BTS ? "bts  "
+		      : stream->kind == STREAM_SPE ? "spe  "
+						   : "raw  ",
+		      out);
 	else if (stream->etm)
 		fprintf(out, "id 0x%02x  ", stream->etm->trace_id);
 	else
@@ -101,7 +105,11 @@ static void list_some(struct window *window, struct listing *listing, FILE *out)
 	const uint8_t *until = sync && sync < window->limit ? sync : window->limit;
 
 	begin_line(window, out);
-	if (until == window->at) {
+	if (window->stream->kind == STREAM_BTS) {
+		window->at += print_bts_record(window->at, out);
+	} else if (window->stream->kind == STREAM_SPE) {
+		window->at += print_spe_packet(window->at, window->end, out);
+	} else if (until == window->at) {
 		window->at += print_packet(window, listing, out);
 	} else if (window->stream->kind <= STREAM_ETM4) {
 		fprintf(out, "%td bytes before a sync point", until - window->at);

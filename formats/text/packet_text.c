@@ -1,5 +1,8 @@
 #include "formats/text/packet_text.h"
 
+#include "decoder/bts/record.h"
+#include "decoder/spe/packet.h"
+
 #include <inttypes.h>
 
 static void print_bits(uint64_t bits, unsigned count, const char letters[2], FILE *out)
@@ -40,6 +43,7 @@ void print_pt_packet(const struct intel_packet *packet, FILE *out)
 		fprintf(out, " %" PRIu64, packet->type == PT_CBR ? value & 0xff : value);
 		break;
 	case PT_BIP:
+	case PT_EVD:
 		fprintf(out, " item %u 0x%" PRIx64, packet->count, value);
 		break;
 	default:
@@ -77,4 +81,24 @@ void print_etm_packet(const struct etm_packet *packet, FILE *out)
 		fprintf(out, " cancels %" PRIu32, packet->cancels);
 	if (packet->mispredicts)
 		fputs(" mispredicts", out);
+}
+
+size_t print_bts_record(const uint8_t *at, FILE *out)
+{
+	struct bts_record record = bts_read_record(at);
+
+	fprintf(out, "0x%" PRIx64 " -> 0x%" PRIx64, record.from, record.to);
+	return BTS_RECORD_SIZE;
+}
+
+size_t print_spe_packet(const uint8_t *at, const uint8_t *end, FILE *out)
+{
+	struct spe_packet packet = spe_read_packet(at, end);
+
+	fputs(spe_packet_name(packet.type), out);
+	if (packet.type >= SPE_CONTEXT)
+		fprintf(out, " %u", packet.index);
+	if (packet.type >= SPE_TIMESTAMP)
+		fprintf(out, " 0x%" PRIx64, packet.value);
+	return packet.size;
 }

@@ -117,12 +117,17 @@ class Handmade(Decodable):
 
     def flow(self, *options):
         """Each instruction's offset from BASE in hex, and each gap's cause."""
-        text = re.sub(r"^# gap (\w+).*", r"\1", self.instructions("ip", *options), flags=re.M)
+        text = without_reports(self.instructions("ip", *options))
+        text = re.sub(r"^# gap (\w+).*", r"\1", text, flags=re.M)
         return " ".join(offset_from_base(word) for word in text.split())
 
     def branches(self, *options):
-        lines = self.decode("--fields", "kind,ip,to", *options).splitlines()
+        lines = without_reports(self.decode("--fields", "kind,ip,to", *options)).splitlines()
         return [" ".join(map(offset_from_base, line.split()[:3])) for line in lines]
+
+
+def without_reports(text):
+    return re.sub(r"^# (?!gap).*\n", "", text, flags=re.M)
 
 
 def offset_from_base(word):

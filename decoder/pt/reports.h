@@ -1,0 +1,23 @@
+/* The packets that say more than where the flow goes: PTWRITE, power, events, PEBS and TSX. */
+#pragma once
+
+#include "decoder/flow/report.h"
+#include "decoder/pt/packet.h"
+
+struct pt_decoder;
+
+/* All zero at a PSB. */
+struct pt_reports {
+	struct trace_report waiting; /* for the FUP that gives its address */
+	struct trace_report pebs;    /* the record whose blocks are being read */
+	uint8_t block_type;
+	/* Where the stretch began that the next report of cycles is about. */
+	uint64_t first_cycle, first_instruction;
+};
+
+/* Take any packet that the window has just passed, before its effect on the flow. */
+void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *packet);
+
+/* A stretch of flow that is followed without a break begins here, or has ended. */
+void pt_start_cycles(struct pt_decoder *decoder);
+void pt_report_cycles(struct pt_decoder *decoder);

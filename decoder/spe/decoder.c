@@ -1,0 +1,157 @@
+#include "decoder/spe/decoder.h"
+
+#include "decoder/spe/packet.h"
+
+enum {
+	ADDRESS_BITS = 56,
+	ADDRESS_INSTRUCTION = 0,
+	ADDRESS_TARGET = 1,
+	ADDRESS_DATA = 2,
+	ADDRESS_PHYSICAL = 3,
+	COUNTER_TOTAL = 0,
+	COUNTER_ISSUE = 1,
+	COUNTER_TRANSLATION = 2,
+};
+
+struct spe_decoder {
+	struct trace_report sample; /* of type AUXFLOW_REPORT_NONE between records */
+	uint64_t time;
+	int32_t tid;
+	bool has_tid;
+	bool is_damaged; /* the rest of this record is passed over */
+};
+
+static void read_address(struct trace_report *sample, const struct spe_packet *packet)
+{
+	uint64_t address = (uint64_t)sign_extend(packet->value, ADDRESS_BITS);
+
+	if (packet->index == ADDRESS_INSTRUCTION)
+		sample->ip = address;
+	else if (packet->index == ADDRESS_TARGET)
+		sample->spe.target = address;
+	else if (packet->index == ADDRESS_DATA)
+		sample->data = address;
+	else if (packet->index == ADDRESS_PHYSICAL)
+		sample->spe.physical_address = packet->value & low_bits(ADDRESS_BITS);
+}
+
+static void read_counter(struct trace_report *sample, const struct spe_packet *packet)
+{
+	if (packet->index == COUNTER_TOTAL)
+		sample->latency = (uint32_t)packet->value;
+	else if (packet->index == COUNTER_ISSUE)
+		sample->spe.issue_latency = (uint32_t)packet->value;
+	else if (packet->index == COUNTER_TRANSLATION)
+		sample->spe.translation_latency = (uint32_t)packet->value;
+}
+
+static void read_field(struct segment *segment, const struct spe_packet *packet)
+{
+	static const char *const operations[4][2] = {
+		{ "other", "other" }, { "load", "store" }, { "branch", "branch" }, { NULL, NULL }
+	};
+	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+	const struct flow_setup *setup = &segment->setup->flow;
+	struct trace_report *sample = &decoder->sample;
+
+	sample->type = AUXFLOW_REPORT_SPE;
+	switch (packet->type) {
+	case SPE_TIMESTAMP:
+		decoder->time =
+			setup->converts_timestamps
+				? ticks_to_time(&setup->capture->time_conversion, packet->value)
+				: packet->value;
+		break;
+	case SPE_EVENTS:
+		sample->value = packet->value;
+		break;
+	case SPE_SOURCE:
+		sample->spe.source = packet->value;
+		break;
+	case SPE_CONTEXT:
+		decoder->tid = (int32_t)packet->value;
+		decoder->has_tid = true;
+		break;
+	case SPE_OPERATION:
+		sample->spe.operation = operations[packet->index][packet->value & 1];
+		break;
+	case SPE_ADDRESS:
+		read_address(sample, packet);
+		break;
+	case SPE_COUNTER:
+		read_counter(sample, packet);
+		break;
+	default:
+		break;
+	}
+}
+
+static void tell_sample(struct segment *segment)
+{
+	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+	struct tracker *tracker = &segment->tracker;
+	int32_t tid = decoder->has_tid ? decoder->tid : segment->fragment->tid;
+
+	if (decoder->time && tracker->setup->common_clock) {
+		struct slice_range slices = history_slices(tracker->setup->history,
+							   tracker->context.cpu, decoder->time);
+
+		if (!decoder->has_tid && !segment->fragment->one_thread &&
+		    slices.first < slices.end && slices.first->begin <= decoder->time)
+			tid = slices.first->tid;
+		segment_set_thread_at(segment, tid, decoder->time, decoder->time);
+	} else {
+		segment_set_thread(segment, tid);
+	}
+	if (decoder->time)
+		tracker_set_time(tracker, decoder->time);
+	decoder->sample.exact = true;
+	tracker_report(tracker, &decoder->sample, true);
+}
+
+static void start_record(struct segment *segment)
+{
+	*(struct spe_decoder *)segment->state = (struct spe_decoder){ 0 };
+}
+
+static void decode(struct segment *segment)
+{
+	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+	struct window *window = &segment->window;
+
+	if (!segment->owning) {
+		window->at = window->limit;
+		return;
+	}
+
+	struct spe_packet packet = spe_read_packet(window->at, window->end);
+
+	if (packet.type == SPE_BAD && !decoder->is_damaged) {
+		segment_gap(segment, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
+		decoder->is_damaged = true;
+	}
+	window->at += packet.size;
+	if (packet.type != SPE_PADDING)
+		read_field(segment, &packet);
+	if (packet.type != SPE_END && packet.type != SPE_TIMESTAMP)
+		return;
+	if (decoder->is_damaged)
+		segment_resume(segment);
+	else if (decoder->sample.ip)
+		tell_sample(segment);
+	start_record(segment);
+}
+
+static void end_run(struct segment *segment)
+{
+	const struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+
+	if (decoder->sample.type && !decoder->is_damaged)
+		segment_gap(segment, segment_cut_cause(segment), GAP_IMPLIED);
+}
+
+const struct backend spe_backend = { .state_size = sizeof(struct spe_decoder),
+				     .start_run = start_record,
+				     .decode = decode,
+				     .catch_up = segment_do_nothing,
+				     .end_run = end_run };

@@ -1,0 +1,126 @@
+/* A bare buffer becomes one ring with one AUX record, as if perf had recorded it. */
+#include "decoder/base/file.h"
+#include "decoder/pt/packet.h"
+#include "decoder/stream/frames.h"
+#include "formats/input.h"
+#include "formats/raw/raw.h"
+
+enum {
+	HEAD_SIZE = 1 << 20, /* what is read to learn what the user did not say */
+	ETE_DEVARCH = 0x47705a13,
+	ETE_ARCHITECTURE = 0x5a13,
+};
+
+static bool has_tsc(const uint8_t *at, const uint8_t *end)
+{
+	struct pt_reader reader = { 0 };
+
+	for (at = pt_find_psb(at, end); at && at < end;) {
+		struct intel_packet packet = pt_read_packet(&reader, at, end);
+
+		if (packet.type == PT_TSC)
+			return true;
+		at = packet.type == PT_BAD ? pt_find_psb(at + 1, end) : at + packet.size;
+	}
+	return false;
+}
+
+static bool add_source(struct capture *capture, const struct auxflow_input *input, unsigned id)
+{
+	uint32_t devarch = input->etm.devarch ?: input->raw == AUXFLOW_RAW_TRBE ? ETE_DEVARCH : 0;
+	bool is_ete = (devarch & 0xffff) == ETE_ARCHITECTURE;
+	struct etm_setup etm = { .protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4,
+				 .cpu = (int32_t)capture->etms.count,
+				 .trace_id = (uint8_t)id,
+				 .configr = input->etm.configr,
+				 .idr0 = input->etm.idr0 ?: 0x28000ea1,
+				 .idr1 = input->etm.idr1
+						 ?: is_ete ? 0x4100fff0
+							   : 0x4100f403,
+				 .idr2 = input->etm.idr2 ?: 0x1088,
+				 .idr8 = input->etm.idr8,
+				 .devarch = devarch };
+
+	return vec_push(&capture->etms, etm);
+}
+
+static bool add_sink_sources(struct capture *capture, const struct auxflow_input *input,
+			     const uint8_t *head, size_t size, struct auxflow_error *error)
+{
+	struct id_set ids = { { 0 } };
+
+	for (size_t i = 0; i < input->trace_ids.count; i++) {
+		int32_t id = input->trace_ids.ids[i];
+
+		if (id < 1 || id >= FIRST_RESERVED_ID)
+			return fail(error, AUXFLOW_ERROR_OPTION,
+				    "a trace id is from 1 to %d, not %d", FIRST_RESERVED_ID - 1,
+				    id);
+		id_set_add(&ids, (unsigned)id);
+	}
+	for (size_t at = 0; !input->trace_ids.count && at < size - size % FRAME_SIZE; at += 2)
+		if (head[at] & 1)
+			id_set_add(&ids, head[at] >> 1);
+	for (unsigned id = 1; id < FIRST_RESERVED_ID; id++)
+		if (id_set_has(&ids, id) && !add_source(capture, input, id))
+			return fail_memory(error);
+	return true;
+}
+
+static bool set_up(struct capture *capture, const struct auxflow_input *input, const uint8_t *head,
+		   size_t size, struct auxflow_error *error)
+{
+	bool is_pt = input->raw == AUXFLOW_RAW_PT;
+
+	capture->container = "bare buffer";
+	capture->traces_kernel = true;
+	capture->pmu = is_pt ? PMU_INTEL_PT : PMU_CORESIGHT;
+	capture->architecture = is_pt ? ARCHITECTURE_X86 : ARCHITECTURE_ARM;
+	if (input->raw == AUXFLOW_RAW_ETR)
+		return add_sink_sources(capture, input, head, size, error);
+	if (!is_pt)
+		return add_source(capture, input, 1) || fail_memory(error);
+	/* Each of these also decodes trace that was made without it. */
+	capture->pt = (struct pt_setup){ .branches = true,
+					 .return_compression = true,
+					 .address_filters = true,
+					 .tsc = has_tsc(head, head + size) };
+	return true;
+}
+
+static bool add_ring(struct capture *capture, enum auxflow_raw raw)
+{
+	uint64_t size = capture->files.items[0].size;
+	struct ring ring = { .cpu = AUXFLOW_UNKNOWN,
+			     .tid = AUXFLOW_UNKNOWN,
+			     .has_sink = raw != AUXFLOW_RAW_PT };
+	struct aux_record whole = { .size = size,
+				    .flags = raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW << 8 : 0,
+				    .moment = 1,
+				    .cpu = AUXFLOW_UNKNOWN,
+				    .tid = AUXFLOW_UNKNOWN };
+
+	return vec_push(&capture->rings, ring) && vec_push(&capture->rings.items->records, whole) &&
+	       vec_push(&capture->rings.items->payloads,
+			(struct payload){ .size = size, .tid = AUXFLOW_UNKNOWN });
+}
+
+bool read_raw(struct capture *capture, const struct auxflow_input *input,
+	      struct auxflow_error *error)
+{
+	const struct trace_file *file = &capture->files.items[0];
+	size_t size = MIN(file->size, HEAD_SIZE);
+
+	if (!size)
+		return fail(error, AUXFLOW_ERROR_NO_TRACE,
+			    "%s is empty; check that the program ran while tracing was on",
+			    capture->name);
+
+	uint8_t *head = calloc(size + LONGEST_PT_PACKET, 1);
+	bool read = ((head && add_ring(capture, input->raw)) || fail_memory(error)) &&
+		    (read_exactly(file->fd, head, size, 0) || fail_read(error, capture->name)) &&
+		    set_up(capture, input, head, size, error);
+
+	free(head);
+	return read;
+}
