@@ -60,11 +60,12 @@ def symbols(shop: Workshop) -> Iterator[Figure]:
     yield ratio(capture.name, seconds(auxflow(shop, "stats", capture)), 1, Unit.COST)
 
 
-def against_stats(shop: Workshop, capture: Capture, formats: Sequence[str]) -> Iterator[Figure]:
+def against_stats(shop: Workshop, capture: Capture, formats: Sequence[str],
+                  binary: str = "") -> Iterator[Figure]:
     stats = auxflow(shop, "stats", capture)
-    hottest = json.loads(output_of([*stats, "--json"]))["functions"][0]["file"]
+    binary = binary or json.loads(output_of([*stats, "--json"]))["functions"][0]["file"]
     for name in formats:
-        export = auxflow(shop, "export", capture, "--binary", hottest)
+        export = auxflow(shop, "export", capture, "--binary", binary)
         yield ratio(f"{capture.name} {name}", seconds([*export[:2], name, *export[2:]]),
                     seconds(stats), Unit.COST)
 
@@ -78,7 +79,7 @@ def coverage(shop: Workshop) -> Iterator[Figure]:
     for capture in shop.large():
         yield from against_stats(shop, capture, ["drcov"])
     for capture in with_source_lines(shop):
-        yield from against_stats(shop, capture, ["lcov"])
+        yield from against_stats(shop, capture, ["lcov"], capture.path.parent.name)
 
 
 def stacks_against_perf(words: Sequence[str], shop: Workshop) -> Iterator[Figure]:
