@@ -126,7 +126,7 @@ static void start_again(struct mover it, struct whereabouts at)
 /* Close the frame that returns to @address, and all above it. False if there is none. */
 static bool return_through(struct mover it, uint64_t address, enum frame_fate fate)
 {
-	for (size_t depth = it.stack->frames.count; depth--;) {
+	for (size_t depth = top(it) ? it.stack->frames.count : 0; depth--;) {
 		const struct frame *frame = &it.stack->frames.items[depth];
 		bool may_restart =
 			frame->base_origin == ORIGIN_SIGNAL || frame->base_origin == ORIGIN_KERNEL;

@@ -105,7 +105,8 @@ void call_stack_depart(struct call_stacks *stacks, struct call_stack *stack,
 
 static inline bool call_stack_is_inside_chosen(const struct call_stack *stack)
 {
-	return stack->frames.count && vec_last(&stack->frames)->is_inside_chosen;
+	return stack->frames.count && stack->frames.items &&
+	       vec_last(&stack->frames)->is_inside_chosen;
 }
 
 /* Whether a note about the thread belongs with the chosen function, if there is one. */

@@ -10,7 +10,7 @@ static bool add_frame(byte_buffer *path, const struct tree_node *node)
 	const char *name = node->name[0] ? node->name : "[unknown]";
 	size_t length = strlen(name);
 
-	if (!vec_reserve(path, escaped_size(length) + sizeof "_[k];"))
+	if (!vec_reserve(path, escaped_size(length) + sizeof "_[k];") || !path->items)
 		return false;
 
 	char *start = path->items + path->count, *end = escape(start, name, length, AUXFLOW_TEXT);

@@ -102,8 +102,10 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	calls->calls++;
 	calls->off_cpu += stack->off_cpu - frame->entry_off_cpu;
 	calls->total += lengths[latency->main];
-	for (enum measure measure = 0; measure <= latency->main; measure++)
-		pair_counts_add(&latency->values, calls->key + measure, lengths[measure], 1);
+	pair_counts_add(&latency->values, calls->key + BY_INSTRUCTIONS, lengths[BY_INSTRUCTIONS],
+			1);
+	if (latency->main == BY_TIME)
+		pair_counts_add(&latency->values, calls->key + BY_TIME, lengths[BY_TIME], 1);
 	return !function->is_chosen || keep_example(latency, stack, frame, lengths[latency->main]);
 }
 
