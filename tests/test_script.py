@@ -88,7 +88,7 @@ def test_each_gap_is_an_error_line(auxflow, lossy):
     lines = auxflow("script", "-i", lossy, "--symfs", SYMFS, "--itrace=e").stdout.splitlines()
     assert len(lines) == gaps > 0
     for line in lines:
-        assert re.fullmatch(r" instruction trace error type 1 time [\d.]+ cpu -1 pid 4100 tid 4100 "
+        assert re.fullmatch(r" instruction trace error type 1 time 0 cpu -1 pid 4100 tid 4100 "
                             r"ip (0|0x\w+) code 8: Lost trace data", line)
     quiet = auxflow("script", "-i", lossy, "--symfs", SYMFS, "--itrace=e-l")
     assert not quiet.stdout and "truncated" in quiet.stderr

@@ -2,84 +2,11 @@
 
 #include "decoder/code/disassembly.h"
 #include "decoder/code/source_lines.h"
-#include "formats/text/escape.h"
-#include "formats/text/numbers.h"
+#include "formats/script/padding.h"
 
 enum {
 	LONGEST_INSTRUCTION = 15
 };
-
-/* ---- Columns ---- */
-
-static char *put_spaces(char *out, size_t count)
-{
-	return (char *)memset(out, ' ', count) + count;
-}
-
-/* These two widen the text from @start to @end. */
-static char *align_left(char *start, char *end, size_t width)
-{
-	return put_spaces(end, width - MIN(width, (size_t)(end - start)));
-}
-
-static char *align_right(char *start, char *end, size_t width)
-{
-	size_t length = (size_t)(end - start);
-
-	if (length >= width)
-		return end;
-	memmove(start + width - length, start, length);
-	return put_spaces(start, width - length) + length;
-}
-
-static char *put_number(char *out, int64_t number, size_t width)
-{
-	return align_right(out, put_decimal(out, number), width);
-}
-
-static char *put_address(char *out, uint64_t address)
-{
-	put_hex(put_spaces(out, 16) - hex_digits(address), address);
-	return out + 16;
-}
-
-/* ---- Thread, CPU and time ---- */
-
-static char *put_thread(char *out, uint32_t fields, const struct context *context)
-{
-	if (fields & SHOW_COMM) {
-		char *end = *context->comm
-				    ? escape(out, context->comm,
-					     strnlen(context->comm, LONGEST_COMM), AUXFLOW_TEXT)
-				    : put_decimal(stpcpy(out, ":"), context->tid);
-
-		out = stpcpy(align_right(out, end, 16), " ");
-	}
-	if (!(fields & SHOW_PID))
-		return fields & SHOW_TID ? stpcpy(put_number(out, context->tid, 5), " ") : out;
-	out = put_number(out, context->pid, 5);
-	if (fields & SHOW_TID) {
-		out = stpcpy(out, "/");
-		out = align_left(out, put_decimal(out, context->tid), 5);
-	}
-	return stpcpy(out, " ");
-}
-
-char *put_origin(char *out, const struct script_style *style, uint32_t fields, uint64_t time,
-		 const struct context *context, char **fraction)
-{
-	uint32_t nanoseconds = (uint32_t)(time % NANOSECONDS);
-
-	out = put_thread(out, fields, context);
-	if (fields & SHOW_CPU)
-		out += sprintf(out, "[%03d] ", context->cpu);
-	if (!(fields & SHOW_TIME))
-		return out;
-	*fraction = out = stpcpy(put_number(out, (int64_t)(time / NANOSECONDS), 5), ".");
-	return stpcpy(style->request.options.nanoseconds ? put_fraction(out, nanoseconds)
-							 : put_microseconds(out, nanoseconds),
-		      ": ");
-}
 
 /* ---- Places ---- */
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/script/cycles.h"
+#include "formats/script/origin.h"
 #include "formats/script/places.h"
-#include "formats/script/style.h"
 #include "formats/text/line_writer.h"
 
 /* One for each thread that renders. */
@@ -45,11 +45,6 @@ struct indentation {
 	size_t depth;
 	size_t *column_width;
 };
-
-/* Thread, CPU and time. If it has a time, *@fraction becomes where its digits after the point are.
- */
-char *put_origin(char *out, const struct script_style *style, uint32_t fields, uint64_t time,
-		 const struct context *context, char **fraction);
 
 /* All that follows the origin. @out needs LONGEST_LINE bytes. */
 char *put_branch(char *out, struct script_lines *lines, const struct row *row, struct ipc ipc,

@@ -173,12 +173,15 @@ static const char *error_of(enum auxflow_cause cause, const struct itrace *itrac
 	}
 }
 
-bool write_error(const struct itrace *itrace, const struct piece *piece, byte_buffer *out)
+bool write_error(const struct script_style *style, const struct piece *piece, byte_buffer *out)
 {
 	enum {
 		LONGEST_ERROR = 256
 	};
+	const struct itrace *itrace = &style->request.itrace;
 	const struct gap *gap = piece->gap;
+	bool has_time = style->capture->recorded.sideband_has_time ||
+			style->request.fields[TYPE_HARDWARE] & SHOW_TIME;
 	const char *error = itrace->errors ? error_of(gap->cause, itrace) : NULL;
 
 	if (!error)
@@ -188,7 +191,7 @@ bool write_error(const struct itrace *itrace, const struct piece *piece, byte_bu
 
 	char *end = stpcpy(out->items + out->count, " instruction trace error type 1 time ");
 
-	end = gap->start.time ? put_seconds(end, gap->start.time) : stpcpy(end, "0");
+	end = has_time && gap->start.time ? put_seconds(end, gap->start.time) : stpcpy(end, "0");
 	end += sprintf(end, " cpu %d pid %d tid %d ip %#" PRIx64 " code %s\n", gap->cpu,
 		       piece->context->pid, gap->tid, gap->address, error);
 	out->count = (size_t)(end - out->items);

@@ -17,4 +17,4 @@ bool record_queue_init(struct record_queue *queue, const struct script_style *st
 /* Append the records that come before @piece, or all that are left if it is NULL. */
 bool write_records(struct record_queue *queue, const struct piece *piece, byte_buffer *out);
 
-bool write_error(const struct itrace *itrace, const struct piece *piece, byte_buffer *out);
+bool write_error(const struct script_style *style, const struct piece *piece, byte_buffer *out);

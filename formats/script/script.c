@@ -47,7 +47,7 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 		return !piece->note->sample || write_sample(renderer->lines, piece, out);
 	if (in_turn)
 		replay_gap(&sink->replay, piece->gap);
-	return write_error(&sink->style.request.itrace, piece, out);
+	return write_error(&sink->style, piece, out);
 }
 
 static void *create_renderer(struct sink *base)

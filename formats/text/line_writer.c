@@ -101,13 +101,13 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
 {
 	size_t prefix_size = prefixes->starts[1], usual = cache->usual_part_size;
 
-	if (unlikely(prefixes->count > 1 || prefix_size > 2 * COPY_STRIDE))
+	if (unlikely(prefixes->count > 1 || prefix_size > (size_t)2 * COPY_STRIDE))
 		return copy_mixed_lines(out, cache, prefixes);
-	if (prefix_size <= COPY_STRIDE && usual <= 2 * COPY_STRIDE)
+	if (prefix_size <= COPY_STRIDE && usual <= (size_t)2 * COPY_STRIDE)
 		return copy_plain_lines(out, cache, prefixes, false, 2);
-	if (usual <= 3 * COPY_STRIDE)
+	if (usual <= (size_t)3 * COPY_STRIDE)
 		return copy_plain_lines(out, cache, prefixes, true, 3);
-	if (usual <= 4 * COPY_STRIDE)
+	if (usual <= (size_t)4 * COPY_STRIDE)
 		return copy_plain_lines(out, cache, prefixes, true, 4);
 	return copy_plain_lines(out, cache, prefixes, true, 5);
 }
