@@ -10,6 +10,7 @@ import pytest
 
 from support.fuchsia import Trace
 from support.hosted import ARCHITECTURES, rows, tool
+from support.packets import Handmade, Pt
 from support.programs import TESTDATA
 
 SYMFS = ("--symfs", TESTDATA / "symfs")
@@ -94,6 +95,14 @@ def test_timeline_has_every_call_and_switch(auxflow, program):
 def test_timeline_marks_gaps(auxflow, lossy):
     marks = Counter(mark.name for mark in timeline(auxflow, lossy, *SYMFS).instants)
     assert marks["gap: truncated"] == auxflow.json("stats", lossy, *SYMFS)["gaps"]["truncated"] > 0
+
+
+def test_timeline_marks_ptwrite_values(auxflow, tmp_path):
+    nop, ptwrite_eax, syscall = b"\x90", b"\xf3\x0f\xae\xe0", b"\x0f\x05"
+    packet = b"\x02\x12" + (42).to_bytes(4, "little")
+    capture = Handmade(tmp_path, nop + ptwrite_eax + syscall, [Pt.start() + packet + Pt.DISABLE])
+    assert timeline(auxflow, capture.path, "--symfs", tmp_path).instants == [
+        (11, "ptwrite: 0x2a", 2)]
 
 
 def test_latency_has_the_percentiles_of_the_call_tree(auxflow, program):

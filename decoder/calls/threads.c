@@ -98,7 +98,7 @@ bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece)
 	} else if (piece->type == SPAN_NOTE) {
 		if (piece->note->switch_out && piece->time)
 			note_switch_out(stacks, piece);
-	} else {
+	} else if (piece->type == SPAN_FLOW) {
 		struct call_stack *stack = call_stack_of(stacks, piece->context, piece->time);
 
 		if (!stack)

@@ -45,6 +45,7 @@ struct auxflow_summary *follow_calls(struct follower *follower, struct auxflow_e
 
 	follower->sink = (struct sink){ .detail = DETAIL_RUNS,
 					.takes_paths = true,
+					.takes_reports = follower->mark,
 					.follows_calls = true,
 					.create_renderer = create_renderer,
 					.destroy_renderer = destroy_renderer,

@@ -7,7 +7,8 @@
 /* A writer starts with one, so that a pointer to the listener is one to the writer. */
 struct follower {
 	struct call_listener listener;
-	/* Sees each gap and note after the stacks have; or NULL. False when out of memory. */
+	/* Sees each gap, note and report after the stacks have; or NULL. False when out of memory.
+	 */
 	bool (*mark)(struct follower *follower, const struct piece *piece);
 	const struct export *export;
 	struct call_stacks stacks;

@@ -8,6 +8,7 @@
 #include "formats/text/numbers.h"
 
 #include <endian.h>
+#include <inttypes.h>
 
 #define MAGIC UINT64_C(0x0016547846040010)
 
@@ -193,10 +194,13 @@ static bool describe(const struct timeline *timeline, const struct piece *piece,
 	if (piece->type == SPAN_GAP)
 		snprintf(mark->text, sizeof mark->text, "gap: %s",
 			 auxflow_cause_name(piece->gap->cause));
-	else if (note->switch_out)
+	else if (piece->report && piece->report->type == AUXFLOW_REPORT_PTWRITE)
+		snprintf(mark->text, sizeof mark->text, "ptwrite: 0x%" PRIx64,
+			 piece->report->value);
+	else if (note && note->switch_out)
 		snprintf(mark->text, sizeof mark->text, "switch: %s",
 			 note->switch_out->context_switch.preempted ? "preempted" : "blocked");
-	else if (note->sample && note->sample->event < capture->events.count)
+	else if (note && note->sample && note->sample->event < capture->events.count)
 		snprintf(mark->text, sizeof mark->text, "sample: %s",
 			 capture->events.items[note->sample->event].name);
 	return mark->text[0];
@@ -207,7 +211,7 @@ static bool add_mark(struct follower *follower, const struct piece *piece)
 	struct timeline *timeline = (struct timeline *)follower;
 	struct remark mark = { 0 };
 
-	if ((piece->type == SPAN_NOTE &&
+	if ((piece->type != SPAN_GAP &&
 	     !call_stacks_keep_note(&follower->stacks, piece->context->tid)) ||
 	    !describe(timeline, piece, &mark))
 		return true;
