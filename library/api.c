@@ -26,6 +26,25 @@ const char *auxflow_version(void)
 	return AUXFLOW_VERSION;
 }
 
+/* Take a struct that starts with its size from a caller of any version. NULL gives the defaults. */
+static bool adopt(void *ours, size_t our_size, const void *theirs, struct auxflow_error *error)
+{
+	size_t size = theirs ? *(const size_t *)theirs : 0;
+
+	memset(ours, 0, our_size);
+	if (!theirs)
+		return true;
+	if (size < sizeof size)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "set `size` in the options to their sizeof");
+	memcpy(ours, theirs, MIN(size, our_size));
+	for (size_t i = our_size; i < size; i++)
+		if (((const char *)theirs)[i])
+			return fail(error, AUXFLOW_ERROR_OPTION,
+				    "an option is set that needs a newer libauxflow");
+	return true;
+}
+
 /* ---- Code ---- */
 
 struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
@@ -82,9 +101,17 @@ bool auxflow_is_capture(const char *path)
 struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
 				     struct auxflow_error *error)
 {
-	struct auxflow_capture *capture = calloc(1, sizeof *capture);
+	return auxflow_open_input(path, NULL, code, error);
+}
 
-	if ((capture || fail_memory(error)) && read_capture(&capture->recorded, path, error) &&
+struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,
+					   struct auxflow_code *code, struct auxflow_error *error)
+{
+	struct auxflow_capture *capture = calloc(1, sizeof *capture);
+	struct auxflow_input ours;
+
+	if ((capture || fail_memory(error)) && adopt(&ours, sizeof ours, input, error) &&
+	    read_input(&capture->recorded, path, &ours, error) &&
 	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
 	    layout_init(&capture->layout, &capture->recorded, &capture->history, error))
 		return capture;
@@ -149,25 +176,6 @@ bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_err
 }
 
 /* ---- Decoding ---- */
-
-/* Take a struct that starts with its size from a caller of any version. NULL gives the defaults. */
-static bool adopt(void *ours, size_t our_size, const void *theirs, struct auxflow_error *error)
-{
-	size_t size = theirs ? *(const size_t *)theirs : 0;
-
-	memset(ours, 0, our_size);
-	if (!theirs)
-		return true;
-	if (size < sizeof size)
-		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "set `size` in the options to their sizeof");
-	memcpy(ours, theirs, MIN(size, our_size));
-	for (size_t i = our_size; i < size; i++)
-		if (((const char *)theirs)[i])
-			return fail(error, AUXFLOW_ERROR_OPTION,
-				    "an option is set that needs a newer libauxflow");
-	return true;
-}
 
 static bool adopt_options(struct auxflow_options *ours, const struct auxflow_options *theirs,
 			  struct auxflow_error *error)

@@ -182,6 +182,9 @@ static struct instruction classify(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_VMLAUNCH:
 	case ZYDIS_MNEMONIC_VMRESUME:
 		return branch(size, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0);
+	case ZYDIS_MNEMONIC_CLAC: /* with a prefix it is ERETU or ERETS, which Zydis 4.0 lacks */
+		return size > 3 ? branch(size, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0)
+				: plain(size);
 	case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached only by an abort */
 		return plain(size);
 	default:

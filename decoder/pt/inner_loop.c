@@ -35,8 +35,10 @@ ALWAYS_INLINE unsigned pass_time(struct pt_clock *clock, const uint8_t *at,
 
 	if (unlikely(more & at[1]))
 		return 0;
-	clock->scaled_ticks +=
-		(uint64_t)(*at >> 3 | ((at[1] & 0xfeU) << 4 & -more)) * clock->cycle_scale;
+	uint64_t cycles = *at >> 3 | ((at[1] & 0xfeU) << 4 & -more);
+
+	clock->cycles += cycles;
+	clock->scaled_ticks += cycles * clock->cycle_scale;
 	return 1 + more;
 }
 

@@ -185,6 +185,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 		return NULL;
 	sink.sink = (struct sink){ .detail = details[output->show],
 				   .takes_paths = !sink.calls,
+				   .takes_reports = true,
 				   .follows_calls = sink.calls,
 				   .create_renderer = create_renderer,
 				   .destroy_renderer = destroy_renderer,

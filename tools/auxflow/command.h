@@ -31,6 +31,7 @@ struct arguments {
 	struct strings operands;
 	struct strings symfs;
 	const char *vmlinux, *kallsyms;
+	struct auxflow_input input;
 	struct auxflow_options options;
 	struct auxflow_output output;
 	struct auxflow_script script;

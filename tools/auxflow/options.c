@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "export.h"
+#include "input_options.h"
 #include "values.h"
 
 #define MAX_JOBS 1024
@@ -242,6 +243,16 @@ const struct option_spec option_specs[] = {
 	  OPTIONS_CAPTURE, .apply = add_input, .letter = 'i' },
 	{ "output", "FILE", "write there, whole or not at all",
 	  OPTIONS_CAPTURE | OPTIONS_OUTPUT, .apply = set_output, .letter = 'o' },
+	{ "raw", "KIND", "CAPTURE is a bare buffer of pt, etr or trbe trace",
+	  OPTIONS_CAPTURE, .apply = set_raw },
+	{ "image", "CODE", "FILE@ADDRESS[:OFFSET:SIZE]; may repeat",
+	  OPTIONS_CAPTURE, .apply = add_image },
+	{ "cpu-model", "F/M/S", "family, model and stepping, for PT errata",
+	  OPTIONS_CAPTURE, .apply = set_cpu_model },
+	{ "trace-id", "LIST", "the sources in a bare etr buffer",
+	  OPTIONS_CAPTURE, .apply = add_trace_ids },
+	{ "etm", "LIST", "registers for a bare buffer, as configr=0x800",
+	  OPTIONS_CAPTURE, .apply = set_etm_registers },
 	{ "symfs", "DIR", "look for code under DIR; may repeat",
 	  OPTIONS_CODE, .apply = add_symfs },
 	{ "vmlinux", "FILE", "the kernel, if the capture has no kcore",

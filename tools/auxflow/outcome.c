@@ -30,6 +30,10 @@ static bool has_flow(const struct auxflow_summary *summary, enum auxflow_show sh
 {
 	if (show == AUXFLOW_SHOW_GAPS)
 		return summary->trace_bytes.fast || summary->trace_bytes.library;
+	/* SPE, and PT without branches, have reports and no instructions. */
+	for (enum auxflow_report report = 0; report < AUXFLOW_REPORT_COUNT; report++)
+		if (summary->reports[report] && !lacks_code(summary))
+			return true;
 	return summary->instructions;
 }
 

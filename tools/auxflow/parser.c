@@ -118,6 +118,7 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 
 	*arguments = (struct arguments){
 		.command = command,
+		.input.size = sizeof arguments->input,
 		.options.size = sizeof arguments->options,
 		.output.size = sizeof arguments->output,
 		.batch = { .shard_count = 1, .code_megabytes = 512 },
@@ -139,6 +140,8 @@ void arguments_free(struct arguments *arguments)
 {
 	free(arguments->operands.items);
 	free(arguments->symfs.items);
+	free((void *)arguments->input.images);
+	free((void *)arguments->input.trace_ids.ids);
 	free(arguments->batch.lists.items);
 	free((void *)arguments->options.tids.ids);
 	free((void *)arguments->options.pids.ids);

@@ -56,7 +56,8 @@ static bool open_capture(struct session *session)
 
 	if (!code)
 		return false;
-	session->capture = auxflow_open(session->path, code, &session->error);
+	session->capture = auxflow_open_input(session->path, &session->arguments->input, code,
+					      &session->error);
 	auxflow_code_release(code);
 	if (!session->capture)
 		return false;

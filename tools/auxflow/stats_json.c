@@ -88,6 +88,18 @@ static void print_account(const struct auxflow_summary *summary, FILE *out)
 	fprintf(out, "},\n \"repeated_bytes\": %" PRIu64, bytes->repeated);
 }
 
+static void print_reports(const struct auxflow_summary *summary, FILE *out)
+{
+	const char *before = ",\n \"reports\": {";
+
+	for (enum auxflow_report report = AUXFLOW_REPORT_PTWRITE; report < AUXFLOW_REPORT_COUNT;
+	     report++, before = ", ")
+		fprintf(out, "%s\"%s\": %" PRIu64, before, auxflow_report_name(report),
+			summary->reports[report]);
+	fprintf(out, "},\n \"cycles\": %" PRIu64 ", \"timed_instructions\": %" PRIu64,
+		summary->cycles, summary->timed_instructions);
+}
+
 void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 {
 	const __auto_type flags = &summary->aux_flags;
@@ -98,6 +110,7 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 	print_time("last_time", summary->last_time, out);
 	print_threads(summary, out);
 	print_functions(summary, out);
+	print_reports(summary, out);
 	fprintf(out,
 		",\n \"aux_flags\": {\"truncated\": %" PRIu64 ", \"overwrite\": %" PRIu64
 		", \"partial\": %" PRIu64 ", \"collision\": %" PRIu64 "}",

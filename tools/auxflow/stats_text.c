@@ -47,6 +47,25 @@ static void print_headline(const struct auxflow_summary *summary, bool filtered,
 		fputs("Complete: the flow has no gaps\n", out);
 }
 
+static void print_reports(const struct auxflow_summary *summary, FILE *out)
+{
+	bool is_first = true;
+
+	if (summary->cycles)
+		fprintf(out, "Cycles: %s, at %.2f instructions each\n",
+			with_commas(summary->cycles).text,
+			(double)summary->timed_instructions / (double)summary->cycles);
+	for (enum auxflow_report report = 0; report < AUXFLOW_REPORT_COUNT; report++) {
+		if (!summary->reports[report] || report == AUXFLOW_REPORT_CYCLES)
+			continue;
+		fprintf(out, "%s%s %s", is_first ? "Also in the trace: " : ", ",
+			with_commas(summary->reports[report]).text, auxflow_report_name(report));
+		is_first = false;
+	}
+	if (!is_first)
+		fputc('\n', out);
+}
+
 static int compare_busiest_first(const void *a, const void *b)
 {
 	const struct auxflow_thread *first = a, *second = b;
@@ -170,6 +189,7 @@ void print_stats_text(const struct auxflow_summary *summary, const struct argume
 		      FILE *out)
 {
 	print_headline(summary, has_filter(&arguments->options), out);
+	print_reports(summary, out);
 	if (summary->thread_count)
 		print_threads(summary, out);
 	if (summary->function_count)
