@@ -280,6 +280,7 @@ struct capture {
 	const char *pmu_name; /* or NULL */
 	uint32_t auxtrace_type;
 	bool snapshot_mode, traces_kernel;
+	bool excludes_user, excludes_hypervisor;
 	struct pt_setup pt;
 	bool spe_timestamps;
 	VEC(struct etm_setup) etms;

@@ -143,7 +143,9 @@ enum branch_field {
 };
 
 enum attr_flag {
+	ATTR_EXCLUDE_USER = 1 << 4,
 	ATTR_EXCLUDE_KERNEL = 1 << 5,
+	ATTR_EXCLUDE_HYPERVISOR = 1 << 6,
 	ATTR_MMAP = 1 << 8,
 	ATTR_COMM = 1 << 9,
 	ATTR_FREQUENCY = 1 << 10,

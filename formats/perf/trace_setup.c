@@ -54,6 +54,9 @@ static uint64_t adopt_trace_event(struct reading *reading, uint32_t type)
 			reading->has_trace_event = true;
 			reading->trace_event_type = type;
 			reading->capture->traces_kernel = !(attr->flags & ATTR_EXCLUDE_KERNEL);
+			reading->capture->excludes_user = attr->flags & ATTR_EXCLUDE_USER;
+			reading->capture->excludes_hypervisor =
+				attr->flags & ATTR_EXCLUDE_HYPERVISOR;
 			return attr->config;
 		}
 	}
