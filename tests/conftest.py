@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.hosted import traced  # noqa: F401 (a fixture)
 from support.programs import BUILD, TESTDATA, Program
 
 # A sanitizer's report must not pass for one of auxflow's own exit codes.

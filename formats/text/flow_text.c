@@ -73,6 +73,9 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 
 	if (unlikely(sink->calls) && !call_tree_render(sink->calls, piece, out))
 		return false;
+	if (unlikely(piece->type == SPAN_NOTE) && sink->calls &&
+	    !call_stacks_keep_note(&sink->calls->stacks, piece->context->tid))
+		return true;
 	if (unlikely(piece->type != SPAN_FLOW))
 		return render_event(&sink->format, &sink->capture->history,
 				    &sink->capture->recorded, piece, out);
@@ -184,7 +187,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	if (!line_format_init(&sink.format, output, known, error))
 		return NULL;
 	sink.sink = (struct sink){ .detail = details[output->show],
-				   .takes_paths = !sink.calls,
+				   .takes_paths = true,
 				   .takes_reports = true,
 				   .follows_calls = sink.calls,
 				   .create_renderer = create_renderer,

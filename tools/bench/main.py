@@ -11,12 +11,13 @@ import sys
 from pathlib import Path
 
 from captures import ROOT, Workshop
+from export_rows import EXPORT_ROWS
 from measure import BenchError, output_of
 from rows import ROWS as DECODE_ROWS
 from script_rows import SCRIPT_ROWS
 from table import Result, Row, print_figure, print_summary
 
-ROWS = DECODE_ROWS + SCRIPT_ROWS
+ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
