@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 import pytest
 
+from support.packets import BASE, Handmade, Pt
 from support.programs import ROOT, TESTDATA
 
 SYMFS = TESTDATA / "symfs"
@@ -127,6 +128,35 @@ def test_sideband_records_are_the_same(both, encode, switch):
     texts = both(capture, ["--itrace=e", "--ns", "-F-comm", "--show-switch-events",
                            "--show-task-events", "--show-mmap-events"])
     assert_same_text(*texts)
+
+
+def test_kernel_code_is_the_same(both, encode):
+    capture = encode("pt", "sorter", "--code", "kernel", "--symfs", SYMFS)
+    assert_same_text(*both(capture, ["--itrace=b", "-F+flags"]))
+
+
+@pytest.mark.parametrize("options", [
+    "--itrace=w -F event,synth,ip", "--itrace=p -F event,synth", "--itrace=bx -F event,ip",
+])
+def test_reports_are_the_same(both, tmp_path, options):
+    ptwrite, nop, syscall = b"\xf3\x48\x0f\xae\xe7", b"\x90", b"\x0f\x05"
+    trace = b"".join([
+        Pt.PSB, b"\x02\x03\x1e\0", Pt.PSBEND, Pt.MODE_64, Pt.enable(BASE),  # with a CBR
+        b"\x02\xb2" + b"Hi there", Pt.fup(BASE),  # PTW, with its address
+        b"\x02\xb2" + (0x1234567890ABCDEF).to_bytes(8, "little"), Pt.fup(BASE + 5),
+        Pt.TSX_BEGIN, Pt.fup(BASE + 11), Pt.TSX_COMMIT, Pt.fup(BASE + 12),
+        b"\x02\xc2\x60\0\0\0\x01\0\0\0", b"\x02\x22\x80\x21",  # MWAIT, PWRE
+        b"\x02\xe2", Pt.fup(BASE + 13), b"\x02\xa2\x23\x04\0\0\0",  # EXSTOP, PWRX
+        Pt.TSX_BEGIN, Pt.fup(BASE + 14), Pt.TSX_ABORT, Pt.fup(BASE + 15), Pt.tip(BASE + 16),
+        Pt.DISABLE,
+    ])
+    capture = Handmade(tmp_path, ptwrite * 2 + nop * 6 + syscall, [trace]).path
+    # perf makes these events only if the recording turned their packets on.
+    plain, with_reports = (config.to_bytes(8, "little") for config in (0x2001, 0x3031))
+    capture.write_bytes(capture.read_bytes().replace(plain, with_reports, 1))
+    # The event has no recorded name, so the column of names is as wide as one that is made up.
+    assert_same(*([line.lstrip() for line in text.splitlines()]
+                  for text in both(capture, options.split(), tmp_path)))
 
 
 @pytest.mark.parametrize("trace", ["etr", "trbe"])

@@ -139,6 +139,7 @@ static bool take_letter(struct letters *letters, struct itrace *itrace)
 	case 's':
 		return take_number(letters, letter, 0, UINT64_MAX, &itrace->skip);
 	case 'o':
+		return itrace->other_events = true;
 	case ' ':
 	case ',':
 		return true;

@@ -317,7 +317,7 @@ char *put_event(char *out, struct script_lines *lines, const struct script_event
 	if (fields & SHOW_SYNTH && event->payload)
 		out = align_left(out, stpcpy(out, event->payload), 34);
 	if (fields & SHOW_ADDR)
-		out = put_address(out, row->has_to ? row->to : 0);
+		out = put_address(out, row->has_to ? row->to : event->data_address);
 	if (fields & SHOW_IP && event->has_chain)
 		out = put_chain(out, lines, fields, event);
 	else if (fields & SHOW_IP)

@@ -31,6 +31,7 @@ struct script_event {
 	enum event_type type;
 	struct row row;
 	uint64_t period;
+	uint64_t data_address;
 	struct ipc ipc;      /* not shown without cycles */
 	const char *payload; /* for the field synth, or NULL */
 	const uint64_t *callers;

@@ -1,8 +1,6 @@
 #include "formats/script/replay.h"
 
-#include "formats/text/numbers.h"
-
-#include <inttypes.h>
+#include "formats/script/reports.h"
 
 /* One piece on its way out. */
 struct turn {
@@ -33,8 +31,10 @@ bool replay_init(struct replay *replay, const struct script_style *style)
 	const struct itrace *itrace = &style->request.itrace;
 	uint32_t fields = style->request.fields[TYPE_HARDWARE];
 	bool indents = itrace->branches && fields & SHOW_CALLINDENT;
-	bool samples = itrace->instructions &&
-		       (itrace->period || itrace->chain_size || itrace->last_branches);
+	bool recalls = itrace->chain_size || itrace->last_branches;
+	bool samples =
+		(itrace->instructions && itrace->period) ||
+		(recalls && (itrace->instructions || itrace->transactions || itrace->other_events));
 
 	*replay = (struct replay){ .style = style,
 				   .period = period_of(style),
@@ -161,38 +161,36 @@ static bool write_branch(const struct turn *turn, const struct hop *hop)
 
 /* ---- Marks ---- */
 
-static void describe_clock_ratio(char *text, size_t size, const struct capture *capture,
-				 uint64_t ratio)
-{
-	const struct time_conversion *conversion = &capture->time_conversion;
-	uint64_t nominal = capture->pt.max_non_turbo_ratio, kilohertz = 0, percent = 0;
-
-	if (nominal && conversion->multiplier) {
-		uint64_t hertz = (uint64_t)(((unsigned __int128)NANOSECONDS << conversion->shift) /
-					    conversion->multiplier);
-
-		kilohertz = ratio * (hertz / nominal / 1000);
-		percent = (1000 * ratio / nominal + 5) / 10;
-	}
-	snprintf(text, size, " cbr: %2" PRIu64 " freq: %4" PRIu64 " MHz (%3" PRIu64 "%%) ", ratio,
-		 (kilohertz + 500) / 1000, percent);
-}
-
 static bool write_mark(const struct turn *turn, const struct step *step)
 {
-	char payload[96];
-	struct script_event event = { .name = step->kind == MARK_SYNC ? "psb" : "cbr",
-				      .type = TYPE_SYNTH,
-				      .row = { .context = turn->piece->context, .ip = step->ip },
-				      .period = 1,
-				      .payload = payload };
+	char payload[LONGEST_PAYLOAD];
+	struct script_event event = { .row = { .context = turn->piece->context } };
 
-	if (step->kind == MARK_SYNC)
-		snprintf(payload, sizeof payload, " psb offs: %#" PRIx64, step->to);
-	else
-		describe_clock_ratio(payload, sizeof payload,
-				     &turn->replay->style->capture->recorded, step->to);
+	return !event_of_mark(&event, payload, turn->replay->style, step) ||
+	       (step->kind == MARK_SYNC && is_skipped(turn->replay)) ||
+	       write_event(turn->lines, turn->piece, &event, turn->out);
+}
+
+static bool write_report(const struct turn *turn, const struct trace_report *report,
+			 enum auxflow_kind kind)
+{
+	char payload[LONGEST_PAYLOAD];
+	struct script_event event = { .row = { .context = turn->piece->context, .kind = kind } };
+
+	if (!event_of_report(&event, payload, turn->replay->style, report) ||
+	    is_skipped(turn->replay))
+		return true;
+	if (event.type == TYPE_HARDWARE)
+		past_recall(turn->past, &turn->replay->style->request.itrace, &event);
 	return write_event(turn->lines, turn->piece, &event, turn->out);
+}
+
+/* The flow has an abort as a step, but perf counts it among the transactions too. */
+static bool write_abort(const struct turn *turn, const struct step *step)
+{
+	return write_report(
+		turn, &(struct trace_report){ .type = AUXFLOW_REPORT_TSX_COMMIT, .ip = step->ip },
+		AUXFLOW_KIND_ABORT);
 }
 
 static bool take_mark(const struct turn *turn, const struct step *step)
@@ -211,14 +209,13 @@ static bool take_mark(const struct turn *turn, const struct step *step)
 		cycles->is_tracing = step->ip;
 		if (step->ip)
 			cycles_decide(cycles, true);
-		return !style->request.itrace.power || is_skipped(turn->replay) ||
-		       write_mark(turn, step);
+		return write_mark(turn, step);
 	}
 	if (cycles->ratio == step->to)
 		return true;
 	cycles->ratio = step->to;
 	cycles_restart(cycles);
-	return !style->request.itrace.power || write_mark(turn, step);
+	return write_mark(turn, step);
 }
 
 static bool is_mark(const struct step *step)
@@ -232,12 +229,15 @@ static bool copy_between_marks(const struct turn *turn)
 	const struct step *end = part.steps.end;
 
 	for (const struct step *step = part.steps.first; step < end; step++) {
-		if (likely(!is_mark(step)))
+		bool aborts = step->kind == AUXFLOW_KIND_ABORT;
+
+		if (likely(!is_mark(step) && !aborts))
 			continue;
 		part.steps.end = step;
-		if (!write_lines(&turn->lines->writer, &part, turn->out) || !take_mark(turn, step))
+		if (!write_lines(&turn->lines->writer, &part, turn->out) ||
+		    !(aborts ? write_abort(turn, step) : take_mark(turn, step)))
 			return false;
-		part.steps.first = step + 1;
+		part.steps.first = step + !aborts;
 	}
 	part.steps.end = end;
 	return write_lines(&turn->lines->writer, &part, turn->out);
@@ -329,6 +329,8 @@ static bool follow_step(const struct turn *turn, const struct step *step)
 {
 	if (is_mark(step))
 		return take_mark(turn, step);
+	if (step->kind == AUXFLOW_KIND_ABORT && !write_abort(turn, step))
+		return false;
 
 	unsigned instructions = turn->graph->nodes[step->node].instructions;
 	uint64_t left = left_to_sample(turn, instructions);
@@ -423,6 +425,8 @@ bool replay_flow(struct replay *replay, struct script_lines *lines, const struct
 			     .past = &replay->states.items[thread].past,
 			     .stream = &replay->states.items[stream] };
 
+	if (piece->type == SPAN_REPORT)
+		return write_report(&turn, piece->report, AUXFLOW_KIND_NONE);
 	return replay->keeps_state || replay->to_skip || turn.stream->unshown
 		       ? follow_steps(&turn)
 		       : copy_between_marks(&turn);

@@ -48,7 +48,7 @@ enum {
 struct itrace {
 	bool instructions, branches;
 	bool calls, returns; /* if either is set, other branches are left out */
-	bool transactions, ptwrites, power, errors;
+	bool transactions, ptwrites, other_events, power, errors;
 	bool hides_overflows, hides_losses;
 	enum period_unit unit;
 	uint64_t period; /* 0 is every instruction */

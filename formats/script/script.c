@@ -25,7 +25,8 @@ static bool write_sample(struct script_lines *lines, const struct piece *piece, 
 	struct script_event event = {
 		.name = lines->style->capture->recorded.events.items[sample->event].name,
 		.row = { .context = piece->context, .ip = sample->ip },
-		.period = sample->period
+		.period = sample->period,
+		.data_address = sample->data_address
 	};
 
 	return write_event(lines, piece, &event, out);
@@ -41,7 +42,7 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 		return write_lines(&renderer->lines->writer, piece, out);
 	if (in_turn && !write_records(&sink->records, piece, out))
 		return false;
-	if (piece->type == SPAN_FLOW)
+	if (piece->type == SPAN_FLOW || piece->type == SPAN_REPORT)
 		return replay_flow(&sink->replay, renderer->lines, piece, out);
 	if (piece->type == SPAN_NOTE)
 		return !piece->note->sample || write_sample(renderer->lines, piece, out);
@@ -86,6 +87,8 @@ static struct sink sink_for(const struct script_sink *sink)
 	bool takes_ticks =
 		replay->counts_cycles || (itrace->instructions && replay->period.is_time);
 	bool takes_marks = takes_ticks || (itrace->power && is_pt);
+	bool takes_reports = is_pt && (itrace->power || itrace->ptwrites || itrace->transactions ||
+				       itrace->other_events);
 	enum detail detail = itrace->instructions && !itrace->period ? DETAIL_INSTRUCTIONS
 			     : replay->follows_steps                 ? DETAIL_RUNS
 								     : DETAIL_TAKEN_BRANCHES;
@@ -94,8 +97,9 @@ static struct sink sink_for(const struct script_sink *sink)
 			      .takes_paths = true,
 			      .takes_marks = takes_marks,
 			      .takes_ticks = takes_ticks,
+			      .takes_reports = takes_reports,
 			      .follows_calls = sink->replay.follows_steps || takes_marks ||
-					       sink->records.records.count,
+					       takes_reports || sink->records.records.count,
 			      .create_renderer = create_renderer,
 			      .destroy_renderer = destroy_renderer,
 			      .render = render,

@@ -2,17 +2,13 @@
 
 #include "formats/text/cells.h"
 
-static const char *modifier_of(const struct capture *capture)
+/* The privilege levels that were traced, unless it is all of them. */
+static void make_modifier(char *out, const struct capture *capture)
 {
-	if (!capture->traces_kernel)
-		return ":u";
-	vec_foreach (event, &capture->events) {
-		const char *slash = strrchr(event->name, '/');
-
-		if (slash && strchr(slash, 'k') && !strchr(slash, 'u'))
-			return ":k";
-	}
-	return "";
+	if (capture->traces_kernel && !capture->excludes_user && !capture->excludes_hypervisor)
+		return;
+	sprintf(out, ":%s%s%s", capture->traces_kernel ? "k" : "",
+		capture->excludes_user ? "" : "u", capture->excludes_hypervisor ? "" : "h");
 }
 
 /* Names are as wide as the longest of any event, whether or not it occurs. */
@@ -48,7 +44,13 @@ bool script_style_init(struct script_style *style, const struct auxflow_capture 
 	struct script_request *request = &style->request;
 	const struct capture *recorded = &capture->recorded;
 
-	*style = (struct script_style){ .capture = capture, .modifier = modifier_of(recorded) };
+	*style = (struct script_style){ .capture = capture };
+	make_modifier(style->modifier, recorded);
+	if (recorded->pmu == PMU_ARM_SPE)
+		return fail(
+			error, AUXFLOW_ERROR_UNSUPPORTED,
+			"%s: script does not support Arm SPE; 'auxflow decode' shows its samples",
+			recorded->name);
 	if (!parse_request(request, options, error))
 		return false;
 	/* perf's default for CoreSight is every branch. */

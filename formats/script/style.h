@@ -9,8 +9,8 @@ struct script_style {
 	struct script_request request;
 	const struct auxflow_capture *capture;
 	bool has_cpu_rings;
-	bool shows_targets;   /* of branches */
-	const char *modifier; /* such as ":u" */
+	bool shows_targets; /* of branches */
+	char modifier[8];   /* such as ":u" */
 	size_t name_width;
 };
 

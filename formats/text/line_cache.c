@@ -79,7 +79,7 @@ static bool resize_index(struct line_cache *cache, unsigned slot_shift)
 bool line_cache_init(struct line_cache *cache, struct line_layout *layout, struct graph *graph)
 {
 	*cache = (struct line_cache){ .layout = layout, .graph = graph };
-	if (!vec_reserve(&cache->texts, FIRST_TEXT))
+	if (!vec_reserve(&cache->texts, FIRST_TEXT) || !vec_reserve(&cache->chosen, 1))
 		return false;
 	cache->texts.count = FIRST_TEXT;
 	return resize_index(cache, FIRST_SLOT_SHIFT);

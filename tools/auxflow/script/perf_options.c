@@ -115,7 +115,7 @@ static bool add_cpus(struct arguments *arguments, char *list)
 /* clang-format off */
 static const struct perf_option perf_options[] = {
 	{ "input", "CAPTURE", "the default is perf.data", 'i', .same_as = "input" },
-	{ "itrace", "LETTERS", "the events to make; the default is cxwpe",
+	{ "itrace", "LETTERS", "the events to make; the default is cxwope",
 	  .value_is_optional = true, .apply = add_itrace },
 	{ "fields", "LIST", "the fields, or changes to them with + and -", 'F',
 	  .apply = add_fields },

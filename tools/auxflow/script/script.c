@@ -30,6 +30,7 @@ static enum exit_code run(int argc, char **argv)
 {
 	struct arguments arguments = { .command = &script_command,
 				       .options.size = sizeof arguments.options,
+				       .input.size = sizeof arguments.input,
 				       .script.size = sizeof arguments.script };
 	enum exit_code code = EXIT_USAGE;
 
@@ -47,7 +48,8 @@ const struct command script_command = {
 	.details = "Write the flow as perf script does. The letters of --itrace are\n"
 		   "  iN  an instruction every N: Ni, Nt, Nms, Nus or Nns    b  branches\n"
 		   "  gN  with a call chain    lN  with the last branches    c  calls\n"
-		   "  sN  skip N events        p   psb and cbr    e  errors  r  returns\n"
+		   "  sN  skip N events        p   power and psb  e  errors  r  returns\n"
+		   "  w   ptwrite              x   transactions   o  PEBS samples\n"
 		   "The fields are comm,tid,pid,time,cpu,event,period,flags,ip,addr,sym,symoff,\n"
 		   "dso,srcline,insn,insnlen,brstack,brstacksym,brstackoff,callindent,synth,ipc.\n",
 	.examples = "  auxflow script --ns --itrace=b -F +flags\n"
