@@ -119,6 +119,16 @@ def test_choosing_the_binary(auxflow):
     assert "no choice of weight" in auxflow(*arguments, "--weight=time", status=2).stderr
 
 
+@pytest.mark.parametrize("code, run, suffix",
+                         [("kernel", "patched-0", "k"), ("jit", "sorter", "j")])
+def test_kernel_and_jit_code_get_stacks_but_no_profile(auxflow, synth, tmp_path, code, run, suffix):
+    capture = tmp_path / "a.data"
+    synth("encode", "--trace", "pt", "--code", code, *SYMFS, "-o", capture,
+          TESTDATA / f"runs/x86_64/{run}.run")
+    assert "kernel or JIT code" in auxflow("export", "autofdo", capture, status=1).stderr
+    assert f";main_[{suffix}] " in auxflow("export", "folded", capture).stdout
+
+
 @pytest.mark.parametrize("name", ["autofdo", "llvm-profgen", "bolt"])
 def test_merge_adds_up(auxflow, synth, tmp_path, name):
     for copies in (1, 2, 3):

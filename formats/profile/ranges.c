@@ -145,6 +145,12 @@ static bool write(const struct export *export, const struct census *census,
 
 	if (!binary.source)
 		return false;
+	/* Their code is known by run-time address, which a compiler would misread in silence. */
+	if (binary.source->in_kernel || binary.source->file->kind == CODE_JITDUMP)
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s is kernel or JIT code; compiler profiles are only for programs and "
+			    "libraries",
+			    binary.source->file->name);
 
 	const struct image *image = binary.source->image;
 	bool made = binary_find_runs(&binary, export_graph(export), census) &&
