@@ -164,7 +164,7 @@ class Generated(Decodable):
 
     def __init__(self, folder, trace, options="", programs=PROGRAMS):
         super().__init__(folder / "generated.data")
-        self.architecture = "x86_64" if trace == "pt" else "aarch64"
+        self.architecture = "x86_64" if trace in ("pt", "bts") else "aarch64"
         self.workload = (self.architecture, *programs, *self.WORKLOAD.findall(options))
         runs = [TESTDATA / "runs" / self.architecture / f"{name}.run" for name in programs]
         self.encoding = ["encode", "--trace", trace, *options.split(), *runs]

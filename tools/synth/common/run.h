@@ -32,6 +32,11 @@ struct block {
 	VEC(uint32_t) successors;
 };
 
+static inline uint64_t block_last_address(const struct block *block)
+{
+	return block->next_address - block->lengths.data[block->lengths.size - 1];
+}
+
 /* An executable segment of a file. */
 struct mapping {
 	uint64_t address;

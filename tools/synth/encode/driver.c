@@ -9,6 +9,20 @@ static struct {
 	size_t count;
 } driver;
 
+static struct encoder *create_encoder(void)
+{
+	switch (options.unit) {
+	case TRACE_PT:
+		return pt_encoder_create();
+	case TRACE_BTS:
+		return bts_encoder_create();
+	case TRACE_SPE:
+		return spe_encoder_create();
+	default:
+		return etm_encoder_create();
+	}
+}
+
 void driver_create(size_t ring_count)
 {
 	driver.count = ring_count;
@@ -16,8 +30,7 @@ void driver_create(size_t ring_count)
 	driver.sinks = allocate(ring_count, sizeof(*driver.sinks));
 	for (uint32_t i = 0; i < ring_count; i++) {
 		struct source *source = &driver.sources[i];
-		source->encoder =
-			options.trace == TRACE_PT ? pt_encoder_create() : etm_encoder_create();
+		source->encoder = create_encoder();
 		source->sink = &driver.sinks[options.per_thread ? i : cpu_sink_leader(i)];
 		vec_push(&source->sink->sources, source);
 		put_fill(&source->window, 0, options.aux_samples);

@@ -46,7 +46,8 @@ struct option_spec {
 	.type = NUMBER, .value = &options.field, .least = (low), .most = (high)
 
 static const struct option_spec specs[] = {
-	{ "trace", "pt|etr|trbe|mixed", "mixed: ETR on even CPUs, TRBE on odd", AS_CHOICE(trace) },
+	{ "trace", "pt|etr|trbe|mixed|bts|spe", "mixed: ETR on even CPUs, TRBE on odd",
+	  AS_CHOICE(trace) },
 	{ "truth", "DIR", "write each thread's instructions to DIR/TID.tsv", AS_TEXT(truth) },
 	{ "seed", "N", "for every random choice", AS_NUMBER(seed, 0, UINT64_MAX) },
 
@@ -92,6 +93,10 @@ static const struct option_spec specs[] = {
 	{ "sink-cpus", "N", "Arm: CPUs for each ETR (all)", AS_NUMBER(sink_cpus, 1, 1024) },
 	{ "sync-at-indirect", NULL, "Arm: sync only between an atom and its address",
 	  AS_FLAG(sync_at_indirect) },
+	{ "return-stack", NULL, "Arm: no address for a predicted return", AS_FLAG(return_stack) },
+	{ "branch-broadcast", NULL, "Arm: an address for direct branches too",
+	  AS_FLAG(branch_broadcast) },
+	{ "cycle-counts", NULL, "Arm: cycle count packets", AS_FLAG(cycle_counts) },
 
 	{ "pipe", NULL, "the pipe layout", AS_FLAG(pipe) },
 	{ "compress", "none|81|83", "zstd, in records of this type", AS_CHOICE(compress) },
@@ -216,6 +221,10 @@ static void check_combination(void)
 	refuse(options.aux_samples &&
 		       (!pt || !options.samples || options.snapshot || options.attr_size < 120),
 	       "--aux-samples needs PT, --samples, no --snapshot, and attrs of 120 bytes or more");
+	refuse(options.unit >= TRACE_BTS && (options.overflow || options.snapshot ||
+					     options.aux_samples || options.split_packets ||
+					     options.max_payload || options.code >= CODE_KERNEL),
+	       "BTS and SPE are made only of user code, in whole records, without snapshots");
 	fault_check_requests();
 }
 
@@ -237,6 +246,9 @@ void options_parse(int argc, char **argv)
 	}
 	options.runs = argv + optind;
 	options.run_count = (size_t)(argc - optind);
+	options.unit = options.trace;
+	if (options.unit >= TRACE_BTS)
+		options.trace = TRACE_PT;
 	fill_in_implied();
 	check_combination();
 }

@@ -8,6 +8,9 @@ enum trace_kind {
 	TRACE_ETR,
 	TRACE_TRBE,
 	TRACE_MIXED,
+	/* Only in `unit`. Their driver is simulated as that of PT. */
+	TRACE_BTS,
+	TRACE_SPE,
 };
 
 enum switch_records {
@@ -72,7 +75,7 @@ struct options {
 	const char *output, *truth;
 	char **runs;
 	size_t run_count;
-	enum trace_kind trace;
+	enum trace_kind trace, unit;
 	uint64_t seed;
 
 	uint64_t cpus, slice, copies, threads, repeat, interrupts;
@@ -93,7 +96,7 @@ struct options {
 	enum context_ids context_ids;
 	enum hw_id_version hw_id;
 	uint64_t ts_source, sink_cpus;
-	bool sync_at_indirect;
+	bool sync_at_indirect, return_stack, branch_broadcast, cycle_counts;
 
 	bool pipe, big_endian, killed, unknown_records;
 	enum compression compress;
@@ -106,3 +109,8 @@ struct options {
 extern struct options options;
 
 void options_parse(int argc, char **argv);
+
+static inline bool traces_x86(void)
+{
+	return options.unit == TRACE_PT || options.unit == TRACE_BTS;
+}

@@ -9,6 +9,7 @@
 enum {
 	TRBE_ALIGNMENT = 64,
 	TRBE_FILLER = 0x70,
+	BTS_RECORD_SIZE = 24,
 };
 
 /* How many of a source's pending bytes an operation takes. */
@@ -21,7 +22,8 @@ static size_t all(const struct source *source)
 
 static size_t some(const struct source *source)
 {
-	return all(source) ? random_below(all(source)) : 0;
+	size_t size = all(source) ? random_below(all(source)) : 0;
+	return options.unit == TRACE_BTS ? size - size % BTS_RECORD_SIZE : size;
 }
 
 static size_t up_to_limit(const struct source *source)

@@ -9,7 +9,7 @@ enum {
 
 static void load_runs(struct workload *workload)
 {
-	enum arch arch = options.trace == TRACE_PT ? ARCH_X86_64 : ARCH_AARCH64;
+	enum arch arch = traces_x86() ? ARCH_X86_64 : ARCH_AARCH64;
 	workload->runs = allocate(options.run_count, sizeof(*workload->runs));
 	for (size_t i = 0; i < options.run_count; i++) {
 		run_load(&workload->runs[i], options.runs[i]);

@@ -35,5 +35,8 @@ enum {
 };
 
 struct encoder *pt_encoder_create(void);
+/* These two cannot overflow. */
+struct encoder *bts_encoder_create(void);
+struct encoder *spe_encoder_create(void);
 /* Writes the packets that ETMv4 and ETE have in common. */
 struct encoder *etm_encoder_create(void);

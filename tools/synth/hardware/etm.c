@@ -2,12 +2,15 @@
 #include "encode/options.h"
 #include "hardware/encoder.h"
 
+#include <string.h>
+
 enum header {
 	EXTENSION = 0x00,
 	TRACE_INFO = 0x01,
 	TIMESTAMP = 0x02,
 	TRACE_ON = 0x04,
 	EXCEPTION = 0x06,
+	CYCLES_SHORT = 0x10,
 	ADDRESS_WITH_CONTEXT = 0x85,
 	ADDRESS_MATCH = 0x90,
 	ADDRESS_SHORT = 0x95,
@@ -31,6 +34,8 @@ enum {
 
 enum {
 	HISTORY_SIZE = 3,
+	RETURN_STACK_SIZE = 8,
+	CYCLE_THRESHOLD = 64,
 	MAX_HELD_ATOMS = 48,
 	MIN_ATOM_RUN = 3,
 	MAX_ATOM_RUN = 23,
@@ -43,6 +48,8 @@ struct etm {
 	uint64_t history[HISTORY_SIZE];
 	uint64_t timestamp, next_timestamp_at;
 	bool timestamp_known;
+	uint64_t returns[RETURN_STACK_SIZE]; /* the newest is first; 0 is none */
+	uint64_t next_cycles_at;
 
 	uint64_t atoms; /* the oldest is bit 0; 1 is E */
 	unsigned atom_count;
@@ -190,11 +197,40 @@ static void put_sync(struct etm *etm)
 	put_fill(output(etm), EXTENSION, ASYNC_ZEROS);
 	put_u8(output(etm), EXTENSION_ASYNC_END);
 	put_u8(output(etm), TRACE_INFO);
-	put_u8(output(etm), 1); /* only the info field follows, */
-	put_u8(output(etm), 0); /* and it enables nothing */
+	put_u8(output(etm), options.cycle_counts ? 9 : 1); /* the fields that follow */
+	put_u8(output(etm), options.cycle_counts);
+	if (options.cycle_counts)
+		put_u8(output(etm), CYCLE_THRESHOLD);
+	memset(etm->returns, 0, sizeof(etm->returns));
 	for (size_t i = 0; i < HISTORY_SIZE; i++)
 		etm->history[i] = 0;
 	etm->timestamp_known = false;
+}
+
+/* True if the return stack had the target, so that no address is traced. */
+static bool predict_return(struct etm *etm, const struct block *block, uint64_t ip)
+{
+	const size_t rest = sizeof(etm->returns) - sizeof(*etm->returns);
+	if (!options.return_stack || options.branch_broadcast)
+		return false;
+	if (block->end == END_CALL || block->end == END_INDIRECT_CALL) {
+		memmove(etm->returns + 1, etm->returns, rest);
+		etm->returns[0] = block->next_address;
+	}
+	if (block->end != END_RETURN || etm->returns[0] != ip)
+		return false;
+	memmove(etm->returns, etm->returns + 1, rest);
+	etm->returns[RETURN_STACK_SIZE - 1] = 0;
+	return true;
+}
+
+static void put_cycles(struct etm *etm, uint64_t time)
+{
+	if (!options.cycle_counts || time < etm->next_cycles_at)
+		return;
+	flush_atoms(etm);
+	put_u8(output(etm), CYCLES_SHORT | MIN(time - etm->next_cycles_at, 3));
+	etm->next_cycles_at = time + CYCLE_THRESHOLD;
 }
 
 static void etm_branch(struct encoder *encoder, const struct block *block, uint64_t ip,
@@ -203,7 +239,9 @@ static void etm_branch(struct encoder *encoder, const struct block *block, uint6
 	struct etm *etm = (struct etm *)encoder;
 	bool indirect = block->end == END_INDIRECT_JUMP || block->end == END_INDIRECT_CALL ||
 			block->end == END_RETURN;
-	add_atom(etm, block->end != END_CONDITIONAL || ip != block->next_address);
+	bool taken = block->end != END_CONDITIONAL || ip != block->next_address;
+	bool predicted = predict_return(etm, block, ip);
+	add_atom(etm, taken);
 
 	if (sync_is_due(etm) && (indirect || !options.sync_at_indirect)) {
 		/* For an indirect branch, the address after the sync is also its target. */
@@ -212,10 +250,11 @@ static void etm_branch(struct encoder *encoder, const struct block *block, uint6
 		put_timestamp(etm, time);
 		return;
 	}
-	if (indirect) {
+	if (indirect ? !predicted : options.branch_broadcast && taken && block->end != END_ISB) {
 		flush_atoms(etm);
 		put_address(etm, ip);
 	}
+	put_cycles(etm, time);
 	if (time >= etm->next_timestamp_at)
 		put_timestamp(etm, time);
 }
@@ -227,6 +266,7 @@ static void etm_enter_user(struct encoder *encoder, uint32_t tid, uint64_t ip, u
 		put_sync(etm);
 	encoder->restarted = false;
 	etm->tid = tid;
+	memset(etm->returns, 0, sizeof(etm->returns));
 	put_u8(output(etm), TRACE_ON);
 	put_address_with_context(etm, ip);
 	put_timestamp(etm, time);

@@ -6,16 +6,22 @@
 
 enum {
 	INFO_INTEL_PT = 1,
+	INFO_BTS = 2,
 	INFO_CORESIGHT = 3,
+	INFO_SPE = 4,
 	PT_OLDEST_WORDS = 10,
-	FUTURE_WORDS = 3, /* what --info long adds */
+	BTS_OTHER_WORDS = 5, /* no time conversion, and no snapshots */
+	FUTURE_WORDS = 3,    /* what --info long adds */
 };
 
 enum trcconfigr {
 	TRCCONFIGR_RES1 = 1 << 0,
+	TRCCONFIGR_BB = 1 << 3,
+	TRCCONFIGR_CCI = 1 << 4,
 	TRCCONFIGR_CID = 1 << 6,
 	TRCCONFIGR_VMID = 1 << 7,
 	TRCCONFIGR_TS = 1 << 11,
+	TRCCONFIGR_RS = 1 << 12,
 	TRCCONFIGR_VMIDOPT = 1 << 15,
 };
 
@@ -67,7 +73,9 @@ static uint64_t trcconfigr(void)
 		value |= TRCCONFIGR_CID;
 	if (options.context_ids == CONTEXT_IN_VMID)
 		value |= TRCCONFIGR_VMID | TRCCONFIGR_VMIDOPT;
-	return value;
+	return value | (options.branch_broadcast ? TRCCONFIGR_BB : 0) |
+	       (options.cycle_counts ? TRCCONFIGR_CCI : 0) |
+	       (options.return_stack ? TRCCONFIGR_RS : 0);
 }
 
 static void put_coresight_parameters(struct bytes *out, uint32_t cpu, const struct trace_unit *unit)
@@ -112,10 +120,20 @@ static void put_coresight_info(struct bytes *out)
 
 void put_auxtrace_info(struct bytes *out)
 {
-	put_u32(out, options.trace == TRACE_PT ? INFO_INTEL_PT : INFO_CORESIGHT);
+	static const uint32_t types[] = {
+		[TRACE_PT] = INFO_INTEL_PT, [TRACE_BTS] = INFO_BTS, [TRACE_SPE] = INFO_SPE
+	};
+	put_u32(out, types[options.unit] ?: INFO_CORESIGHT);
 	put_u32(out, 0);
-	if (options.trace == TRACE_PT)
+	if (options.unit == TRACE_PT) {
 		put_pt_info(out);
-	else
+	} else if (options.unit == TRACE_BTS) {
+		put_u64(out, TRACE_PMU_TYPE);
+		put_fill(out, 0, BTS_OTHER_WORDS * sizeof(uint64_t));
+	} else if (options.unit == TRACE_SPE) {
+		put_u64(out, TRACE_PMU_TYPE);
+		put_u64(out, !options.per_thread);
+	} else {
 		put_coresight_info(out);
+	}
 }

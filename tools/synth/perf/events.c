@@ -41,15 +41,23 @@ unsigned event_count(void)
 	return options.samples ? EVENT_SAMPLES + 1 : EVENT_SAMPLES;
 }
 
+static const struct {
+	const char *pmu, *event;
+} units[] = {
+	[TRACE_PT] = { "intel_pt", "intel_pt//u" },
+	[TRACE_BTS] = { "intel_bts", "intel_bts//u" },
+	[TRACE_SPE] = { "arm_spe_0", "arm_spe_0//u" },
+};
+
 const char *trace_pmu_name(void)
 {
-	return options.trace == TRACE_PT ? "intel_pt" : "cs_etm";
+	return units[options.unit].pmu ?: "cs_etm";
 }
 
 const char *event_name(enum event event)
 {
 	if (event == EVENT_TRACE)
-		return options.trace == TRACE_PT ? "intel_pt//u" : "cs_etm//u";
+		return units[options.unit].event ?: "cs_etm//u";
 	return event == EVENT_SIDEBAND ? "dummy:u" : "instructions:up";
 }
 
@@ -139,7 +147,10 @@ void put_event_attr(struct bytes *out, enum event event)
 		uint64_t type, config, period;
 	} kinds[] = {
 		[EVENT_TRACE] = { TRACE_PMU_TYPE,
-				  options.trace == TRACE_PT ? pt_config() : etm_config(), 1 },
+				  options.unit >= TRACE_BTS   ? 0
+				  : options.trace == TRACE_PT ? pt_config()
+							      : etm_config(),
+				  1 },
 		[EVENT_SIDEBAND] = { TYPE_SOFTWARE, SOFTWARE_DUMMY, 1 },
 		[EVENT_SAMPLES] = { TYPE_HARDWARE, HARDWARE_INSTRUCTIONS, options.samples },
 	};

@@ -97,7 +97,7 @@ static void put_compression(struct bytes *out)
 
 void put_feature(struct bytes *out, unsigned feature, const struct feature_facts *facts)
 {
-	bool x86 = options.trace == TRACE_PT;
+	bool x86 = traces_x86();
 	switch ((enum feature)feature) {
 	case FEATURE_BUILD_ID:
 		put_build_ids(out, facts->runs);

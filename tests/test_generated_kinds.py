@@ -1,0 +1,83 @@
+"""Generated BTS and SPE, and the optional features of Arm trace, against the truth and others."""
+
+import re
+
+import pytest
+
+from support.flow import Generated, assert_account_adds_up, nonzero, without_events
+from support.perf_tool import perf_script
+
+BUSY = "--cpus 2 --slice 5000 --sync-period 1024 --fragment 3000 --interrupts 700"
+
+
+@pytest.mark.parametrize("feature", ["--return-stack", "--branch-broadcast", "--cycle-counts"])
+@pytest.mark.parametrize("trace, options", [("trbe", ""), ("etr", BUSY)])
+def test_arm_features_stay_on_the_fast_engine(tmp_path, trace, options, feature):
+    capture = Generated(tmp_path, trace, f"{options} {feature}", ("sorter", "machine"))
+    capture.assert_exact()
+    stats = capture.stats()
+    assert (stats["instructions"], stats["trace_bytes"]["library"]) == (capture.kept, 0)
+    assert f"agree on {capture.kept:,} instructions" in capture.run("verify").stdout
+
+
+@pytest.mark.parametrize("options", ["", "--interrupts 50 --fragment 1000", "--fragment 1000000"])
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_bts_is_expanded_to_the_true_flow(tmp_path, options, jobs):
+    capture = Generated(tmp_path, "bts", options, ("sorter",))
+    (truth,) = capture.flows.values()
+    flow = capture.instructions("ip", "--jobs", jobs)
+    # No record follows what a thread runs after its last branch.
+    assert truth.startswith(flow) and truth[len(flow):].count("\n") < 10
+    stats = capture.stats("--jobs", jobs)
+    assert stats["instructions"] == flow.count("\n") and not nonzero(stats["gaps"])
+    assert_account_adds_up(stats)
+
+
+def test_bts_loses_what_follows_a_truncated_record(tmp_path):
+    capture = Generated(tmp_path, "bts", "--fragment 9000 --fault truncated:5", ("sorter",))
+    (truth,) = capture.flows.values()
+    pieces = re.split(r"# gap truncated.*\n", capture.instructions("ip"))
+    assert len(pieces) - 1 == capture.facts["aux_flags"]["truncated"] > 0
+    assert all(piece in truth for piece in pieces)
+
+
+def test_bts_with_other_code_is_noticed(tmp_path):
+    capture = Generated(tmp_path, "bts", "--no-build-ids", ("sorter",))
+    (tmp_path / "x86_64").mkdir()
+    (tmp_path / "x86_64/sorter").write_bytes((capture.symfs / "x86_64/machine").read_bytes())
+    capture.symfs, capture.status = tmp_path, None
+    assert capture.stats()["gaps"]["wrong_code"]
+
+
+def test_bts_branches_are_perfs(tmp_path):
+    capture = Generated(tmp_path, "bts", "--fragment 10000000 --drain 10000000", ("sorter",))
+    ours = [line.split()[1:] for line in
+            without_events(capture.decode("--fields", "kind,ip,to")).splitlines()
+            if not line.startswith(("begin", "syscall", "int"))]
+    theirs = [line.split()[::2] for line in
+              perf_script(capture, "--itrace=b", "-F", "ip,addr").splitlines()]
+    theirs = [pair for pair in theirs if len(pair[0]) < 16]
+    # perf leaves out the last record of a payload.
+    assert len(theirs) > 1000 and ours[:len(theirs)] == theirs and len(ours) - len(theirs) <= 1
+    assert f"bts  0x{ours[0][0]} -> 0x{ours[0][1]}" in capture.run("dump").stdout
+
+
+@pytest.mark.parametrize("options", ["", "--fragment 500"])
+def test_spe_samples_are_perfs(tmp_path, options):
+    capture = Generated(tmp_path, "spe", options, ("sorter",))
+    ours = re.findall(r"^# sample arm_spe .* address 0x(\w+) .* latency (\d+) operation branch",
+                      capture.decode(), re.M)
+    assert len(ours) == capture.stats()["reports"]["arm_spe"] > 100
+    assert {ip for ip, _ in ours} <= set(capture.flows[capture.tids[0]].split())
+    theirs = perf_script(capture, "--itrace=i1i", "-F", "ip,weight")
+    # perf 6.1 begins with a sample that is all zero.
+    pairs = [tuple(line.split()[::-1]) for line in theirs.splitlines()]
+    assert ours == [pair for pair in pairs if pair != ("0", "0")]
+
+
+def test_bts_threads_of_per_cpu_rings(tmp_path):
+    capture = Generated(tmp_path, "bts", "--cpus 2 --copies 3 --slice 9000", ("sorter",))
+    pieces = capture.pieces()
+    assert sum(part.count("\n") for parts in pieces.values() for part in parts) > (
+        0.99 * capture.facts["instructions"])
+    assert all(part in capture.flows[tid] for tid, parts in pieces.items() for part in parts)
