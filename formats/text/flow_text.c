@@ -73,7 +73,7 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 
 	if (unlikely(sink->calls) && !call_tree_render(sink->calls, piece, out))
 		return false;
-	if (unlikely(piece->type == SPAN_NOTE) && sink->calls &&
+	if (unlikely(piece->type == SPAN_NOTE || piece->type == SPAN_REPORT) && sink->calls &&
 	    !call_stacks_keep_note(&sink->calls->stacks, piece->context->tid))
 		return true;
 	if (unlikely(piece->type != SPAN_FLOW))
