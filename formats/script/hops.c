@@ -32,12 +32,16 @@ bool digest_make(struct digests *digests, const struct step *path, struct digest
 	}
 	if (!vec_reserve(&digests->hops, count))
 		return false;
-	*digest = (struct digest){ .path = *path, .first_hop = (uint32_t)digests->hops.count };
+	*digest = (struct digest){ .path = *path,
+				   .first_hop = digests->hops.count & INT32_MAX,
+				   .only_jumps = true };
 	for (const struct step *step = steps; step < steps + count; step++) {
 		digest->instructions += digests->graph->nodes[step->node].instructions;
 		if (step->kind && (digests->kinds >> step->kind & 1 || !step->to)) {
 			digests->hops.items[digests->hops.count++] = hop_of(digests->graph, step);
 			digest->hop_count++;
+			if (step->kind >= AUXFLOW_KIND_CALL || !step->to)
+				digest->only_jumps = false;
 		}
 	}
 	return true;

@@ -22,8 +22,9 @@ static inline struct hop hop_of(const struct graph *graph, const struct step *st
 
 struct digest {
 	struct step path;
-	uint32_t first_hop;
 	uint16_t hop_count, instructions;
+	uint32_t first_hop : 31;
+	bool only_jumps : 1; /* no hop changes the call stack or ends the trace */
 };
 
 enum {

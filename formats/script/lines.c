@@ -276,13 +276,13 @@ static char *put_branch_end(char *out, struct script_lines *lines, uint32_t fiel
 			    const struct row *row, uint64_t address)
 {
 	if (fields & SHOW_BRSTACK && !(fields & SHOW_DSO))
-		return put_hex(stpcpy(out, "0x"), address);
+		return put_hex_over(stpcpy(out, "0x"), address);
 
 	const struct place *place = place_of(lines, row, address);
 
 	if (fields & SHOW_BRSTACK || !(fields & SHOW_BRSTACKSYM))
-		out = put_hex(stpcpy(out, "0x"),
-			      fields & SHOW_BRSTACK ? address : place->file_offset);
+		out = put_hex_over(stpcpy(out, "0x"),
+				   fields & SHOW_BRSTACK ? address : place->file_offset);
 	else
 		out = put_symbol(out, lines, place, true);
 	return fields & SHOW_DSO ? put_file(out, lines, place) : out;
@@ -296,13 +296,13 @@ static char *put_last_branches(char *out, struct script_lines *lines, uint32_t f
 	const char *usual_flags = is_arm ? "/P/-/-/0/ " : "/-/-/-/0/ ";
 
 	for (size_t i = event->branch_count; i--;) {
-		const struct past_branch *branch = &event->branches[i];
+		const struct hop *branch = &event->branches[i];
 
 		if (!by_name)
 			*out++ = ' ';
 		out = put_branch_end(out, lines, fields, &event->row, branch->from);
 		out = put_branch_end(stpcpy(out, "/"), lines, fields, &event->row, branch->to);
-		out = mempcpy(out, branch->aborted ? "/-/-/A/0/ " : usual_flags,
+		out = mempcpy(out, branch->kind == AUXFLOW_KIND_ABORT ? "/-/-/A/0/ " : usual_flags,
 			      sizeof "/-/-/-/0/");
 	}
 	return out;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/script/cycles.h"
+#include "formats/script/hops.h"
 #include "formats/script/origin.h"
 #include "formats/script/places.h"
 #include "formats/text/line_writer.h"
@@ -19,11 +20,6 @@ struct script_lines *script_lines_create(const struct script_style *style,
 					 struct perf_symbols *symbols);
 void script_lines_destroy(struct script_lines *lines);
 
-struct past_branch {
-	uint64_t from, to;
-	bool aborted;
-};
-
 /* What perf calls a sample. Each list has its newest entry last. */
 struct script_event {
 	const char *name;
@@ -37,7 +33,7 @@ struct script_event {
 	const uint64_t *callers;
 	size_t caller_count;
 	bool has_chain;
-	const struct past_branch *branches;
+	const struct hop *branches;
 	size_t branch_count;
 };
 

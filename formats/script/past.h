@@ -4,26 +4,30 @@
  */
 #pragma once
 
-#include "formats/script/hops.h"
 #include "formats/script/lines.h"
 
 /* All zero is an empty one. */
 struct past {
 	VEC(uint64_t) callers;
-	VEC(struct past_branch) branches; /* at least the last MAX_HISTORY */
+	VEC(struct hop) branches; /* at least the last MAX_HISTORY */
 };
 
 /* These two give false when out of memory. */
 bool past_follow_calls(struct past *past, const struct hop *hop);
 
-static inline bool past_add_branch(struct past *past, struct past_branch branch)
+static inline bool past_add_branches(struct past *past, const struct hop *hops, size_t count)
 {
-	if (unlikely(past->branches.count == (size_t)4 * MAX_HISTORY)) {
-		memcpy(past->branches.items, past->branches.items + (size_t)3 * MAX_HISTORY,
-		       MAX_HISTORY * sizeof branch);
+	if (unlikely(past->branches.count >= (size_t)2 * MAX_HISTORY)) {
+		memcpy(past->branches.items,
+		       past->branches.items + past->branches.count - MAX_HISTORY,
+		       MAX_HISTORY * sizeof *hops);
 		past->branches.count = MAX_HISTORY;
 	}
-	return vec_push(&past->branches, branch);
+	if (!vec_reserve(&past->branches, count + 1))
+		return false;
+	memcpy(past->branches.items + past->branches.count, hops, count * sizeof *hops);
+	past->branches.count += count;
+	return true;
 }
 
 /* Give @event as much of the past as @itrace asks for. */

@@ -295,20 +295,21 @@ static bool write_samples(const struct turn *turn, const struct step *step, uint
 	return true;
 }
 
+ALWAYS_INLINE bool remember_hops(const struct turn *turn, const struct hop *hops, size_t count)
+{
+	return !turn->replay->style->request.itrace.last_branches ||
+	       past_add_branches(turn->past, hops, count);
+}
+
 ALWAYS_INLINE bool follow_hop(const struct turn *turn, const struct hop *hop, bool writes)
 {
 	struct replay *replay = turn->replay;
-	const struct itrace *itrace = &replay->style->request.itrace;
 
 	if (unlikely(!hop->to))
 		turn->stream->clock.is_running = turn->stream->cycles.is_tracing = false;
 	else if (unlikely(hop->kind == AUXFLOW_KIND_BEGIN))
 		turn->stream->cycles.is_tracing = true;
 	if (replay->follows_calls && !past_follow_calls(turn->past, hop))
-		return false;
-	if (itrace->last_branches &&
-	    !past_add_branch(turn->past, (struct past_branch){ hop->from, hop->to,
-							       hop->kind == AUXFLOW_KIND_ABORT }))
 		return false;
 	return !writes || !style_shows_branch(replay->style, hop->kind, hop->to) ||
 	       is_skipped(replay) || write_branch(turn, hop);
@@ -343,7 +344,7 @@ static bool follow_step(const struct turn *turn, const struct step *step)
 	else if (!write_samples(turn, step, left))
 		return false;
 	return step->kind == AUXFLOW_KIND_NONE || step->kind > AUXFLOW_KIND_ABORT ||
-	       follow_hop(turn, &hop, true);
+	       (remember_hops(turn, &hop, 1) && follow_hop(turn, &hop, true));
 }
 
 static NOINLINE bool follow_each_step(const struct turn *turn, const struct step *path)
@@ -387,8 +388,11 @@ ALWAYS_INLINE bool follow_path(const struct turn *turn, const struct step *path)
 	bool shows_branches = turn->replay->style->request.itrace.branches;
 	bool writes = shows_branches && (turn->replay->indents || turn->replay->to_skip);
 	const struct hop *hop = digests->hops.items + digest->first_hop;
+	const struct hop *end = digest->only_jumps && !writes ? hop : hop + digest->hop_count;
 
-	for (const struct hop *end = hop + digest->hop_count; hop < end; hop++)
+	if (!remember_hops(turn, hop, digest->hop_count))
+		return false;
+	for (; hop < end; hop++)
 		if (!follow_hop(turn, hop, writes))
 			return false;
 	return writes || !shows_branches || copy_path(turn, path);

@@ -26,6 +26,29 @@ static inline char *put_hex(char *out, uint64_t value)
 	return out + digits;
 }
 
+/* The same without a loop over the digits, but it writes 16 bytes however few they are. */
+static inline char *put_hex_over(char *out, uint64_t value)
+{
+	unsigned digits = hex_digits(value);
+
+	value <<= 64 - 4 * digits;
+	for (size_t half = 0; half < 2; half++, value <<= 32) {
+		uint64_t spread = value >> 32;
+
+		spread = (spread | spread << 16) & UINT64_C(0x0000ffff0000ffff);
+		spread = (spread | spread << 8) & UINT64_C(0x00ff00ff00ff00ff);
+		spread = (spread | spread << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+
+		uint64_t letters =
+			(spread + UINT64_C(0x0606060606060606)) >> 4 & UINT64_C(0x0101010101010101);
+		uint64_t text = __builtin_bswap64(spread + UINT64_C(0x3030303030303030) +
+						  letters * ('a' - '0' - 10));
+
+		memcpy(out + half * sizeof text, &text, sizeof text);
+	}
+	return out + digits;
+}
+
 static inline char *put_decimal(char *out, int64_t value)
 {
 	char digits[LONGEST_NUMBER], *first = digits + sizeof digits;
