@@ -210,6 +210,10 @@ NOINLINE struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *c
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
 
+	/* ERETU and ERETS, which Zydis 4.0 lacks. */
+	if (available >= 4 && (code[0] | 1) == 0xf3 && code[1] == 0x0f && code[2] == 0x01 &&
+	    code[3] == 0xca)
+		return branch(4, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0);
 	x86_init_zydis(&decoder, isa);
 
 	ZyanStatus status =

@@ -74,7 +74,7 @@ class Capture:
 
 
 def architecture(trace: str) -> str:
-    return "x86_64" if trace == "pt" else "aarch64"
+    return "x86_64" if trace in ("pt", "bts") else "aarch64"
 
 
 def digest(*parts: object) -> str:
@@ -108,10 +108,10 @@ class Workshop:
         traces = {None: ("pt", "etr", "trbe"), True: ("pt",), False: ("etr", "trbe")}[pt]
         if self._outside:
             return self._take(self._outside, traces)
-        return self._make_all([recipe for recipe in LARGE if recipe.trace in traces])
+        return self.make_all([recipe for recipe in LARGE if recipe.trace in traces])
 
     def shapes(self) -> Iterator[Capture]:
-        return self._make_all(SHAPES)
+        return self.make_all(SHAPES)
 
     def streams(self, gigabytes: float) -> Iterator[Capture]:
         """One thread on one CPU, running the same program over and over."""
@@ -146,7 +146,7 @@ class Workshop:
                     yield Capture(path.stem, path, folder / ("x86" if trace == "pt" else "arm64"),
                                   truth[path.stem]["instructions"])
 
-    def _make_all(self, recipes: Sequence[Recipe]) -> Iterator[Capture]:
+    def make_all(self, recipes: Sequence[Recipe]) -> Iterator[Capture]:
         for recipe in recipes:
             name = f"{recipe.trace}-{recipe.name}"
             if self._only in name:

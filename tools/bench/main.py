@@ -12,12 +12,13 @@ from pathlib import Path
 
 from captures import ROOT, Workshop
 from export_rows import EXPORT_ROWS
+from kind_rows import KIND_ROWS
 from measure import BenchError, output_of
 from rows import ROWS as DECODE_ROWS
 from script_rows import SCRIPT_ROWS
 from table import Result, Row, print_figure, print_summary
 
-ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS
+ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
