@@ -15,6 +15,8 @@ from support.flow import (
 )
 
 SEEDS = range(*map(int, os.environ.get("AUXFLOW_SEEDS", "0:24").split(":")))
+# These cut off a thread's switch records, and the AUX records of a shared sink.
+RARE_CUTS = [132, 235]
 FRAME_SIZE, NO_PACKET = 16, b"\x05"
 ANY_DRIVER = ["truncated", "collision", "empty", "empty-unflagged", "no-payload", "no-record"]
 # PT's PARTIAL is left out: its gap stands for holes anywhere in the fragment.
@@ -74,7 +76,7 @@ def test_dropped_and_flagged_fragments(tmp_path, seed):
     assert_true_with_holes(capture)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_CUTS}))
 def test_cut_at_any_byte(tmp_path, seed):
     chance = random.Random(-1 - seed)
     capture = generate(tmp_path, chance, chance.randrange(2))

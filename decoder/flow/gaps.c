@@ -38,6 +38,7 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 {
 	uint64_t last_arrival = gap.end_time ? gap.end_time : UINT64_MAX;
 	size_t before = batch->gaps.count;
+	bool has_own_thread = gap.tid == AUXFLOW_UNKNOWN;
 	struct gap part = gap;
 
 	/* After a wrap the source runs on at once. Other losses last until someone makes room. */
@@ -51,6 +52,7 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 		if (slice->tid != AUXFLOW_UNKNOWN && slice->tid != gap.tid &&
 		    !keeper->every_thread_traced && !history_has_code(keeper->history, slice->tid))
 			continue;
+		has_own_thread |= slice->tid == gap.tid || slice->tid == AUXFLOW_UNKNOWN;
 		part.tid = slice->tid;
 		part.moment = part.start.time = MAX(gap.start.time, slice->begin);
 		part.start.order = MAX(gap.start.order, MIN(part.start.time, end.order - 1));
@@ -60,7 +62,11 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 		if (resumes)
 			break;
 	}
-	return batch->gaps.count > before || add(keeper, &gap, batch);
+	if (batch->gaps.count == before)
+		return add(keeper, &gap, batch);
+	/* The trace knows of a thread that the switch records lack, so they may lack others. */
+	gap.tid = AUXFLOW_UNKNOWN;
+	return has_own_thread || add(keeper, &gap, batch);
 }
 
 /* A loss on a CPU, which hit whoever ran there. */

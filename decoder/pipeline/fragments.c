@@ -194,7 +194,7 @@ static bool check_filler(const struct extent *extent, uint64_t begin, uint64_t e
 
 /*
  * The fragments of a shared sink are put in order by their records. Where a LOST record stands for
- * those, it dates the bytes. False if several do, for then their order is not known.
+ * those, it dates the bytes. False if none or several do, for then their order is not known.
  */
 static bool date_unnamed(struct cutter *cutter)
 {
@@ -207,7 +207,7 @@ static bool date_unnamed(struct cutter *cutter)
 		end++;
 	if (end > next)
 		cutter->like.until = MAX(cutter->like.from, cutter->lost->items[next]->moment);
-	return end - next <= 1;
+	return end - next == 1;
 }
 
 /* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
