@@ -10,7 +10,8 @@
  * Also compile the function with AVX2 and BMI2, and choose at run time. The sanitizers cannot start
  * under that choice, so their builds test the portable version.
  */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
+	!defined(__SANITIZE_THREAD__)
 #define FOR_NEWER_CPUS __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define FOR_NEWER_CPUS NOINLINE

@@ -5,21 +5,22 @@
 #include "decoder/capture/capture.h"
 
 /* X(identifier, name) */
-#define ETM_PACKETS(X)                                                                            \
-	X(BAD, "bad")                                                                             \
-	X(CUT, "cut")                                                                             \
-	X(PADDING, "padding") X(SYNC, "A-sync") X(INFO, "trace info") X(TRACE_ON, "trace on")     \
-		X(OVERFLOW, "overflow") X(DISCARD, "discard") X(TIMESTAMP, "timestamp") X(        \
-			CONTEXT, "context") X(ADDRESS, "address") X(ATOMS, "atoms")               \
-			X(EXCEPTION, "exception") X(SOURCE, "source address") X(Q, "Q") X(        \
-				TRANSACTION_START, "transaction start") X(TRANSACTION_COMMIT,     \
-									  "transaction commit")   \
-				X(TRANSACTION_FAIL, "transaction fail") X(RESET, "PE reset") X(   \
-					CYCLES, "cycle count") X(COMMIT, "commit") X(CANCEL,      \
-										     "cancel")    \
-					X(EXCEPTION_RETURN, "exception return") X(EVENT, "event") \
-						X(MARKER, "timestamp marker")                     \
-							X(INSTRUMENTATION, "instrumentation")
+/* clang-format off */
+#define ETM_PACKETS(X) \
+	X(BAD, "bad") X(CUT, "cut") \
+	X(PADDING, "padding") X(SYNC, "A-sync") \
+	X(INFO, "trace info") X(TRACE_ON, "trace on") \
+	X(OVERFLOW, "overflow") X(DISCARD, "discard") \
+	X(TIMESTAMP, "timestamp") X(CONTEXT, "context") \
+	X(ADDRESS, "address") X(ATOMS, "atoms") \
+	X(EXCEPTION, "exception") X(SOURCE, "source address") \
+	X(Q, "Q") X(TRANSACTION_START, "transaction start") \
+	X(TRANSACTION_COMMIT, "transaction commit") X(TRANSACTION_FAIL, "transaction fail") \
+	X(RESET, "PE reset") X(CYCLES, "cycle count") \
+	X(COMMIT, "commit") X(CANCEL, "cancel") \
+	X(EXCEPTION_RETURN, "exception return") X(EVENT, "event") \
+	X(MARKER, "timestamp marker") X(INSTRUMENTATION, "instrumentation")
+/* clang-format on */
 
 enum etm_type {
 #define X(identifier, name) ETM_##identifier,
