@@ -113,7 +113,8 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 	if ((capture || fail_memory(error)) && adopt(&ours, sizeof ours, input, error) &&
 	    read_input(&capture->recorded, path, &ours, error) &&
 	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
-	    layout_init(&capture->layout, &capture->recorded, &capture->history, error))
+	    layout_init(&capture->layout, &capture->recorded, &capture->history, error) &&
+	    settle_clock(capture, error))
 		return capture;
 	auxflow_close(capture);
 	return NULL;

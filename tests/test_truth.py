@@ -45,6 +45,7 @@ ARM_ONLY = [
     f"{BUSY} --hw-id 0",
     f"{BUSY} --hw-id 1 --sink-cpus 1",
     f"{BUSY} --ts-source 0",
+    f"{BUSY} --ts-source 2",
     "--context-ids none",
 ]
 CASES = (

@@ -382,7 +382,7 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 		made = finish_track(&splitter, &layout->tracks.items[i]) &&
 		       add_streams(&splitter, &layout->tracks.items[i], &splitter.origins.items[i]);
 	find_clocks(layout, capture);
-	made = made && number_bytes(layout) && place_notes(layout, capture, history);
+	made = made && number_bytes(layout) && list_notes(layout, capture, history);
 
 	int cause = errno;
 

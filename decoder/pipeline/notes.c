@@ -10,8 +10,7 @@ static int compare_notes(const void *left, const void *right)
 				      : COMPARE(a->switch_out, b->switch_out);
 }
 
-static bool list_notes(struct layout *layout, const struct capture *capture,
-		       const struct history *history)
+bool list_notes(struct layout *layout, const struct capture *capture, const struct history *history)
 {
 	/* CPU-wide switch records also name every thread that was not traced. */
 	vec_foreach (record, &capture->sideband)
@@ -76,14 +75,11 @@ static void give_to_fragments(struct track *track, const struct note *notes)
 	}
 }
 
-bool place_notes(struct layout *layout, const struct capture *capture,
-		 const struct history *history)
+bool place_notes(struct layout *layout)
 {
 	struct index_map index = { 0 };
 
-	if (!list_notes(layout, capture, history))
-		return false;
-	if (layout->common_clock || !layout->streams.count)
+	if (!layout->streams.count)
 		return true;
 
 	bool placed = index_streams(layout, &index) && give_to_tracks(layout, &index);

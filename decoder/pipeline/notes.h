@@ -3,9 +3,12 @@
 
 #include "decoder/pipeline/layout.h"
 
+/* False when out of memory. */
+bool list_notes(struct layout *layout, const struct capture *capture,
+		const struct history *history);
+
 /*
- * List them in the layout. If the trace shares no clock with them, each also goes before the first
- * fragment of its CPU or thread that ended after it. False when out of memory.
+ * For trace that shares no clock with the notes: each goes before the first fragment of its CPU or
+ * thread that ended after it. False when out of memory.
  */
-bool place_notes(struct layout *layout, const struct capture *capture,
-		 const struct history *history);
+bool place_notes(struct layout *layout);

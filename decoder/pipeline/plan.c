@@ -133,8 +133,7 @@ bool planner_finds_time(struct planner *planner)
 	return false;
 }
 
-/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
-static bool clocks_agree(struct planner *planner)
+bool planner_clocks_agree(struct planner *planner)
 {
 	const struct history *history = planner->setup.flow.history;
 
@@ -201,7 +200,7 @@ static bool may_hold_thread(struct planner *planner, const struct stream *stream
 	for (const struct fragment *at = stretch->first; at <= stretch->last; at++)
 		if (at->is_loss)
 			return true;
-	if (flow->common_clock && clocks_agree(planner)) {
+	if (flow->common_clock) {
 		from = MAX(from, stretch->first_time);
 		until = stretch->last_time ? stretch->last_time + SLICE_MARGIN_NANOSECONDS : until;
 	}

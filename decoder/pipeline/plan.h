@@ -45,6 +45,9 @@ void planner_deinit(struct planner *planner);
 /* Whether the timestamps that the trace was set up for are really there. */
 bool planner_finds_time(struct planner *planner);
 
+/* Whether the first timestamp falls where the sideband expects trace. */
+bool planner_clocks_agree(struct planner *planner);
+
 static inline const unit_list *planner_units(const struct planner *planner,
 					     const struct stream *stream)
 {

@@ -3,6 +3,7 @@
 #include "decoder/pipeline/census.h"
 #include "decoder/pipeline/inside.h"
 #include "decoder/pipeline/last.h"
+#include "decoder/pipeline/notes.h"
 #include "decoder/pipeline/scheduler.h"
 #include "decoder/pipeline/summary.h"
 #include "decoder/pt/libipt_engine.h"
@@ -55,9 +56,8 @@ static bool check(const struct auxflow_capture *capture, const struct auxflow_op
 	return true;
 }
 
-bool run_init(struct run *run, const struct auxflow_capture *capture,
-	      const struct auxflow_options *options, enum detail detail,
-	      struct auxflow_error *error)
+static void describe_run(struct run *run, const struct auxflow_capture *capture,
+			 const struct auxflow_options *options, enum detail detail)
 {
 	const struct layout *layout = &capture->layout;
 
@@ -74,13 +74,28 @@ bool run_init(struct run *run, const struct auxflow_capture *capture,
 				     .engine = options->engine,
 				     .streams = layout->streams.items,
 				     .stream_count = layout->streams.count } };
-	if (!check(capture, options, detail, error))
-		return false;
+}
+
+static bool start_planner(struct run *run, const struct auxflow_capture *capture,
+			  struct auxflow_error *error)
+{
 	if (capture->recorded.pmu == PMU_CORESIGHT && !(run->setup.frames = frame_cache_create()))
 		return fail_memory(error);
-	planner_init(&run->planner, layout, &run->setup, error);
+	planner_init(&run->planner, &capture->layout, &run->setup, error);
+	return !run->planner.failed;
+}
+
+bool run_init(struct run *run, const struct auxflow_capture *capture,
+	      const struct auxflow_options *options, enum detail detail,
+	      struct auxflow_error *error)
+{
+	const struct layout *layout = &capture->layout;
+
+	describe_run(run, capture, options, detail);
+	if (!check(capture, options, detail, error) || !start_planner(run, capture, error))
+		return false;
 	/* Some Arm systems have no working timestamp source, and then all timestamps are 0. */
-	if (!run->planner.failed && layout->has_time && !layout->common_clock)
+	if (layout->has_time && !layout->common_clock)
 		run->setup.flow.merged_by_time = planner_finds_time(&run->planner);
 	return !run->planner.failed;
 }
@@ -90,6 +105,28 @@ void run_deinit(struct run *run)
 	plan_free(&run->planned);
 	planner_deinit(&run->planner);
 	frame_cache_destroy(run->setup.frames);
+}
+
+bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error)
+{
+	struct layout *layout = &capture->layout;
+
+	/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
+	if (capture->recorded.pmu == PMU_CORESIGHT && layout->common_clock) {
+		const struct auxflow_options options = { .jobs = 1 };
+		struct run run;
+
+		describe_run(&run, capture, &options, DETAIL_NONE);
+
+		bool probed = start_planner(&run, capture, error);
+
+		layout->common_clock = probed && planner_clocks_agree(&run.planner);
+		probed = probed && !run.planner.failed;
+		run_deinit(&run);
+		if (!probed)
+			return false;
+	}
+	return layout->common_clock || place_notes(layout) || fail_memory(error);
 }
 
 static bool check_formats(const struct auxflow_capture *capture, struct auxflow_error *error)

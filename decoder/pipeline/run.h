@@ -11,6 +11,9 @@ struct auxflow_capture {
 	struct layout layout;
 };
 
+/* The last step of opening: find out whether trace and sideband share a clock. */
+bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error);
+
 struct run {
 	struct segment_setup setup;
 	struct planner planner;

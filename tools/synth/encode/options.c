@@ -88,7 +88,8 @@ static const struct option_spec specs[] = {
 	{ "split-packets", NULL, "PT: fragments may end inside a packet", AS_FLAG(split_packets) },
 
 	{ "context-ids", "cid|vmid|none", "Arm: where the tid is", AS_CHOICE(context_ids) },
-	{ "ts-source", "0|1", "Arm: 1 if timestamps are perf's clock", AS_NUMBER(ts_source, 0, 1) },
+	{ "ts-source", "0|1|2", "Arm: 1 if timestamps are perf's clock, 2 if falsely said to be",
+	  AS_NUMBER(ts_source, 0, 2) },
 	{ "hw-id", "none|0|1", "Arm: HW_ID records of this minor version", AS_CHOICE(hw_id) },
 	{ "sink-cpus", "N", "Arm: CPUs for each ETR (all)", AS_NUMBER(sink_cpus, 1, 1024) },
 	{ "sync-at-indirect", NULL, "Arm: sync only between an atom and its address",

@@ -170,7 +170,7 @@ static void put_timestamp(struct etm *etm, uint64_t time)
 	if (options.no_timing)
 		return;
 	/* Without ts_source, the counter has a rate and an origin that perf does not know. */
-	uint64_t value = options.ts_source ? time : time / 3 + BIT(50);
+	uint64_t value = options.ts_source == 1 ? time : time / 3 + BIT(50);
 	uint64_t changed = etm->timestamp_known ? value ^ etm->timestamp : UINT64_MAX;
 	etm->timestamp = value;
 	etm->timestamp_known = true;

@@ -91,7 +91,7 @@ static void put_coresight_parameters(struct bytes *out, uint32_t cpu, const stru
 	if (unit->devarch)
 		put_u64(out, unit->devarch);
 	if (options.info != INFO_SHORT)
-		put_u64(out, options.ts_source);
+		put_u64(out, options.ts_source != 0);
 	put_future_words(out);
 }
 
