@@ -17,6 +17,10 @@ def test_arm_features_stay_on_the_fast_engine(tmp_path, trace, options, feature)
     capture.assert_exact()
     stats = capture.stats()
     assert (stats["instructions"], stats["trace_bytes"]["library"]) == (capture.kept, 0)
+    if feature == "--cycle-counts":
+        # The generator's CPU runs one instruction in each cycle, and rounds the counts down.
+        assert 1 <= stats["timed_instructions"] / stats["cycles"] < 1.3
+        assert capture.stats("--jobs", 1) == capture.stats("--jobs", 3)
     assert f"agree on {capture.kept:,} instructions" in capture.run("verify").stdout
 
 

@@ -75,7 +75,7 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 	opencsd_feed(decoder->library, decoder->sync_position, sync,
 		     position - decoder->sync_position);
 	speculation_clear(&decoder->speculation);
-	decoder->following = decoder->begins = false;
+	decoder->following = decoder->begins = decoder->counts_cycles = false;
 }
 
 static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet *packet,
@@ -151,6 +151,7 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 	} else {
 		etm_finish_at(decoder, packet->address);
 	}
+	etm_report_cycles(decoder);
 	segment_claim(segment, decoder->sync_position);
 }
 
@@ -286,6 +287,7 @@ static void end_run(struct segment *segment)
 
 	take_back(decoder);
 	etm_catch_up(decoder);
+	etm_report_cycles(decoder);
 }
 
 static void deinit(struct segment *segment)

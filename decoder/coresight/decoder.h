@@ -37,6 +37,10 @@ struct etm_decoder {
 	uint64_t pending_q;
 	enum auxflow_cause stack_lost_to;
 
+	/* Since the first cycle count of this stretch of flow, which only marks its start. */
+	bool counts_cycles;
+	uint64_t cycles, first_instruction;
+
 	int32_t tid;
 	bool time_is_stale; /* tracing may have been off since the last timestamp */
 
@@ -54,6 +58,8 @@ static inline struct walker *etm_walker(struct etm_decoder *decoder)
 void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet);
 /* The flow so far ends at @address, which a packet gave. */
 void etm_finish_at(struct etm_decoder *decoder, uint64_t address);
+/* The stretch of flow ends here. */
+void etm_report_cycles(struct etm_decoder *decoder);
 /* Use up the atoms. False if the flow is not being followed, or no longer is. */
 bool etm_catch_up(struct etm_decoder *decoder);
 bool etm_check_walk(struct etm_decoder *decoder, enum walk_result result);

@@ -10,7 +10,7 @@ void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lo
 {
 	walker_leave(etm_walker(decoder));
 	etm_walker(decoder)->cursor.depth = 0;
-	decoder->following = decoder->has_pending_q = false;
+	decoder->following = decoder->has_pending_q = decoder->counts_cycles = false;
 	decoder->stack_lost_to = stack_lost_to;
 }
 
@@ -195,6 +195,26 @@ static void apply_source(struct etm_decoder *decoder, uint64_t source)
 	add_atoms(decoder, 1, 1);
 }
 
+/* The first count may reach back to before the flow was traced. */
+static void apply_cycles(struct etm_decoder *decoder, uint64_t cycles)
+{
+	if (decoder->counts_cycles) {
+		decoder->cycles += cycles;
+	} else if (etm_catch_up(decoder)) {
+		decoder->counts_cycles = true;
+		decoder->cycles = 0;
+		decoder->first_instruction = etm_walker(decoder)->cursor.instructions;
+	}
+}
+
+void etm_report_cycles(struct etm_decoder *decoder)
+{
+	if (decoder->counts_cycles && etm_catch_up(decoder))
+		tracker_report_cycles(&decoder->segment->tracker, decoder->cycles,
+				      decoder->first_instruction);
+	decoder->counts_cycles = false;
+}
+
 static void apply_break(struct etm_decoder *decoder, enum auxflow_kind kind)
 {
 	struct walker *walker = etm_walker(decoder);
@@ -202,6 +222,7 @@ static void apply_break(struct etm_decoder *decoder, enum auxflow_kind kind)
 
 	if (was_followed && (!decoder->expects_address || kind == AUXFLOW_KIND_ABORT))
 		tracker_event(&decoder->segment->tracker, walker_address(walker), kind);
+	etm_report_cycles(decoder);
 	etm_stop_following(decoder, AUXFLOW_CAUSE_WRONG_CODE);
 	segment_resume(decoder->segment);
 	decoder->begins = decoder->time_is_stale = true;
@@ -230,6 +251,9 @@ void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet)
 		decoder->pending_q = packet->value;
 		if (packet->has_address)
 			apply_address(decoder, packet);
+		break;
+	case ETM_CYCLES:
+		apply_cycles(decoder, packet->value);
 		break;
 	case ETM_TIMESTAMP:
 		etm_catch_up(decoder);

@@ -60,6 +60,11 @@ ALWAYS_INLINE enum walk_result run(struct etm_decoder *decoder, const uint8_t *l
 			size = LONGEST_ADDRESS;
 		} else if ((header & ~0xfU) == HEADER_TINY_CYCLE_COUNT ||
 			   (header & ~1U) == HEADER_SHORT_CYCLE_COUNT) {
+			if (unlikely(!decoder->counts_cycles))
+				break;
+			decoder->cycles +=
+				decoder->reader.cycle_threshold +
+				(header < HEADER_TINY_CYCLE_COUNT ? at[1] & 15U : header & 3);
 			at += header < HEADER_TINY_CYCLE_COUNT ? 2 : 1;
 			continue;
 		} else {

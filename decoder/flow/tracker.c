@@ -250,6 +250,18 @@ void tracker_report(struct tracker *tracker, const struct trace_report *report, 
 	tracker->context_is_in_batch = false;
 }
 
+void tracker_report_cycles(struct tracker *tracker, uint64_t cycles, uint64_t first_instruction)
+{
+	uint64_t instructions = tracker->walker.cursor.instructions - first_instruction;
+
+	if (cycles && instructions)
+		tracker_report(tracker,
+			       &(struct trace_report){ .type = AUXFLOW_REPORT_CYCLES,
+						       .value = cycles,
+						       .data = instructions },
+			       false);
+}
+
 void tracker_gap(struct tracker *tracker, struct gap *gap)
 {
 	tracker_end_span(tracker);

@@ -88,5 +88,7 @@ void tracker_mark(struct tracker *tracker, enum mark mark, uint64_t ip, uint64_t
 void tracker_note(struct tracker *tracker, const struct note *notes, uint32_t index);
 /* It @ends_gap where there is no flow that could. */
 void tracker_report(struct tracker *tracker, const struct trace_report *report, bool ends_gap);
+/* The flow took @cycles since the walker's count of instructions was @first_instruction. */
+void tracker_report_cycles(struct tracker *tracker, uint64_t cycles, uint64_t first_instruction);
 /* Fills in the start of @gap. */
 void tracker_gap(struct tracker *tracker, struct gap *gap);

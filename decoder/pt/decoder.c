@@ -184,7 +184,7 @@ static void seek_psb(struct pt_decoder *decoder)
 {
 	struct window *window = &decoder->segment->window;
 	const uint8_t *found =
-		pt_find_psb(window->at, MIN(window->limit + 2 * PSB_SIZE, window->end));
+		pt_find_psb(window->at, MIN(window->limit + (size_t)2 * PSB_SIZE, window->end));
 	const uint8_t *until = found && found < window->limit ? found : window->limit;
 	segment_skip(decoder->segment, until);
 	if (until == found)

@@ -227,14 +227,8 @@ void pt_start_cycles(struct pt_decoder *decoder)
 
 void pt_report_cycles(struct pt_decoder *decoder)
 {
-	uint64_t cycles = decoder->clock.cycles - decoder->reports.first_cycle;
-	uint64_t instructions =
-		pt_walker(decoder)->cursor.instructions - decoder->reports.first_instruction;
-
-	if (decoder->state == PT_FOLLOWING && cycles && instructions)
-		tracker_report(&decoder->segment->tracker,
-			       &(struct trace_report){ .type = AUXFLOW_REPORT_CYCLES,
-						       .value = cycles,
-						       .data = instructions },
-			       false);
+	if (decoder->state == PT_FOLLOWING)
+		tracker_report_cycles(&decoder->segment->tracker,
+				      decoder->clock.cycles - decoder->reports.first_cycle,
+				      decoder->reports.first_instruction);
 }

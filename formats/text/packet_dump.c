@@ -60,7 +60,7 @@ static size_t print_bytes(const uint8_t *at, const uint8_t *end, FILE *out)
 
 static const uint8_t *find_sync(const struct window *window)
 {
-	const uint8_t *end = MIN(window->limit + 2 * PSB_SIZE, window->end);
+	const uint8_t *end = MIN(window->limit + (size_t)2 * PSB_SIZE, window->end);
 
 	if (window->stream->kind == STREAM_PT)
 		return pt_find_psb(window->at, end);
@@ -126,7 +126,8 @@ static bool advance(struct window *window)
 {
 	while (window->at >= window->limit && window_advance(window, false))
 		continue;
-	return window->at < window->limit && window_position(window, window->at) < window->unit_end;
+	return window->at && window->at < window->limit &&
+	       window_position(window, window->at) < window->unit_end;
 }
 
 static bool list_stream(struct dumper *dumper, const struct stream *stream, uint32_t first,
