@@ -6,6 +6,11 @@ struct lister {
 	struct index_map by_symbol; /* or by image, for code without one */
 	struct index_map source_by_image;
 	const struct history *history;
+	/* Nodes are numbered as they first ran, so most lie in the same function as the last. */
+	struct {
+		uint32_t region, index;
+		uint64_t begin, end; /* file offsets */
+	} last;
 };
 
 static bool add(struct lister *lister, const struct code_source *source,
@@ -14,11 +19,12 @@ static bool add(struct lister *lister, const struct code_source *source,
 	uintptr_t key = symbol ? (uintptr_t)symbol : (uintptr_t)source->image;
 	uint32_t index = index_map_get(&lister->by_symbol, key);
 
+	lister->last.index = index != NO_INDEX ? index : (uint32_t)lister->functions->count;
 	if (index != NO_INDEX) {
 		lister->functions->items[index].instructions += instructions;
 		return true;
 	}
-	return index_map_put(&lister->by_symbol, key, (uint32_t)lister->functions->count) &&
+	return index_map_put(&lister->by_symbol, key, lister->last.index) &&
 	       vec_push(lister->functions,
 			(struct auxflow_function){ symbol ? symbol_name(symbol, source->file->name)
 							  : NULL,
@@ -29,14 +35,29 @@ static bool add_node(struct lister *lister, const struct node *node, uint64_t pa
 {
 	const struct graph *graph = &lister->store->graph;
 	const struct region *region = &graph->regions[node->region];
+	uint64_t offset = region->file_offset + node->offset;
+
+	if (node->region == lister->last.region && offset >= lister->last.begin &&
+	    offset + node->size <= lister->last.end) {
+		lister->functions->items[lister->last.index].instructions +=
+			passes * node->instructions;
+		return true;
+	}
+
 	const struct code_source *source = &lister->history->sources[index_map_get(
 		&lister->source_by_image, (uintptr_t)region->image)];
-	uint64_t offset = region->file_offset + node->offset;
 	struct location start = locate_in_image(lister->store, source->image, offset);
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-	if (start.link_address + node->size <= start.same_until)
+	lister->last.end = 0;
+	if (start.link_address + node->size <= start.same_until) {
+		if (start.symbol) {
+			lister->last.region = node->region;
+			lister->last.begin = offset - (start.link_address - start.symbol->address);
+			lister->last.end = offset + (start.same_until - start.link_address);
+		}
 		return add(lister, source, start.symbol, passes * node->instructions);
+	}
 
 	/* It runs from one function into the next. */
 	node_offsets(graph, node, offsets);
