@@ -127,6 +127,17 @@ def test_pebs_records_are_samples(tmp_path):
     assert capture.flow() == "0 1 6 7 9"
 
 
+def test_pebs_samples_take_the_name_of_their_counters_event(tmp_path):
+    recording = perf_data.Recording(perf_data.Event(config=0x2001),
+                                    perf_data.Event(type=0, config=1, ids=(2,)))
+    trace = Pt.sync() + b"\x02\x63\x04\x0c" + little(1 << 3) + b"\x02\x33"
+    (tmp_path / "pebs.data").write_bytes(recording.file(
+        recording.pt_info(), recording.kernel(perf_data.HW_ID, little(3), event=1),
+        recording.aux(0, len(trace)), recording.auxtrace(trace + bytes(-len(trace) % 8))))
+    (sample,) = reports(Decodable(tmp_path / "pebs.data", tmp_path))
+    assert sample["event"].startswith("instructions")
+
+
 def spe_record(number):
     return (b"\xb0" + little(BASE + 4 * (number % 64) | 1 << 63) + b"\x64" + little(11, 4) +
             b"\x49\x00" + b"\x52" + little(0x0E, 2) + b"\x98" + little(1 + number, 2) +

@@ -101,9 +101,13 @@ static size_t print_packet(const struct window *window, struct listing *listing,
 
 static void list_some(struct window *window, struct listing *listing, FILE *out)
 {
-	const uint8_t *sync = listing->synced ? window->at : find_sync(window);
-	const uint8_t *until = sync && sync < window->limit ? sync : window->limit;
+	const uint8_t *until = window->at;
 
+	if (!listing->synced) {
+		const uint8_t *sync = find_sync(window);
+
+		until = sync && sync < window->limit ? sync : window->limit;
+	}
 	begin_line(window, out);
 	if (window->stream->kind == STREAM_BTS) {
 		window->at += print_bts_record(window->at, out);
@@ -126,8 +130,7 @@ static bool advance(struct window *window)
 {
 	while (window->at >= window->limit && window_advance(window, false))
 		continue;
-	return window->at && window->at < window->limit &&
-	       window_position(window, window->at) < window->unit_end;
+	return window->at < window->limit && window_position(window, window->at) < window->unit_end;
 }
 
 static bool list_stream(struct dumper *dumper, const struct stream *stream, uint32_t first,
