@@ -119,3 +119,11 @@ def test_mistakes_are_named(auxflow, tmp_path, options, status, complaint):
 def test_image_supplies_code_that_a_recording_has_no_map_for(tmp_path):
     capture = Handmade(tmp_path, X86, [Pt.start(0x9000) + Pt.tnt("N") + Pt.DISABLE])
     assert capture.flow("--image", f"{tmp_path}/code@0x9000") == "8000 8001 8003"
+
+
+@pytest.mark.parametrize("pips, expected",
+                         [(0, [0, 1]), (1, [0, 1, 4, 5]), (2, [0, 1, 4, 5, 9, 10])])
+def test_cr3_filter_ends_the_flow_at_the_write_without_a_pip(flow, pips, expected):
+    code = bytes.fromhex("90 0f22df 90 410f22d8 90 0f07")  # nop and mov cr3, twice; nop; sysret
+    pip = b"\x02\x43" + bytes(6)
+    assert flow("pt", Pt.start() + pip * pips + Pt.DISABLE, code) == expected

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from support.flow import Generated, assert_account_adds_up, nonzero, without_events
+from support import perf_data
+from support.flow import Decodable, Generated, assert_account_adds_up, nonzero, without_events
+from support.packets import BASE
 from support.perf_tool import perf_script
 
 BUSY = "--cpus 2 --slice 5000 --sync-period 1024 --fragment 3000 --interrupts 700"
@@ -43,6 +45,22 @@ def test_bts_loses_what_follows_a_truncated_record(tmp_path):
     pieces = re.split(r"# gap truncated.*\n", capture.instructions("ip"))
     assert len(pieces) - 1 == capture.facts["aux_flags"]["truncated"] > 0
     assert all(piece in truth for piece in pieces)
+
+
+@pytest.mark.parametrize("second, repeated, more", [
+    (range(3, 9), 2, [6, 7, 8]), (range(0, 6), 6, []), (range(7, 9), 0, [8])])
+def test_bts_snapshots_show_no_branch_twice(tmp_path, second, repeated, more):
+    (tmp_path / "code").write_bytes(b"\xeb\x00" * 10)  # each jumps to the next
+    r = perf_data.Recording()
+    snapshots = [b"".join(r.words(BASE + 2 * i, BASE + 2 * i + 2, 0) for i in jumps)
+                 for jumps in (range(6), second)]
+    capture = Decodable(tmp_path / "bts.data", tmp_path)
+    capture.path.write_bytes(r.file(
+        r.auxtrace_info(2, perf_data.TRACE_PMU, 0, 0, 0, 0, 1), r.comm("test"), r.mmap("/code"),
+        *(r.auxtrace(snapshot, cpu=-1, tid=11) for snapshot in snapshots)))
+    flow = without_events(capture.instructions("ip")).split()
+    assert [(int(ip, 16) - BASE) // 2 for ip in flow] == [1, 2, 3, 4, 5, *more]
+    assert capture.stats()["repeated_bytes"] == 24 * repeated
 
 
 def test_bts_with_other_code_is_noticed(tmp_path):

@@ -19,9 +19,10 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 	((vec)->capacity - (vec)->count >= (extra) || \
 	 vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (extra), sizeof *(vec)->items))
 
-/* Append a value. False when out of memory. */
-#define vec_push(vec, ...) \
-	(vec_reserve(vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
+/* Append a value. False when out of memory. The analyser must be told that room means items. */
+#define vec_push(vec, ...)                                                         \
+	(vec_reserve(vec, 1) && ((vec)->items ? (void)0 : __builtin_unreachable(), \
+				 (vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 

@@ -72,7 +72,7 @@ ALWAYS_INLINE void push(struct mover it, struct frame frame)
 		frame.at.function->is_chosen || call_stack_is_inside_chosen(it.stack);
 	if (frame.is_inside_chosen && !call_stack_is_inside_chosen(it.stack))
 		it.stack->chosen_depth = it.stack->frames.count;
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): with room, there are items */
+
 	if (!vec_push(&it.stack->frames, frame) ||
 	    (listener && !listener->enter(listener, it.stack, top(it))))
 		it.stacks->out_of_memory = true;

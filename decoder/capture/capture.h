@@ -58,7 +58,7 @@ struct pt_setup {
 	uint8_t mtc_period;
 	uint32_t tsc_ctc_numerator, tsc_ctc_denominator; /* 0 if not recorded */
 	uint8_t max_non_turbo_ratio;
-	bool address_filters;
+	bool address_filters, may_filter_cr3;
 	uint16_t family; /* of the recording CPU, or 0 */
 	uint8_t model, stepping;
 	uint32_t counter_events[64]; /* PEBS: an index into capture.events plus 1, or 0 */

@@ -89,11 +89,11 @@ uint32_t graph_node_at_point(struct graph_hand *hand, uint64_t place);
 /* A run whose extent is known from elsewhere: @shape has `size` to `last_size` filled in. */
 uint32_t graph_stated_node(struct graph_hand *hand, uint64_t place, const struct node *shape);
 /* Instructions @first up to @end of a node, as a run that ends with @kind. */
-uint32_t graph_part_of(struct graph_hand *hand, uint32_t node, unsigned first, unsigned end,
+uint32_t graph_part_of(struct graph_hand *hand, uint32_t id, unsigned first, unsigned end,
 		       enum auxflow_kind kind);
 
 /* NO_NODE if the successor lies outside the region. */
-uint32_t graph_link(struct graph_hand *hand, uint32_t node, bool taken);
+uint32_t graph_link(struct graph_hand *hand, uint32_t id, bool taken);
 
 /* Where each instruction starts, from the node's start, and last the node's size. */
 void node_offsets(const struct graph *graph, const struct node *node,

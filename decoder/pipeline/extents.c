@@ -1,6 +1,7 @@
 #include "decoder/pipeline/extents.h"
 
 #include "decoder/base/file.h"
+#include "decoder/bts/overlap.h"
 #include "decoder/bts/record.h"
 #include "decoder/pt/overlap.h"
 
@@ -131,12 +132,26 @@ bool add_extents(struct layout *layout, const struct capture *capture, const str
 
 bool add_bts_extents(struct layout *layout, const struct capture *capture, const struct ring *ring)
 {
+	struct extent older = { 0 };
 	uint64_t offset = 0;
 
 	vec_foreach (payload, &ring->payloads) {
 		struct extent extent = extent_of(capture, payload);
+		uint64_t overlap = 0;
 
 		extent.size -= extent.size % BTS_RECORD_SIZE;
+		if (capture->snapshot_mode && older.size &&
+		    !bts_snapshot_overlap(&older, &extent, &overlap))
+			return false;
+		if (extent.size)
+			older = extent;
+		/* The first record after a gap only says where the flow resumes, so keep the last.
+		 */
+		if (overlap && overlap < extent.size)
+			overlap -= BTS_RECORD_SIZE;
+		extent.file_offset += overlap;
+		extent.size -= overlap;
+		layout->repeated += overlap;
 		extent.ring_offset = offset;
 		offset += extent.size;
 		if (extent.size && !vec_push(&layout->extents, extent))

@@ -177,7 +177,7 @@ static struct auxflow_summary *run_for(const struct auxflow_capture *capture,
 	struct auxflow_summary *summary = NULL;
 	bool ready = run_init(&run, capture, options, sink ? sink->detail : DETAIL_COUNTS, error);
 
-	if (ready && options->function && !sink->follows_calls) {
+	if (ready && options->function && sink && !sink->follows_calls) {
 		ready = inside_gate_init(&inside, capture->history.store, options->function,
 					 sink->detail >= DETAIL_RUNS) ||
 			fail_memory(error);

@@ -1,5 +1,6 @@
 #include "decoder/pt/decoder.h"
 
+#include "decoder/pt/cr3_filter.h"
 #include "decoder/pt/errata.h"
 #include "decoder/pt/libipt_engine.h"
 
@@ -290,6 +291,11 @@ static enum walk_result run_to_exit(struct pt_decoder *decoder, const struct int
 	if (packet->has_ip)
 		return walker_run_out(walker, packet->value);
 
+	uint64_t cr3_exit = pt_cr3_exit(decoder);
+
+	if (cr3_exit)
+		return walker_run_until(walker, cr3_exit, AUXFLOW_KIND_NONE);
+
 	enum walk_result result = walker_run_to_branch(walker);
 
 	if (result != WALK_OK || decoder->clock.capture->pt.address_filters)
@@ -352,6 +358,8 @@ static void handle_status(struct pt_decoder *decoder, const struct intel_packet 
 		announces_fup = true; /* if a FUP comes next, it only says where the mode changed */
 	} else if (packet->type == PT_PIP) {
 		decoder->in_guest = packet->value & 1;
+		if (!decoder->in_psb && decoder->expectation == EXPECT_BRANCH)
+			pt_note_cr3_write(decoder);
 	}
 	if (announces_fup && !decoder->in_psb && decoder->expectation == EXPECT_BRANCH)
 		decoder->expectation = EXPECT_STATUS_FUP;

@@ -48,6 +48,12 @@ struct pt_decoder {
 	uint64_t deadline;         /* at this time the thread or its code may change */
 	uint64_t deadline_periods; /* the inner loop need not look at the time before this MTC */
 
+	/* The PIPs that came while the walker stood after this many instructions. */
+	struct {
+		uint64_t instructions;
+		unsigned count;
+	} cr3_writes;
+
 	struct libipt_engine *library; /* while it follows the code */
 	struct pt_reports reports;
 };

@@ -82,6 +82,7 @@ static bool set_up(struct capture *capture, const struct auxflow_input *input, c
 		return add_source(capture, input, 1) || fail_memory(error);
 	/* Each of these also decodes trace that was made without it. */
 	capture->pt = (struct pt_setup){ .branches = true,
+					 .may_filter_cr3 = true,
 					 .return_compression = true,
 					 .address_filters = true,
 					 .tsc = has_tsc(head, head + size) };
