@@ -16,11 +16,12 @@ ETM = Arm.start() + Arm.atoms("EN") + Arm.exception(Arm.CALL, BASE + 12)
 
 @pytest.fixture
 def flow(auxflow, tmp_path):
-    def decode(kind, trace, code, *options, image="code@0x1000"):
+    def decode(kind, trace, code, *options, image="code@0x1000", status=0):
         (tmp_path / "trace").write_bytes(trace)
         (tmp_path / "code").write_bytes(code)
         text = auxflow("decode", "--raw", kind, "trace", "--image", image, "--show",
-                       "instructions", "--fields", "ip", *options, cwd=tmp_path).stdout
+                       "instructions", "--fields", "ip", *options, cwd=tmp_path,
+                       status=status).stdout
         return [line.split()[2] if line[0] == "#" else int(line, 16) - BASE
                 for line in without_reports(text).splitlines()]
     return decode
@@ -127,3 +128,12 @@ def test_cr3_filter_ends_the_flow_at_the_write_without_a_pip(flow, pips, expecte
     code = bytes.fromhex("90 0f22df 90 410f22d8 90 0f07")  # nop and mov cr3, twice; nop; sysret
     pip = b"\x02\x43" + bytes(6)
     assert flow("pt", Pt.start() + pip * pips + Pt.DISABLE, code) == expected
+
+
+@pytest.mark.parametrize("depth", [0, 6])
+@pytest.mark.parametrize("engine", ["fast", "library"])
+def test_misprediction_of_no_atom_is_a_gap(flow, engine, depth):
+    mispredict = b"\x30"
+    trace = Arm.start() + Arm.address(BASE) + mispredict + Arm.atoms("E")
+    options = ("--etm", f"idr8={depth}", "--engine", engine)
+    assert flow("trbe", trace, A64, *options, status=1) == ["corrupt"]

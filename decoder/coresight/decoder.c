@@ -57,7 +57,7 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 	const struct speculation *speculation = &decoder->speculation;
 	const uint8_t *sync = window_byte(&segment->window, decoder->sync_position);
 
-	if (sync)
+	if (sync && !speculation->reached_far)
 		decoder->library = opencsd_create(
 			&(struct opencsd_client){ segment, enter_thread_for_library, true });
 	if (!decoder->library) {
@@ -74,7 +74,6 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 			    decoder->begins);
 	opencsd_feed(decoder->library, decoder->sync_position, sync,
 		     position - decoder->sync_position);
-	speculation_clear(&decoder->speculation);
 	decoder->following = decoder->begins = decoder->counts_cycles = false;
 }
 
@@ -124,6 +123,7 @@ static void see_sync(struct etm_decoder *decoder, uint64_t position)
 	struct segment *segment = decoder->segment;
 
 	decoder->sync = SYNC_NEEDS_INFO;
+	decoder->speculation.reached_far = false;
 	segment->window.keep = decoder->sync_position = position;
 	segment->awaits_claim = position < segment->window.unit_end && !speculates(decoder);
 	segment->done = !segment->owning && position >= segment->window.unit_end;
@@ -192,8 +192,12 @@ static void speculate(struct etm_decoder *decoder, struct element element)
 	decoder->segment->worker->bench.out_of_memory |= result == SPECULATION_NO_MEMORY;
 	if (result != SPECULATION_OK)
 		lose_sync(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, SYNC_SEEKING);
+	else if (decoder->library && speculation->reached_far)
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+	/* Beside OpenCSD, which has its own queue, ours only checks what it is given. */
 	while (speculation_take(speculation, decoder->setup, &element))
-		etm_apply(decoder, &element.packet);
+		if (!decoder->library)
+			etm_apply(decoder, &element.packet);
 }
 
 static void handle_bad_packet(struct etm_decoder *decoder, uint64_t position)
@@ -213,6 +217,8 @@ static void next_packet(struct etm_decoder *decoder)
 	uint64_t position = segment_position(segment);
 	struct etm_packet packet = etm_read_packet(&decoder->reader, window->at, window->end);
 
+	if (packet.type == ETM_CANCEL && !speculates(decoder))
+		packet = (struct etm_packet){ .type = ETM_BAD, .size = packet.size };
 	track_sync(decoder, &packet, position);
 	if (segment->done)
 		return;
@@ -228,11 +234,11 @@ static void next_packet(struct etm_decoder *decoder)
 
 	if (decoder->sync == SYNC_SEEKING || packet.type == ETM_OVERFLOW)
 		return;
+	if (speculates(decoder))
+		speculate(decoder, (struct element){ packet, position });
 	if (decoder->library)
 		pass_to_library(decoder, &packet, position);
-	else if (speculates(decoder))
-		speculate(decoder, (struct element){ packet, position });
-	else
+	else if (!speculates(decoder))
 		etm_apply(decoder, &packet);
 }
 

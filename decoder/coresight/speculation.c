@@ -62,16 +62,22 @@ static bool cancel(struct speculation *speculation, const struct etm_setup *setu
 /* The newest atom went the other way, so an address after it was never reached. */
 static bool mispredict(struct speculation *speculation)
 {
-	for (size_t i = speculation->queue.count; i-- > speculation->first;) {
+	bool passed_address = false;
+	size_t passed = 0;
+
+	for (size_t i = speculation->queue.count; i-- > speculation->first; passed++) {
 		struct etm_packet *packet = &speculation->queue.items[i].packet;
 
 		if (packet->type == ETM_ATOMS) {
 			packet->atoms ^= 1U << (packet->atom_count - 1);
+			speculation->reached_far |= passed_address && passed > 1;
 			return true;
 		}
+		passed_address |= packet->has_address;
 		if (packet->type == ETM_ADDRESS)
 			remove_at(speculation, i);
 	}
+	speculation->reached_far |= passed_address;
 	return speculation->unseen;
 }
 
