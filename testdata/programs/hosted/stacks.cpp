@@ -59,7 +59,10 @@ OUTLINED void descend(int depth)
 }
 
 struct Guard {
-	~Guard() { leaf(); }
+	~Guard()
+	{
+		leaf();
+	}
 };
 
 OUTLINED void thrower(int depth)
@@ -107,12 +110,13 @@ OUTLINED void switch_stacks()
 		swapcontext(&outer, &inner);
 }
 
-namespace shapes {
+namespace shapes
+{
 template <typename T> __attribute__((noipa)) T twice(T value)
 {
 	return value + value;
 }
-}
+} // namespace shapes
 
 int main()
 {
