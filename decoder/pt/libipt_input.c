@@ -32,8 +32,10 @@ bool libipt_input_init(struct libipt_input *input, struct pt_decoder *decoder)
 	struct pt_reader reader = { 0 };
 	const uint8_t *at = start;
 
-	*input = (struct libipt_input){ .bytes = end && start ? calloc((size_t)(end - start), 1)
-							      : NULL };
+	*input = (struct libipt_input){ 0 };
+	if (!start || !end)
+		return false;
+	input->bytes = calloc((size_t)(end - start), 1);
 	if (!input->bytes)
 		return false;
 	while (at < end) {
