@@ -1,21 +1,129 @@
 #include "library/record_sink.h"
 
+#include "decoder/flow/group.h"
+#include "decoder/flow/step_hash.h"
+
 struct record_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
-	const struct node *nodes;
+	struct graph *graph;
 	auxflow_records_callback *callback;
 	void *context;
 };
 
-/* Rendering needs no state of its own. */
+enum {
+	PATH_SLOTS_LOG = 16,
+	MAX_KEPT_RUNS = 1 << 20, /* then it starts again */
+};
+
+/* What a record says about the code. */
+struct run_of_code {
+	uint64_t ip, to;
+	uint16_t size;
+	uint8_t instructions, kind, last_size;
+};
+
+struct known_path {
+	struct step path;
+	uint32_t first, count; /* in `runs` */
+};
+
+/* Walking a path mispredicts at most of its branches, and copying its runs does not. */
+struct renderer {
+	struct graph *graph;
+	VEC(struct run_of_code) runs;
+	struct known_path paths[1 << PATH_SLOTS_LOG];
+};
+
 static void *create_renderer(struct sink *sink)
 {
-	return sink;
+	struct renderer *renderer = calloc(1, sizeof *renderer);
+
+	if (renderer)
+		renderer->graph = ((struct record_sink *)sink)->graph;
+	return renderer;
 }
 
-static void destroy_renderer(void *renderer)
+static void destroy_renderer(void *state)
 {
-	(void)renderer;
+	struct renderer *renderer = state;
+
+	vec_free(&renderer->runs);
+	free(renderer);
+}
+
+static struct run_of_code run_of(const struct graph *graph, const struct step *step)
+{
+	const struct node *node = &graph->nodes[step->node];
+
+	return (struct run_of_code){ step->ip,           step->to,   node->size,
+				     node->instructions, step->kind, node->last_size };
+}
+
+static struct known_path *slot_of(struct renderer *renderer, const struct step *path)
+{
+	return &renderer->paths[step_hash(path, 0) >> (64 - PATH_SLOTS_LOG)];
+}
+
+static NOINLINE bool learn_path(struct renderer *renderer, const struct step *path)
+{
+	struct step steps[MAX_GROUP_STEPS];
+	size_t count = path_expand(renderer->graph, path, true, steps);
+
+	if (renderer->runs.count > MAX_KEPT_RUNS) {
+		renderer->runs.count = 0;
+		memset(renderer->paths, 0, sizeof renderer->paths);
+	}
+	if (!vec_reserve(&renderer->runs, count + 1))
+		return false;
+	*slot_of(renderer, path) =
+		(struct known_path){ *path, (uint32_t)renderer->runs.count, (uint32_t)count };
+	for (size_t i = 0; i < count; i++)
+		renderer->runs.items[renderer->runs.count++] = run_of(renderer->graph, &steps[i]);
+	return true;
+}
+
+ALWAYS_INLINE bool add_runs(const struct auxflow_record *common, const struct run_of_code *runs,
+			    size_t count, byte_buffer *out)
+{
+	if (!vec_reserve(out, count * sizeof *common))
+		return false;
+
+	struct auxflow_record *record = (struct auxflow_record *)(out->items + out->count);
+
+	out->count += count * sizeof *common;
+	for (const struct run_of_code *run = runs; run < runs + count; run++, record++) {
+		*record = *common;
+		record->ip = run->ip;
+		record->to = run->to;
+		record->size = run->size;
+		record->instructions = run->instructions;
+		record->kind = run->kind;
+		record->last_size = run->last_size;
+	}
+	return true;
+}
+
+static bool add_steps(struct renderer *renderer, struct auxflow_record common,
+		      struct step_range steps, byte_buffer *out)
+{
+	for (const struct step *step = steps.first; step < steps.end; step++)
+		__builtin_prefetch(slot_of(renderer, step));
+	for (const struct step *step = steps.first; step < steps.end; step++) {
+		if (!step->group) {
+			struct run_of_code run = run_of(renderer->graph, step);
+
+			if (!add_runs(&common, &run, 1, out))
+				return false;
+			continue;
+		}
+
+		const struct known_path *known = slot_of(renderer, step);
+
+		if ((steps_difference(&known->path, step) && !learn_path(renderer, step)) ||
+		    !add_runs(&common, renderer->runs.items + known->first, known->count, out))
+			return false;
+	}
+	return true;
 }
 
 static void describe_event(struct auxflow_record *record, const struct piece *piece)
@@ -46,37 +154,18 @@ static void describe_event(struct auxflow_record *record, const struct piece *pi
 
 static bool render(void *renderer, const struct piece *piece, byte_buffer *out)
 {
-	const struct node *nodes = ((const struct record_sink *)renderer)->nodes;
-	size_t count =
-		piece->type == SPAN_FLOW ? (size_t)(piece->steps.end - piece->steps.first) : 1;
-	struct auxflow_record common = { .time = piece->time,
+	struct auxflow_record record = { .time = piece->time,
 					 .cpu = piece->context->cpu,
 					 .pid = piece->context->pid,
 					 .tid = piece->context->tid };
 
-	if (!count || !vec_reserve(out, count * sizeof common))
-		return !count;
-
-	struct auxflow_record *record = (struct auxflow_record *)(out->items + out->count);
-
-	out->count += count * sizeof common;
-	if (piece->type != SPAN_FLOW) {
-		*record = common;
-		describe_event(record, piece);
-		return true;
-	}
-	for (const struct step *step = piece->steps.first; step < piece->steps.end;
-	     step++, record++) {
-		const struct node *node = &nodes[step->node];
-
-		*record = common;
-		record->ip = step->ip;
-		record->to = step->to;
-		record->size = node->size;
-		record->instructions = node->instructions;
-		record->kind = step->kind;
-		record->last_size = node->last_size;
-	}
+	if (piece->type == SPAN_FLOW)
+		return add_steps(renderer, record, piece->steps, out);
+	if (!vec_reserve(out, sizeof record))
+		return false;
+	describe_event(&record, piece);
+	memcpy(out->items + out->count, &record, sizeof record);
+	out->count += sizeof record;
 	return true;
 }
 
@@ -95,12 +184,13 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 					struct auxflow_error *error)
 {
 	struct record_sink sink = { { .detail = DETAIL_RUNS,
+				      .takes_paths = true,
 				      .takes_reports = true,
 				      .create_renderer = create_renderer,
 				      .destroy_renderer = destroy_renderer,
 				      .render = render,
 				      .emit = emit },
-				    capture->history.store->graph.nodes,
+				    &capture->history.store->graph,
 				    callback,
 				    context };
 
