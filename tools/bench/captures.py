@@ -119,8 +119,11 @@ class Workshop:
             if self._only in f"{trace}-stream":
                 runs = [self._record(architecture(trace), "interpreter", 100)]
                 options: Command = ("--cpus", 1, "--slice", 10_000_000, *ROOMY)
-                yield self._encode_to_size(f"{trace}-stream", trace, runs, options,
-                                           gigabytes * 1e9 * self.scale)
+                capture = self._encode_to_size(f"{trace}-stream", trace, runs, options,
+                                               gigabytes * 1e9 * self.scale)
+                # These get a single timed run, which must not be the one that reads the disk.
+                run(["cat", capture.path])
+                yield capture
 
     def small(self) -> Iterator[Capture]:
         for trace in ("pt", "etr", "trbe"):
