@@ -141,3 +141,10 @@ def test_real_recordings_name_the_code_that_they_lack(corpus, name, file):
     assert stats["gaps"]["missing_code"] and not stats["gaps"]["corrupt"]
     assert any(file in entry["name"] for entry in stats["files_with_gaps"])
     assert_account_adds_up(stats)
+
+
+def test_recorded_path_names_the_traced_binary_and_not_this_machines(generated):
+    capture = open_generated(generated, "etr-cpus")
+    by_path, by_name = (Program("auxflow")("export", "bolt", capture.path, "--symfs", capture.symfs,
+                                           "--binary", name).stdout for name in ("/bin/ls", "ls"))
+    assert by_path == by_name != ""

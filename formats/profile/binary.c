@@ -59,6 +59,15 @@ static bool is_named(const struct code_source *source, const char *name, const s
 	       !strcmp(basename(source->file->name), name);
 }
 
+/* With --symfs, recorded paths are another machine's, whatever this one has in their place. */
+static bool is_foreign_path(const struct history *history, const char *name)
+{
+	for (size_t i = 0; history->store->symfs.count && i < history->source_count; i++)
+		if (name[0] == '/' && !strcmp(history->sources[i].file->name, name))
+			return true;
+	return false;
+}
+
 static void fail_to_choose(const struct export *export, const source_list *sources, size_t matches,
 			   struct auxflow_error *error)
 {
@@ -86,9 +95,10 @@ const struct code_source *choose_binary(const struct export *export, const struc
 	const struct code_source *chosen = NULL;
 	source_list sources = { 0 };
 	size_t matches = 0;
+	bool may_be_file = name && !is_foreign_path(&export->capture->history, name);
 
 	pthread_mutex_lock(&store->lock);
-	const struct image *file = name ? store_open(store, name) : NULL;
+	const struct image *file = may_be_file ? store_open(store, name) : NULL;
 
 	pthread_mutex_unlock(&store->lock);
 
