@@ -41,9 +41,12 @@ static void check_memory(struct scheduler *scheduler, bool allocated)
 /* Leave the lock to do some work. There may be more, for whoever sleeps. */
 static void step_out(struct scheduler *scheduler)
 {
-	if (scheduler->sleepers)
-		pthread_cond_signal(&scheduler->changed);
+	bool has_sleepers = scheduler->sleepers;
+
 	pthread_mutex_unlock(&scheduler->lock);
+	/* Afterwards, or the woken thread would go straight back to sleep on the lock. */
+	if (has_sleepers)
+		pthread_cond_signal(&scheduler->changed);
 }
 
 static void step_in(struct scheduler *scheduler)
