@@ -81,13 +81,15 @@ static bool take_format(struct arguments *arguments)
 	return set_export_format(arguments, name);
 }
 
-static enum exit_code export(struct session *session) {
+static enum exit_code check_and_export(struct session *session)
+{
 	enum auxflow_format format = session->arguments->output.format;
 
-		if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO) ||
-		    !isatty(fileno(session->output.stream))) return write_export(session);
-		message("%s is not text for a terminal; add -o FILE", auxflow_format_name(format));
-		return EXIT_USAGE;
+	if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO) ||
+	    !isatty(fileno(session->output.stream)))
+		return write_export(session);
+	message("%s is not text for a terminal; add -o FILE", auxflow_format_name(format));
+	return EXIT_USAGE;
 }
 
 const struct command export_command = {
@@ -105,7 +107,7 @@ const struct command export_command = {
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_EXPORT,
 	.take_operands = take_format,
-	.work = export,
+	.work = check_and_export,
 };
 
 /* ---- latency ---- */
