@@ -477,6 +477,92 @@ struct auxflow_verdict {
 bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
 		    struct auxflow_verdict *verdict, struct auxflow_error *error);
 
+/* ---- Feeds: bare trace from memory ---- */
+
+/**
+ * Decodes one *buffer* of PT, ETR or TRBE trace after another, each given in pieces that may be cut
+ * at any byte. The result does not depend on the cuts or on earlier buffers, and memory does not
+ * grow with the trace. A feed serves one thread at a time, and makes its callbacks in that thread,
+ * inside the calls below. A callback must not call its own feed.
+ *
+ * Those calls fail with AUXFLOW_ERROR_STOPPED, _MEMORY or _LIMIT. After a failure every call fails
+ * in the same way, and the feed can only be destroyed.
+ */
+struct auxflow_feed;
+
+/** @size bytes of code that ran at @address. */
+struct auxflow_code_range {
+	uint64_t address;
+	const void *bytes;
+	size_t size;
+};
+
+/**
+ * Fill in a @range that holds @address, or give false if no code is known there. Any range will do,
+ * but whole mappings decode fastest. The bytes are copied before the next call. Both answers are
+ * remembered until auxflow_feed_code_changes().
+ */
+typedef bool auxflow_code_callback(void *context, uint64_t address,
+				   struct auxflow_code_range *range);
+
+/** Set `size` to sizeof the struct. Zero is the default of every other field. */
+struct auxflow_feed_options {
+	size_t size;
+	auxflow_code_callback *find_code;  /* for addresses outside the input's images */
+	auxflow_records_callback *records; /* takes the flow; if NULL, edges are counted instead */
+	void *context;                     /* for both */
+};
+
+/**
+ * @input says what the trace is; its `raw` must be set. The feed keeps @code alive, and nothing
+ * else that it is given. Fails with AUXFLOW_ERROR_OPTION, _READ (an image) or _MEMORY.
+ */
+struct auxflow_feed *auxflow_feed_create(const struct auxflow_input *input,
+					 const struct auxflow_feed_options *options,
+					 struct auxflow_code *code, struct auxflow_error *error);
+/** Drops whatever is not yet decoded. */
+void auxflow_feed_destroy(struct auxflow_feed *feed);
+
+/** The next piece, which is copied. Its flow may be held back until later pieces or the end. */
+bool auxflow_feed_bytes(struct auxflow_feed *feed, const void *bytes, size_t size,
+			struct auxflow_error *error);
+
+/**
+ * The pieces that follow are those of one PERF_RECORD_AUX with these @flags, which say what was
+ * lost. PT goes on from the record before; on Arm each stands alone. Also fails, with
+ * AUXFLOW_ERROR_OPTION, if @flags have the format byte of another kind of trace.
+ */
+bool auxflow_feed_aux(struct auxflow_feed *feed, uint64_t flags, struct auxflow_error *error);
+
+/**
+ * The code in this range is about to change. All that was fed is decoded first, with the old code.
+ * The buffer's counts go on, but its trace must start anew with a sync point.
+ */
+bool auxflow_feed_code_changes(struct auxflow_feed *feed, uint64_t address, uint64_t size,
+			       struct auxflow_error *error);
+
+/** How often the branch instruction at @from led to @to. */
+struct auxflow_edge {
+	uint64_t from, to, count;
+	uint8_t kind; /* enum auxflow_kind; none for a conditional branch that is not taken */
+};
+
+struct auxflow_counts {
+	uint64_t instructions;
+	uint64_t gap_count;
+	const uint64_t *gaps; /* by enum auxflow_cause */
+	/* Each once, in no order. Branches into code that is not traced or not known have none. */
+	const struct auxflow_edge *edges;
+	size_t edge_count;
+};
+
+/**
+ * The buffer ends: decode the rest of it. The next piece begins a new one. The counts are those of
+ * this buffer alone, and are valid until the next call on @feed.
+ */
+const struct auxflow_counts *auxflow_feed_end(struct auxflow_feed *feed,
+					      struct auxflow_error *error);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -13,6 +13,7 @@
 #include "formats/text/packet_dump.h"
 #include "library/exports.h"
 #include "library/record_sink.h"
+#include "library/sized.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -24,25 +25,6 @@ enum {
 const char *auxflow_version(void)
 {
 	return AUXFLOW_VERSION;
-}
-
-/* Take a struct that starts with its size from a caller of any version. NULL gives the defaults. */
-static bool adopt(void *ours, size_t our_size, const void *theirs, struct auxflow_error *error)
-{
-	size_t size = theirs ? *(const size_t *)theirs : 0;
-
-	memset(ours, 0, our_size);
-	if (!theirs)
-		return true;
-	if (size < sizeof size)
-		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "set `size` in the options to their sizeof");
-	memcpy(ours, theirs, MIN(size, our_size));
-	for (size_t i = our_size; i < size; i++)
-		if (((const char *)theirs)[i])
-			return fail(error, AUXFLOW_ERROR_OPTION,
-				    "an option is set that needs a newer libauxflow");
-	return true;
 }
 
 /* ---- Code ---- */

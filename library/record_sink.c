@@ -3,13 +3,6 @@
 #include "decoder/flow/group.h"
 #include "decoder/flow/step_hash.h"
 
-struct record_sink {
-	struct sink sink; /* first, so that a pointer to it is one to the whole */
-	struct graph *graph;
-	auxflow_records_callback *callback;
-	void *context;
-};
-
 enum {
 	PATH_SLOTS_LOG = 16,
 	MAX_KEPT_RUNS = 1 << 20, /* then it starts again */
@@ -178,21 +171,28 @@ static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error
 	       fail(error, AUXFLOW_ERROR_STOPPED, "stopped by the caller");
 }
 
+struct record_sink record_sink_for(struct graph *graph, auxflow_records_callback *callback,
+				   void *context)
+{
+	return (struct record_sink){ { .detail = DETAIL_RUNS,
+				       .takes_paths = true,
+				       .takes_reports = true,
+				       .create_renderer = create_renderer,
+				       .destroy_renderer = destroy_renderer,
+				       .render = render,
+				       .emit = emit },
+				     graph,
+				     callback,
+				     context };
+}
+
 struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 					const struct auxflow_options *options,
 					auxflow_records_callback *callback, void *context,
 					struct auxflow_error *error)
 {
-	struct record_sink sink = { { .detail = DETAIL_RUNS,
-				      .takes_paths = true,
-				      .takes_reports = true,
-				      .create_renderer = create_renderer,
-				      .destroy_renderer = destroy_renderer,
-				      .render = render,
-				      .emit = emit },
-				    &capture->history.store->graph,
-				    callback,
-				    context };
+	struct record_sink sink =
+		record_sink_for(&capture->history.store->graph, callback, context);
 
 	return run_flow(capture, options, &sink.sink, error);
 }

@@ -5,7 +5,7 @@ function(add_test_program name source)
   add_executable(${name} ${source})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name} PRIVATE auxflow Threads::Threads)
+  target_link_libraries(${name} PRIVATE auxflow-internal Threads::Threads)
 endfunction()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
@@ -16,13 +16,16 @@ foreach(source ${unit_sources})
   add_test(NAME unit-${name} COMMAND unit-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
+
+# Programs through which the Python tests reach the C API.
+add_test_program(driver-feed drivers/feed.c)
+
 option(AUXFLOW_FUZZ "Build the libFuzzer targets and instrument the library (needs clang)" OFF)
 if(AUXFLOW_FUZZ)
   if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")
     message(FATAL_ERROR "AUXFLOW_FUZZ needs clang: configure a new folder with CC=clang")
   endif()
-  target_compile_options(auxflow PRIVATE -fsanitize=fuzzer-no-link)
-  target_link_options(auxflow INTERFACE -fsanitize=fuzzer-no-link)
   add_custom_target(fuzzers)
   file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
   foreach(source ${fuzz_sources})

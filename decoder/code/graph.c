@@ -74,9 +74,9 @@ const struct region *graph_region(struct graph *graph, const struct image *image
 		free(buckets);
 		return NULL;
 	}
-	graph->regions[graph->region_count++] = (struct region){
-		image, file_offset, image->bytes + file_offset, size, id, buckets
-	};
+	graph->regions[graph->region_count++] =
+		(struct region){ image, file_offset, image->bytes + file_offset, size, 0,
+				 id,    buckets };
 	return &graph->regions[id];
 }
 
@@ -97,10 +97,10 @@ static uint32_t find_in_chain(const struct graph *graph, uint32_t id, const stru
 static void discover(const struct region *region, struct node *node)
 {
 	node->control = CONTROL_NEXT;
-	while (node->control == CONTROL_NEXT && node->instructions < MAX_NODE_INSTRUCTIONS) {
+	do {
 		uint32_t at = node->offset + node->size;
-		struct instruction instruction =
-			instruction_decode(node->isa, region->bytes + at, region->size - at);
+		struct instruction instruction = instruction_decode(node->isa, region->bytes + at,
+								    region_bytes_from(region, at));
 
 		if (instruction.control >= CONTROL_INVALID) {
 			/* It gets a node of its own, so that the sound run before it counts. */
@@ -114,7 +114,8 @@ static void discover(const struct region *region, struct node *node)
 		node->control = instruction.control;
 		node->kind = instruction.kind;
 		node->displacement = instruction.displacement;
-	}
+	} while (node->control == CONTROL_NEXT && node->instructions < MAX_NODE_INSTRUCTIONS &&
+		 node->offset + node->size < region->size);
 }
 
 static bool take_lot(struct graph_hand *hand)
@@ -227,19 +228,24 @@ const uint8_t *node_bytes(const struct graph *graph, const struct node *node, un
 {
 	const struct region *region = &graph->regions[node->region];
 
-	return first < end && node->offset + end <= region->size
+	return first < end && end <= region_bytes_from(region, node->offset)
 		       ? region->bytes + node->offset + first
 		       : NULL;
 }
 
-bool node_is_indirect(const struct graph *graph, const struct node *node)
+enum control node_last_control(const struct graph *graph, const struct node *node)
 {
 	const uint8_t *last =
 		node->stated ? node_bytes(graph, node, (unsigned)node->size - node->last_size,
 					  node->size)
 			     : NULL;
-	enum control control =
-		last ? instruction_decode(node->isa, last, node->last_size).control : node->control;
+
+	return last ? instruction_decode(node->isa, last, node->last_size).control : node->control;
+}
+
+bool node_is_indirect(const struct graph *graph, const struct node *node)
+{
+	enum control control = node_last_control(graph, node);
 
 	return control >= CONTROL_RETURN && control < CONTROL_INVALID;
 }
@@ -254,7 +260,8 @@ void node_offsets(const struct graph *graph, const struct node *node,
 		uint32_t offset = node->offset + at;
 
 		offsets[i] = (uint16_t)at;
-		at += instruction_decode(node->isa, region->bytes + offset, region->size - offset)
+		at += instruction_decode(node->isa, region->bytes + offset,
+					 region_bytes_from(region, offset))
 			      .size;
 		at = MIN(at, node->size); /* a library may have sized these differently */
 	}

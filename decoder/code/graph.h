@@ -41,10 +41,18 @@ struct region {
 	uint64_t file_offset;
 	const uint8_t *bytes;
 	uint32_t size;
+	uint32_t spill; /* more bytes after those, for an instruction that begins in the region */
 	uint32_t id;
 	/* Chains of nodes by offset. Near code lands in near buckets, and nothing is rehashed. */
 	_Atomic uint32_t *buckets;
 };
+
+static inline size_t region_bytes_from(const struct region *region, uint64_t offset)
+{
+	uint64_t end = (uint64_t)region->size + region->spill;
+
+	return end - MIN(offset, end);
+}
 
 struct graph {
 	struct node *nodes;
@@ -76,6 +84,14 @@ static inline uint32_t place_offset(const struct graph *graph, uint64_t place)
 	return place >> 32 ? (uint32_t)place : graph->nodes[place].offset;
 }
 
+/* NULL where there is no code. */
+static inline const struct region *place_region(const struct graph *graph, uint64_t place)
+{
+	uint32_t id = place >> 32 ? place >> 32 & 0xffffff : graph->nodes[place].region;
+
+	return id ? &graph->regions[id] : NULL;
+}
+
 bool graph_init(struct graph *graph);
 void graph_deinit(struct graph *graph);
 bool graph_fail_full(const struct graph *graph, struct auxflow_error *error);
@@ -102,6 +118,9 @@ void node_offsets(const struct graph *graph, const struct node *node,
 /* The node's bytes from @first up to @end, or NULL if its region does not have them all. */
 const uint8_t *node_bytes(const struct graph *graph, const struct node *node, unsigned first,
 			  unsigned end);
+
+/* Of its last instruction, also if the node is stated. */
+enum control node_last_control(const struct graph *graph, const struct node *node);
 
 /* Whether its last instruction takes its target from a register or memory. */
 bool node_is_indirect(const struct graph *graph, const struct node *node);

@@ -165,8 +165,11 @@ static bool publish(struct auxflow_code *store, const struct draft *draft, struc
 
 	if (!size)
 		return true;
-	version->region = store_patched_region(store, version->source->image, version->file_offset,
-					       draft->bytes, size);
+	version->region =
+		store_copied_region(store, &(struct region){ .image = version->source->image,
+							     .file_offset = version->file_offset,
+							     .bytes = draft->bytes,
+							     .size = (uint32_t)size });
 	return version->region;
 }
 

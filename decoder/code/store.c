@@ -65,7 +65,7 @@ void store_release(struct auxflow_code *store)
 	source_files_destroy(store->source_files);
 	disassembler_destroy(store->disassembler);
 	free(store->perf_cache);
-	index_map_free(&store->patched_regions);
+	index_map_free(&store->copied_regions);
 	vec_free(&store->symfs);
 	vec_free(&store->images);
 	index_map_free(&store->image_index);
@@ -132,27 +132,30 @@ const struct region *store_region(struct auxflow_code *store, const struct image
 	return region;
 }
 
-const struct region *store_patched_region(struct auxflow_code *store, const struct image *image,
-					  uint64_t file_offset, const uint8_t *bytes, size_t size)
+const struct region *store_copied_region(struct auxflow_code *store, const struct region *like)
 {
-	uint64_t key = hash_bytes(bytes, size) ^ hash_mix((uintptr_t)image + file_offset);
+	size_t size = region_bytes_from(like, 0);
+	uint64_t key = hash_bytes(like->bytes, size) ^
+		       hash_mix((uintptr_t)like->image + like->file_offset);
 
-	for (uint32_t id; (id = index_map_get(&store->patched_regions, key)) != NO_INDEX; key++) {
+	for (uint32_t id; (id = index_map_get(&store->copied_regions, key)) != NO_INDEX; key++) {
 		const struct region *known = &store->graph.regions[id];
 
-		if (known->image == image && known->file_offset == file_offset &&
-		    known->size == size && !memcmp(known->bytes, bytes, size))
+		if (known->image == like->image && known->file_offset == like->file_offset &&
+		    known->size == like->size && known->spill == like->spill &&
+		    !memcmp(known->bytes, like->bytes, size))
 			return known;
 	}
 
-	const struct image *copy = store_adopt(store, image_copy(bytes, size));
-	const struct region *made = copy ? store_region(store, copy, 0, (uint32_t)size) : NULL;
+	const struct image *copy = store_adopt(store, image_copy(like->bytes, size));
+	const struct region *made = copy ? store_region(store, copy, 0, like->size) : NULL;
 
-	if (!made || !index_map_put(&store->patched_regions, key, made->id))
+	if (!made || !index_map_put(&store->copied_regions, key, made->id))
 		return NULL;
 	/* Names and source lines are those of the code that it replaces. */
-	store->graph.regions[made->id].image = image;
-	store->graph.regions[made->id].file_offset = file_offset;
+	store->graph.regions[made->id].image = like->image;
+	store->graph.regions[made->id].file_offset = like->file_offset;
+	store->graph.regions[made->id].spill = like->spill;
 	store->table_bytes += size;
 	return made;
 }

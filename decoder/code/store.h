@@ -22,7 +22,7 @@ struct auxflow_code {
 	struct source_files *source_files;
 	struct disassembler *disassembler;
 	struct image *own_vdso;
-	struct index_map patched_regions; /* by their bytes */
+	struct index_map copied_regions; /* by their bytes */
 	VEC(struct stored_image) images;
 	struct index_map image_index;
 	atomic_size_t table_bytes;
@@ -62,9 +62,8 @@ static inline bool store_check(struct auxflow_code *store, bool allocated)
 /* One image for each regular file, by whichever path it is reached. */
 struct image *store_open(struct auxflow_code *store, const char *path);
 struct image *store_adopt(struct auxflow_code *store, struct image *image);
-/* A region that stands for part of @image, but has a copy of other @bytes. */
-const struct region *store_patched_region(struct auxflow_code *store, const struct image *image,
-					  uint64_t file_offset, const uint8_t *bytes, size_t size);
+/* A region @like the one given, by `image` to `spill`, but with its own copy of the bytes. */
+const struct region *store_copied_region(struct auxflow_code *store, const struct region *like);
 
 /* Search on first use. NULL if no file fits; `state` then says why. */
 struct image *store_find(struct auxflow_code *store, struct code_source *source);

@@ -6,6 +6,7 @@
 #define MEMO_BYTES (sizeof(struct effect) << MEMO_LOG)
 
 _Static_assert(sizeof(struct effect) == 32, "two effects must fill a cache line");
+_Static_assert(MEMO_LOG <= 16, "`filled_slots` has 16 bits for each");
 
 /* A group ends after so many nodes that need no trace, which bounds its size. */
 enum {
@@ -28,6 +29,7 @@ struct walk {
 	uint32_t branch; /* Arm: see effect_branch() */
 
 	enum purpose purpose;
+	struct tally *lister; /* or NULL */
 	uint64_t (*passes)[2];
 	struct pair_counts *targets;
 	uint64_t weight;
@@ -42,6 +44,8 @@ ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uin
 	const struct node *node = &walk->nodes[walk->at];
 
 	walk->instructions += node->instructions;
+	if (walk->lister)
+		tally_list_pass(walk->lister, walk->at, taken);
 	if (walk->purpose == FOR_COUNTING)
 		walk->passes[walk->at][taken] += walk->weight;
 	if (walk->purpose != FOR_RECORDING)
@@ -253,15 +257,30 @@ static const struct effect *remember_path(struct tally *tally, struct effect *sl
 	return slot;
 }
 
-static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
+ALWAYS_INLINE void count_for(struct tally *tally, struct tally *lister, struct effect *effect,
+			     uint64_t weight)
 {
 	struct walk walk = { .purpose = FOR_COUNTING,
+			     .lister = lister,
 			     .passes = tally->passes,
 			     .targets = &tally->targets,
 			     .weight = weight };
 
 	walk_group(tally, effect, &walk);
 	effect->hits = 0;
+}
+
+static NOINLINE void count_and_list(struct tally *tally, struct effect *effect, uint64_t weight)
+{
+	count_for(tally, tally, effect, weight);
+}
+
+static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
+{
+	if (tally->passed && weight)
+		count_and_list(tally, effect, weight);
+	else
+		count_for(tally, NULL, effect, weight);
 }
 
 NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
@@ -280,6 +299,8 @@ NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot
 		slot = other;
 	if (slot->hits)
 		count_group(tally, slot, slot->hits);
+	if (!slot->group)
+		tally->filled_slots[tally->filled_count++] = (uint16_t)(slot - tally->memo);
 	/* The first pass is counted as it is walked, so an entry that never hits is free to drop.
 	 */
 	slot->place = place;
@@ -290,9 +311,13 @@ NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot
 
 void tally_settle(struct tally *tally)
 {
-	for (size_t i = 0; tally->passes && i < 1 << MEMO_LOG; i++)
-		if (tally->memo[i].hits)
-			count_group(tally, &tally->memo[i], tally->memo[i].hits);
+	while (tally->filled_count) {
+		struct effect *slot = &tally->memo[tally->filled_slots[--tally->filled_count]];
+
+		if (slot->hits)
+			count_group(tally, slot, slot->hits);
+		*slot = (struct effect){ 0 };
+	}
 }
 
 static size_t passes_bytes(const struct tally *tally)
@@ -309,15 +334,31 @@ bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_us
 	*tally = (struct tally){ .hand.graph = graph, .x86 = x86 };
 	if (use != MEMO_NONE && !(tally->memo = pages_allocate(MEMO_BYTES, 0)))
 		return false;
-	if (use == MEMO_FOR_COUNTS)
-		tally->passes = pages_allocate(passes_bytes(tally), SMALL_PASSES_BYTES);
-	return use != MEMO_FOR_COUNTS || tally->passes;
+	if (use != MEMO_FOR_COUNTS)
+		return true;
+	tally->passes = pages_allocate(passes_bytes(tally), SMALL_PASSES_BYTES);
+	tally->filled_slots = malloc(sizeof *tally->filled_slots << MEMO_LOG);
+	return tally->passes && tally->filled_slots;
+}
+
+static size_t passed_bytes(const struct tally *tally)
+{
+	return tally->hand.graph->node_capacity * sizeof *tally->passed * 2;
+}
+
+bool tally_list_passes(struct tally *tally)
+{
+	tally->passed = pages_allocate(passed_bytes(tally), passed_bytes(tally));
+	return tally->passed;
 }
 
 void tally_deinit(struct tally *tally)
 {
 	pair_counts_deinit(&tally->targets);
 	pages_free(tally->memo, MEMO_BYTES);
+	free(tally->filled_slots);
+	if (tally->passed)
+		pages_free(tally->passed, passed_bytes(tally));
 	if (tally->passes)
 		pages_free(tally->passes, passes_bytes(tally));
 }

@@ -84,7 +84,11 @@ struct tally {
 	bool x86;
 	struct effect *memo;
 
-	uint64_t (*passes)[2]; /* in a count: for each node, not taken and taken */
+	uint64_t (*passes)[2];  /* in a count: for each node, not taken and taken */
+	uint16_t *filled_slots; /* in a count: those of the memo that are in use */
+	uint32_t filled_count;
+	/* If not NULL: each entry of `passes` that is not 0, as twice its node plus `taken`. */
+	uint32_t *passed, passed_count;
 	/* If it has slots: each branch whose target the code does not tell, with that place. */
 	struct pair_counts targets;
 };
@@ -98,8 +102,23 @@ enum memo_use {
 /* False when out of memory; deinit either way. */
 bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_use use);
 void tally_deinit(struct tally *tally);
-/* Add all remembered hits to `passes`. Needed before 2^32 lookups, and at the end. */
+/* Keep `passed` from now on. False when out of memory. */
+bool tally_list_passes(struct tally *tally);
+/* Add all remembered hits to `passes`, and empty the memo. Needed before 2^32 lookups, and last. */
 void tally_settle(struct tally *tally);
+
+ALWAYS_INLINE void tally_list_pass(struct tally *tally, uint32_t node, bool taken)
+{
+	tally->passed[tally->passed_count] = 2 * node + taken;
+	tally->passed_count += !tally->passes[node][taken];
+}
+
+static inline void tally_pass(struct tally *tally, uint32_t node, bool taken)
+{
+	if (tally->passed)
+		tally_list_pass(tally, node, taken);
+	tally->passes[node][taken]++;
+}
 
 const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
 			       uint32_t group, bool weight);

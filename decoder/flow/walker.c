@@ -246,7 +246,7 @@ static void run_node(struct walker *walker, uint32_t id, bool taken, uint64_t to
 
 	walker->cursor.instructions += node->instructions;
 	if (walker->mode == WALK_COUNT)
-		walker->bench->tally.passes[id][taken]++;
+		tally_pass(&walker->bench->tally, id, taken);
 	record(walker, (struct step){ .ip = walker->cursor.bias + node->offset,
 				      .to = to,
 				      .node = id,

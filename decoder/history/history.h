@@ -3,6 +3,7 @@
 
 #include "decoder/code/kernel.h"
 #include "decoder/code/patches.h"
+#include "decoder/code/supplied.h"
 
 /*
  * A process keeps one address space for as long as new maps only add to it: code that ran was
@@ -46,6 +47,7 @@ struct cpu_history {
 struct history {
 	struct auxflow_code *store;
 	const struct capture *capture;
+	struct supplied_code *supplied; /* if not NULL, all code is there and not in the maps */
 	struct kernel_files kernel;
 	struct code_source *sources; /* one for each code file */
 	size_t source_count;

@@ -48,7 +48,7 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 {
 	const struct process *user = cpu >= 0 ? history_process(history, PID_OF_CPU(cpu)) : NULL;
 	const struct process *kernel = history_process(history, PID_KERNEL);
-	struct view view = { .expires = UINT64_MAX };
+	struct view view = { .supplied = history->supplied, .expires = UINT64_MAX };
 
 	if (!user && pid >= 0)
 		user = history_process(history, pid);
@@ -136,9 +136,11 @@ static struct mapping *find_kernel_code(const struct view *view, struct auxflow_
 static struct sighting look(const struct view *view, struct auxflow_code *store, uint64_t address)
 {
 	struct sighting sighting = { 0 };
-	struct mapping *mapping = find_mapping(view->user, store, address, &sighting.ambiguous);
+	struct mapping *mapping =
+		view->supplied ? supplied_find(view->supplied, address)
+			       : find_mapping(view->user, store, address, &sighting.ambiguous);
 
-	if (!mapping && !sighting.ambiguous)
+	if (!mapping && !sighting.ambiguous && !view->supplied)
 		mapping = find_kernel_code(view, store, address, &sighting);
 	if (!mapping)
 		return sighting;
@@ -183,7 +185,7 @@ size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t a
 
 	uint64_t offset = address - sighting.mapping->start;
 
-	size = MIN(size, sighting.region->size - offset);
+	size = MIN(size, region_bytes_from(sighting.region, offset));
 	memcpy(buffer, sighting.region->bytes + offset, size);
 	return size;
 }

@@ -11,6 +11,7 @@ struct epoch_range {
 struct view {
 	struct epoch_range user, kernel;
 	struct poke_range pokes;
+	struct supplied_code *supplied;
 	uint64_t key;     /* equal keys show the same code; never 0 */
 	uint64_t expires; /* the moment when the next epoch begins, or UINT64_MAX */
 };

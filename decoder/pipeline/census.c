@@ -1,12 +1,5 @@
 #include "decoder/pipeline/census.h"
 
-static const struct region *place_region(const struct graph *graph, uint64_t place)
-{
-	uint32_t id = place >> 32 ? place >> 32 & 0xffffff : graph->nodes[place].region;
-
-	return id ? &graph->regions[id] : NULL;
-}
-
 static bool take_edges(struct census *census, const struct graph *graph,
 		       const struct pair_counts *targets)
 {

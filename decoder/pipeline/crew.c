@@ -44,8 +44,7 @@ static bool is_kept(const struct auxflow_options *options, const struct batch *b
 	       (span->type == SPAN_FLOW || filter_keeps_context(options, context));
 }
 
-static struct piece piece_of(const struct crew *crew, const struct batch *batch,
-			     const struct span *span)
+struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes)
 {
 	struct piece piece = { .type = span->type,
 			       .time = span->at.time,
@@ -55,7 +54,7 @@ static struct piece piece_of(const struct crew *crew, const struct batch *batch,
 	if (span->type == SPAN_GAP)
 		piece.gap = &batch->gaps.items[span->first];
 	else if (span->type == SPAN_NOTE)
-		piece.note = &crew->notes[span->first];
+		piece.note = &notes[span->first];
 	else if (span->type == SPAN_REPORT)
 		piece.report = &batch->reports.items[span->first];
 	else if (span->steps)
@@ -78,7 +77,7 @@ static bool render_span(const struct crew *crew, struct crew_member *member, str
 	if (!crew->sink || (span.type == SPAN_REPORT && !crew->sink->takes_reports))
 		return true;
 
-	struct piece piece = piece_of(crew, batch, &span);
+	struct piece piece = piece_of(batch, &span, crew->notes);
 
 	return crew->sink->render(member->renderer, &piece, out);
 }

@@ -40,3 +40,5 @@ void crew_deinit(struct crew *crew);
 /* Merge, filter, add up and render a job. False when out of memory. */
 bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
 		 byte_buffer *out);
+
+struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes);

@@ -19,7 +19,7 @@ static const uint8_t *find_end(struct pt_decoder *decoder)
 			searched = MAX(searched + PSB_SIZE, window_position(window, window->end)) -
 				   PSB_SIZE;
 		if (!window_extend(window))
-			return window->error ? NULL : found ? found : window->end;
+			return window->error || !window->run_is_loaded ? NULL : found ?: window->end;
 	}
 	return NULL;
 }

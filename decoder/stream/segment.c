@@ -38,14 +38,15 @@ static enum auxflow_cause loss_before(const struct segment *segment, struct bloc
 	const struct track *track = segment->window.stream->track;
 	const struct fragment *fragment = block_fragment(track, part.block);
 	uint64_t offset = track->blocks.items[part.block].offset + part.from;
-	bool is_in_sample = fragment->size && track->extents[fragment->extent].payload->in_sample;
+	const struct payload *payload =
+		fragment->size ? track->extents[fragment->extent].payload : NULL;
 
 	/* A barrier at the very start of a fragment marks the loss that its record reports. */
 	for (; offset <= FRAME_SIZE && fragment > track->fragments.items && fragment[-1].is_loss;
 	     fragment--)
 		if (fragment[-1].starts_run)
 			return fragment[-1].cause;
-	if (segment->setup->flow.capture->snapshot_mode || is_in_sample)
+	if (segment->setup->flow.capture->snapshot_mode || (payload && payload->in_sample))
 		return AUXFLOW_CAUSE_OVERWRITTEN;
 	return part.from ? AUXFLOW_CAUSE_OVERFLOW : AUXFLOW_CAUSE_NO_SYNC;
 }
@@ -62,6 +63,7 @@ struct segment *segment_create(const struct segment_setup *setup, const struct b
 	segment->setup = setup;
 	segment->backend = backend;
 	segment->starts_track = !first_block;
+	segment->ready_blocks = UINT32_MAX;
 	segment->fragment = block_fragment(track, first_block);
 	segment->owning = !track->blocks.items[first_block].offset && segment->fragment->starts_run;
 	segment->charge = segment->owning ? engine_charge(segment) : CHARGE_OTHER_UNIT;
@@ -450,9 +452,13 @@ void segment_decode(struct segment *segment, struct worker *worker, struct batch
 {
 	struct tracker *tracker = &segment->tracker;
 
-	start_batch(segment, worker, batch);
+	if (!segment->waits)
+		start_batch(segment, worker, batch);
 	while (!segment->done && !worker->bench.out_of_memory && !tracker_batch_is_full(tracker) &&
 	       !segment->at_sync) {
+		segment->waits = segment->window.next.block >= segment->ready_blocks;
+		if (segment->waits)
+			return;
 		if (segment->busy || segment_advance(segment))
 			segment->backend->decode(segment);
 		else

@@ -70,6 +70,10 @@ struct segment {
 	bool starts_track;
 	bool thread_is_lost; /* the records that say who runs were dropped */
 	bool done;
+	/* In an open track it waits, with its batch unfinished, once it has loaded so many blocks.
+	 */
+	uint32_t ready_blocks;
+	bool waits;
 	bool busy;                      /* the backend has more to tell, even with no byte left */
 	bool at_sync;                   /* a pause for `pauses_at_sync` is due */
 	enum auxflow_cause run_follows; /* what the bytes before the run's first sync are lost to */
@@ -88,7 +92,7 @@ struct segment *segment_create(const struct segment_setup *setup, const struct b
 			       uint32_t end_block);
 void segment_destroy(struct segment *segment);
 
-/* Decode until @batch is full or the segment is done. Check segment_failed() after it. */
+/* Decode until @batch is full, or the segment is done or waits. Then check segment_failed(). */
 void segment_decode(struct segment *segment, struct worker *worker, struct batch *batch);
 bool segment_failed(const struct segment *segment, struct auxflow_error *error);
 

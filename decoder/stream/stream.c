@@ -31,6 +31,8 @@ static const struct extent *find_extent(const struct track *track, uint32_t bloc
 static bool read_part(const struct extent *extent, uint64_t offset, size_t size, uint8_t *buffer,
 		      struct read_ahead *ahead)
 {
+	if (extent->bytes)
+		return memcpy(buffer, extent->bytes + (offset - extent->forgotten), size);
 	if (!ahead || size > sizeof ahead->bytes / 4)
 		return read_exactly(extent->fd, buffer, size, extent->file_offset + offset);
 	if (ahead->extent != extent || offset < ahead->offset ||

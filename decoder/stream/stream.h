@@ -13,9 +13,11 @@ enum {
 	TRBE_FILLER = 0x70
 };
 
-/* Bytes that lie together in a file. */
+/* Bytes that lie together in a file, or in memory. */
 struct extent {
 	int fd;
+	const uint8_t *bytes; /* if not NULL: those from the offset `forgotten` on */
+	uint64_t forgotten;
 	uint64_t file_offset, size;
 	uint64_t ring_offset;
 	const struct payload *payload;
@@ -76,6 +78,7 @@ struct track_note {
 
 struct track {
 	bool has_frames;
+	bool is_open; /* more blocks may come; see pipeline/live_stream.h */
 	unsigned flow_streams;
 	const struct extent *extents;
 	VEC(struct fragment) fragments;

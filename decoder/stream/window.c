@@ -98,6 +98,8 @@ bool window_extend(struct window *window)
 
 	if (part.block >= window->end_block)
 		window->unit_end = MIN(window->unit_end, position);
+	if (track->is_open && part.block == track->blocks.count)
+		return false;
 	if (window->error || part.block == track->blocks.count ||
 	    (!window->at_run_start && starts_fragment(window, part) &&
 	     block_fragment(track, part.block)->starts_run))

@@ -25,67 +25,82 @@ static bool has_tsc(const uint8_t *at, const uint8_t *end)
 	return false;
 }
 
-static bool add_source(struct capture *capture, const struct auxflow_input *input, unsigned id)
+struct etm_setup raw_source(const struct auxflow_input *input)
 {
 	uint32_t devarch = input->etm.devarch ?: input->raw == AUXFLOW_RAW_TRBE ? ETE_DEVARCH : 0;
 	bool is_ete = (devarch & 0xffff) == ETE_ARCHITECTURE;
-	struct etm_setup etm = { .protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4,
-				 .cpu = (int32_t)capture->etms.count,
-				 .trace_id = (uint8_t)id,
-				 .configr = input->etm.configr,
-				 .idr0 = input->etm.idr0 ?: 0x28000ea1,
-				 .idr1 = input->etm.idr1
-						 ?: is_ete ? 0x4100fff0
-							   : 0x4100f403,
-				 .idr2 = input->etm.idr2 ?: 0x1088,
-				 .idr8 = input->etm.idr8,
-				 .devarch = devarch };
 
-	return vec_push(&capture->etms, etm);
+	return (struct etm_setup){ .protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4,
+				   .configr = input->etm.configr,
+				   .idr0 = input->etm.idr0 ?: 0x28000ea1,
+				   .idr1 = input->etm.idr1
+						   ?: is_ete ? 0x4100fff0
+							     : 0x4100f403,
+				   .idr2 = input->etm.idr2 ?: 0x1088,
+				   .idr8 = input->etm.idr8,
+				   .devarch = devarch };
 }
 
-static bool add_sink_sources(struct capture *capture, const struct auxflow_input *input,
-			     const uint8_t *head, size_t size, struct auxflow_error *error)
+static bool take_ids(const struct auxflow_ids *named, struct id_set *ids,
+		     struct auxflow_error *error)
 {
-	struct id_set ids = { { 0 } };
-
-	for (size_t i = 0; i < input->trace_ids.count; i++) {
-		int32_t id = input->trace_ids.ids[i];
+	for (size_t i = 0; i < named->count; i++) {
+		int32_t id = named->ids[i];
 
 		if (id < 1 || id >= FIRST_RESERVED_ID)
 			return fail(error, AUXFLOW_ERROR_OPTION,
 				    "a trace id is from 1 to %d, not %d", FIRST_RESERVED_ID - 1,
 				    id);
-		id_set_add(&ids, (unsigned)id);
+		id_set_add(ids, (unsigned)id);
 	}
-	for (size_t at = 0; !input->trace_ids.count && at < size - size % FRAME_SIZE; at += 2)
-		if (head[at] & 1)
-			id_set_add(&ids, head[at] >> 1);
-	for (unsigned id = 1; id < FIRST_RESERVED_ID; id++)
-		if (id_set_has(&ids, id) && !add_source(capture, input, id))
-			return fail_memory(error);
 	return true;
+}
+
+bool describe_raw(struct capture *capture, const struct auxflow_input *input, struct id_set *ids,
+		  struct auxflow_error *error)
+{
+	bool is_pt = input->raw == AUXFLOW_RAW_PT;
+
+	if (input->raw < AUXFLOW_RAW_PT || input->raw > AUXFLOW_RAW_TRBE)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "set `raw` to AUXFLOW_RAW_PT, AUXFLOW_RAW_ETR or AUXFLOW_RAW_TRBE");
+	capture->container = "bare buffer";
+	capture->traces_kernel = true;
+	capture->pmu = is_pt ? PMU_INTEL_PT : PMU_CORESIGHT;
+	capture->architecture = is_pt ? ARCHITECTURE_X86 : ARCHITECTURE_ARM;
+	/* Each of these also decodes trace that was made without it. */
+	if (is_pt)
+		capture->pt = (struct pt_setup){ .branches = true,
+						 .may_filter_cr3 = true,
+						 .return_compression = true,
+						 .address_filters = true,
+						 .family = input->cpu.family,
+						 .model = input->cpu.model,
+						 .stepping = input->cpu.stepping };
+	return input->raw != AUXFLOW_RAW_ETR || take_ids(&input->trace_ids, ids, error);
 }
 
 static bool set_up(struct capture *capture, const struct auxflow_input *input, const uint8_t *head,
 		   size_t size, struct auxflow_error *error)
 {
-	bool is_pt = input->raw == AUXFLOW_RAW_PT;
+	struct etm_setup source = raw_source(input);
+	struct id_set ids = { { 0 } };
 
-	capture->container = "bare buffer";
-	capture->traces_kernel = true;
-	capture->pmu = is_pt ? PMU_INTEL_PT : PMU_CORESIGHT;
-	capture->architecture = is_pt ? ARCHITECTURE_X86 : ARCHITECTURE_ARM;
-	if (input->raw == AUXFLOW_RAW_ETR)
-		return add_sink_sources(capture, input, head, size, error);
-	if (!is_pt)
-		return add_source(capture, input, 1) || fail_memory(error);
-	/* Each of these also decodes trace that was made without it. */
-	capture->pt = (struct pt_setup){ .branches = true,
-					 .may_filter_cr3 = true,
-					 .return_compression = true,
-					 .address_filters = true,
-					 .tsc = has_tsc(head, head + size) };
+	if (!describe_raw(capture, input, &ids, error))
+		return false;
+	if (input->raw == AUXFLOW_RAW_PT)
+		capture->pt.tsc = has_tsc(head, head + size);
+	else if (input->raw == AUXFLOW_RAW_TRBE)
+		id_set_add(&ids, 1);
+	else if (!input->trace_ids.count)
+		for (size_t at = 0; at < size - size % FRAME_SIZE; at += 2)
+			if (head[at] & 1)
+				id_set_add(&ids, head[at] >> 1);
+	for (source.trace_id = 1; source.trace_id < FIRST_RESERVED_ID; source.trace_id++) {
+		source.cpu = (int32_t)capture->etms.count;
+		if (id_set_has(&ids, source.trace_id) && !vec_push(&capture->etms, source))
+			return fail_memory(error);
+	}
 	return true;
 }
 
