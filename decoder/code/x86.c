@@ -182,9 +182,6 @@ static struct instruction classify(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_VMLAUNCH:
 	case ZYDIS_MNEMONIC_VMRESUME:
 		return branch(size, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0);
-	case ZYDIS_MNEMONIC_CLAC: /* with a prefix it is ERETU or ERETS, which Zydis 4.0 lacks */
-		return size > 3 ? branch(size, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0)
-				: plain(size);
 	case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached only by an abort */
 		return plain(size);
 	default:
@@ -214,6 +211,10 @@ NOINLINE struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *c
 	if (available >= 4 && (code[0] | 1) == 0xf3 && code[1] == 0x0f && code[2] == 0x01 &&
 	    code[3] == 0xca)
 		return branch(4, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0);
+	/* APX's JMPABS, likewise. It holds its target, but the trace states that too. */
+	if (isa == ISA_X86_64 && available >= 11 && code[0] == 0xd5 && !(code[1] & 0x88) &&
+	    code[2] == 0xa1)
+		return branch(11, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_JUMP, 0);
 	x86_init_zydis(&decoder, isa);
 
 	ZyanStatus status =

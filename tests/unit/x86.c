@@ -65,10 +65,24 @@ static void random_bytes(void **state)
 	}
 }
 
+static void newer_than_zydis(void **state)
+{
+	const uint8_t jmpabs[LONGEST] = { 0xd5, 0x00, 0xa1 },
+		      eretu[LONGEST] = { 0xf3, 0x0f, 0x01, 0xca },
+		      clac_with_segment[LONGEST] = { 0x2e, 0x0f, 0x01, 0xca };
+
+	(void)state;
+	assert_int_equal(x86_decode(ISA_X86_64, jmpabs, LONGEST).size, 11);
+	assert_int_equal(x86_decode(ISA_X86_64, jmpabs, LONGEST).control, CONTROL_INDIRECT_JUMP);
+	assert_int_equal(x86_decode(ISA_X86_64, eretu, LONGEST).kind, AUXFLOW_KIND_SYSRET);
+	assert_int_equal(x86_decode(ISA_X86_64, clac_with_segment, LONGEST).control, CONTROL_NEXT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = { cmocka_unit_test(compiled_code),
-					    cmocka_unit_test(random_bytes) };
+					    cmocka_unit_test(random_bytes),
+					    cmocka_unit_test(newer_than_zydis) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
