@@ -134,6 +134,31 @@ def test_from_list(convert, fleet, out, decoded, separator):
     assert outputs(out)["host 1/perf.data.txt"] == decoded["etr"]
 
 
+def test_list_as_an_editor_saves_it(convert, tmp_path, out, decoded):
+    listing = tmp_path / "list.txt"
+    listing.write_bytes(f"\ufeff{sample('pt')}\r\n\r\n  \r\n{sample('etr')}".encode())
+    convert("--from-list", listing)
+    assert outputs(out) == {"pt.data.txt": decoded["pt"], "etr.data.txt": decoded["etr"]}
+
+
+@pytest.mark.parametrize("text", [
+    b'{"input": "a.wav", "text": "hello"}\n', b"notes", sample("pt").read_bytes(),
+], ids=["jsonl", "text", "capture"])
+def test_manifest_of_another_program_is_kept(convert, out, text):
+    out.mkdir()
+    (out / "manifest.jsonl").write_bytes(text)
+    assert "is not auxflow's" in convert(sample("etr"), status=1).stderr
+    assert contents(out) == {"manifest.jsonl": text}
+
+
+@pytest.mark.parametrize("size", [0, 4, 40])
+def test_manifest_that_is_one_torn_line_is_taken_over(convert, out, size):
+    convert(sample("pt"))
+    os.truncate(out / "manifest.jsonl", size)
+    convert(sample("pt"))
+    assert statuses(out) == {"pt.data": "ok"}
+
+
 def test_separate_runs_never_share_an_output(convert, fleet, out, decoded, redone):
     first, second = fleet / "host 1/perf.data", fleet / "host 2/perf.data"
     convert(first)
@@ -314,6 +339,7 @@ def test_discard_keeps_only_the_manifest(convert, fleet, out):
     (["x", "--shard", "5/4"], 2, "from 0 to 4"),
     (["x", "--shard", "2"], 2, "I/N"),
     (["--from-list", "absent"], 1, "cannot read --from-list absent"),
+    (["--from-list", sample("pt")], 2, "not a list"),
     ([TESTDATA / "programs"], 1, "found no captures"),
     ([sample("pt"), "--out-dir", "/dev/null/x"], 1, "cannot write"),
 ])

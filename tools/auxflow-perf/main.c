@@ -1,11 +1,10 @@
 /* Stands where a tool expects perf: answers `script` on trace, and leaves the rest to perf. */
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "commands.h"
 
 /* "PID:N": this process has been through the first N folders of PATH, as a copy of this program. */
 #define TRIED_VARIABLE "AUXFLOW_PERF_TRIED"
@@ -109,11 +108,8 @@ int main(int argc, char **argv)
 {
 	if (argc == 0)
 		return EXIT_USAGE;
-	if (is_ours(argc, argv)) {
-		signal(SIGPIPE, SIG_IGN);
-		signal(SIGXFSZ, SIG_IGN);
-		return (int)script_command.main(argc - 1, argv + 1);
-	}
+	if (is_ours(argc, argv))
+		return (int)run_command(&script_command, argc - 1, argv + 1);
 	become_perf(argv);
 	message("this needs the real perf, and PATH has none; install it, or add its folder");
 	return EXIT_NOT_FOUND;

@@ -1,10 +1,11 @@
-/* A command, and what the user asked of it. To add one, define it and list it in main.c. */
+/* A command, and what the user asked of it. To add one, define it and list it in commands.c. */
 #pragma once
 
 #include "auxflow.h"
 #include "message.h"
+#include "values.h"
 
-/* Each option is in one group, and a command takes whole groups. */
+/* A command takes whole groups of options, and all those that are in none. */
 enum option_group {
 	OPTIONS_CAPTURE = 1 << 0, /* one capture in and one file out */
 	OPTIONS_CODE = 1 << 1,
@@ -14,9 +15,8 @@ enum option_group {
 	OPTIONS_TEXT = 1 << 5,
 	OPTIONS_JSON = 1 << 6,
 	OPTIONS_BATCH = 1 << 7,
-	OPTIONS_EXPORT = 1 << 12,
-	OPTIONS_OUTPUT = 1 << 13, /* -o alone */
-	OPTIONS_HELP = 1 << 8,    /* every command has it */
+	OPTIONS_EXPORT = 1 << 8,
+	OPTIONS_OUTPUT = 1 << 9, /* -o alone */
 };
 
 #define ALL_CAUSES UINT32_MAX
@@ -48,24 +48,29 @@ struct arguments {
 	} batch;
 };
 
+struct option_spec;
 struct session;
 
 struct command {
 	const char *name;
-	const char *operands; /* for the usage line */
+	const char *operands; /* for the usage line; if NULL, `refuse` gets them */
 	const char *summary;
 	const char *details; /* whole lines */
 	const char *examples;
+	const struct option_spec *options; /* or NULL for the common ones */
 	unsigned option_groups;
+	choice_names *first_operands; /* or NULL if that is a file */
 	bool writes_folder; /* which -o must name; its session's output is standard output */
-	/* Takes out the operands that are no capture; or NULL. False after a message. */
-	bool (*take_operands)(struct arguments *arguments);
+	/* Checks the whole, and takes out operands that are no capture. False after a message. */
+	bool (*prepare)(struct arguments *arguments);
+	/* Explains an option or operand that it does not take, if it knows better than the parser.
+	 */
+	bool (*refuse)(const char *word, bool is_close_to_option);
 	/* A command has one of these. `work` finds its one capture and its output open. */
 	enum exit_code (*work)(struct session *session);
 	enum exit_code (*run)(const struct arguments *arguments);
-	enum exit_code (*main)(int argc, char **argv); /* it has options and help of its own */
 };
 
-extern const struct command export_command, latency_command, merge_command;
 extern const struct command info_command, decode_command, stats_command, verify_command,
-	dump_command, convert_command, pack_command, script_command;
+	dump_command, convert_command, pack_command, script_command, export_command, merge_command,
+	latency_command;

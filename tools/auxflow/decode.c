@@ -1,29 +1,4 @@
-#include <unistd.h>
-
-#include "export.h"
-#include "outcome.h"
 #include "session.h"
-
-enum exit_code write_export(struct session *session)
-{
-	const struct arguments *arguments = session->arguments;
-	int fd = fileno(session->output.stream);
-
-	if (arguments->output.compress && isatty(fd)) {
-		message("--compress does not write to a terminal; add -o FILE");
-		return EXIT_USAGE;
-	}
-	session_show_progress(session, true);
-	struct auxflow_summary *summary = auxflow_export(session->capture, &session->options,
-							 &arguments->output, fd, &session->error);
-	if (!summary)
-		return session_fail(session);
-	report_loss(summary);
-	enum exit_code code = judge(summary, arguments, session->path);
-
-	auxflow_summary_free(summary);
-	return code == EXIT_FAILED ? code : session_finish(session, code);
-}
 
 const struct command decode_command = {
 	.name = "decode",
@@ -40,5 +15,5 @@ const struct command decode_command = {
 		"  auxflow decode --symfs sysroot --format csv --compress -o flow.csv.zst\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_TEXT,
-	.work = write_export,
+	.work = session_export,
 };

@@ -1,71 +1,9 @@
-#include "export.h"
-
-#include <stdlib.h>
+/* The commands that write the flow in another form: `export` and `latency`. */
 #include <string.h>
 #include <unistd.h>
 
-#include "output_file.h"
+#include "export_options.h"
 #include "session.h"
-#include "values.h"
-
-/* ---- Options ---- */
-
-bool set_export_format(struct arguments *arguments, char *value)
-{
-	const char *names[AUXFLOW_FORMAT_COUNT];
-
-	for (enum auxflow_format format = 0; format < AUXFLOW_FORMAT_COUNT; format++)
-		names[format] = auxflow_format_name(format);
-	int choice = parse_choice("the format", value, names, ARRAY_COUNT(names));
-
-	arguments->output.format = (enum auxflow_format)choice;
-	return choice >= 0;
-}
-
-bool set_binary(struct arguments *arguments, char *value)
-{
-	arguments->output.binary = value;
-	return true;
-}
-
-static bool set_either(const char *option, const char *value, const char *no, const char *yes,
-		       bool *flag)
-{
-	int choice = parse_choice(option, value, (const char *const[]){ no, yes }, 2);
-
-	*flag = choice > 0;
-	return choice >= 0;
-}
-
-bool set_autofdo_base(struct arguments *arguments, char *value)
-{
-	return set_either("--autofdo-base", value, "file", "load",
-			  &arguments->output.from_load_base);
-}
-
-bool set_weight(struct arguments *arguments, char *value)
-{
-	return set_either("--weight", value, "instructions", "time", &arguments->output.by_time);
-}
-
-bool set_min_duration(struct arguments *arguments, char *value)
-{
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	char *unit;
-	double duration = strtod(value, &unit);
-
-	for (size_t i = 0; unit > value && i < ARRAY_COUNT(units); i++) {
-		if (strcmp(unit, units[i]) == 0 && duration >= 0 && duration < 1e18) {
-			arguments->output.min_duration = (uint64_t)duration;
-			return true;
-		}
-		duration *= 1000;
-	}
-	message("--min-duration takes a number with ns, us, ms or s, not '%s'", value);
-	return false;
-}
-
-/* ---- export ---- */
 
 static bool take_format(struct arguments *arguments)
 {
@@ -87,7 +25,7 @@ static enum exit_code check_and_export(struct session *session)
 
 	if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO) ||
 	    !isatty(fileno(session->output.stream)))
-		return write_export(session);
+		return session_export(session);
 	message("%s is not text for a terminal; add -o FILE", auxflow_format_name(format));
 	return EXIT_USAGE;
 }
@@ -106,11 +44,10 @@ const struct command export_command = {
 		    "  auxflow export perfetto --function handle --min-duration 1us -o calls.fxt\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_EXPORT,
-	.take_operands = take_format,
+	.first_operands = export_format_names,
+	.prepare = take_format,
 	.work = check_and_export,
 };
-
-/* ---- latency ---- */
 
 static bool take_function(struct arguments *arguments)
 {
@@ -133,35 +70,6 @@ const struct command latency_command = {
 		    "  auxflow latency perf.data handle_request\n",
 	.option_groups =
 		OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER | OPTIONS_DECODING,
-	.take_operands = take_function,
-	.work = write_export,
-};
-
-/* ---- merge ---- */
-
-static enum exit_code merge(const struct arguments *arguments)
-{
-	struct output_file file;
-	struct auxflow_error error;
-
-	output_files_guard();
-	if (!output_file_open(&file, arguments->output_path, &error))
-		return report_error(&error);
-	if (auxflow_merge(arguments->operands.items, arguments->operands.count, fileno(file.stream),
-			  &error))
-		return output_file_commit(&file, &error) ? EXIT_DONE : report_error(&error);
-	output_file_discard(&file);
-	return report_error(&error);
-}
-
-const struct command merge_command = {
-	.name = "merge",
-	.operands = "PROFILE... -o FILE",
-	.summary = "add up compiler profiles",
-	.details =
-		"Add up autofdo, llvm-profgen or bolt profiles from 'auxflow export'. They must\n"
-		"be for one build, which is checked except for llvm-profgen.\n",
-	.examples = "  auxflow merge profiles/*.bolt -o all.bolt\n",
-	.option_groups = OPTIONS_OUTPUT,
-	.run = merge,
+	.prepare = take_function,
+	.work = session_export,
 };

@@ -26,10 +26,16 @@ static bool parse_part(const char *what, const char *text, uint64_t most, uint64
 	return false;
 }
 
+const char *raw_names(size_t index)
+{
+	static const char *const names[] = { "pt", "etr", "trbe", NULL };
+
+	return names[index];
+}
+
 bool set_raw(struct arguments *arguments, char *value)
 {
-	static const char *const names[] = { "pt", "etr", "trbe" };
-	int choice = parse_choice("--raw", value, names, ARRAY_COUNT(names));
+	int choice = parse_choice("--raw", value, raw_names);
 
 	arguments->input.raw = (enum auxflow_raw)(AUXFLOW_RAW_PT + choice);
 	return choice >= 0;
@@ -93,15 +99,22 @@ bool add_trace_ids(struct arguments *arguments, char *value)
 	return true;
 }
 
+static const char *register_names(size_t index)
+{
+	static const char *const names[] = { "configr", "idr0",    "idr1", "idr2",
+					     "idr8",    "devarch", NULL };
+
+	return names[index];
+}
+
 bool set_etm_registers(struct arguments *arguments, char *value)
 {
-	static const char *const names[] = { "configr", "idr0", "idr1", "idr2", "idr8", "devarch" };
 	const __auto_type etm = &arguments->input.etm;
 	uint32_t *const registers[] = { &etm->configr, &etm->idr0, &etm->idr1,
 					&etm->idr2,    &etm->idr8, &etm->devarch };
 
 	for (char *item; (item = strsep(&value, ","));) {
-		int choice = parse_choice("--etm", strsep(&item, "="), names, ARRAY_COUNT(names));
+		int choice = parse_choice("--etm", strsep(&item, "="), register_names);
 		uint64_t number;
 
 		if (choice < 0 || !parse_part("a register of --etm", item, UINT32_MAX, &number))

@@ -3,6 +3,8 @@
 
 #include "command.h"
 
+choice_names raw_names;
+
 bool set_raw(struct arguments *arguments, char *value);
 bool add_image(struct arguments *arguments, char *value);
 bool set_cpu_model(struct arguments *arguments, char *value);

@@ -6,7 +6,7 @@
 
 #include "util.h"
 
-int open_locked(const char *path, struct stat *status)
+static int open_with_lock(const char *path, int how, struct stat *status)
 {
 	for (;;) {
 		int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
@@ -14,12 +14,32 @@ int open_locked(const char *path, struct stat *status)
 
 		if (fd < 0)
 			return -1;
-		if (flock(fd, LOCK_EX) != 0 || fstat(fd, status) != 0) {
+		if (flock(fd, how) != 0 || fstat(fd, status) != 0) {
 			close(fd);
 			return -1;
 		}
 		if (lstat(path, &named) == 0 && same_file(status, &named))
 			return fd;
+		close(fd);
+	}
+}
+
+int open_locked(const char *path, struct stat *status)
+{
+	return open_with_lock(path, LOCK_EX, status);
+}
+
+int try_open_locked(const char *path, struct stat *status)
+{
+	return open_with_lock(path, LOCK_EX | LOCK_NB, status);
+}
+
+void await_unlocked(const char *path)
+{
+	int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd >= 0) {
+		flock(fd, LOCK_EX);
 		close(fd);
 	}
 }

@@ -8,3 +8,7 @@
  * a descriptor and its @status. Closing unlocks.
  */
 int open_locked(const char *path, struct stat *status);
+
+/* The same in two steps: the first fails with EWOULDBLOCK, and the second creates nothing. */
+int try_open_locked(const char *path, struct stat *status);
+void await_unlocked(const char *path);

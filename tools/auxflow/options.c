@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "export.h"
+#include "export_options.h"
 #include "input_options.h"
 #include "values.h"
 
@@ -104,28 +104,36 @@ static bool set_last(struct arguments *arguments, char *value)
 	return parse_number("--last", value, 1, INT64_MAX, &arguments->options.last);
 }
 
-static bool set_engine(struct arguments *arguments, char *value)
+static const char *engine_names(size_t index)
 {
 	static const char *const names[] = {
 		[AUXFLOW_ENGINE_FAST] = "fast",
 		[AUXFLOW_ENGINE_LIBRARY] = "library",
+		NULL,
 	};
-	int choice = parse_choice("--engine", value, names, ARRAY_COUNT(names));
+
+	return names[index];
+}
+
+static bool set_engine(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--engine", value, engine_names);
 
 	arguments->options.engine = (enum auxflow_engine)choice;
 	return choice >= 0;
 }
 
+static const char *cause_names(size_t index)
+{
+	return index < AUXFLOW_CAUSE_COUNT ? auxflow_cause_name((enum auxflow_cause)index) : NULL;
+}
+
 static bool add_strict_causes(struct arguments *arguments, char *value)
 {
-	const char *names[AUXFLOW_CAUSE_COUNT];
-
 	if (!value)
 		arguments->strict_causes = ALL_CAUSES;
-	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
-		names[cause] = auxflow_cause_name(cause);
 	for (const char *name; (name = strsep(&value, ","));) {
-		int cause = parse_choice("--strict", name, names, ARRAY_COUNT(names));
+		int cause = parse_choice("--strict", name, cause_names);
 
 		if (cause < 0)
 			return false;
@@ -134,15 +142,22 @@ static bool add_strict_causes(struct arguments *arguments, char *value)
 	return true;
 }
 
-static bool set_show(struct arguments *arguments, char *value)
+static const char *show_names(size_t index)
 {
 	static const char *const names[] = {
 		[AUXFLOW_SHOW_BRANCHES] = "branches",
 		[AUXFLOW_SHOW_INSTRUCTIONS] = "instructions",
 		[AUXFLOW_SHOW_GAPS] = "gaps",
 		[AUXFLOW_SHOW_CALLS] = "calls",
+		NULL,
 	};
-	int choice = parse_choice("--show", value, names, ARRAY_COUNT(names));
+
+	return names[index];
+}
+
+static bool set_show(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--show", value, show_names);
 
 	arguments->output.show = (enum auxflow_show)choice;
 	return choice >= 0;
@@ -154,14 +169,21 @@ static bool set_fields(struct arguments *arguments, char *value)
 	return true;
 }
 
-static bool set_format(struct arguments *arguments, char *value)
+static const char *syntax_names(size_t index)
 {
 	static const char *const names[] = {
 		[AUXFLOW_TEXT] = "text",
 		[AUXFLOW_CSV] = "csv",
 		[AUXFLOW_JSON] = "jsonl",
+		NULL,
 	};
-	int choice = parse_choice("--format", value, names, ARRAY_COUNT(names));
+
+	return names[index];
+}
+
+static bool set_format(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--format", value, syntax_names);
 
 	arguments->output.syntax = (enum auxflow_syntax)choice;
 	return choice >= 0;
@@ -203,10 +225,8 @@ static bool set_code_memory(struct arguments *arguments, char *value)
 			    &arguments->batch.code_megabytes);
 }
 
-#define FLAG(field) .flag = offsetof(struct arguments, field)
-
 /* clang-format off */
-const struct option_spec option_specs[] = {
+const struct option_spec common_options[] = {
 	{ "out-dir", "DIR", "write the outputs and manifest.jsonl here",
 	  OPTIONS_BATCH, .apply = set_out_dir },
 	{ "from-list", "FILE", "more inputs, one a line or ended by NUL; - is stdin",
@@ -220,21 +240,21 @@ const struct option_spec option_specs[] = {
 	{ "discard", NULL, "make the text but keep only the manifest",
 	  OPTIONS_BATCH, FLAG(batch.discard) },
 	{ "to", "FORMAT", "a format of 'auxflow export', in place of text",
-	  OPTIONS_BATCH, .apply = set_export_format },
+	  OPTIONS_BATCH, .apply = set_export_format, .choices = export_format_names },
 	{ "binary", "FILE", "the program that a profile or coverage is for",
 	  OPTIONS_EXPORT, .apply = set_binary },
 	{ "autofdo-base", "BASE", "file (the default), or load for AutoFDO 0.19",
-	  OPTIONS_EXPORT, .apply = set_autofdo_base },
+	  OPTIONS_EXPORT, .apply = set_autofdo_base, .choices = autofdo_base_names },
 	{ "weight", "WEIGHT", "of stacks: instructions (the default) or time",
-	  OPTIONS_EXPORT, .apply = set_weight },
+	  OPTIONS_EXPORT, .apply = set_weight, .choices = weight_names },
 	{ "min-duration", "TIME", "leave shorter calls out of a timeline, as in 5us",
 	  OPTIONS_EXPORT, .apply = set_min_duration },
 	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
-	  OPTIONS_TEXT, .apply = set_show },
+	  OPTIONS_TEXT, .apply = set_show, .choices = show_names },
 	{ "fields", "LIST", "columns for programs, with tabs between them",
 	  OPTIONS_TEXT, .apply = set_fields },
 	{ "format", "FORMAT", "text (the default), csv or jsonl",
-	  OPTIONS_TEXT, .apply = set_format },
+	  OPTIONS_TEXT, .apply = set_format, .choices = syntax_names },
 	{ "compress", NULL, "compress the output with zstd",
 	  OPTIONS_TEXT | OPTIONS_EXPORT, FLAG(output.compress) },
 	{ "json", NULL, "write JSON",
@@ -244,7 +264,7 @@ const struct option_spec option_specs[] = {
 	{ "output", "FILE", "write there, whole or not at all",
 	  OPTIONS_CAPTURE | OPTIONS_OUTPUT, .apply = set_output, .letter = 'o' },
 	{ "raw", "KIND", "CAPTURE is a bare buffer of pt, etr or trbe trace",
-	  OPTIONS_CAPTURE, .apply = set_raw },
+	  OPTIONS_CAPTURE, .apply = set_raw, .choices = raw_names },
 	{ "image", "CODE", "FILE@ADDRESS[:OFFSET:SIZE]; may repeat",
 	  OPTIONS_CAPTURE, .apply = add_image },
 	{ "cpu-model", "F/M/S", "family, model and stepping, for PT errata",
@@ -274,14 +294,33 @@ const struct option_spec option_specs[] = {
 	{ "last", "N", "keep only the last N lines of each thread",
 	  OPTIONS_TEXT, .apply = set_last },
 	{ "strict", "CAUSES", "exit 3 on any gap, or on one with these causes",
-	  OPTIONS_DECODING, .apply = add_strict_causes, .value_is_optional = true },
+	  OPTIONS_DECODING, .apply = add_strict_causes, .choices = cause_names,
+	  .value_is_optional = true },
 	{ "engine", "ENGINE", "fast (the default), or library: libipt, OpenCSD",
-	  OPTIONS_DECODING, .apply = set_engine },
+	  OPTIONS_DECODING, .apply = set_engine, .choices = engine_names },
 	{ "jobs", "N", "threads; the default is the CPUs available",
 	  OPTIONS_JOBS, .apply = set_jobs, .letter = 'j' },
 	{ "help", NULL, "show this help",
-	  OPTIONS_HELP, FLAG(help), .letter = 'h' },
+	  FLAG(help), .letter = 'h' },
+	{ .name = NULL },
 };
 /* clang-format on */
 
-const size_t option_spec_count = ARRAY_COUNT(option_specs);
+const struct option_spec *option_meaning(const struct option_spec *spec)
+{
+	const struct option_spec *common = common_options;
+
+	if (!spec->same_as)
+		return spec;
+	while (strcmp(common->name, spec->same_as) != 0)
+		common++;
+	return common;
+}
+
+const struct option_spec *next_option(const struct command *command, const struct option_spec *spec)
+{
+	for (spec = spec ? spec + 1 : options_of(command); spec->name; spec++)
+		if (command_takes(command, spec))
+			return spec;
+	return NULL;
+}

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "locked_file.h"
@@ -12,6 +14,7 @@
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct output_file *pending;
 static sigset_t fatal_signals;
+static atomic_bool is_ending, writes_folder;
 
 /* The lock is kept: the process is ending, and no other thread may rename a file after this. */
 static void remove_pending(void)
@@ -26,6 +29,10 @@ static void *await_fatal_signal(void *unused)
 	int number;
 
 	sigwait(&fatal_signals, &number);
+	is_ending = true;
+	/* The library's next write then fails, so it removes its unfinished folder and returns. */
+	if (writes_folder)
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0 });
 	remove_pending();
 	pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
 	raise(number);
@@ -54,6 +61,26 @@ void output_files_guard(void)
 		pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
 }
 
+static void yield_to_signal(void)
+{
+	while (is_ending)
+		pause();
+}
+
+void output_folder_begin(void)
+{
+	writes_folder = true;
+	yield_to_signal();
+	pthread_mutex_lock(&pending_lock);
+}
+
+void output_folder_end(void)
+{
+	pthread_mutex_unlock(&pending_lock);
+	writes_folder = false;
+	yield_to_signal();
+}
+
 bool fail_to_write(struct auxflow_error *error, const char *path)
 {
 	int cause = errno;
@@ -69,7 +96,7 @@ static int take_partial(const char *path)
 {
 	for (;;) {
 		struct stat status;
-		int fd = open_locked(path, &status);
+		int fd = try_open_locked(path, &status);
 
 		if (fd < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
 			return fd;
@@ -82,27 +109,38 @@ static int take_partial(const char *path)
 	}
 }
 
-static bool open_partial(struct output_file *file, const struct stat *replaced)
+/* One step under the lock, so that a signal never finds the file made but not yet listed. */
+static int take_and_list(struct output_file *file, char *partial)
+{
+	pthread_mutex_lock(&pending_lock);
+	int fd = take_partial(partial);
+
+	if (fd >= 0) {
+		file->partial = partial;
+		file->next = pending;
+		pending = file;
+	}
+	pthread_mutex_unlock(&pending_lock);
+	return fd;
+}
+
+static void open_partial(struct output_file *file, const struct stat *replaced)
 {
 	const char *name = base_name(file->path);
 	/* The name is cut so that it stays within NAME_MAX. */
 	char *partial =
 		format_string("%.*s.%.240s.partial", (int)(name - file->path), file->path, name);
-	int fd = take_partial(partial);
+	int fd;
 
+	while ((fd = take_and_list(file, partial)) < 0 && errno == EWOULDBLOCK)
+		await_unlocked(partial);
 	if (fd < 0) {
 		free(partial);
-		return false;
+		return;
 	}
 	if (replaced)
 		fchmod(fd, replaced->st_mode & ACCESSPERMS);
 	file->stream = checked(fdopen(fd, "w"));
-	file->partial = partial;
-	pthread_mutex_lock(&pending_lock);
-	file->next = pending;
-	pending = file;
-	pthread_mutex_unlock(&pending_lock);
-	return true;
 }
 
 static bool is_standard_output(const struct stat *target)
@@ -184,6 +222,14 @@ void output_file_discard(struct output_file *file)
 	if (file->partial)
 		settle_partial(file, false);
 	release(file);
+}
+
+enum exit_code report_output_error(const struct auxflow_error *error, const char *path)
+{
+	if (error->status != AUXFLOW_ERROR_WRITE || !path)
+		return report_error(error);
+	message("%s: %s", path, error->message);
+	return EXIT_FAILED;
 }
 
 enum exit_code finish_printing(void)

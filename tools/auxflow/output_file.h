@@ -17,6 +17,10 @@ struct output_file {
 /* Remove partial files at exit and on fatal signals. Call it before any thread is started. */
 void output_files_guard(void);
 
+/* Between these, a fatal signal makes all writing fail, and then waits for the second call. */
+void output_folder_begin(void);
+void output_folder_end(void);
+
 /* A @path of NULL or "-" is standard output. @file must stay in place until it is ended. */
 bool output_file_open(struct output_file *file, const char *path, struct auxflow_error *error);
 
@@ -26,6 +30,9 @@ void output_file_discard(struct output_file *file);
 
 /* Fill in @error for a write to @path that failed with errno. Gives false. */
 bool fail_to_write(struct auxflow_error *error, const char *path);
+
+/* Report the error of a library call that wrote to @path, or NULL, whose name it does not know. */
+enum exit_code report_output_error(const struct auxflow_error *error, const char *path);
 
 /* Flush what printf() wrote. Gives EXIT_DONE, or EXIT_FAILED after a message. */
 enum exit_code finish_printing(void);

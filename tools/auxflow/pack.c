@@ -30,7 +30,11 @@ static enum exit_code pack(struct session *session)
 {
 	const char *folder = session->arguments->output_path;
 
-	if (!auxflow_pack(session->capture, folder, &session->error))
+	output_folder_begin();
+	bool packed = auxflow_pack(session->capture, folder, &session->error);
+
+	output_folder_end();
+	if (!packed)
 		return report_error(&session->error);
 	report_contents(session->capture, folder);
 	return EXIT_DONE;

@@ -12,74 +12,93 @@ enum {
 	CODE_FIRST_LONG = 256, /* past the letters */
 };
 
-static int option_code(const struct option_spec *spec)
+static int option_code(const struct command *command, const struct option_spec *spec)
 {
-	return spec->letter ? spec->letter : CODE_FIRST_LONG + (int)(spec - option_specs);
+	return spec->letter ?: CODE_FIRST_LONG + (int)(spec - options_of(command));
 }
 
-static const struct option_spec *find_spec(int code)
+static const struct option_spec *find_spec(const struct command *command, int code)
 {
-	for (size_t i = 0; i < option_spec_count; i++)
-		if (option_code(&option_specs[i]) == code)
-			return &option_specs[i];
+	for (const struct option_spec *spec = options_of(command); spec->name; spec++)
+		if (option_code(command, spec) == code)
+			return spec;
 	return NULL;
 }
 
-static void describe_for_getopt(struct option *long_options, char *letters)
+/* It gets the whole table, so that another command's --cpu is not taken for --cpu-model. */
+static void describe_for_getopt(const struct command *command, struct option *long_options,
+				char *letters)
 {
 	/* Operands come in their place, and a missing value differs from an unknown option. */
 	letters = stpcpy(letters, "-:");
-	for (size_t i = 0; i < option_spec_count; i++) {
-		const struct option_spec *spec = &option_specs[i];
+	for (const struct option_spec *spec = options_of(command); spec->name; spec++) {
 		int value = spec->value_is_optional ? optional_argument
 			    : spec->value           ? required_argument
 						    : no_argument;
 
-		long_options[i] = (struct option){ spec->name, value, NULL, option_code(spec) };
+		*long_options++ =
+			(struct option){ spec->name, value, NULL, option_code(command, spec) };
 		if (spec->letter) {
 			*letters++ = spec->letter;
 			letters = stpcpy(letters, spec->value ? ":" : "");
 		}
 	}
-	long_options[option_spec_count] = (struct option){ 0 };
+	*long_options = (struct option){ 0 };
 }
 
-static void report_unknown(const struct command *command, const char *word)
+/* @word is as typed. @letter is the one in it that is no option, or 0 for a long option. */
+static void report_unknown(const struct command *command, const char *word, char letter)
 {
-	word += strspn(word, "-");
-	char *name = checked(strndup(word, strcspn(word, "=")));
-	struct suggestion suggestion = { .typed = name };
+	char *option = checked(strndup(word, strcspn(word, "=")));
+	const char short_option[] = { '-', letter, '\0' };
+	const char *refused = letter ? short_option : option;
+	struct suggestion suggestion = { .typed = option + strspn(option, "-") };
 
-	for (size_t i = 0; i < option_spec_count; i++)
-		if (command_takes(command, &option_specs[i]))
-			suggestion_consider(&suggestion, option_specs[i].name);
-	message("%s has no option --%s", command->name, name);
-	if (suggestion.best)
-		message_detail("did you mean --%s?", suggestion.best);
-	free(name);
+	for (const struct option_spec *spec = NULL; (spec = next_option(command, spec));)
+		suggestion_consider(&suggestion, spec->name);
+	if (!command->refuse || !command->refuse(refused, suggestion.best)) {
+		message("%s has no option %s", command->name, refused);
+		if (suggestion.best)
+			message_detail("did you mean --%s?", suggestion.best);
+	}
+	free(option);
+}
+
+static bool apply(const struct option_spec *spec, struct arguments *arguments)
+{
+	if (spec->flag)
+		*(bool *)((char *)arguments + spec->flag) = true;
+	return !spec->apply || spec->apply(arguments, optarg);
 }
 
 /* Acts on what getopt_long() returned for @word. */
 static bool take_option(struct arguments *arguments, int code, const char *word)
 {
 	const struct command *command = arguments->command;
-	const struct option_spec *spec = find_spec(code == '?' || code == ':' ? optopt : code);
+	int option = code == '?' || code == ':' ? optopt : code;
+	const struct option_spec *spec = find_spec(command, option);
 
-	if (!spec && optopt)
-		message("%s has no option -%c", command->name, optopt);
-	else if (!spec)
-		report_unknown(command, word);
-	else if (!command_takes(command, spec))
-		report_unknown(command, spec->name);
+	if (!spec || !command_takes(command, spec))
+		report_unknown(command, word, (char)(word[1] == '-' ? 0 : option));
 	else if (code == '?')
 		message("--%s takes no value", spec->name);
-	else if (code == ':' || (spec->value && optarg && !*optarg))
+	else if (code == ':' || (spec->value && optarg && !*optarg && !spec->value_may_be_empty))
 		message("--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
-	else if (spec->apply)
-		return spec->apply(arguments, optarg);
 	else
-		return *(bool *)((char *)arguments + spec->flag) = true;
+		return apply(option_meaning(spec), arguments);
 	return false;
+}
+
+static bool take_operand(struct arguments *arguments, const char *word)
+{
+	const struct command *command = arguments->command;
+
+	if (!command->operands) {
+		command->refuse(word, false);
+		return false;
+	}
+	append(arguments->operands.items, arguments->operands.count, word);
+	return true;
 }
 
 static bool check_together(const struct arguments *arguments)
@@ -93,7 +112,7 @@ static bool check_together(const struct arguments *arguments)
 			return false;
 		}
 	}
-	if (command->option_groups & OPTIONS_CAPTURE && arguments->operands.count > 1) {
+	if (command->work && arguments->operands.count > 1) {
 		message("%s takes one capture, but got both '%s' and '%s'", command->name,
 			arguments->operands.items[0], arguments->operands.items[1]);
 		return false;
@@ -112,28 +131,37 @@ static bool check_together(const struct arguments *arguments)
 bool parse_arguments(const struct command *command, int argc, char **argv,
 		     struct arguments *arguments)
 {
-	struct option long_options[option_spec_count + 1];
-	char letters[2 * option_spec_count + sizeof "-:"];
-	struct strings *operands = &arguments->operands;
+	size_t count = 0;
+
+	while (options_of(command)[count].name)
+		count++;
+	struct option long_options[count + 1];
+	char letters[2 * count + sizeof "-:"];
 
 	*arguments = (struct arguments){
 		.command = command,
 		.input.size = sizeof arguments->input,
 		.options.size = sizeof arguments->options,
 		.output.size = sizeof arguments->output,
+		.script.size = sizeof arguments->script,
 		.batch = { .shard_count = 1, .code_megabytes = 512 },
 	};
-	describe_for_getopt(long_options, letters);
-	for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
-		if (code == CODE_OPERAND)
-			append(operands->items, operands->count, optarg);
-		else if (!take_option(arguments, code, argv[optind - 1]))
+	describe_for_getopt(command, long_options, letters);
+	for (;;) {
+		const char *word = argv[optind];
+		int code = getopt_long(argc, argv, letters, long_options, NULL);
+
+		if (code == -1)
+			break;
+		if (!(code == CODE_OPERAND ? take_operand(arguments, word)
+					   : take_option(arguments, code, word)))
 			return false;
 	}
 	for (int i = optind; i < argc; i++)
-		append(operands->items, operands->count, argv[i]);
-	return arguments->help || ((!command->take_operands || command->take_operands(arguments)) &&
-				   check_together(arguments));
+		if (!take_operand(arguments, argv[i]))
+			return false;
+	return arguments->help ||
+	       ((!command->prepare || command->prepare(arguments)) && check_together(arguments));
 }
 
 void arguments_free(struct arguments *arguments)
@@ -147,25 +175,6 @@ void arguments_free(struct arguments *arguments)
 	free((void *)arguments->options.pids.ids);
 	free((void *)arguments->options.cpus.ids);
 	free((void *)arguments->options.comms);
-}
-
-void print_option_help(const struct option_spec *spec, FILE *out)
-{
-	const int help_column = 26;
-	int width = spec->letter ? fprintf(out, "  -%c, --%s", spec->letter, spec->name)
-				 : fprintf(out, "      --%s", spec->name);
-
-	if (spec->value)
-		width += fprintf(out, spec->value_is_optional ? "[=%s]" : " %s", spec->value);
-	fprintf(out, "%*s%s\n", help_column - width, "", spec->help);
-}
-
-void print_command_help(const struct command *command, FILE *out)
-{
-	fprintf(out, "Usage: auxflow %s [OPTIONS] %s\n\n%s\nOptions:\n", command->name,
-		command->operands, command->details);
-	for (size_t i = 0; i < option_spec_count; i++)
-		if (command_takes(command, &option_specs[i]))
-			print_option_help(&option_specs[i], out);
-	fprintf(out, "\nExamples:\n%s", command->examples);
+	free((void *)arguments->script.itrace);
+	free((void *)arguments->script.fields);
 }

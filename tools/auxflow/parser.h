@@ -6,8 +6,3 @@
 bool parse_arguments(const struct command *command, int argc, char **argv,
 		     struct arguments *arguments);
 void arguments_free(struct arguments *arguments);
-
-void print_command_help(const struct command *command, FILE *out);
-
-struct option_spec;
-void print_option_help(const struct option_spec *spec, FILE *out);

@@ -74,7 +74,7 @@ enum exit_code run_session(const struct arguments *arguments)
 	};
 	const char *file = arguments->command->writes_folder ? NULL : arguments->output_path;
 
-	if (file)
+	if (arguments->output_path)
 		output_files_guard();
 	if (!check_paths(&session) || !output_file_open(&session.output, file, &session.error))
 		return report_error(&session.error);
@@ -99,12 +99,32 @@ enum exit_code session_finish(struct session *session, enum exit_code code)
 
 enum exit_code session_fail(const struct session *session)
 {
-	const char *output = session->arguments->output_path;
+	return report_output_error(&session->error, session->arguments->output_path);
+}
 
-	if (session->error.status != AUXFLOW_ERROR_WRITE || !output)
-		return report_error(&session->error);
-	message("%s: %s", output, session->error.message);
-	return EXIT_FAILED;
+enum exit_code session_finish_flow(struct session *session, struct auxflow_summary *summary)
+{
+	if (!summary)
+		return session_fail(session);
+	report_loss(summary);
+	enum exit_code code = judge(summary, session->arguments, session->path);
+
+	auxflow_summary_free(summary);
+	return code == EXIT_FAILED ? code : session_finish(session, code);
+}
+
+enum exit_code session_export(struct session *session)
+{
+	const struct auxflow_output *output = &session->arguments->output;
+	int fd = fileno(session->output.stream);
+
+	if (output->compress && isatty(fd)) {
+		message("--compress does not write to a terminal; add -o FILE");
+		return EXIT_USAGE;
+	}
+	session_show_progress(session, true);
+	return session_finish_flow(session, auxflow_export(session->capture, &session->options,
+							   output, fd, &session->error));
 }
 
 static bool on_progress(void *context, uint64_t done, uint64_t total)

@@ -20,8 +20,14 @@ enum exit_code run_session(const struct arguments *arguments);
 /* Put the output in place. Gives @code, or EXIT_FAILED after a message. */
 enum exit_code session_finish(struct session *session, enum exit_code code);
 
-/* Report the error of a library call that wrote to the output, whose name it does not know. */
+/* Report the error of a library call that wrote to the output. */
 enum exit_code session_fail(const struct session *session);
+
+/* End a call that wrote the flow and gave @summary, or NULL: report its loss, and free it. */
+enum exit_code session_finish_flow(struct session *session, struct auxflow_summary *summary);
+
+/* Write the capture as the arguments' `output` says, and finish. */
+enum exit_code session_export(struct session *session);
 
 /* Have `options` drive a progress bar. @streams: the output is written while decoding. */
 void session_show_progress(struct session *session, bool streams);

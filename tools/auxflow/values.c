@@ -63,20 +63,20 @@ bool parse_time_range(const char *option, const char *text, uint64_t *start, uin
 	return true;
 }
 
-int parse_choice(const char *option, const char *text, const char *const *names, size_t count)
+int parse_choice(const char *option, const char *text, choice_names *names)
 {
 	struct suggestion suggestion = { .typed = text };
 
-	for (size_t i = 0; i < count; i++) {
-		if (strcmp(text, names[i]) == 0)
+	for (size_t i = 0; names(i); i++) {
+		if (strcmp(text, names(i)) == 0)
 			return (int)i;
-		suggestion_consider(&suggestion, names[i]);
+		suggestion_consider(&suggestion, names(i));
 	}
-	char *list = checked(strdup(names[0]));
+	char *list = checked(strdup(names(0)));
 
-	for (size_t i = 1; i < count; i++) {
+	for (size_t i = 1; names(i); i++) {
 		char *longer =
-			format_string("%s%s%s", list, i + 1 < count ? ", " : " or ", names[i]);
+			format_string("%s%s%s", list, names(i + 1) ? ", " : " or ", names(i));
 
 		free(list);
 		list = longer;
@@ -107,8 +107,10 @@ static size_t edit_distance(const char *a, const char *b)
 				edits[i][j] = i + j;
 				continue;
 			}
-			edits[i][j] = smaller(smaller(edits[i - 1][j], edits[i][j - 1]) + 1,
-					      edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+			edits[i][j] =
+				smaller(smaller(edits[i - 1][j], edits[i][j - 1]) + 1,
+					edits[i - 1][j - 1] +
+						(tolower((unsigned char)a[i - 1]) != b[j - 1]));
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				edits[i][j] = smaller(edits[i][j], edits[i - 2][j - 2] + 1);
 		}

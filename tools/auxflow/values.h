@@ -11,8 +11,11 @@ bool parse_number(const char *option, const char *text, uint64_t least, uint64_t
 /* START,END in seconds, to nanoseconds. An end that is left out gives 0. */
 bool parse_time_range(const char *option, const char *text, uint64_t *start, uint64_t *end);
 
-/* The index of @text in @names, or -1. */
-int parse_choice(const char *option, const char *text, const char *const *names, size_t count);
+/* Gives the values that an option takes, and NULL after the last. */
+typedef const char *choice_names(size_t index);
+
+/* The index of @text among @names, or -1. */
+int parse_choice(const char *option, const char *text, choice_names *names);
 
 /* Finds the name that @typed was most likely meant to be. Start with only `typed` set. */
 struct suggestion {

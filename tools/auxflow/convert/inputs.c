@@ -6,6 +6,7 @@
 #include "batch.h"
 #include "files.h"
 #include "hash.h"
+#include "list.h"
 
 static uint64_t file_size(const FTSENT *file)
 {
@@ -70,7 +71,7 @@ static char *locate(const char *path, bool is_folder)
 	return location;
 }
 
-static void add_input(struct batch *batch, const char *path)
+static void add_input(void *batch, const char *path)
 {
 	struct stat status;
 	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
@@ -83,28 +84,28 @@ static void add_input(struct batch *batch, const char *path)
 	free(location);
 }
 
+/* Looking into a pipe would take bytes out of it. */
+static bool is_regular_capture(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && auxflow_is_capture(path);
+}
+
 static bool add_list(struct batch *batch, const char *path, struct auxflow_error *error)
 {
+	if (strcmp(path, "-") != 0 && is_regular_capture(path))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "%s is a capture, not a list of them; name it without --from-list",
+			    path);
 	FILE *list = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-	char *item = NULL;
-	size_t capacity = 0;
-
-	/* A list without any NUL arrives here as one item, and is then cut into lines. */
-	for (ssize_t length; list && (length = getdelim(&item, &capacity, '\0', list)) > 0;) {
-		const char *separators = item[length - 1] ? "\n" : "";
-
-		for (char *rest = item, *input; (input = strsep(&rest, separators));)
-			if (*input)
-				add_input(batch, input);
-	}
-	bool read = list && !ferror(list);
+	bool read = list && read_list(list, add_input, batch);
 
 	if (!read)
 		set_error(error, AUXFLOW_ERROR_READ, "cannot read --from-list %s: %s", path,
 			  strerror(errno));
 	if (list && list != stdin)
 		fclose(list);
-	free(item);
 	return read;
 }
 

@@ -85,6 +85,29 @@ static void keep_newest(struct lines *lines)
 	lines->count = kept;
 }
 
+/* False if @file is someone else's: it has text, but none that a run wrote. */
+static bool read_lines(FILE *file, struct lines *lines)
+{
+	char *text = NULL;
+	size_t capacity = 0;
+	bool foreign = false;
+
+	for (size_t number = 0; getline(&text, &capacity, file) > 0; number++) {
+		struct manifest_line line;
+
+		if (parse_manifest_line(text, &line)) {
+			line.text = checked(strdup(text));
+			append(lines->items, lines->count,
+			       (struct numbered_line){ line.id, number, line });
+		} else if (!is_torn_manifest_line(text)) {
+			foreign = true;
+		}
+	}
+	free(text);
+	keep_newest(lines);
+	return lines->count || !foreign;
+}
+
 /* Reads the newest line of each capture. The file stays locked until the result is closed. */
 static FILE *lock_and_read(const char *path, struct lines *lines, struct auxflow_error *error)
 {
@@ -96,26 +119,16 @@ static FILE *lock_and_read(const char *path, struct lines *lines, struct auxflow
 		return NULL;
 	}
 	FILE *file = checked(fdopen(fd, "r"));
-	char *text = NULL;
-	size_t capacity = 0;
 
-	for (size_t number = 0; getline(&text, &capacity, file) > 0; number++) {
-		struct manifest_line line;
-
-		if (parse_manifest_line(text, &line)) {
-			line.text = checked(strdup(text));
-			append(lines->items, lines->count,
-			       (struct numbered_line){ line.id, number, line });
-		}
-	}
-	free(text);
-	if (ferror(file)) {
+	if (!S_ISREG(status.st_mode) || !read_lines(file, lines))
+		set_error(error, AUXFLOW_ERROR_WRITE,
+			  "%s is not auxflow's; move it away, or choose another --out-dir", path);
+	else if (!feof(file))
 		fail_to_write(error, path);
-		fclose(file);
-		return NULL;
-	}
-	keep_newest(lines);
-	return file;
+	else
+		return file;
+	fclose(file);
+	return NULL;
 }
 
 struct manifest *manifest_open(const struct arguments *arguments, struct auxflow_error *error)
@@ -123,12 +136,6 @@ struct manifest *manifest_open(const struct arguments *arguments, struct auxflow
 	struct manifest *manifest = checked(calloc(1, sizeof *manifest));
 
 	manifest->path = path_in_out_dir(arguments, MANIFEST_NAME);
-	if (auxflow_is_capture(manifest->path)) {
-		set_error(error, AUXFLOW_ERROR_WRITE, "%s is a capture; choose another --out-dir",
-			  manifest->path);
-		manifest_close(manifest);
-		return NULL;
-	}
 	FILE *file = lock_and_read(manifest->path, &manifest->by_id, error);
 
 	if (!file) {

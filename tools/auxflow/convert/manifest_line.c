@@ -8,6 +8,8 @@
 #include "json.h"
 #include "outcome.h"
 
+#define LINE_START "{\"input\": "
+
 const char *const status_names[STATUS_COUNT] = {
 	[STATUS_OK] = "ok",
 	[STATUS_LOSSY] = "lossy",
@@ -23,7 +25,7 @@ char *format_manifest_line(const struct task *task, const char *cause)
 	size_t size;
 	FILE *out = checked(open_memstream(&text, &size));
 
-	print_json_name("{\"input\": ", task->input, out);
+	print_json_name(LINE_START, task->input, out);
 	print_json_name(", \"status\": ", status_names[result->status], out);
 	print_json_name(", \"cause\": ", cause, out);
 	fprintf(out, ", \"instructions\": %" PRIu64 ", \"gaps\": %" PRIu64 ", \"gaps_by_cause\": ",
@@ -110,4 +112,10 @@ bool parse_manifest_line(char *text, struct manifest_line *line)
 	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
 		line->result.gaps[cause] = find_number(text, auxflow_cause_name(cause));
 	return true;
+}
+
+bool is_torn_manifest_line(const char *text)
+{
+	return !strchr(text, '\n') &&
+	       strncmp(text, LINE_START, strnlen(text, strlen(LINE_START))) == 0;
 }

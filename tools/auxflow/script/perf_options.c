@@ -1,39 +1,12 @@
 #include "perf_options.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "options.h"
-#include "parser.h"
-#include "values.h"
-
 enum {
-	CODE_FIRST_LONG = 256, /* past the letters */
 	CALL_TRACE_FILE_WIDTH = 50,
 	HIGHEST_CPU = 1 << 16
 };
-
-struct perf_option {
-	const char *name;
-	const char *value; /* what the help calls it, or NULL for a flag */
-	const char *help;
-	char letter;
-	bool value_is_optional;
-	/* It has at most one of these. With none, it asks for what auxflow does anyway. */
-	const char *same_as; /* an option of the other commands */
-	bool (*apply)(struct arguments *arguments, char *value);
-	size_t flag;
-};
-
-static bool apply_common(const char *name, struct arguments *arguments, char *value)
-{
-	const struct option_spec *spec = option_specs;
-
-	while (strcmp(spec->name, name) != 0)
-		spec++;
-	return spec->apply(arguments, value);
-}
 
 static void add_letters(struct arguments *arguments, const char *letters)
 {
@@ -110,15 +83,13 @@ static bool add_cpus(struct arguments *arguments, char *list)
 	return true;
 }
 
-#define FLAG(field) .flag = offsetof(struct arguments, field)
-
 /* clang-format off */
-static const struct perf_option perf_options[] = {
-	{ "input", "CAPTURE", "the default is perf.data", 'i', .same_as = "input" },
+const struct option_spec perf_options[] = {
+	{ "input", "CAPTURE", "the default is perf.data", .letter = 'i', .same_as = "input" },
 	{ "itrace", "LETTERS", "the events to make; the default is cxwope",
-	  .value_is_optional = true, .apply = add_itrace },
-	{ "fields", "LIST", "the fields, or changes to them with + and -", 'F',
-	  .apply = add_fields },
+	  .value_is_optional = true, .value_may_be_empty = true, .apply = add_itrace },
+	{ "fields", "LIST", "the fields, or changes to them with + and -", .letter = 'F',
+	  .value_may_be_empty = true, .apply = add_fields },
 	{ "ns", NULL, "times in nanoseconds", FLAG(script.nanoseconds) },
 	{ "call-trace", NULL, "calls, indented", .apply = trace_calls },
 	{ "call-ret-trace", NULL, "calls and returns, indented", .apply = trace_calls_and_returns },
@@ -128,12 +99,14 @@ static const struct perf_option perf_options[] = {
 	{ "show-mmap-events", NULL, "also maps of code", FLAG(script.mmap_events) },
 	{ "show-task-events", NULL, "also forks, names and exits", FLAG(script.task_events) },
 	{ "time", "START,END", "keep only these seconds", .same_as = "time" },
-	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3", 'C', .apply = add_cpus },
+	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3", .letter = 'C', .apply = add_cpus },
 	{ "pid", "LIST", "keep only these processes", .same_as = "pid" },
 	{ "tid", "LIST", "keep only these threads", .same_as = "tid" },
-	{ "comms", "LIST", "keep only threads with these names", 'c', .same_as = "comm" },
+	{ "comms", "LIST", "keep only threads with these names", .letter = 'c',
+	  .same_as = "comm" },
 	{ "symfs", "DIR", "look for code under DIR; may repeat", .same_as = "symfs" },
-	{ "vmlinux", "FILE", "the kernel, if the capture has no kcore", 'k', .same_as = "vmlinux" },
+	{ "vmlinux", "FILE", "the kernel, if the capture has no kcore", .letter = 'k',
+	  .same_as = "vmlinux" },
 	{ "kallsyms", "FILE", "a copy of the recording's /proc/kallsyms", .same_as = "kallsyms" },
 	{ "force", NULL, "read a capture of any owner, as auxflow always does", .letter = 'f' },
 	{ "demangle", NULL, "demangle names, as auxflow always does", .letter = 0 },
@@ -142,7 +115,8 @@ static const struct perf_option perf_options[] = {
 	  .value_is_optional = true, .same_as = "strict" },
 	{ "engine", "ENGINE", "fast (the default), or library", .same_as = "engine" },
 	{ "jobs", "N", "threads; the default is the CPUs available", .same_as = "jobs" },
-	{ "help", NULL, "show this help", 'h', FLAG(help) },
+	{ "help", NULL, "show this help", .letter = 'h', FLAG(help) },
+	{ .name = NULL },
 };
 
 /* Options of perf that another command stands in for. */
@@ -166,104 +140,24 @@ static const struct {
 };
 /* clang-format on */
 
-static void refuse(const char *word)
+bool refuse_perf_option(const char *word, bool is_close_to_option)
 {
-	char *key = format_string(" %.*s ", (int)strcspn(word, "="), word);
-	const char *advice = "'auxflow decode' has auxflow's own ways to choose and show the flow";
+	if (*word != '-') {
+		message("script runs no scripts and takes no operand, but got '%s'; name a capture "
+			"with -i, or see 'auxflow decode --format jsonl'",
+			word);
+		return true;
+	}
+	char *key = format_string(" %s ", word);
+	const char *advice = NULL;
 
 	for (size_t i = 0; i < ARRAY_COUNT(refusals); i++)
 		if (strstr(refusals[i].options, key))
 			advice = refusals[i].advice;
-	message("script does not support%.*s; %s", (int)strlen(key) - 1, key, advice);
 	free(key);
-}
-
-static int code_of(const struct perf_option *option)
-{
-	return option->letter ? option->letter : CODE_FIRST_LONG + (int)(option - perf_options);
-}
-
-/* Acts on what getopt_long() returned for @word. */
-static bool take_option(struct arguments *arguments, int code, const char *word)
-{
-	const struct perf_option *option = NULL;
-
-	for (size_t i = 0; i < ARRAY_COUNT(perf_options); i++)
-		if (code_of(&perf_options[i]) == (code == '?' || code == ':' ? optopt : code))
-			option = &perf_options[i];
-	if (!option)
-		refuse(optopt ? (const char[]){ '-', (char)optopt, '\0' } : word);
-	else if (code == '?')
-		message("--%s takes no value", option->name);
-	else if (code == ':' || (option->same_as && optarg && !*optarg))
-		message("--%s needs a value: --%s=%s", option->name, option->name, option->value);
-	else if (option->same_as)
-		return apply_common(option->same_as, arguments, optarg);
-	else if (option->apply)
-		return option->apply(arguments, optarg);
-	else
-		return !option->flag || (*(bool *)((char *)arguments + option->flag) = true);
-	return false;
-}
-
-static bool check_together(const struct arguments *arguments, const char *operand)
-{
-	struct auxflow_error error;
-
-	if (operand)
-		message("script runs no scripts and takes no operand, but got '%s'; name a capture "
-			"with -i, or see 'auxflow decode --format jsonl'",
-			operand);
-	else if (arguments->operands.count > 1)
-		message("script takes one capture, but got -i twice");
-	else if (!auxflow_script_check(&arguments->script, &error))
-		message("%s", error.message);
-	else
-		return true;
-	return false;
-}
-
-bool parse_perf_options(int argc, char **argv, struct arguments *arguments)
-{
-	struct option long_options[ARRAY_COUNT(perf_options) + 1] = { 0 };
-	char letters[2 * ARRAY_COUNT(perf_options) + sizeof ":"] = ":", *end = letters + 1;
-
-	for (size_t i = 0; i < ARRAY_COUNT(perf_options); i++) {
-		const struct perf_option *option = &perf_options[i];
-		int value = option->value_is_optional ? optional_argument
-			    : option->value           ? required_argument
-						      : no_argument;
-
-		long_options[i] = (struct option){ option->name, value, NULL, code_of(option) };
-		if (option->letter) {
-			*end++ = option->letter;
-			end = stpcpy(end, option->value ? ":" : "");
-		}
-	}
-	for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;)
-		if (!take_option(arguments, code, argv[optind - 1]))
-			return false;
-	return arguments->help || check_together(arguments, argv[optind]);
-}
-
-void perf_options_free(struct arguments *arguments)
-{
-	free((void *)arguments->script.itrace);
-	free((void *)arguments->script.fields);
-	arguments_free(arguments);
-}
-
-void print_perf_options(FILE *out)
-{
-	for (size_t i = 0; i < ARRAY_COUNT(perf_options); i++) {
-		const struct perf_option *option = &perf_options[i];
-
-		print_option_help(
-			&(struct option_spec){ .name = option->name,
-					       .value = option->value,
-					       .help = option->help,
-					       .letter = option->letter,
-					       .value_is_optional = option->value_is_optional },
-			out);
-	}
+	if (!advice && is_close_to_option)
+		return false;
+	message("script does not support %s; %s", word,
+		advice ?: "'auxflow decode' has auxflow's own ways to choose and show the flow");
+	return true;
 }

@@ -1,10 +1,9 @@
-/* perf script's command line. */
+/* The options of perf script: those that `script` takes, and what to use for the rest. */
 #pragma once
 
-#include "command.h"
+#include "options.h"
 
-/* False after a message. Call perf_options_free() either way. */
-bool parse_perf_options(int argc, char **argv, struct arguments *arguments);
-void perf_options_free(struct arguments *arguments);
+extern const struct option_spec perf_options[];
 
-void print_perf_options(FILE *out);
+/* For `refuse` in struct command. */
+bool refuse_perf_option(const char *word, bool is_close_to_option);

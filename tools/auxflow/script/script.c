@@ -1,45 +1,23 @@
-#include "outcome.h"
 #include "perf_options.h"
 #include "session.h"
 
+static bool check(struct arguments *arguments)
+{
+	struct auxflow_error error;
+	bool valid = auxflow_script_check(&arguments->script, &error);
+
+	if (!valid)
+		message("%s", error.message);
+	return valid;
+}
+
 static enum exit_code write_text(struct session *session)
 {
-	const struct arguments *arguments = session->arguments;
 	struct auxflow_summary *summary =
-		auxflow_script(session->capture, &session->options, &arguments->script,
+		auxflow_script(session->capture, &session->options, &session->arguments->script,
 			       fileno(session->output.stream), &session->error);
 
-	if (!summary)
-		return session_fail(session);
-	report_loss(summary);
-	enum exit_code code = judge(summary, arguments, session->path);
-
-	auxflow_summary_free(summary);
-	return code == EXIT_FAILED ? code : session_finish(session, code);
-}
-
-static enum exit_code show_help(void)
-{
-	printf("Usage: auxflow script [OPTIONS]\n\n%s\nOptions:\n", script_command.details);
-	print_perf_options(stdout);
-	printf("\nExamples:\n%s", script_command.examples);
-	return finish_printing();
-}
-
-static enum exit_code run(int argc, char **argv)
-{
-	struct arguments arguments = { .command = &script_command,
-				       .options.size = sizeof arguments.options,
-				       .input.size = sizeof arguments.input,
-				       .script.size = sizeof arguments.script };
-	enum exit_code code = EXIT_USAGE;
-
-	if (!parse_perf_options(argc, argv, &arguments))
-		message_detail("see 'auxflow script --help'");
-	else
-		code = arguments.help ? show_help() : run_session(&arguments);
-	perf_options_free(&arguments);
-	return code;
+	return session_finish_flow(session, summary);
 }
 
 const struct command script_command = {
@@ -55,6 +33,8 @@ const struct command script_command = {
 	.examples = "  auxflow script --ns --itrace=b -F +flags\n"
 		    "  auxflow script --call-ret-trace -i perf.data\n"
 		    "  auxflow script --itrace=i100usg | stackcollapse-perf.pl\n",
+	.options = perf_options,
+	.prepare = check,
+	.refuse = refuse_perf_option,
 	.work = write_text,
-	.main = run,
 };

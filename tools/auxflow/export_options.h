@@ -1,12 +1,10 @@
-/* What `decode`, `export`, `latency` and `convert --to` share. */
+/* The options of `export` and `convert --to`. */
 #pragma once
 
 #include "command.h"
 
-/* Write the capture as the arguments' `output` says, and report its loss. */
-enum exit_code write_export(struct session *session);
+choice_names export_format_names, autofdo_base_names, weight_names;
 
-/* For the table of options. */
 bool set_export_format(struct arguments *arguments, char *value);
 bool set_binary(struct arguments *arguments, char *value);
 bool set_autofdo_base(struct arguments *arguments, char *value);

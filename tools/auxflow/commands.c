@@ -1,0 +1,52 @@
+#include "commands.h"
+
+#include <signal.h>
+
+#include "help.h"
+#include "output_file.h"
+#include "parser.h"
+#include "session.h"
+
+const struct command *const commands[] = {
+	&info_command,   &decode_command,  &stats_command,   &verify_command,
+	&dump_command,   &convert_command, &pack_command,    &script_command,
+	&export_command, &merge_command,   &latency_command, NULL,
+};
+
+static void warn_about_symfs(const struct strings *symfs)
+{
+	for (size_t i = 0; i < symfs->count; i++) {
+		struct stat status;
+
+		if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
+			message("warning: --symfs %s is not a folder", symfs->items[i]);
+	}
+}
+
+static enum exit_code execute(const struct arguments *arguments)
+{
+	const struct command *command = arguments->command;
+
+	if (arguments->help) {
+		print_command_help(command, stdout);
+		return finish_printing();
+	}
+	/* A closed pipe or a size limit then fails the write, and partial files get removed. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	warn_about_symfs(&arguments->symfs);
+	return command->run ? command->run(arguments) : run_session(arguments);
+}
+
+enum exit_code run_command(const struct command *command, int argc, char **argv)
+{
+	struct arguments arguments;
+	enum exit_code code = EXIT_USAGE;
+
+	if (parse_arguments(command, argc, argv, &arguments))
+		code = execute(&arguments);
+	else
+		message_detail("see 'auxflow %s --help'", command->name);
+	arguments_free(&arguments);
+	return code;
+}

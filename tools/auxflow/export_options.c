@@ -1,0 +1,71 @@
+#include "export_options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *export_format_names(size_t index)
+{
+	return index < AUXFLOW_FORMAT_COUNT ? auxflow_format_name((enum auxflow_format)index)
+					    : NULL;
+}
+
+bool set_export_format(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("the format", value, export_format_names);
+
+	arguments->output.format = (enum auxflow_format)choice;
+	return choice >= 0;
+}
+
+bool set_binary(struct arguments *arguments, char *value)
+{
+	arguments->output.binary = value;
+	return true;
+}
+
+const char *autofdo_base_names(size_t index)
+{
+	static const char *const names[] = { "file", "load", NULL };
+
+	return names[index];
+}
+
+bool set_autofdo_base(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--autofdo-base", value, autofdo_base_names);
+
+	arguments->output.from_load_base = choice == 1;
+	return choice >= 0;
+}
+
+const char *weight_names(size_t index)
+{
+	static const char *const names[] = { "instructions", "time", NULL };
+
+	return names[index];
+}
+
+bool set_weight(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--weight", value, weight_names);
+
+	arguments->output.by_time = choice == 1;
+	return choice >= 0;
+}
+
+bool set_min_duration(struct arguments *arguments, char *value)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *unit;
+	double duration = strtod(value, &unit);
+
+	for (size_t i = 0; unit > value && i < ARRAY_COUNT(units); i++) {
+		if (strcmp(unit, units[i]) == 0 && duration >= 0 && duration < 1e18) {
+			arguments->output.min_duration = (uint64_t)duration;
+			return true;
+		}
+		duration *= 1000;
+	}
+	message("--min-duration takes a number with ns, us, ms or s, not '%s'", value);
+	return false;
+}
