@@ -1,10 +1,12 @@
 # What `cmake --install` puts where. Nothing names the prefix, so the result can be moved.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS auxflow-cli)
+install(TARGETS auxflow-cli auxflow-perf)
 install(TARGETS auxflow auxflow-shared EXPORT auxflow
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/auxflow.h TYPE INCLUDE)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/auxflow)
 install(EXPORT auxflow NAMESPACE auxflow:: FILE auxflow-config.cmake DESTINATION ${package_folder})

@@ -53,5 +53,7 @@ endforeach()
 
 if(AUXFLOW_FUZZ)
   target_compile_options(auxflow-internal PRIVATE -fsanitize=fuzzer-no-link)
-  target_link_options(auxflow INTERFACE -fsanitize=fuzzer-no-link)
+  foreach(target auxflow auxflow-shared auxflow-internal)
+    target_link_options(${target} INTERFACE -fsanitize=fuzzer-no-link)
+  endforeach()
 endif()
