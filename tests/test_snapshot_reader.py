@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.packets import BASE, Arm, words
 from support.reading import memory_cap, rings
 
 REGISTERS = "TRCCONFIGR(0x004)=0xC1\nTRCIDR0(id:0x78)=0x28000EA1\nTRCIDR2=1160\n"
@@ -48,7 +49,18 @@ SPELLINGS = {
     "indented": lambda text: text.replace("\n", "\n  ").replace("=", " = "),
     "comments": lambda text: text.replace("\n", f"\n; {'x=y ' * 200}\n# [z]\n"),
     "no last newline": str.rstrip,
-    "long lines": lambda text: text.replace("buffer0, ", "buffer0" + "," * 500),
+    "long lines": lambda text: text.replace("buffer0, ", "buffer0" + "," * 70000),
+    "comments after values": lambda text: text.replace("\n", " ; a=b\n"),
+    "any names": lambda text: re.sub(r"(cpu_|ete)(\d)(?!\.ini)", r"\1 (cluster:\2)", text),
+    "long section names": lambda text: re.sub(r"buffer(\d)", "b" * 300 + r"\1", text),
+    "source by location": lambda text: text.replace("=etm\nclass", "=etm\nlocation=ap:1\nclass")
+    .replace("cpu_0=etm", "cpu_0=@ap:1"),
+    "streams": lambda text: text.replace(
+        "etm=etr\n", "etm(stream:1)=first\netm=second\netm (stream: 0)=etr\n"
+    ).replace("ete1=first", "ete1(stream:1)=etr\nete1=first"),
+    "ITM of the format": lambda text: text.replace("STMTCSR", "CONTROL_REGISTER")
+    .replace("=STM", "=ITM"),
+    "ITM of OpenCSD": lambda text: text.replace("STMTCSR", "ITMTCR").replace("=STM", "=ITM"),
 }
 
 
@@ -73,6 +85,7 @@ def test_every_spelling_reads_the_same(auxflow, tmp_path, spelling):
 @pytest.mark.parametrize("old, new, message", [
     ("=b.ini", "=gone.ini", "gone.ini: No such file"),
     ("=raw.bin\n", "=gone.bin\n", "gone.bin: No such file"),
+    ("version=1.0", "version=2.0", "version 2.0"),
     ("metadata=", "other=", "snapshot.ini has no metadata"),
     ("[device_list]", "[other]", "snapshot.ini has no devices"),
     ("buffers=", "other=", "trace.ini has no buffers"),
@@ -94,12 +107,30 @@ def test_an_unknown_source_is_left_out(auxflow, tmp_path):
     assert len(info["sources"]) == 3 and "'ELA'" in info["warnings"][0]
 
 
+@pytest.mark.parametrize("dumps, expected", [
+    ([("S", "a", BASE), ("N", "b", BASE)], "ambiguous_code"),
+    ([("S", "a", BASE), ("N", "b", BASE), ("S", "b", 2 * BASE)], "ambiguous_code"),
+    ([("S", "a", BASE), ("N", "a", BASE)], "1000 1004"),
+    ([("S", "b", 2 * BASE), ("N", "a", BASE)], "1000 1004"),
+])
+def test_an_address_that_two_spaces_fill_differently_is_a_gap(auxflow, tmp_path, dumps, expected):
+    sections = "".join(f"[dump]\nspace={s}\nfile={name}\naddress={at}\n" for s, name, at in dumps)
+    write_snapshot(tmp_path, lambda text: text.replace("[dump.text]", sections + "[other]")
+                   .replace("raw.bin,frames.bin", "empty").replace("=frames.bin", "=empty"))
+    nop, branch = 0xD503201F, 0x14000000
+    files = {"a": words(nop, branch), "b": words(nop, nop, branch), "empty": b"",
+             "raw.bin": Arm.start() + Arm.atoms("E")}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    text = auxflow("decode", tmp_path, "--show=instructions", "--fields=ip", status=None).stdout
+    assert " ".join(re.findall(r"^(?:# gap )?(\w+)", text, re.M)) == expected
+
+
 LIMITS = {
     "devices": {"[device_list]\n": "[device_list]\n" + "d=b.ini\n" * 4096},
     "buffer files": {"buffers=": "buffers=" + "buffer0," * 512},
     "bytes in an .ini file": {"[snapshot]": "\n" * 2**20},
     "bytes in all .ini files": {"device1=b.ini\n": "d=b.ini\n" * 40, "[dump.text]": "\n" * 10**6},
-    "bytes in a line": {"version=": "version=" + "1 " * 40000},
     "memory dumps": {
         "device0=a.ini\n": "d=a.ini\n" * 70,
         "offset=0x10\n": "[dump]\nfile=code.bin\naddress=0\n" * 1000,

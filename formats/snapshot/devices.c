@@ -80,6 +80,16 @@ static bool find_dump_file(struct snapshot *snapshot, const char *name, uint32_t
 	       fail_memory(snapshot->error);
 }
 
+static bool find_space(struct snapshot *snapshot, const char *name, uint64_t *moment)
+{
+	*moment = index_map_get(&snapshot->space_by_name, name_key(name));
+	if (*moment != NO_INDEX)
+		return true;
+	*moment = snapshot->space_count++;
+	return index_map_put(&snapshot->space_by_name, name_key(name), (uint32_t)*moment) ||
+	       fail_memory(snapshot->error);
+}
+
 /* A missing file is no error here: it is named where the trace needs it. */
 static bool read_dump(struct snapshot *snapshot, const struct ini_file *ini,
 		      const struct ini_section *section, int32_t pid)
@@ -98,7 +108,8 @@ static bool read_dump(struct snapshot *snapshot, const struct ini_file *ini,
 			    ini->path);
 	if (capture->sideband.count == MAX_DUMPS)
 		return fail_limit(snapshot->error, capture->name, MAX_DUMPS, "memory dumps");
-	if (!find_dump_file(snapshot, name, &dump.map.file))
+	if (!find_dump_file(snapshot, name, &dump.map.file) ||
+	    !find_space(snapshot, ini_value(section, "space"), &dump.moment))
 		return false;
 	dump.map.start = required(&numbers, "address");
 	dump.map.file_offset = optional(&numbers, "offset", 0);
@@ -152,10 +163,14 @@ static bool read_source(struct snapshot *snapshot, const struct ini_file *ini, c
 		etm.protocol = begins_with(type, "ETM3") ? PROTOCOL_ETM3 : PROTOCOL_PTM;
 		read_etm3(&etm, &registers);
 	} else if (begins_with(type, "STM") || begins_with(type, "ITM")) {
-		const char *control = begins_with(type, "STM") ? "STMTCSR" : "ITMTCR";
+		/* The format's document and OpenCSD have different names for ITM's register. */
+		uint64_t control = begins_with(type, "STM")
+					   ? optional(&registers, "STMTCSR", 0)
+					   : optional(&registers, "ITMTCR",
+						      optional(&registers, "CONTROL_REGISTER", 0));
 
 		etm.protocol = PROTOCOL_NO_INSTRUCTIONS;
-		etm.trace_id = optional(&registers, control, 0) >> 16 & 0x7f;
+		etm.trace_id = control >> 16 & 0x7f;
 	} else {
 		return warn(capture, snapshot->error,
 			    "the trace source %s is of the unknown type '%s'", name, type);
@@ -163,8 +178,13 @@ static bool read_source(struct snapshot *snapshot, const struct ini_file *ini, c
 	if (!check_numbers(snapshot, ini, &registers, "regs") ||
 	    !intern(capture, name, &etm.name, snapshot->error))
 		return false;
-	return (index_map_put(&snapshot->etm_by_name, name_key(name),
-			      (uint32_t)capture->etms.count) &&
+
+	const char *location = ini_value(ini_section(ini, "device"), "location");
+	uint32_t index = (uint32_t)capture->etms.count;
+
+	return (index_map_put(&snapshot->etm_by_name, name_key(name), index) &&
+		(!*location ||
+		 index_map_put(&snapshot->etm_by_location, name_key(location), index)) &&
 		vec_push(&capture->etms, etm)) ||
 	       fail_memory(snapshot->error);
 }

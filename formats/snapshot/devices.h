@@ -12,13 +12,21 @@ enum {
 
 #define NO_SINK UINT32_MAX
 
+/*
+ * Each address space has a moment of its own, and all come before the trace. So an address that
+ * two spaces fill differently is ambiguous code, like one that was mapped twice.
+ */
+#define FIRST_TRACE_MOMENT (MAX_DUMPS + 1)
+
 struct snapshot {
 	struct capture *capture;
 	const char *folder;
 	struct auxflow_error *error;
 	uint64_t ini_size;
 	int32_t core_count;
-	struct index_map cpu_by_name, etm_by_name, ring_by_name; /* by name_key() */
+	/* By name_key(). */
+	struct index_map cpu_by_name, etm_by_name, etm_by_location, ring_by_name, space_by_name;
+	uint32_t space_count;
 	struct index_map code_file_by_path;
 };
 

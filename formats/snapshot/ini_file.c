@@ -4,143 +4,75 @@
 #include "formats/input.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <unistd.h>
 
 /* See docs/limits.md. */
 enum {
 	MAX_INI_SIZE = 1 << 20,
 	MAX_TOTAL_INI_SIZE = 16 << 20,
-	MAX_LINE = 64 << 10,
 };
 
-/* inih takes short lines only, so the rest of a long value is fed as the value of this key. */
-#define MORE "\1"
+#define BLANKS " \t\r"
 
-struct parser {
-	struct ini_file *ini;
-	const char *at, *line_end;
-	bool line_too_long, new_section, out_of_memory;
-};
-
-static bool is_blank(char c)
+static size_t without_last_blanks(const char *text, size_t length)
 {
-	return isspace((unsigned char)c);
-}
-
-/* Drops comments, and indentation, which to inih would continue the line before. */
-static void find_line(struct parser *parser)
-{
-	do {
-		parser->at = parser->line_end + strspn(parser->line_end, " \t\r\n");
-		parser->line_end = strchrnul(parser->at, '\n');
-	} while (*parser->at == ';' || *parser->at == '#');
-	parser->new_section |= *parser->at == '[';
-	parser->line_too_long = parser->line_end - parser->at > MAX_LINE;
-}
-
-static char *next_piece(char *piece, int size, void *context)
-{
-	struct parser *parser = context;
-	bool continues = parser->at < parser->line_end;
-
-	if (!continues)
-		find_line(parser);
-	if (!*parser->at || parser->line_too_long)
-		return NULL;
-
-	const char *start = parser->at;
-	size_t length = (size_t)(parser->line_end - start), room = (size_t)size - sizeof MORE "=\n";
-
-	/* inih would trim blanks on either side of the cut. */
-	if (length > room)
-		for (length = room;
-		     length > room / 2 && (is_blank(start[length - 1]) || is_blank(start[length]));)
-			length--;
-	snprintf(piece, (size_t)size, "%s%.*s\n", continues ? MORE "=" : "", (int)length, start);
-	parser->at += length;
-	return piece;
-}
-
-static bool extend_value(struct ini_entry *entry, const char *more)
-{
-	char *longer;
-
-	if (asprintf(&longer, "%s%s", entry->value, more) < 0)
-		return false;
-	free(entry->value);
-	entry->value = longer;
-	return true;
-}
-
-static bool add_entry(struct ini_section *section, const char *key, const char *value)
-{
-	size_t length = strcspn(key, "(");
-
-	if (!strcmp(key, MORE) && section->entries.count)
-		return extend_value(vec_last(&section->entries), value);
-	/* inih splits "PC(size:64)=0" at the colon. */
-	if (key[length] && !strchr(key, ')') && strchr(value, '='))
-		for (value = strchr(value, '=') + 1; is_blank(*value);)
-			value++;
-	while (length && is_blank(key[length - 1]))
+	while (length && strchr(BLANKS, text[length - 1]))
 		length--;
-	if (!vec_push(&section->entries, (struct ini_entry){ 0 }))
-		return false;
-
-	struct ini_entry *entry = vec_last(&section->entries);
-
-	*entry = (struct ini_entry){ strndup(key, length), strdup(value) };
-	return entry->key && entry->value;
+	return length;
 }
 
-static bool add_section(struct ini_file *ini, const char *name)
+static char *trim(char *text)
 {
-	if (!vec_push(&ini->sections, (struct ini_section){ 0 }))
-		return false;
-	vec_last(&ini->sections)->name = strdup(name);
-	return vec_last(&ini->sections)->name;
+	text += strspn(text, BLANKS);
+	text[without_last_blanks(text, strlen(text))] = '\0';
+	return text;
 }
 
-static int on_entry(void *context, const char *section, const char *key, const char *value)
+static char *without_comment(char *line)
 {
-	struct parser *parser = context;
-
-	if (!parser->out_of_memory && key && value)
-		parser->out_of_memory =
-			(parser->new_section && !add_section(parser->ini, section)) ||
-			!add_entry(vec_last(&parser->ini->sections), key, value);
-	parser->new_section &= !(key && value);
-	return true;
+	for (char *at = line; (at = strchr(at, ';')); at++)
+		if (at == line || isblank((unsigned char)at[-1])) {
+			*at = '\0';
+			break;
+		}
+	line = trim(line);
+	return *line == '#' ? strchr(line, '\0') : line;
 }
 
-/* Lines that make no sense are passed over: what is then missing makes the better message. */
-static bool parse(struct ini_file *ini, const char *text, struct auxflow_error *error)
+/* A line that makes no sense is passed over: what is then missing makes the better message. */
+static bool parse_line(struct ini_file *ini, char *line)
+{
+	char *end = strchr(line, *line == '[' ? ']' : '=');
+
+	if (!end)
+		return true;
+	*end = '\0';
+	if (*line == '[')
+		return vec_push(&ini->sections, (struct ini_section){ .name = trim(line + 1) });
+	return !ini->sections.count || vec_push(&vec_last(&ini->sections)->entries,
+						(struct ini_entry){ trim(line), trim(end + 1) });
+}
+
+/* Not by inih, which splits keys at a colon, and cuts long lines and section names. */
+static bool parse(struct ini_file *ini)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	char *rest = ini->text;
 
-	if (!strncmp(text, byte_order_mark, strlen(byte_order_mark)))
-		text += strlen(byte_order_mark);
-
-	struct parser parser = { .ini = ini, .at = text, .line_end = text, .new_section = true };
-
-	if (ini_parse_stream(next_piece, &parser, on_entry, &parser) < 0 || parser.out_of_memory)
-		return fail_memory(error);
-	return !parser.line_too_long || fail_limit(error, ini->path, MAX_LINE, "bytes in a line");
+	if (!strncmp(rest, byte_order_mark, strlen(byte_order_mark)))
+		rest += strlen(byte_order_mark);
+	while (rest)
+		if (!parse_line(ini, without_comment(strsep(&rest, "\n"))))
+			return false;
+	return true;
 }
 
 static bool read_open_file(struct ini_file *ini, int fd, uint64_t size, struct auxflow_error *error)
 {
-	char *text = calloc(size + 1, 1);
-
-	if (!text)
-		return fail_memory(error);
-
-	bool ok = read_exactly(fd, text, size, 0) ? parse(ini, text, error)
-						  : fail_read(error, ini->path);
-
-	free(text);
-	return ok;
+	ini->text = calloc(size + 1, 1);
+	if (ini->text && !read_exactly(fd, ini->text, size, 0))
+		return fail_read(error, ini->path);
+	return (ini->text && parse(ini)) || fail_memory(error);
 }
 
 bool ini_file_read(struct ini_file *ini, uint64_t *total_size, struct auxflow_error *error)
@@ -164,15 +96,10 @@ bool ini_file_read(struct ini_file *ini, uint64_t *total_size, struct auxflow_er
 
 void ini_file_deinit(struct ini_file *ini)
 {
-	vec_foreach (section, &ini->sections) {
-		vec_foreach (entry, &section->entries) {
-			free(entry->key);
-			free(entry->value);
-		}
+	vec_foreach (section, &ini->sections)
 		vec_free(&section->entries);
-		free(section->name);
-	}
 	vec_free(&ini->sections);
+	free(ini->text);
 }
 
 const struct ini_section *ini_section(const struct ini_file *ini, const char *name)
@@ -187,9 +114,12 @@ const struct ini_section *ini_section(const struct ini_file *ini, const char *na
 
 const char *ini_value(const struct ini_section *section, const char *key)
 {
-	vec_foreach (entry, &section->entries)
-		if (!strcasecmp(entry->key, key))
+	vec_foreach (entry, &section->entries) {
+		size_t length = without_last_blanks(entry->key, strcspn(entry->key, "("));
+
+		if (length == strlen(key) && !strncasecmp(entry->key, key, length))
 			return entry->value;
+	}
 	return "";
 }
 
@@ -199,8 +129,6 @@ bool ini_next_item(const char **list, char *item, size_t size)
 	size_t length = strcspn(start, ",");
 
 	*list = start + length;
-	while (length && is_blank(start[length - 1]))
-		length--;
-	snprintf(item, size, "%.*s", (int)length, start);
+	snprintf(item, size, "%.*s", (int)without_last_blanks(start, length), start);
 	return *start;
 }

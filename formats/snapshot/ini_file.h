@@ -4,17 +4,17 @@
 #include "decoder/capture/capture.h"
 
 struct ini_entry {
-	char *key; /* without a register's "(address)" */
-	char *value;
+	const char *key, *value;
 };
 
 struct ini_section {
-	char *name;
+	const char *name;
 	VEC(struct ini_entry) entries;
 };
 
 struct ini_file {
 	const char *path;
+	char *text; /* what the names, keys and values point into */
 	VEC(struct ini_section) sections;
 };
 
@@ -28,7 +28,7 @@ void ini_file_deinit(struct ini_file *ini);
 /* The first of that name, or an empty one. */
 const struct ini_section *ini_section(const struct ini_file *ini, const char *name);
 
-/* The first value of @key, or "". */
+/* The first value of @key, or "". A register's "(address)" after its key does not count. */
 const char *ini_value(const struct ini_section *section, const char *key);
 
 /* Copies the next item of a comma-separated @list to @item. False at the end. */

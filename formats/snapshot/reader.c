@@ -3,6 +3,8 @@
 #include "formats/snapshot/devices.h"
 #include "formats/snapshot/snapshot.h"
 
+#include <ctype.h>
+
 typedef bool ini_user(struct snapshot *snapshot, const struct ini_file *ini);
 
 static bool with_ini(struct snapshot *snapshot, const char *name, ini_user *use)
@@ -56,7 +58,7 @@ static bool read_buffer(struct snapshot *snapshot, const struct ini_file *ini, c
 		.cpu = AUXFLOW_UNKNOWN, .tid = AUXFLOW_UNKNOWN, .has_sink = true, .sink = sink
 	};
 	struct aux_record whole = { .flags = raw ? AUX_FORMAT_RAW << 8 : AUX_FORMAT_FRAMES,
-				    .moment = sink + 1,
+				    .moment = FIRST_TRACE_MOMENT + sink,
 				    .cpu = AUXFLOW_UNKNOWN,
 				    .tid = AUXFLOW_UNKNOWN };
 	char name[PATH_MAX];
@@ -80,6 +82,8 @@ static struct etm_setup *source_named(const struct snapshot *snapshot, const cha
 {
 	uint32_t index = index_map_get(&snapshot->etm_by_name, name_key(name));
 
+	if (index == NO_INDEX && *name == '@')
+		index = index_map_get(&snapshot->etm_by_location, name_key(name + 1));
 	return index == NO_INDEX ? NULL : &snapshot->capture->etms.items[index];
 }
 
@@ -95,20 +99,40 @@ static void tie_to_cores(struct snapshot *snapshot, const struct ini_section *ti
 	}
 }
 
+/* "NAME(stream:0)" is a source's instruction trace. Its other streams hold data. */
+static struct etm_setup *source_of_first_stream(const struct snapshot *snapshot, const char *key)
+{
+	const char *suffix = strrchr(key, '(');
+	char name[PATH_MAX];
+	int length, matched = 0;
+
+	if (!suffix || sscanf(suffix, "( %*[streamSTREAM] : 0 )%n", &matched) || !matched)
+		return NULL;
+	for (length = (int)(suffix - key); length && isblank((unsigned char)key[length - 1]);)
+		length--;
+	snprintf(name, sizeof name, "%.*s", length, key);
+	return source_named(snapshot, name);
+}
+
+/* Any further buffers hold copies of the same trace. */
+static void tie_to_first(const struct snapshot *snapshot, struct etm_setup *etm,
+			 const char *buffers)
+{
+	char name[PATH_MAX];
+
+	while (etm && etm->sink == NO_SINK && ini_next_item(&buffers, name, sizeof name))
+		etm->sink = index_map_get(&snapshot->ring_by_name, name_key(name));
+}
+
 static void tie_to_buffers(struct snapshot *snapshot, const struct ini_section *ties)
 {
 	if (!ties->entries.count && snapshot->capture->rings.count == 1)
 		vec_foreach (etm, &snapshot->capture->etms)
 			etm->sink = 0;
-	vec_foreach (tie, &ties->entries) {
-		struct etm_setup *etm = source_named(snapshot, tie->key);
-		const char *buffers = tie->value;
-		char name[256];
-
-		/* Any further buffers hold copies of the same trace. */
-		while (etm && etm->sink == NO_SINK && ini_next_item(&buffers, name, sizeof name))
-			etm->sink = index_map_get(&snapshot->ring_by_name, name_key(name));
-	}
+	vec_foreach (tie, &ties->entries)
+		tie_to_first(snapshot, source_of_first_stream(snapshot, tie->key), tie->value);
+	vec_foreach (tie, &ties->entries)
+		tie_to_first(snapshot, source_named(snapshot, tie->key), tie->value);
 }
 
 /* Drops the sources that feed no buffer, and gives each raw buffer the CPU of its source. */
@@ -140,7 +164,7 @@ static bool settle_sources(struct snapshot *snapshot)
 static bool read_trace_metadata(struct snapshot *snapshot, const struct ini_file *ini)
 {
 	const char *buffers = ini_value(ini_section(ini, "trace_buffers"), "buffers");
-	char title[256];
+	char title[PATH_MAX];
 
 	while (ini_next_item(&buffers, title, sizeof title))
 		if (!read_buffer(snapshot, ini, title))
@@ -156,7 +180,12 @@ static bool read_index(struct snapshot *snapshot, const struct ini_file *ini)
 {
 	const struct ini_section *devices = ini_section(ini, "device_list");
 	const char *metadata = ini_value(ini_section(ini, "trace"), "metadata");
+	const char *version = ini_value(ini_section(ini, "snapshot"), "version");
 
+	if (*version && strcmp(version, "1.0") != 0 && strcmp(version, "1") != 0)
+		return fail(snapshot->error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s is of version %.20s, and only 1.0 is known; use a newer auxflow",
+			    ini->path, version);
 	if (!devices->entries.count)
 		return fail_missing(snapshot, ini, "devices", "device_list");
 	if (devices->entries.count > MAX_DEVICES)
@@ -180,7 +209,9 @@ bool read_snapshot(struct capture *capture, const char *folder, struct auxflow_e
 	capture->traces_kernel = true;
 	index_map_free(&snapshot.cpu_by_name);
 	index_map_free(&snapshot.etm_by_name);
+	index_map_free(&snapshot.etm_by_location);
 	index_map_free(&snapshot.ring_by_name);
+	index_map_free(&snapshot.space_by_name);
 	index_map_free(&snapshot.code_file_by_path);
 	return ok;
 }
