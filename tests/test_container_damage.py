@@ -141,6 +141,13 @@ def test_a_broken_zstd_stream_is_never_guessed_at(read):
     assert info["records"]["AUX"] == 1 and causes(info) == ["cut_short"]
 
 
+@pytest.mark.parametrize("kept", [1, 2, 3, 4, -1])
+def test_a_zstd_block_that_is_never_finished_is_a_loss(read, kept):
+    first, second = R.compressed([R.aux(), R.aux(8) * 9])
+    info = read.info(R.file(R.pt_info(), first, R.record(perf.COMPRESSED, second[8:][:kept])))
+    assert info["records"]["AUX"] == 1 and causes(info) == ["cut_short"]
+
+
 def test_searching_much_garbage_is_quick(read):
     lookalike = R.record(perf.FINISHED_ROUND) * 2 + b"\xff" * 8
     info = read.info(R.file(b"\xff", lookalike * 300000, *busy_records()), timeout=30)

@@ -1,11 +1,13 @@
 """The perf.data reader on files built field by field: layouts, events, trace set-up, sideband."""
 
 import os
+import re
 import threading
 
 import pytest
 
 from support import perf_data as perf
+from support.packets import OVERWRITE
 from support.perf_data import BIT_13, BIT_14, Event, Recording
 from support.reading import Reader, rings, samples
 
@@ -218,6 +220,20 @@ def test_trace_in_a_sample_follows_every_field_of_variable_size(read, compress):
     assert all("weight=99" in line for line in read.lines(data, "SAMPLE"))
 
 
+@pytest.mark.parametrize("stack", [[0], [0, 16], [1, 16, 7, 7, 7]])
+def test_a_branch_stack_that_the_pmu_did_not_give_has_no_index(read, stack):
+    fields = perf.IDENTIFIER | perf.BRANCH_STACK | perf.WEIGHT
+    r = Recording(cycles(sample_type=fields, branch_sample_type=1 << 17))
+    (line,) = read.lines(r.file(r.sample(r.words(*stack, 99))))
+    assert "weight=99" in line
+
+
+def test_bpf_metadata_is_no_cause_for_a_warning(read):
+    r = Recording(cycles())
+    info = read.info(r.file(r.record(perf.BPF_METADATA, bytes(88))))
+    assert info["records"] == {"BPF_METADATA": 1} and info["warnings"] == []
+
+
 def test_an_oversized_ksymbol_has_its_trailer_after_the_name(read):
     r = Recording(Event(), cycles())
     sound = r.kernel(perf.KSYMBOL, r.pack("QIHH", 16, 4, 1, 0) + perf.padded("f"), cpu=6, event=1)
@@ -266,6 +282,45 @@ def test_other_pmus_have_their_rings_read(read, kind, name):
     r = Recording()
     info = read.info(r.file(r.auxtrace_info(kind, perf.TRACE_PMU, 1), r.aux(), r.auxtrace()))
     assert info["trace"] == name and rings(info) == [(0, None, 1, 8)]
+
+
+@pytest.mark.parametrize("words", [
+    [perf.TRACE_PMU, 1], [2, 2, perf.TRACE_PMU, 1, 0x1010101010101010, 0, 3, 0, perf.TRACE_PMU, 256]
+], ids=["first", "with a version"])
+def test_spe_info_names_its_event(read, words):
+    r = Recording(Event(flags=perf.SAMPLE_ID_ALL))
+    assert read.info(r.file(r.auxtrace_info(4, *words)))["traces_kernel"]
+
+
+def test_spe_has_a_pmu_for_each_kind_of_core(read):
+    r = Recording(Event(), Event(type=perf.TRACE_PMU + 1, ids=(2,)))
+    info = read.info(r.file(r.auxtrace_info(4, perf.TRACE_PMU, 1), r.aux(), r.aux(event=1, cpu=1),
+                            r.auxtrace(), r.auxtrace(cpu=1)))
+    assert rings(info) == [(0, None, 1, 8), (1, None, 1, 8)] and info["warnings"] == []
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["record first", "payload first"])
+@pytest.mark.parametrize("snapshots", [[3], [3, 5], [11, 13], [11, 21], [11, 19], [8, 9, 40]],
+                         ids=str)
+def test_spe_snapshots_of_different_laps_are_told_apart(auxflow, read, snapshots, is_late):
+    """The ring holds 8 fragments of 64 samples. `snapshots` says after which of them it is read."""
+    r, size = Recording(), 1024
+    ring, records, expected = bytearray(8 * size), [r.auxtrace_info(4, perf.TRACE_PMU, 1)], set()
+    for done in range(1, snapshots[-1] + 1):
+        head = ((done - 1) % 8 + 1) * size
+        ring[head - size:head] = b"".join(
+            r.pack("BQ6xB", 0xB0, 64 * done + i, 1) for i in range(64))
+        step = [r.aux(head, size, OVERWRITE, time=done)]
+        if done in snapshots:
+            start = max([0] + [size * before for before in snapshots if before < done])
+            step.insert(not is_late, r.auxtrace(ring[start:head], start) if done < 8
+                        else r.auxtrace(ring[head:] + ring[:head], head % len(ring)))
+            expected |= set(range(64 * max(1, done - 7), 64 * (done + 1)))
+        records += step
+    text = auxflow("decode", read.write(r.file(*records))).stdout
+    addresses = re.findall(r"^# sample .*? address (\w+)", text, re.M)
+    assert [int(address, 16) for address in addresses] == sorted(expected)
+    assert set(re.findall(r"^# gap (\w+)", text, re.M)) <= {"overwritten"}
 
 
 def test_aux_records_find_their_ring(read):

@@ -212,8 +212,11 @@ static bool finish(struct reading *reading)
 	if (!reading->clock_chosen)
 		choose_clock(reading);
 	order_text_pokes(reading);
-	return check_events(reading) && warn_of_damage(reading) && decompress_payloads(reading) &&
-	       place_in_rings(reading) && finish_trace_setup(reading) && apply_build_ids(reading) &&
+	if (!check_events(reading) || !warn_of_damage(reading) || !decompress_payloads(reading) ||
+	    !place_in_rings(reading))
+		return false;
+	unwrap_spe_snapshots(reading->capture);
+	return finish_trace_setup(reading) && apply_build_ids(reading) &&
 	       complete_switches(reading) && finish_events(reading) && name_container(reading);
 }
 

@@ -95,6 +95,9 @@ bool read_auxtrace(struct reading *reading, const struct record *record);
 bool read_aux_sample(struct reading *reading, const struct record *record);
 bool place_in_rings(struct reading *reading);
 
+/* spe_snapshots.c */
+void unwrap_spe_snapshots(struct capture *capture);
+
 /* spooled_trace.c */
 /* Appends to the capture's temporary file, and to @payload, which ends where that file does. */
 bool spool_payload(struct reading *reading, struct payload *payload, struct cursor bytes);

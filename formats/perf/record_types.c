@@ -56,6 +56,7 @@ static const struct type_facts perf_types[] = {
 	TYPE(COMPRESSED, 9, ANY),
 	TYPE(FINISHED_INIT, 8, 8),
 	TYPE(COMPRESSED2, 17, ANY),
+	TYPE(BPF_METADATA, 16, ANY),
 };
 
 /* From RECORD_KERNEL_SYMBOL on. */

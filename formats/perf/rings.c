@@ -137,9 +137,11 @@ static struct ring_owner owner_of(const struct reading *reading, struct ring_kin
 	return trailer;
 }
 
+/* SPE has a PMU for each kind of core, and perf records no other trace beside it. */
 static bool is_of_other_pmu(const struct reading *reading, const struct unplaced_record *unplaced)
 {
-	return reading->has_trace_event && unplaced->id && unplaced->event != NO_INDEX &&
+	return reading->capture->pmu != PMU_ARM_SPE && reading->has_trace_event && unplaced->id &&
+	       unplaced->event != NO_INDEX &&
 	       reading->capture->events.items[unplaced->event].type != reading->trace_event_type;
 }
 

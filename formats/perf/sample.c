@@ -69,8 +69,8 @@ static void skip_stack(struct cursor *body)
 }
 
 /* The order is that of the kernel's code, which is not the order of the bits. */
-void take_sample(struct cursor *body, const struct attr *attr, struct origin *origin,
-		 struct sample_fields *sample)
+static void take_fields(struct cursor *body, const struct attr *attr, uint64_t branch_format,
+			struct origin *origin, struct sample_fields *sample)
 {
 	uint64_t fields = attr->sample_type;
 
@@ -89,7 +89,7 @@ void take_sample(struct cursor *body, const struct attr *attr, struct origin *or
 	if (fields & SAMPLE_RAW)
 		sample->raw = take_cursor(body, take32(body));
 	if (fields & SAMPLE_BRANCH_STACK)
-		sample->branch_count = skip_branches(body, attr->branch_sample_type);
+		sample->branch_count = skip_branches(body, branch_format);
 	if (fields & SAMPLE_REGS_USER)
 		skip_registers(body, attr->user_registers);
 	if (fields & SAMPLE_STACK_USER)
@@ -107,4 +107,21 @@ void take_sample(struct cursor *body, const struct attr *attr, struct origin *or
 	take_if(body, fields & SAMPLE_CODE_PAGE_SIZE);
 	if (fields & SAMPLE_AUX)
 		sample->aux = take_cursor(body, take64(body));
+}
+
+/*
+ * Where the PMU gave no branch stack, the kernel writes a count of 0 and leaves out the index. An
+ * empty stack has one, and only the record's size tells the two apart.
+ */
+void take_sample(struct cursor *body, const struct attr *attr, struct origin *origin,
+		 struct sample_fields *sample)
+{
+	struct cursor start = *body;
+
+	take_fields(body, attr, attr->branch_sample_type, origin, sample);
+	if ((body->failed || body->left) && attr->branch_sample_type & BRANCH_HW_INDEX &&
+	    !sample->branch_count) {
+		*body = start;
+		take_fields(body, attr, 0, origin, sample);
+	}
 }

@@ -38,6 +38,8 @@ enum {
 	SWITCHES_BY_TRACEPOINT = 1,
 	BTS_SNAPSHOT_WORD = 5,
 	SPE_CONFIG_TIMESTAMPS = 1,
+	SPE_TYPE_WORD = 2,
+	FIRST_DYNAMIC_PMU_TYPE = 6,
 	CORESIGHT_TYPE_WORD = 1,
 	CORESIGHT_SNAPSHOT_WORD = 2,
 };
@@ -128,9 +130,11 @@ bool read_auxtrace_info(struct reading *reading, const struct record *record)
 		capture->snapshot_mode = words[CORESIGHT_SNAPSHOT_WORD];
 		return read_etm_setups(reading, bytes);
 	} else {
-		uint64_t config = words[0] > EVENT_TRACEPOINT
-					  ? adopt_trace_event(reading, (uint32_t)words[0])
-					  : 0;
+		/* From perf 6.13, that of SPE starts with a version, which is too small for a type.
+		 */
+		bool has_version = capture->pmu == PMU_ARM_SPE && words[0] < FIRST_DYNAMIC_PMU_TYPE;
+		uint32_t type = (uint32_t)words[has_version ? SPE_TYPE_WORD : 0];
+		uint64_t config = type > EVENT_TRACEPOINT ? adopt_trace_event(reading, type) : 0;
 
 		capture->snapshot_mode =
 			capture->auxtrace_type == AUXTRACE_BTS && words[BTS_SNAPSHOT_WORD];

@@ -14,7 +14,8 @@ enum {
 };
 
 enum {
-	BUFFER_SIZE = 256 << 10
+	BUFFER_SIZE = 256 << 10,
+	BLOCK_HEADER_SIZE = 3,
 };
 
 static bool allocate(struct unpacker *unpacker)
@@ -60,7 +61,9 @@ enum unpack_result unpack(struct unpacker *unpacker, struct cursor *input)
 	if (ZSTD_isError(code))
 		return explain(unpacker, code);
 	take_bytes(input, in.pos);
-	unpacker->holds_more = out.pos == out.size;
+	unpacker->holds_more = code && out.pos == out.size;
+	/* perf never ends its frame. Between two blocks, zstd asks for just the next header. */
+	unpacker->is_inside_block = code && code != BLOCK_HEADER_SIZE;
 	unpacker->bytes_in += in.pos;
 	unpacker->bytes_out += out.pos - output->left;
 	*output = (struct cursor){ unpacker->buffer, out.pos, input->swapped, false };
@@ -93,7 +96,7 @@ void unpacker_restart(struct unpacker *unpacker)
 	if (unpacker->stream)
 		ZSTD_DCtx_reset(unpacker->stream, ZSTD_reset_session_only);
 	unpacker->output.left = 0;
-	unpacker->holds_more = false;
+	unpacker->holds_more = unpacker->is_inside_block = false;
 }
 
 void unpacker_deinit(struct unpacker *unpacker)

@@ -13,6 +13,7 @@ struct unpacker {
 	uint8_t *buffer;
 	struct cursor output; /* the caller takes from it, and may leave up to 64 KiB */
 	bool holds_more;
+	bool is_inside_block; /* some input has given no output yet */
 	uint64_t bytes_in, bytes_out, records_out;
 };
 

@@ -269,7 +269,8 @@ static bool walk_area(struct walk *walk, uint64_t offset)
 			return false;
 	}
 
-	bool incomplete = offset < walk->promised_end || walk->unpacker.output.left;
+	bool incomplete = offset < walk->promised_end || walk->unpacker.output.left ||
+			  walk->unpacker.is_inside_block;
 
 	return !incomplete || walk->reported_cut ||
 	       report(walk, AUXFLOW_CAUSE_CUT_SHORT, offset, walk->promised_end);
