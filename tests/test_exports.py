@@ -62,6 +62,18 @@ def test_perf2bolt(auxflow, program):
     assert {name: calls[name] for name in [*CALLS, "main"]} == {**CALLS, "main": 1}
 
 
+def test_perf2bolt_takes_every_range_but_those_of_plt_stubs(auxflow, program):
+    """BOLT builds no graph for a stub, and so calls any range in one mismatching."""
+    profile = export(auxflow, "bolt", program)
+    sections = re.findall(r" \.plt\S* +PROGBITS +(\w+) \w+ (\w+)",
+                          tool("readelf", "-SW", program.binary))
+    in_stubs = sum(count for (first, _), count in read_bolt(profile.read_text())[0].items()
+                   for start, size in sections if 0 <= first - int(start, 16) < int(size, 16))
+    report = tool("perf2bolt-19", program.binary, "--aggregate-only", "--pa", "-p", profile,
+                  "-o", program.folder / "out.fdata")
+    assert f"mismatching disassembled function contents: {in_stubs} " in report
+
+
 def test_autofdo_has_file_offsets_by_default(auxflow, program):
     listing = tool(f"{program.arch}-linux-gnu-objdump", "-dF", program.binary)
     (offset,) = re.findall(r"^\w+ <rare> \(File Offset: 0x(\w+)\):", listing, re.M)
@@ -140,6 +152,22 @@ def test_merge_adds_up(auxflow, synth, tmp_path, name):
     two.write_text(two.read_text()[:200].rstrip())
     assert "line" in auxflow("merge", one, two, "-o", tmp_path / "sum", status=1).stderr
     assert not (tmp_path / "sum").exists()
+
+
+@pytest.mark.parametrize("name", ["autofdo", "llvm-profgen", "bolt"])
+def test_merge_reads_what_an_editor_saved(auxflow, tmp_path, name):
+    text = auxflow("export", name, TESTDATA / "pt.data", *SYMFS, "--binary=sorter").stdout
+    (tmp_path / "a").write_text(text)
+    (tmp_path / "b").write_bytes(("\ufeff" + text.replace("\n", " \r\n\r\n")).encode())
+    assert (auxflow("merge", tmp_path / "a", tmp_path / "b").stdout
+            == auxflow("merge", tmp_path / "a", tmp_path / "a").stdout)
+
+
+def test_merge_refuses_two_builds_in_one_file(auxflow, tmp_path):
+    (tmp_path / "a").write_text("".join(
+        auxflow("export", "bolt", TESTDATA / "pt.data", *SYMFS, "--binary", binary).stdout
+        for binary in ("sorter", "machine")))
+    assert "several builds" in auxflow("merge", tmp_path / "a", status=1).stderr
 
 
 @pytest.mark.parametrize("first, second, complaint", [

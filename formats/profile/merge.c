@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #define HEX_DIGITS "0123456789abcdef"
+#define BLANKS " \t\r"
 
 struct profile_reader {
 	FILE *file;
@@ -15,13 +16,28 @@ struct profile_reader {
 	size_t line_number;
 	struct profile *sum;
 	struct profile own; /* what this file says of itself; its entries go into the sum */
-	bool out_of_memory;
+	bool mixes_builds, out_of_memory;
 };
 
+/* To the next line that is not blank. Whatever an editor left at its end becomes one newline. */
 static void advance(struct profile_reader *reader)
 {
-	reader->at = fgets(reader->line, sizeof reader->line, reader->file);
-	reader->line_number++;
+	char *line = reader->line;
+
+	do {
+		reader->at = fgets(line, sizeof reader->line, reader->file);
+		reader->line_number++;
+		if (reader->at && reader->line_number == 1 && !strncmp(line, "\xef\xbb\xbf", 3))
+			reader->at += 3;
+	} while (reader->at && !reader->at[strspn(reader->at, BLANKS "\n")] && *reader->at);
+
+	char *end = reader->at ? strchr(line, '\n') : NULL;
+
+	if (!end)
+		return;
+	while (end > line && strchr(BLANKS, end[-1]))
+		end--;
+	memcpy(end, "\n", 2);
 }
 
 static bool take(struct profile_reader *reader, const char *text)
@@ -68,12 +84,23 @@ static bool add(struct profile_reader *reader, entry_list *entries, struct profi
 	return !reader->out_of_memory;
 }
 
+/* Whether @own agrees with what is @known, which learns it. Empty is unknown. */
+static bool agrees(char *known, const char *own, size_t size)
+{
+	if (!known[0])
+		memcpy(known, own, size);
+	return !own[0] || !strcmp(known, own);
+}
+
 static bool take_bolt_address(struct profile_reader *reader, uint64_t *address)
 {
 	*address = OUTSIDE;
 	if (reader->at[strspn(reader->at, HEX_DIGITS)] == ':') {
-		take_word(reader, reader->own.build_id, sizeof reader->own.build_id);
+		char build_id[sizeof reader->own.build_id] = "";
+
+		take_word(reader, build_id, sizeof build_id);
 		take(reader, ":");
+		reader->mixes_builds |= !agrees(reader->own.build_id, build_id, sizeof build_id);
 	}
 	return (take(reader, "X:0") || take_number(reader, 16, address)) && take(reader, " ");
 }
@@ -131,18 +158,10 @@ static bool read_counted(struct profile_reader *reader)
 			take_word(reader, reader->own.build_id, sizeof reader->own.build_id);
 		else if (take(reader, BASE_NOTE))
 			take_word(reader, reader->own.base, sizeof reader->own.base);
-		else if (*reader->at != '\n' && !take(reader, "//"))
+		else if (!take(reader, "//"))
 			return false;
 	}
 	return true;
-}
-
-/* Whether @own agrees with what is @known, which learns it. Empty is unknown. */
-static bool agrees(char *known, const char *own, size_t size)
-{
-	if (!known[0])
-		memcpy(known, own, size);
-	return !own[0] || !strcmp(known, own);
 }
 
 static bool check_fit(struct profile *sum, const struct profile *own, const char *path,
@@ -182,6 +201,9 @@ static bool add_profile(struct profile *sum, const char *path, struct auxflow_er
 			  "%s: line %zu is not as `auxflow export` writes autofdo, llvm-profgen or "
 			  "bolt; name only whole, uncompressed profiles",
 			  path, reader.line_number);
+	else if (reader.mixes_builds)
+		added = fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			     "%s has lines of several builds; merge them apart", path);
 	fclose(reader.file);
 	return added && check_fit(sum, &reader.own, path, error) &&
 	       (profile_settle(sum) || fail_memory(error));
