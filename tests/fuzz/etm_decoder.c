@@ -1,5 +1,5 @@
 /* The input is a byte of settings, then ETE or ETMv4 packets, raw or in frames. */
-#include "tests/fuzz/decoding.h"
+#include "tests/fuzz/recording.h"
 
 enum {
 	CONFIG_BRANCH_BROADCAST = 1 << 3,
@@ -10,11 +10,6 @@ enum {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	/* That of tests/test_arm_packets.py, whose traces are the seeds. */
-	static const uint32_t code[] = { 0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0000,
-					 0xd4000001, 0xd503201f, 0xd65f03c0, 0x14000000,
-					 0xe320f000, 0x1afffffd, 0xe12fff10 };
-
 	if (size < 2)
 		return 0;
 
@@ -38,12 +33,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			    speculation_depth,
 			    0x88,
 			    0x47705a13 };
-	struct recording recording = { .code = code,
-				       .code_size = sizeof code,
+	struct recording recording = { .code = ARM_CODE,
+				       .code_size = sizeof ARM_CODE,
 				       .aux_flags = *data & 64 ? 0 : FORMAT_RAW,
 				       .info = info,
 				       .info_size = sizeof info,
-				       .uses_library = *data & 4 };
+				       .uses_library = *data & 4,
+				       .is_two_snapshots = *data & 128 };
 
 	exercise_decoder(&recording, data + 1, size - 1);
 	return 0;

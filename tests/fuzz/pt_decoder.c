@@ -1,5 +1,5 @@
 /* The input is a byte of settings, then Intel PT packets. */
-#include "tests/fuzz/decoding.h"
+#include "tests/fuzz/recording.h"
 
 enum {
 	CONFIG_BRANCHES = 1 << 13 | 1,
@@ -11,9 +11,6 @@ enum {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	/* That of tests/test_pt_packets.py, whose traces are the seeds. */
-	static const char code[] = "\x90\x75\xfd\xe8\x04\0\0\0\xff\xe0\x0f\x05\x90\xc3\x90\xeb\xfd"
-				   "\xb8\0\0\xff\xe0\x40\xff\xe0\xe9\0\x10\0\0";
 	static const uint64_t info[] = { 1,        TRACE_PMU, 0,          1,
 					 0,        1,         CONFIG_TSC, CONFIG_NO_RETCOMP,
 					 0,        0,         0,          CONFIG_MTC,
@@ -24,13 +21,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	struct recording recording = {
-		.code = code,
-		.code_size = sizeof code - 1,
+		.code = X86_CODE,
+		.code_size = sizeof X86_CODE - 1,
 		.config = CONFIG_BRANCHES | (*data & 1 ? CONFIG_TSC | CONFIG_MTC | CONFIG_CYC : 0) |
 			  (*data & 2 ? CONFIG_NO_RETCOMP : 0),
 		.info = info,
 		.info_size = sizeof info,
 		.uses_library = *data & 4,
+		.is_two_snapshots = *data & 128,
 	};
 
 	exercise_decoder(&recording, data + 1, size - 1);

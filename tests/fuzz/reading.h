@@ -3,12 +3,7 @@
 
 #include "formats/reader.h"
 #include "formats/text/description.h"
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
+#include "tests/fuzz/target.h"
 
 static bool check_payload(void *context, const struct ring *ring, const struct payload *payload,
 			  FILE *out)
@@ -43,16 +38,15 @@ static void print_capture(struct capture *capture)
 {
 	size_t count = capture->code_files.count;
 	struct auxflow_file *files = calloc(count + 1, sizeof *files);
-	FILE *out = fopen("/dev/null", "w");
+	FILE *out = nowhere();
 	struct auxflow_error error;
 
-	require(files && out);
+	require(files);
 	for (size_t i = 0; i < count; i++)
 		files[i].name = capture->code_files.items[i].name;
 	describe_capture(capture, files, count, AUXFLOW_TEXT, out);
 	describe_capture(capture, files, count, AUXFLOW_JSON, out);
 	require(dump_container(capture, check_payload, capture, out, &error));
-	fclose(out);
 	free(files);
 }
 
@@ -66,7 +60,7 @@ static void exercise_reader(const char *path)
 		check_indexes(&capture);
 		print_capture(&capture);
 	} else {
-		require(error.status != AUXFLOW_OK && error.message[0]);
+		require_explained(&error);
 	}
 	capture_deinit(&capture);
 }

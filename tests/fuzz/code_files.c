@@ -1,0 +1,133 @@
+/* The input is a byte that chooses the kind of file, and then the file. */
+#include "decoder/code/disassembly.h"
+#include "decoder/code/jitdump.h"
+#include "decoder/code/listed_symbols.h"
+#include "decoder/code/source_lines.h"
+#include "formats/raw/raw.h"
+#include "tests/fuzz/target.h"
+
+static const struct capture no_capture;
+
+static void check_symbols(const struct symbol_table *table)
+{
+	require(table);
+	vec_foreach (symbol, &table->symbols) {
+		uint64_t same_until;
+
+		require(symbol == table->symbols.items || symbol[-1].address < symbol->address);
+		require(symbol_at(table, symbol->address, &same_until) == symbol);
+		fputs(symbol_name(symbol, "file"), nowhere());
+	}
+}
+
+/* As for --image. */
+static void map_by_address(const struct image *image)
+{
+	struct memory_file file = memory_file(image->bytes, image->size);
+	struct auxflow_input input = { .images = &(struct auxflow_image){ .path = file.path },
+				       .image_count = 1 };
+	struct capture capture = { 0 };
+	struct auxflow_error error = { 0 };
+
+	if (!add_images(&capture, &input, &error))
+		require_explained(&error);
+	capture_deinit(&capture);
+	close(file.fd);
+}
+
+static void read_elf(struct auxflow_code *store, struct image *image)
+{
+	struct code_file file = { .mapped_until = 4096 };
+	struct code_source source = { .file = &file, .capture = &no_capture };
+
+	check_identity(&source, image);
+	check_unchanged(&source, image, "");
+	check_symbols(store_symbols(store, image));
+	store_debug_image(store, image);
+	map_by_address(image);
+}
+
+static void read_source_lines(struct auxflow_code *store, struct image *image)
+{
+	source_row_list rows = { 0 };
+	struct source_line lines[4];
+
+	require(source_rows_of(store, image, &rows));
+	for (size_t i = 0; i < MIN(rows.count, 64); i++) {
+		size_t count =
+			source_lines_at(store, image, rows.items[i].low, lines, ARRAY_COUNT(lines));
+
+		while (count--)
+			fputs(lines[count].file, nowhere());
+	}
+	vec_free(&rows);
+}
+
+static void read_kallsyms(struct auxflow_code *store, struct image *image)
+{
+	(void)store;
+	kallsyms_address(image, "_text");
+	image->symbols = symbols_of_kallsyms(image);
+	check_symbols(image->symbols);
+}
+
+static void read_perf_map(struct auxflow_code *store, struct image *image)
+{
+	(void)store;
+	image->symbols = symbols_of_perf_map(image);
+	check_symbols(image->symbols);
+}
+
+static void read_jitdump(struct auxflow_code *store, struct image *image)
+{
+	struct jitdump dump = { 0 };
+
+	if (check_jitdump(&(struct code_source){ .capture = &no_capture }, image).reason)
+		return;
+	require(jitdump_read(&dump, store, image));
+	vec_foreach (function, &dump.functions)
+		require(function->size <= image->size &&
+			function->file_offset <= image->size - function->size);
+	check_symbols(image->symbols);
+	vec_free(&dump.functions);
+}
+
+/* An instruction can begin at any of the last bytes, so that some are cut off. */
+static void read_instructions(struct auxflow_code *store, struct image *image)
+{
+	enum isa isa = *image->bytes % (ISA_T32 + 1);
+	char text[LONGEST_ASSEMBLY];
+
+	for (size_t left = MIN(image->size, 24); left; left--) {
+		const uint8_t *code = image->bytes + image->size - left;
+		struct instruction ours = instruction_decode(isa, code, left);
+		struct instruction zydis =
+			isa_is_x86(isa) ? x86_decode_thoroughly(isa, code, left) : ours;
+
+		require(ours.size <= left);
+		require(zydis.control >= CONTROL_INVALID ||
+			(ours.size == zydis.size && ours.control == zydis.control &&
+			 ours.kind == zydis.kind && ours.displacement == zydis.displacement));
+		put_assembly(text, store, isa, code, ours.size, 0x1000);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static void (*const readers[])(struct auxflow_code *, struct image *) = {
+		read_elf,      read_source_lines, read_kallsyms,
+		read_perf_map, read_jitdump,      read_instructions,
+	};
+
+	if (size < 2)
+		return 0;
+
+	struct auxflow_code *store = store_create(NULL, 0);
+	/* In a mapped file, ASan would not see a read past the end. */
+	struct image *image = store ? store_adopt(store, image_copy(data + 1, size - 1)) : NULL;
+
+	require(image);
+	readers[*data % ARRAY_COUNT(readers)](store, image);
+	store_release(store);
+	return 0;
+}

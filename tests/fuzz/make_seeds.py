@@ -1,0 +1,166 @@
+"""Writes seeds of four targets. The other seeds are traces of the tests, and past findings.
+
+usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py    (needs gcc for x86-64 and aarch64)
+"""
+
+import re
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import perf_data
+from support.packets import BASE, Arm, Pt
+
+HERE = Path(__file__).parent
+KERNEL, MODULE, MADE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000, 0xFFFFFFFFC0100000
+LOOP = b"\x90\x75\xfd\xff\xe0"  # nop, jne back, jmp *%rax
+KALLSYMS = f"{KERNEL:x} T _text\n{KERNEL + 3:x} t leave\n{MODULE:x} t work\t[a_b]\n".encode()
+PERF_MAP = b"1000 3 LazyCompile:~first a.js\n1003 2 _ZN1a1bEv\n"
+PROGRAM = """
+int other(int);
+static inline int twice(int n) { return other(n) + other(n + 1); }
+int _ZN5space4workEi(int n) { return twice(n) + 1; }
+"""
+
+
+def compiled(machine, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        small = "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"
+        subprocess.run(
+            [f"{machine}-linux-gnu-gcc", "-O2", "-shared", "-fPIC", "-nostdlib", "-fno-ident",
+             small, f"-fdebug-prefix-map={folder}=.", *options, "-xc", "-", "-o", "code"],
+            input=PROGRAM, text=True, cwd=folder, check=True,
+        )
+        if "-s" in options:
+            subprocess.run([f"{machine}-linux-gnu-objcopy", "--add-gnu-debuglink=code", "code"],
+                           cwd=folder, check=True)
+        return Path(folder, "code").read_bytes()
+
+
+def elf_of(*addresses, build_id=b""):
+    """LOOP at each address, with program headers alone."""
+    note = struct.pack("<III4s4s", 4, len(build_id), 3, b"GNU", build_id)
+    start = 64 + 56 * (len(addresses) + 1)
+    header = struct.pack("<4s3B9xHHIQQQIHHH6x", b"\x7fELF", 2, 1, 1, 2, 62, 1, 0, 64, 0, 0, 64, 56,
+                         len(addresses) + 1)
+    segments = [(4, 4, start, 0, 0, len(note), 0, 4)]
+    segments += [(1, 5, start + len(note), at, 0, len(LOOP), len(LOOP), 1) for at in addresses]
+    return header + b"".join(struct.pack("<II6Q", *each) for each in segments) + note + LOOP
+
+
+def jitdump():
+    def record(kind, time, body):
+        return struct.pack("<IIQ", kind, 24 + len(body), time) + struct.pack("<II", 10, 11) + body
+
+    def load(index):
+        return record(0, index, struct.pack("<4Q", 0, BASE, len(LOOP), index) + b"f\0" + LOOP)
+
+    move = record(1, 3, struct.pack("<5Q", 0, BASE, BASE + 64, len(LOOP), 1))
+    return struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 10, 0, 1) + load(1) + move + load(2)
+
+
+def code_files():
+    return {
+        "x86-64": b"\0" + compiled("x86_64", "-fcf-protection", "-Wl,-z,ibtplt"),
+        "x86-32-stripped": b"\0" + compiled("x86_64", "-m32", "-s"),
+        "aarch64": b"\0" + compiled("aarch64", "-mbranch-protection=bti"),
+        "dwarf": b"\1" + compiled("x86_64", "-g"),
+        "kallsyms": b"\2" + KALLSYMS,
+        "perf-map": b"\3" + PERF_MAP,
+        "jitdump": b"\4" + jitdump(),
+        "x86-code": b"\5\0" + LOOP + b"\xe8\0\0\0\0\x48\x8b\x44\x24\x08\xc5\xf8\x77\xc3",
+        "a64-code": b"\5\3" + struct.pack("<3I", 0x54FFFFE1, 0x94000003, 0xD65F03C0),
+    }
+
+
+def other_decoders():
+    bts = b"".join(struct.pack("<3Q", BASE + source, BASE + target, 0)
+                   for source, target in [(1, 0), (1, 0), (3, 12), (13, 8), (8, 0), (1, 0)])
+    spe = struct.pack("<BQ BH BH BB BI BQ BH BBQ BQ", 0xB0, BASE, 0x98, 9, 0x52, 2, 0x49, 1, 0x64,
+                      11, 0xB2, 64, 0x53, 1, 0x20, 0xB1, BASE, 0x71, 1000)
+    sync, address = bytes(5) + b"\x80\x08", struct.pack("<I", BASE)
+    arm = Arm.start() + Arm.atoms("ENEE") + Arm.address(BASE + 12)
+    return {
+        "bts": b"\0\0" + bts,
+        "bts-snapshots": b"\0\x80" + bts[:96] + bts[48:],
+        "spe": b"\1\x10" + spe * 2,
+        "etm3": b"\2\0" + sync + b"\x20" + address + b"\x88\xc4\x88\x07\x84",
+        "ptm": b"\3\0" + sync + address + b"\x20\x84\x86\x84\x07\x84",
+        "ptm-frames": b"\3\x40" + Arm.frames(sync + address + b"\x20\x84\x86\x84\x07\x84"),
+        "bare-pt": b"\4\0" + Pt.start() + Pt.tnt("TNT") + Pt.tip(BASE) + Pt.DISABLE,
+        "bare-etr": b"\5\0" + Arm.frames(arm),
+        "bare-trbe": b"\6\0" + arm,
+    }
+
+
+def texts():
+    autofdo = "1\n10-2a:5\n0\n1\n2a->10:4\n// build_id: 0xabcd\n// base: file\n"
+    profgen = "2\n0-8:1\n10-2a:5\n1\n2a->10:4\n"
+    bolt = "F abcd:10 abcd:2a 5\nB 2a X:0 4 0\n"
+    seeds = {
+        "autofdo": f"\0{autofdo}\f{autofdo}",
+        "llvm-profgen": f"\0{profgen}\f{profgen}",
+        "bolt": f"\0{bolt}\f{bolt}",
+        "itrace": "\1i100usbcrxwope-o-lg16l8s10",
+        "script-fields": "\2hw:comm,tid,time,ip,sym\f+addr,-dso",
+        "fields": "\3time,cpu,comm,kind,ip,to_sym,asm\f\5",
+    }
+    return {name: text.encode() for name, text in seeds.items()}
+
+
+def pack_folder():
+    names = re.findall(r'^\t"(.*)",$', (HERE / "pack_folder.c").read_text(), re.M)
+    event = perf_data.Event(config=0x2001, flags=perf_data.SAMPLE_ID_ALL,
+                            sample_type=perf_data.TID | perf_data.TIME)
+    perf = perf_data.Recording(event, attr_size=64)
+
+    def mapped(name, start, offset=0, misc=perf_data.KERNEL):
+        body = perf.pack("iiQQQ", 10, 11, start, 4096, offset) + perf_data.padded(name)
+        return perf.kernel(perf_data.MMAP, body, misc)
+
+    def poke(address, old, new):
+        body = perf.pack("QHH", address, len(old), len(new)) + old + new
+        return perf.kernel(perf_data.TEXT_POKE, body + bytes(-len(body) % 8))
+
+    def pack(files, records, *starts):
+        trace = Pt.sync() + Pt.MODE_64 + b"".join(
+            b"\xd1" + perf.words(start) + Pt.tnt("TN") + Pt.DISABLE for start in starts)
+        data = perf.pipe(perf.pt_info(per_cpu=0, switches=0), perf.comm("a"), *records,
+                         perf.aux(size=len(trace), time=2000), perf.auxtrace(trace, cpu=-1, tid=11))
+        files = {"data": data, **files}
+        assert set(files) <= set(names)
+        return b"\f\f\f\f".join(files.get(name, b"") for name in names)
+
+    build_id = b"\xab\xcd"
+    kernel = [mapped("[kernel.kallsyms]_text", KERNEL, KERNEL), mapped("/a-b.ko", MODULE),
+              perf.build_id("[kernel.kallsyms]", build_id)]
+    made = perf.kernel(perf_data.KSYMBOL, perf.pack("QIHH8s", MADE, len(LOOP), 2, 0, b"made"))
+    program = elf_of(BASE, build_id=build_id)
+    kcore, cached = elf_of(KERNEL, MODULE), "[kernel.kcore]/abcd/0/"
+    return {
+        "program": pack(
+            {"data.0": mapped("/fuzzed/other", BASE, program.index(LOOP), perf_data.USER),
+             "binary_cache/build_id_list": b"0xabcd0000=fuzzed/code\n",
+             "binary_cache/fuzzed/code": program},
+            [perf.build_id("/fuzzed/other", build_id)], BASE),
+        "jit": pack({"binary_cache/fuzzed/jit-10.dump": jitdump()},
+                    [mapped("/fuzzed/jit-10.dump", 1 << 20, 0, perf_data.USER)], BASE, BASE + 64),
+        "perf-map": pack({"binary_cache/tmp/perf-10.map": PERF_MAP}, [perf.mmap("//anon")], BASE),
+        "kcore": pack({"kcore_dir/kcore": kcore, "kcore_dir/kallsyms": KALLSYMS},
+                      [*kernel, poke(KERNEL, b"\xcc", b"\x90"), made, poke(MADE, b"", LOOP)],
+                      KERNEL, MODULE, MADE),
+        "cached-kcore": pack({cached + "kcore": kcore, cached + "kallsyms": KALLSYMS,
+                              cached + "modules": f"a_b 4096 0 - Live {MODULE:#x}\n".encode()},
+                             kernel, KERNEL, MODULE),
+        "vmlinux": pack({"binary_cache/vmlinux": elf_of(KERNEL - (2 << 20), build_id=build_id),
+                         "binary_cache/kallsyms": KALLSYMS}, kernel, KERNEL),
+    }
+
+
+if __name__ == "__main__":
+    for target in code_files, other_decoders, texts, pack_folder:
+        folder = HERE / "seeds" / target.__name__
+        folder.mkdir(exist_ok=True)
+        for name, content in target().items():
+            (folder / name).write_bytes(content)

@@ -1,0 +1,106 @@
+/* What the packet targets share: wrap trace in a recording of one thread over fixed code. */
+#pragma once
+
+#include "tests/fuzz/decoding.h"
+
+#include <linux/perf_event.h>
+
+enum {
+	CODE_ADDRESS = 0x1000,
+	TRACE_PMU = 8,
+	THREAD = 11,
+	RECORD_ATTR = 64,
+	RECORD_AUXTRACE_INFO = 70,
+	RECORD_AUXTRACE = 71,
+	RECORD_TIME_CONV = 79,
+};
+
+#define BOTH_IDS ((uint64_t)THREAD << 32 | THREAD)
+
+/* Those of tests/test_pt_packets.py and tests/test_arm_packets.py, whose traces are seeds. */
+static const char X86_CODE[] = "\x90\x75\xfd\xe8\x04\0\0\0\xff\xe0\x0f\x05\x90\xc3\x90\xeb\xfd"
+			       "\xb8\0\0\xff\xe0\x40\xff\xe0\xe9\0\x10\0\0";
+static const uint32_t ARM_CODE[] = { 0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0000,
+				     0xd4000001, 0xd503201f, 0xd65f03c0, 0x14000000,
+				     0xe320f000, 0x1afffffd, 0xe12fff10 };
+
+struct recording {
+	const void *code;
+	size_t code_size;
+	uint64_t config, aux_flags;
+	const uint64_t *info;
+	size_t info_size;
+	bool uses_library;
+	bool is_two_snapshots; /* of half the trace each, which can overlap */
+};
+
+static void put_record(int fd, uint32_t type, const void *body, size_t size)
+{
+	struct perf_event_header header = { type, PERF_RECORD_MISC_USER,
+					    (uint16_t)(sizeof header + size) };
+
+	require(write_all(fd, &header, sizeof header) && write_all(fd, body, size));
+}
+
+static void put_setup(int fd, const struct recording *recording, const struct memory_file *code)
+{
+	static const uint64_t start[] = { 0x32454c4946524550, 16 }, clock[] = { 0, 1, 0 };
+	struct perf_event_attr attr = { .type = TRACE_PMU,
+					.size = sizeof attr,
+					.config = recording->config,
+					.exclude_kernel = 1 };
+	struct {
+		uint64_t ids, start, size, offset;
+		char name[sizeof code->path];
+	} map = { BOTH_IDS, CODE_ADDRESS, recording->code_size, 0, "" };
+
+	memcpy(map.name, code->path, sizeof map.name);
+	require(write_all(fd, start, sizeof start));
+	put_record(fd, RECORD_ATTR, &attr, sizeof attr);
+	put_record(fd, RECORD_TIME_CONV, clock, sizeof clock);
+	put_record(fd, RECORD_AUXTRACE_INFO, recording->info, recording->info_size);
+	put_record(fd, PERF_RECORD_MMAP, &map, sizeof map);
+}
+
+static void put_trace(int fd, uint64_t flags, const uint8_t *trace, size_t from, size_t end)
+{
+	uint64_t aux[] = { flags & PERF_AUX_FLAG_OVERWRITE ? end : from, end - from, flags };
+	uint64_t payload[] = { end - from, from, 0, (uint64_t)THREAD << 32, UINT32_MAX };
+
+	put_record(fd, PERF_RECORD_AUX, aux, sizeof aux);
+	put_record(fd, RECORD_AUXTRACE, payload, sizeof payload);
+	require(write_all(fd, trace + from, end - from));
+}
+
+static void exercise_input(const char *path, const struct auxflow_input *input, bool uses_library)
+{
+	struct auxflow_error error;
+	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
+	struct auxflow_capture *capture =
+		code ? auxflow_open_input(path, input, code, &error) : NULL;
+
+	require(capture);
+
+	struct auxflow_summary *counted = decode_every_way(capture, uses_library, &error);
+
+	require(counted || (uses_library && error.status == AUXFLOW_ERROR_UNSUPPORTED));
+	auxflow_summary_free(counted);
+	auxflow_close(capture);
+	auxflow_code_release(code);
+}
+
+static void exercise_decoder(const struct recording *recording, const uint8_t *trace, size_t size)
+{
+	struct memory_file code = memory_file(recording->code, recording->code_size);
+	struct memory_file file = memory_file("", 0);
+	size_t half = recording->is_two_snapshots ? size / 2 : 0;
+	uint64_t flags = recording->aux_flags | (half ? PERF_AUX_FLAG_OVERWRITE : 0);
+
+	put_setup(file.fd, recording, &code);
+	if (half)
+		put_trace(file.fd, flags, trace, 0, half);
+	put_trace(file.fd, flags, trace, half, size);
+	exercise_input(file.path, NULL, recording->uses_library);
+	close(file.fd);
+	close(code.fd);
+}
