@@ -90,6 +90,7 @@ def other_decoders():
         "ptm-frames": b"\3\x40" + Arm.frames(sync + address + b"\x20\x84\x86\x84\x07\x84"),
         "bare-pt": b"\4\0" + Pt.start() + Pt.tnt("TNT") + Pt.tip(BASE) + Pt.DISABLE,
         "bare-etr": b"\5\0" + Arm.frames(arm),
+        "fed-etr": b"\5\3" + Arm.frames(arm),
         "bare-trbe": b"\6\0" + arm,
     }
 

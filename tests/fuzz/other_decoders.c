@@ -1,4 +1,5 @@
 /* The input is a byte that chooses the kind of trace, a byte of settings, and then the trace. */
+#include "decoder/base/compiler.h"
 #include "tests/fuzz/recording.h"
 
 enum kind {
@@ -67,7 +68,41 @@ static void exercise_armv7(enum kind kind, uint8_t settings, const uint8_t *trac
 	exercise_decoder(&recording, trace, size);
 }
 
-static void exercise_bare(enum auxflow_raw raw, const uint8_t *trace, size_t size)
+static struct auxflow_counts feed_in_pieces(struct auxflow_feed *feed, const uint8_t *trace,
+					    size_t size, size_t piece)
+{
+	struct auxflow_error error;
+
+	for (size_t at = 0; at < size; at += piece)
+		require(auxflow_feed_bytes(feed, trace + at, MIN(piece, size - at), &error));
+
+	const struct auxflow_counts *counts = auxflow_feed_end(feed, &error);
+
+	require(counts);
+	return *counts;
+}
+
+/* Neither the cuts nor an earlier buffer may change the result. */
+static void exercise_feed(const struct auxflow_input *input, size_t piece, const uint8_t *trace,
+			  size_t size)
+{
+	struct auxflow_error error;
+	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
+	struct auxflow_feed *feed = code ? auxflow_feed_create(input, NULL, code, &error) : NULL;
+
+	require(feed);
+
+	struct auxflow_counts whole = feed_in_pieces(feed, trace, size, size);
+	struct auxflow_counts cut = feed_in_pieces(feed, trace, size, piece);
+
+	require(whole.instructions == cut.instructions && whole.gap_count == cut.gap_count &&
+		whole.edge_count == cut.edge_count);
+	auxflow_feed_destroy(feed);
+	auxflow_code_release(code);
+}
+
+/* From a file, or fed in pieces of @piece bytes unless that is 0. */
+static void exercise_bare(enum auxflow_raw raw, size_t piece, const uint8_t *trace, size_t size)
 {
 	struct memory_file file = memory_file(trace, size);
 	struct memory_file code = raw == AUXFLOW_RAW_PT ? memory_file(X86_CODE, sizeof X86_CODE - 1)
@@ -77,7 +112,10 @@ static void exercise_bare(enum auxflow_raw raw, const uint8_t *trace, size_t siz
 		.size = sizeof input, .raw = raw, .images = &image, .image_count = 1
 	};
 
-	exercise_input(file.path, &input, false);
+	if (piece)
+		exercise_feed(&input, piece, trace, size);
+	else
+		exercise_input(file.path, &input, false);
 	close(code.fd);
 	close(file.fd);
 }
@@ -94,6 +132,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else if (kind <= PTM)
 		exercise_armv7(kind, data[1], data + 2, size - 2);
 	else
-		exercise_bare(AUXFLOW_RAW_PT + (kind - BARE_PT), data + 2, size - 2);
+		exercise_bare(AUXFLOW_RAW_PT + (kind - BARE_PT), data[1] % 8, data + 2, size - 2);
 	return 0;
 }
