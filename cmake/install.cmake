@@ -6,7 +6,7 @@ install(TARGETS auxflow auxflow-shared EXPORT auxflow
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/auxflow.h TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/auxflow)
 install(EXPORT auxflow NAMESPACE auxflow:: FILE auxflow-config.cmake DESTINATION ${package_folder})

@@ -59,6 +59,13 @@ def test_version(auxflow):
     (["script", "-i", "a", "-i", "b"], "takes one capture"),
     (["export", "flamegrph"], "did you mean 'flamegraph'?"),
     (["info", "--cpu", "1"], "info has no option --cpu"),
+    (["report"], "auxflow stats"),
+    (["decode", "--json"], "did you mean --format?"),
+    (["convert", "x", "-o", "y"], "did you mean --out-dir?"),
+    (["stats", "--strict", "overflow,corrupt"], "--strict=overflow,corrupt"),
+    (["script", "--itrace", "b"], "--itrace=b"),
+    (["stats", PT, "--raw", "pt"], "leave --raw out"),
+    (["pack", PT, "-o", "-"], "needs a folder"),
     (["decode", "-x"], "no option -x"),
     (["decode", "--json"], "decode has no option --json"),
     (["decode", "--show", "instruction"], "did you mean 'instructions'?"),
@@ -95,6 +102,7 @@ def test_ways_to_name_the_capture(auxflow, flow, tmp_path):
     (["--tid", "4100,4102"], [SORTER, SEARCH]),
     (["--pid", "4100", "--pid", "4101"], [SORTER, MACHINE]),
     (["--comm", "nobody,machine", "--comm", "search"], [MACHINE, SEARCH]),
+    (["--cpu", "0-1"], [SORTER, MACHINE, SEARCH]),
     (["--cpu", "0,1", "--time", ","], [SORTER, MACHINE, SEARCH]),
 ])
 def test_filters_are_lists_that_may_repeat(auxflow, options, threads):

@@ -134,6 +134,11 @@ def test_from_list(convert, fleet, out, decoded, separator):
     assert outputs(out)["host 1/perf.data.txt"] == decoded["etr"]
 
 
+def test_list_from_a_pipe_is_read_whole(convert, out, decoded):
+    convert("--from-list", "/dev/stdin", input=f"{sample('pt')}\n")
+    assert outputs(out) == {"pt.data.txt": decoded["pt"]}
+
+
 def test_list_as_an_editor_saves_it(convert, tmp_path, out, decoded):
     listing = tmp_path / "list.txt"
     listing.write_bytes(f"\ufeff{sample('pt')}\r\n\r\n  \r\n{sample('etr')}".encode())

@@ -21,6 +21,8 @@ static const struct command *find_command(const char *name)
 	if (strcmp(name, "record") == 0)
 		message_detail("record with perf, as in 'perf record -e intel_pt//u PROGRAM' or "
 			       "'perf record -e cs_etm//u PROGRAM'");
+	else if (strcmp(name, "report") == 0)
+		message_detail("'auxflow stats' has the hottest functions");
 	else if (suggestion.best)
 		message_detail("did you mean 'auxflow %s'?", suggestion.best);
 	else if (access(name, F_OK) == 0)

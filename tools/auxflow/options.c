@@ -6,6 +6,7 @@
 #include "input_options.h"
 #include "values.h"
 
+#define HIGHEST_CPU 65536
 #define MAX_JOBS 1024
 #define MAX_SHARDS 1000000
 
@@ -78,9 +79,23 @@ static bool add_pids(struct arguments *arguments, char *value)
 	return add_ids("--pid", value, &arguments->options.pids);
 }
 
-static bool add_cpus(struct arguments *arguments, char *value)
+static bool add_cpus(struct arguments *arguments, char *list)
 {
-	return add_ids("--cpu", value, &arguments->options.cpus);
+	for (char *item; (item = strsep(&list, ","));) {
+		const char *first = strsep(&item, "-");
+		uint64_t cpu, last;
+
+		if (!parse_number("--cpu", first, 0, HIGHEST_CPU, &cpu) ||
+		    !parse_number("--cpu", item ? item : first, cpu, HIGHEST_CPU, &last))
+			return false;
+		for (; cpu <= last; cpu++) {
+			int32_t *cpus = (int32_t *)arguments->options.cpus.ids;
+
+			append(cpus, arguments->options.cpus.count, (int32_t)cpu);
+			arguments->options.cpus.ids = cpus;
+		}
+	}
+	return true;
 }
 
 static bool add_comms(struct arguments *arguments, char *value)
@@ -228,7 +243,7 @@ static bool set_code_memory(struct arguments *arguments, char *value)
 /* clang-format off */
 const struct option_spec common_options[] = {
 	{ "out-dir", "DIR", "write the outputs and manifest.jsonl here",
-	  OPTIONS_BATCH, .apply = set_out_dir },
+	  OPTIONS_BATCH, .apply = set_out_dir, .mistaken_as = "-o" },
 	{ "from-list", "FILE", "more inputs, one a line or ended by NUL; - is stdin",
 	  OPTIONS_BATCH, .apply = add_list },
 	{ "shard", "I/N", "do only part I of N, counting from 0 or from 1",
@@ -250,11 +265,11 @@ const struct option_spec common_options[] = {
 	{ "min-duration", "TIME", "leave shorter calls out of a timeline, as in 5us",
 	  OPTIONS_EXPORT, .apply = set_min_duration },
 	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
-	  OPTIONS_TEXT, .apply = set_show, .choices = show_names },
+	  OPTIONS_TEXT, .apply = set_show, .choices = show_names, .mistaken_as = "--itrace" },
 	{ "fields", "LIST", "columns for programs, with tabs between them",
 	  OPTIONS_TEXT, .apply = set_fields },
 	{ "format", "FORMAT", "text (the default), csv or jsonl",
-	  OPTIONS_TEXT, .apply = set_format, .choices = syntax_names },
+	  OPTIONS_TEXT, .apply = set_format, .choices = syntax_names, .mistaken_as = "--json" },
 	{ "compress", NULL, "compress the output with zstd",
 	  OPTIONS_TEXT | OPTIONS_EXPORT, FLAG(output.compress) },
 	{ "json", NULL, "write JSON",
@@ -283,7 +298,7 @@ const struct option_spec common_options[] = {
 	  OPTIONS_FILTER, .apply = add_tids },
 	{ "pid", "LIST", "keep only these processes",
 	  OPTIONS_FILTER, .apply = add_pids },
-	{ "cpu", "LIST", "keep only these CPUs",
+	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3",
 	  OPTIONS_FILTER, .apply = add_cpus },
 	{ "comm", "LIST", "keep only threads with these names",
 	  OPTIONS_FILTER, .apply = add_comms },

@@ -11,7 +11,8 @@ struct option_spec {
 	enum option_group group;
 	char letter;
 	bool value_is_optional, value_may_be_empty;
-	choice_names *choices; /* what to offer for its value, or NULL */
+	const char *mistaken_as; /* another command's option, which people try in its place */
+	choice_names *choices;   /* what to offer for its value, or NULL */
 	/*
 	 * It has at most one of these. With none, it asks for what auxflow does anyway.
 	 * `apply` may cut @value up and keep pointers into it, and gives false after a message.

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "outcome.h"
 #include "session.h"
@@ -26,6 +27,14 @@ static void report_contents(struct auxflow_capture *capture, const char *folder)
 	}
 }
 
+static bool check_folder(struct arguments *arguments)
+{
+	if (arguments->output_path && strcmp(arguments->output_path, "-") != 0)
+		return true;
+	message("pack needs a folder to make: -o DIR");
+	return false;
+}
+
 static enum exit_code pack(struct session *session)
 {
 	const char *folder = session->arguments->output_path;
@@ -50,5 +59,6 @@ const struct command pack_command = {
 		    "  auxflow stats bug-1234                       # on any machine\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE,
 	.writes_folder = true,
+	.prepare = check_folder,
 	.work = pack,
 };

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "options.h"
 #include "values.h"
@@ -54,8 +55,11 @@ static void report_unknown(const struct command *command, const char *word, char
 	const char *refused = letter ? short_option : option;
 	struct suggestion suggestion = { .typed = option + strspn(option, "-") };
 
-	for (const struct option_spec *spec = NULL; (spec = next_option(command, spec));)
+	for (const struct option_spec *spec = NULL; (spec = next_option(command, spec));) {
 		suggestion_consider(&suggestion, spec->name);
+		if (spec->mistaken_as && strcmp(spec->mistaken_as, refused) == 0)
+			suggestion = (struct suggestion){ suggestion.typed, spec->name, 0 };
+	}
 	if (!command->refuse || !command->refuse(refused, suggestion.best)) {
 		message("%s has no option %s", command->name, refused);
 		if (suggestion.best)
@@ -89,10 +93,32 @@ static bool take_option(struct arguments *arguments, int code, const char *word)
 	return false;
 }
 
-static bool take_operand(struct arguments *arguments, const char *word)
+/* Whether @word was meant as the value of @spec, an option that needs = before its value. */
+static bool is_stray_value(const struct command *command, const struct option_spec *spec,
+			   const char *word)
+{
+	choice_names *choices = option_meaning(spec)->choices;
+	size_t length = strcspn(word, ",");
+
+	if (access(word, F_OK) == 0)
+		return false;
+	for (size_t i = 0; choices && choices(i); i++)
+		if (strlen(choices(i)) == length && strncmp(word, choices(i), length) == 0)
+			return true;
+	return !command->operands;
+}
+
+/* @previous is the option just before it, if that was given no value. */
+static bool take_operand(struct arguments *arguments, const char *word,
+			 const struct option_spec *previous)
 {
 	const struct command *command = arguments->command;
 
+	if (previous && previous->value_is_optional && is_stray_value(command, previous, word)) {
+		message("--%s needs = before its value: --%s=%s", previous->name, previous->name,
+			word);
+		return false;
+	}
 	if (!command->operands) {
 		command->refuse(word, false);
 		return false;
@@ -115,10 +141,6 @@ static bool check_together(const struct arguments *arguments)
 	if (command->work && arguments->operands.count > 1) {
 		message("%s takes one capture, but got both '%s' and '%s'", command->name,
 			arguments->operands.items[0], arguments->operands.items[1]);
-		return false;
-	}
-	if (command->writes_folder && !arguments->output_path) {
-		message("%s needs a folder to make: -o DIR", command->name);
 		return false;
 	}
 	if (!auxflow_output_check(&arguments->output, &error)) {
@@ -147,18 +169,19 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 		.batch = { .shard_count = 1, .code_megabytes = 512 },
 	};
 	describe_for_getopt(command, long_options, letters);
-	for (;;) {
+	for (const struct option_spec *previous = NULL;;) {
 		const char *word = argv[optind];
 		int code = getopt_long(argc, argv, letters, long_options, NULL);
 
 		if (code == -1)
 			break;
-		if (!(code == CODE_OPERAND ? take_operand(arguments, word)
+		if (!(code == CODE_OPERAND ? take_operand(arguments, word, previous)
 					   : take_option(arguments, code, word)))
 			return false;
+		previous = optarg ? NULL : find_spec(command, code);
 	}
 	for (int i = optind; i < argc; i++)
-		if (!take_operand(arguments, argv[i]))
+		if (!take_operand(arguments, argv[i], NULL))
 			return false;
 	return arguments->help ||
 	       ((!command->prepare || command->prepare(arguments)) && check_together(arguments));

@@ -33,6 +33,11 @@ static bool check_paths(struct session *session)
 	if (strcmp(session->path, "-") == 0 && isatty(STDIN_FILENO))
 		return fail(&session->error, AUXFLOW_ERROR_OPTION,
 			    "standard input is a terminal; pipe a capture in, or name one");
+	if (session->arguments->input.raw && strcmp(session->path, "-") != 0 &&
+	    auxflow_is_capture(session->path))
+		return fail(&session->error, AUXFLOW_ERROR_OPTION,
+			    "%s is a whole capture, not a bare buffer; leave --raw out",
+			    session->path);
 	if (output && is_part_of_capture(output, session->path))
 		return fail(&session->error, AUXFLOW_ERROR_WRITE,
 			    "-o %s would overwrite the input; choose another name", output);

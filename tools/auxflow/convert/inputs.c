@@ -84,17 +84,9 @@ static void add_input(void *batch, const char *path)
 	free(location);
 }
 
-/* Looking into a pipe would take bytes out of it. */
-static bool is_regular_capture(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && auxflow_is_capture(path);
-}
-
 static bool add_list(struct batch *batch, const char *path, struct auxflow_error *error)
 {
-	if (strcmp(path, "-") != 0 && is_regular_capture(path))
+	if (strcmp(path, "-") != 0 && auxflow_is_capture(path))
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "%s is a capture, not a list of them; name it without --from-list",
 			    path);

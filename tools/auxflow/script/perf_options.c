@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-	CALL_TRACE_FILE_WIDTH = 50,
-	HIGHEST_CPU = 1 << 16
+	CALL_TRACE_FILE_WIDTH = 50
 };
 
 static void add_letters(struct arguments *arguments, const char *letters)
@@ -63,26 +62,6 @@ static bool trace_instructions(struct arguments *arguments, char *value)
 	return use_preset(arguments, "i0ns", "+insn,-event,-period");
 }
 
-/* As the other commands' list, but with ranges such as 0-3. */
-static bool add_cpus(struct arguments *arguments, char *list)
-{
-	for (char *item; (item = strsep(&list, ","));) {
-		const char *first = strsep(&item, "-");
-		uint64_t cpu, last;
-
-		if (!parse_number("--cpu", first, 0, HIGHEST_CPU, &cpu) ||
-		    !parse_number("--cpu", item ? item : first, cpu, HIGHEST_CPU, &last))
-			return false;
-		for (; cpu <= last; cpu++) {
-			int32_t *cpus = (int32_t *)arguments->options.cpus.ids;
-
-			append(cpus, arguments->options.cpus.count, (int32_t)cpu);
-			arguments->options.cpus.ids = cpus;
-		}
-	}
-	return true;
-}
-
 /* clang-format off */
 const struct option_spec perf_options[] = {
 	{ "input", "CAPTURE", "the default is perf.data", .letter = 'i', .same_as = "input" },
@@ -99,7 +78,7 @@ const struct option_spec perf_options[] = {
 	{ "show-mmap-events", NULL, "also maps of code", FLAG(script.mmap_events) },
 	{ "show-task-events", NULL, "also forks, names and exits", FLAG(script.task_events) },
 	{ "time", "START,END", "keep only these seconds", .same_as = "time" },
-	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3", .letter = 'C', .apply = add_cpus },
+	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3", .letter = 'C', .same_as = "cpu" },
 	{ "pid", "LIST", "keep only these processes", .same_as = "pid" },
 	{ "tid", "LIST", "keep only these threads", .same_as = "tid" },
 	{ "comms", "LIST", "keep only threads with these names", .letter = 'c',
