@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "code/filter.h"
 #include "encode/options.h"
 
 static const struct run *first_run;
@@ -23,7 +24,8 @@ static void read_texts(struct run *runs)
 	for (size_t i = 0; i < options.run_count; i++) {
 		struct mapping *mapping = runs[i].mappings.items;
 		if (runs[i].mappings.count != 1)
-			die_usage("--code needs static programs, and %s is none", options.runs[i]);
+			die_usage("--code and filters need static programs, and %s is none",
+				  options.runs[i]);
 		char *file = format_string("%s/%s", options.symfs, mapping->path);
 		const struct image *image = image_open(file, mapping->path);
 		free(file);
@@ -56,7 +58,8 @@ static void place_under_root(struct mapping *mapping)
 
 void code_prepare(struct run *runs)
 {
-	if (options.code >= CODE_JIT)
+	bool has_filter = options.filter || options.stop;
+	if (options.code >= CODE_JIT || has_filter)
 		read_texts(runs);
 	for (size_t i = 0; i < options.run_count; i++) {
 		vec_foreach (mapping, &runs[i].mappings) {
@@ -73,6 +76,8 @@ void code_prepare(struct run *runs)
 	}
 	if (options.code >= CODE_KERNEL)
 		kernel_prepare(runs);
+	if (has_filter)
+		filter_prepare(runs);
 }
 
 void code_load(struct moment *at, const struct run *run, const struct run *previous)

@@ -16,6 +16,22 @@ enum {
 	LARGEST_POKE = 30000,
 };
 
+static const uint8_t handler_code[] = { 0x48, 0xcf }; /* IRETQ */
+static uint64_t handler_address;
+
+uint64_t kernel_handler_address(void)
+{
+	return handler_address;
+}
+
+static void add_handler(struct text text)
+{
+	size_t offset = text.size - sizeof(handler_code);
+	memcpy(text.image->content.data + text.mapping->file_offset + offset, handler_code,
+	       sizeof(handler_code));
+	handler_address = text.mapping->address + offset;
+}
+
 static void move_run(struct run *run, uint64_t address)
 {
 	uint64_t distance = address - run->mappings.items->address;
@@ -90,6 +106,9 @@ static void write_lists(const struct run *runs, size_t count)
 							 runs[i].comm, text.mapping->size,
 							 text.mapping->address));
 	}
+	if (handler_address)
+		put_line(&kallsyms,
+			 format_string("%016" PRIx64 " T asm_common_interrupt\n", handler_address));
 	write_kcore_file("kallsyms", &kallsyms);
 	write_kcore_file("modules", &modules);
 }
@@ -105,6 +124,8 @@ void kernel_prepare(struct run *runs)
 			       is_module ? format_string("/lib/modules/synth/%s.ko", runs[i].comm)
 					 : format_string("[kernel.kallsyms]"));
 	}
+	if (options.unit == TRACE_BTS)
+		add_handler(text_of(runs));
 	/* A reader cannot know when kcore was copied, so copy it among the pokes. */
 	write_kcore(options.remap ? runs + options.run_count / 2 : runs,
 		    options.remap ? 1 : options.run_count);

@@ -7,6 +7,7 @@
 enum {
 	RUN_MAGIC = 0x314e5552, /* "RUN1" */
 	COMPRESSION_LEVEL = 9,
+	ENDS_PER_MODE = 32,
 };
 
 void run_add_step(struct run *run, uint32_t from, uint32_t to)
@@ -51,7 +52,7 @@ void run_save(const struct run *run, const char *path)
 	put_varint(&plain, run->blocks.count);
 	vec_foreach (block, &run->blocks) {
 		put_varint(&plain, block->address);
-		put_varint(&plain, block->end);
+		put_varint(&plain, block->mode * ENDS_PER_MODE + block->end);
 		put_sized(&plain, block->lengths.data, block->lengths.size);
 		put_varint(&plain, block->successors.count);
 		vec_foreach (successor, &block->successors)
@@ -132,7 +133,10 @@ static struct mapping get_mapping(struct reader *reader)
 static struct block get_block(struct reader *reader, size_t block_count)
 {
 	struct block block = { .address = get_varint(reader) };
-	block.end = get_below(reader, END_ISB + 1);
+	uint32_t class = get_below(reader, (uint64_t)(MODE_16 + 1) * ENDS_PER_MODE);
+	block.mode = class / ENDS_PER_MODE;
+	block.end = class % ENDS_PER_MODE;
+	require(reader, block.end <= END_XABORT);
 	block.lengths = get_sized(reader);
 	require(reader, block.lengths.size > 0);
 	block.next_address = block_instruction_address(&block, block.lengths.size);
@@ -156,7 +160,7 @@ void run_load(struct run *run, const char *path)
 	struct reader reader = { .path = path };
 	decompress(&reader);
 	require(&reader, get_varint(&reader) == RUN_MAGIC);
-	run->arch = get_below(&reader, ARCH_AARCH64 + 1);
+	run->arch = get_below(&reader, ARCH_ARM + 1);
 	run->comm = get_string(&reader);
 	for (uint64_t left = get_varint(&reader); left; left--)
 		vec_push(&run->mappings, get_mapping(&reader));

@@ -9,6 +9,20 @@
 enum arch {
 	ARCH_X86_64,
 	ARCH_AARCH64,
+	ARCH_I386,
+	ARCH_ARM,
+};
+
+static inline bool arch_is_x86(enum arch arch)
+{
+	return arch == ARCH_X86_64 || arch == ARCH_I386;
+}
+
+/* The instruction set of a block. */
+enum mode {
+	MODE_64,
+	MODE_32, /* on Arm, A32 */
+	MODE_16, /* on Arm, T32 */
 };
 
 /* What the last instruction of a block is. */
@@ -22,12 +36,18 @@ enum block_end {
 	END_RETURN,
 	END_SYSCALL,
 	END_ISB,
+	END_PTWRITE_4, /* bytes */
+	END_PTWRITE_8,
+	END_XBEGIN,
+	END_XEND,
+	END_XABORT, /* it comes just after the block, and does not count as run */
 };
 
 struct block {
 	uint64_t address;
 	uint64_t next_address; /* just after the last instruction */
 	enum block_end end;
+	enum mode mode;
 	struct bytes lengths; /* one for each instruction */
 	VEC(uint32_t) successors;
 };

@@ -19,7 +19,7 @@ static struct encoder *create_encoder(void)
 	case TRACE_SPE:
 		return spe_encoder_create();
 	default:
-		return etm_encoder_create();
+		return options.protocol ? etm3_encoder_create() : etm_encoder_create();
 	}
 }
 
@@ -51,8 +51,10 @@ void driver_start(struct source *source, const struct moment *at, bool new_event
 		new_event = !source->last.ring;
 	if (new_event || options.trace != TRACE_PT)
 		emit_itrace_start(at);
-	if (new_event && options.hw_id)
+	if (new_event && (options.hw_id || options.pebs))
 		emit_hw_id(at);
+	if (!source->encoder->exclusion && (options.filter || options.stop || options.guest))
+		source->encoder->exclusion = report_loss(options.guest ? "guest" : "filtered", at);
 	source->last = *at;
 	source->running = true;
 	source->encoder->restarted = true;

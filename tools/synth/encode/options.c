@@ -65,7 +65,7 @@ static const struct option_spec specs[] = {
 	{ "sample-time", NULL, "give records a time in per-thread rings", AS_FLAG(sample_time) },
 
 	{ "code", "file|vdso|jit|kernel|trampoline", "what the runs' code is", AS_CHOICE(code) },
-	{ "symfs", "DIR", "where --code reads the programs", AS_TEXT(symfs) },
+	{ "symfs", "DIR", "where --code and filters read the programs", AS_TEXT(symfs) },
 	{ "root", "DIR", "record the files under DIR, with their inodes", AS_TEXT(root) },
 	{ "monotonic", NULL, "as perf's -k mono, which the JIT then shares", AS_FLAG(monotonic) },
 	{ "no-build-ids", NULL, "record none", AS_FLAG(no_build_ids) },
@@ -86,7 +86,23 @@ static const struct option_spec specs[] = {
 	{ "long-tnt", NULL, "PT: up to 47 branches in a TNT", AS_FLAG(long_tnt) },
 	{ "short-psb-ip", NULL, "PT: compress the first IP after a PSB", AS_FLAG(short_psb_ip) },
 	{ "split-packets", NULL, "PT: fragments may end inside a packet", AS_FLAG(split_packets) },
+	{ "ptwrite", "off|on|fup", "PT: packets for PTWRITE instructions", AS_CHOICE(ptwrite) },
+	{ "power", "N", "PT: a sleep every N instructions", AS_NUMBER(power, 1, NO_LIMIT) },
+	{ "pebs", "N", "PT: a PEBS record every N instructions", AS_NUMBER(pebs, 1, NO_LIMIT) },
+	{ "event-trace", NULL, "PT: say what each interrupt was", AS_FLAG(event_trace) },
+	{ "filter", "FUNCTION,...", "PT: trace only these", AS_TEXT(filter) },
+	{ "stop", "FUNCTION,...", "PT: TraceStop in these", AS_TEXT(stop) },
+	{ "guest", "N", "PT: one return from the kernel in N enters a guest",
+	  AS_NUMBER(guest, 1, NO_LIMIT) },
+	{ "erratum", "none|bdm70|skd007|skl014", "PT: a CPU that has it", AS_CHOICE(erratum) },
 
+	{ "with-kernel", NULL, "BTS: the branches into the kernel too", AS_FLAG(with_kernel) },
+	{ "ring", "BYTES", "BTS: the ring wraps at this size", AS_NUMBER(ring, 4096, BIT(30)) },
+	{ "timestamps", NULL, "SPE: each record has one", AS_FLAG(timestamps) },
+	{ "loads", NULL, "SPE: invented loads and stores too", AS_FLAG(loads) },
+
+	{ "protocol", "etm4|etm3|ptm", "Arm: the last two need ETR and 32-bit code",
+	  AS_CHOICE(protocol) },
 	{ "context-ids", "cid|vmid|none", "Arm: where the tid is", AS_CHOICE(context_ids) },
 	{ "ts-source", "0|1|2", "Arm: 1 if timestamps are perf's clock, 2 if falsely said to be",
 	  AS_NUMBER(ts_source, 0, 2) },
@@ -189,6 +205,8 @@ static void fill_in_implied(void)
 		options.ts_source = 0;
 	}
 	options.no_mtc |= options.no_timing;
+	options.with_kernel |= options.code >= CODE_KERNEL;
+	options.sample_time |= options.timestamps;
 }
 
 static void refuse(bool condition, const char *message)
@@ -222,10 +240,27 @@ static void check_combination(void)
 	refuse(options.aux_samples &&
 		       (!pt || !options.samples || options.snapshot || options.attr_size < 120),
 	       "--aux-samples needs PT, --samples, no --snapshot, and attrs of 120 bytes or more");
-	refuse(options.unit >= TRACE_BTS && (options.overflow || options.snapshot ||
-					     options.aux_samples || options.split_packets ||
-					     options.max_payload || options.code >= CODE_KERNEL),
-	       "BTS and SPE are made only of user code, in whole records, without snapshots");
+	refuse(options.unit >= TRACE_BTS &&
+		       (options.overflow || options.snapshot || options.aux_samples ||
+			options.split_packets || options.max_payload),
+	       "BTS and SPE are made in whole records, without snapshots");
+	refuse(options.unit == TRACE_SPE && options.with_kernel, "SPE is made only of user code");
+	refuse(options.unit != TRACE_BTS &&
+		       (options.ring || (options.with_kernel && options.code < CODE_KERNEL)),
+	       "--ring and --with-kernel are for BTS");
+	refuse(options.ring &&
+		       (options.ring % 4096 || options.ring < options.drain + 4 * options.fragment),
+	       "--ring takes whole pages, with room for --drain and four times --fragment");
+	refuse(options.pebs && options.samples, "choose --pebs or --samples");
+	refuse((options.filter || options.stop) && (!options.symfs || options.run_count > 1),
+	       "--filter and --stop need --symfs and a single run");
+	refuse(!!options.guest + !!options.overflow + (options.filter || options.stop) > 1,
+	       "choose one of --guest, --overflow and the filters");
+	refuse(options.erratum == ERRATUM_SKD007 && !options.cyc, "this erratum needs --cyc");
+	refuse(options.protocol && (options.trace != TRACE_ETR || options.overflow ||
+				    options.return_stack || options.branch_broadcast ||
+				    options.cycle_counts || options.context_ids == CONTEXT_IN_VMID),
+	       "this --protocol needs ETR, and has no overflows, VMID or optional features");
 	fault_check_requests();
 }
 

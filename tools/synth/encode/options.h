@@ -33,6 +33,25 @@ enum cyc_mode {
 	CYC_DENSE,
 };
 
+enum ptwrite_mode {
+	PTWRITE_OFF,
+	PTWRITE_ON,
+	PTWRITE_WITH_FUP,
+};
+
+enum erratum {
+	ERRATUM_NONE,
+	ERRATUM_BDM70,  /* a FUP in a PSB+ just before tracing comes on */
+	ERRATUM_SKD007, /* an OVF inside a CYC */
+	ERRATUM_SKL014, /* a direct branch leaves a filter's range without an address */
+};
+
+enum arm_protocol {
+	PROTOCOL_ETM4,
+	PROTOCOL_ETM3,
+	PROTOCOL_PTM,
+};
+
 enum context_ids {
 	CONTEXT_IN_CID,
 	CONTEXT_IN_VMID,
@@ -92,7 +111,17 @@ struct options {
 
 	bool no_mtc, no_retcomp, deferred_tips, long_tnt, short_psb_ip, split_packets;
 	enum cyc_mode cyc;
+	enum ptwrite_mode ptwrite;
+	uint64_t power, pebs, guest;
+	bool event_trace;
+	const char *filter, *stop;
+	enum erratum erratum;
 
+	bool with_kernel;
+	uint64_t ring;
+	bool timestamps, loads;
+
+	enum arm_protocol protocol;
 	enum context_ids context_ids;
 	enum hw_id_version hw_id;
 	uint64_t ts_source, sink_cpus;

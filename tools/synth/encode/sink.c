@@ -9,7 +9,6 @@
 enum {
 	TRBE_ALIGNMENT = 64,
 	TRBE_FILLER = 0x70,
-	BTS_RECORD_SIZE = 24,
 };
 
 /* How many of a source's pending bytes an operation takes. */
@@ -118,6 +117,8 @@ static void deliver(struct sink *sink, const struct moment *at, size_t hidden)
 	size_t size = sink->fragment.size;
 	if (harm & NO_PAYLOAD)
 		hidden = size;
+	if (options.ring)
+		ring_wrap_unless_fits(at->ring, size);
 	ring_skip_trace(at->ring, hidden);
 	if (size > hidden)
 		ring_add_trace(at->ring, sink->fragment.data + hidden, size - hidden);

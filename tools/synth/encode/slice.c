@@ -67,20 +67,32 @@ static inline void execute(struct slice *slice, size_t count)
 	thread->instructions += count;
 	stream->executed += count;
 	slice->now.time += count;
+	if (count) {
+		slice->last_block = thread->cursor.block;
+		slice->last_count = thread->done_in_block;
+	}
 }
 
 static inline void enter_next_block(struct thread *thread)
 {
+	if (thread->cursor.block->end >= END_XBEGIN)
+		thread->in_transaction = thread->cursor.block->end == END_XBEGIN;
 	run_advance(&thread->cursor);
 	thread->done_in_block = 0;
 }
 
+static inline uint64_t left_until(const struct thread *thread, uint64_t deadline)
+{
+	return deadline - MIN(deadline, thread->instructions);
+}
+
+/* Nothing interrupts a transaction: that would abort it, and the run has no such path. */
 static enum stop run_traced(struct slice *slice)
 {
 	struct thread *thread = slice->thread;
 	struct encoder *encoder = slice->source->encoder;
 	uint64_t deadline = first_deadline(thread, TIMER_COUNT);
-	while (left_in_block(thread) <= deadline - thread->instructions) {
+	while (left_in_block(thread) <= left_until(thread, deadline) || thread->in_transaction) {
 		const struct block *block = thread->cursor.block;
 		execute(slice, left_in_block(thread));
 		if (block->end == END_SYSCALL)
@@ -88,14 +100,15 @@ static enum stop run_traced(struct slice *slice)
 		enter_next_block(thread);
 		if (block->end == END_PLAIN)
 			continue;
+		encoder->mode = thread->cursor.block->mode;
 		encoder->branch(encoder, block, thread->cursor.block->address, slice->now.time);
-		if (source_is_full(slice->source)) {
+		if (source_is_full(slice->source) && !thread->in_transaction) {
 			if (!driver_cut(slice->source, &slice->now))
 				return STOP_BUFFER_FULL;
 			slice_wake_perf(slice);
 		}
 	}
-	execute(slice, deadline - thread->instructions);
+	execute(slice, left_until(thread, deadline));
 	return STOP_TIMER;
 }
 
@@ -106,11 +119,13 @@ static void run_overflowing(struct slice *slice)
 	struct encoder *encoder = slice->source->encoder;
 	struct loss *loss = report_loss("overflow", &slice->now);
 	uint64_t end = thread->instructions + random_around(OVERFLOW_INSTRUCTIONS);
-	while (thread->instructions < end && thread->cursor.block->end != END_SYSCALL) {
+	while ((thread->instructions < end || thread->in_transaction) &&
+	       thread->cursor.block->end != END_SYSCALL) {
 		execute(slice, left_in_block(thread));
 		enter_next_block(thread);
 	}
 	set_timer(thread, TIMER_OVERFLOW);
+	encoder->mode = thread->cursor.block->mode;
 	encoder->overflow(encoder, loss, thread_ip(thread), slice->now.time);
 }
 
@@ -118,11 +133,16 @@ static enum stop run_until_kernel_entry(struct slice *slice)
 {
 	struct thread *thread = slice->thread;
 	struct encoder *encoder = slice->source->encoder;
+	encoder->mode = thread->cursor.block->mode;
+	encoder->ran_elsewhere = thread->instructions - encoder->stream.executed;
 	encoder->enter_user(encoder, thread->task.tid, thread_ip(thread), slice->now.time);
 	enum stop stop;
 	while ((stop = run_traced(slice)) == STOP_TIMER &&
 	       first_deadline(thread, TIMER_OVERFLOW) > thread->instructions)
 		run_overflowing(slice);
+	if (slice->last_block)
+		encoder->last_executed =
+			block_instruction_address(slice->last_block, slice->last_count - 1);
 	encoder->leave_user(encoder, stop == STOP_SYSCALL ? ENTRY_SYSCALL : ENTRY_INTERRUPT,
 			    thread_ip(thread), slice->now.time);
 	return stop;

@@ -9,6 +9,9 @@ struct slice {
 	struct source *source;
 	struct moment now;
 	uint64_t others_time; /* the earliest clock of the other CPUs */
+	/* The last instruction that ran is the last of this many in the block. */
+	const struct block *last_block;
+	size_t last_count;
 };
 
 enum slice_end {

@@ -2,6 +2,7 @@
 #include "encode/truth.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "encode/options.h"
@@ -25,7 +26,8 @@ struct thread_file {
 	bool created;
 };
 
-static FILE *spool;
+static FILE *spool, *reports;
+static char *reports_path;
 
 void truth_add(const struct thread *thread, size_t count, const struct moment *at,
 	       const struct stream *stream)
@@ -42,6 +44,23 @@ void truth_add(const struct thread *thread, size_t count, const struct moment *a
 	};
 	if ((!spool && !(spool = tmpfile())) || fwrite(&step, sizeof(step), 1, spool) != 1)
 		die("cannot write a temporary file");
+}
+
+void truth_report(uint32_t tid, uint64_t instructions, const char *format, ...)
+{
+	if (!options.truth)
+		return;
+	if (!reports) {
+		reports_path = format_string("%s/reports.tsv", options.truth);
+		make_parent_directories(reports_path);
+		reports = open_file(reports_path, "w");
+	}
+	va_list arguments;
+	va_start(arguments, format);
+	fprintf(reports, "%" PRIu32 "\t%" PRIu64 "\t", tid, instructions);
+	vfprintf(reports, format, arguments);
+	fputc('\n', reports);
+	va_end(arguments);
 }
 
 static bool is_lost(const struct stream *stream, uint64_t index)
@@ -97,6 +116,8 @@ void truth_write(const struct workload *workload)
 			flush(&files[step.thread], &workload->threads[step.thread]);
 	}
 	close_file(spool, "the temporary file");
+	if (reports)
+		close_file(reports, reports_path);
 	for (size_t i = 0; i < workload->thread_count; i++) {
 		flush(&files[i], &workload->threads[i]);
 		bytes_free(&files[i].text);

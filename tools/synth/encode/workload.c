@@ -9,12 +9,16 @@ enum {
 
 static void load_runs(struct workload *workload)
 {
-	enum arch arch = traces_x86() ? ARCH_X86_64 : ARCH_AARCH64;
 	workload->runs = allocate(options.run_count, sizeof(*workload->runs));
 	for (size_t i = 0; i < options.run_count; i++) {
 		run_load(&workload->runs[i], options.runs[i]);
-		if (workload->runs[i].arch != arch)
+		enum arch arch = workload->runs[i].arch;
+		if (arch_is_x86(arch) != traces_x86() || (options.protocol && arch != ARCH_ARM))
 			die_usage("%s is of another architecture than --trace", options.runs[i]);
+		vec_foreach (block, &workload->runs[i].blocks)
+			if (block->end == END_XABORT && options.unit == TRACE_BTS)
+				die_usage("BTS is not made of transactions, which %s has",
+					  options.runs[i]);
 	}
 }
 

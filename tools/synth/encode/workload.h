@@ -22,7 +22,7 @@ struct thread {
 	struct run_cursor cursor;
 	size_t done_in_block; /* instructions */
 	uint64_t repeats_done;
-	bool needs_maps;
+	bool needs_maps, in_transaction;
 
 	bool has_started;
 	bool *has_run_on; /* for each CPU */

@@ -1,4 +1,4 @@
-/* The ETMv4 and ETE packet encoder, for A64 code. */
+/* The ETMv4 and ETE packet encoder. */
 #include "encode/options.h"
 #include "hardware/encoder.h"
 
@@ -11,6 +11,7 @@ enum header {
 	TRACE_ON = 0x04,
 	EXCEPTION = 0x06,
 	CYCLES_SHORT = 0x10,
+	ADDRESS_32_WITH_CONTEXT = 0x82,
 	ADDRESS_WITH_CONTEXT = 0x85,
 	ADDRESS_MATCH = 0x90,
 	ADDRESS_SHORT = 0x95,
@@ -27,7 +28,8 @@ enum {
 	EXCEPTION_CALL = 2,
 	EXCEPTION_IRQ = 14,
 	CONTEXT_EL1 = 0x01,
-	CONTEXT_AARCH64_NON_SECURE = 0x30,
+	CONTEXT_AARCH64 = 0x10,
+	CONTEXT_NON_SECURE = 0x20,
 	CONTEXT_HAS_VMID = 0x40,
 	CONTEXT_HAS_CID = 0x80,
 };
@@ -107,17 +109,23 @@ static void add_atom(struct etm *etm, bool taken)
 		flush_atoms(etm);
 }
 
+/* 1 for T32. Its addresses have this as bit 0 in the history, and their own headers. */
+static unsigned thumb_bit(const struct etm *etm)
+{
+	return etm->base.mode == MODE_16;
+}
+
 static void begin_address_packet(struct etm *etm, enum header header)
 {
 	etm->base.stream.last_address = stream_position(&etm->base.stream);
-	put_u8(output(etm), header);
+	put_u8(output(etm), header + thumb_bit(etm));
 }
 
 static void put_long_address(struct etm *etm, enum header header, uint64_t address, size_t size)
 {
 	begin_address_packet(etm, header);
-	put_u8(output(etm), address >> 2 & 0x7f);
-	put_u8(output(etm), address >> 9 & 0x7f);
+	put_u8(output(etm), address >> (2 - thumb_bit(etm)) & 0x7f);
+	put_u8(output(etm), thumb_bit(etm) ? address >> 8 : address >> 9 & 0x7f);
 	put_integer(output(etm), address >> 16, size - 2);
 }
 
@@ -130,7 +138,8 @@ static void remember_address(struct etm *etm, uint64_t address)
 
 static void put_address(struct etm *etm, uint64_t address)
 {
-	unsigned match = 0;
+	unsigned match = 0, second_byte = 9 - thumb_bit(etm); /* the bit at which it starts */
+	address |= thumb_bit(etm);
 	while (match < HISTORY_SIZE && etm->history[match] != address)
 		match++;
 	uint64_t changed = address ^ etm->history[0];
@@ -139,13 +148,14 @@ static void put_address(struct etm *etm, uint64_t address)
 		put_u8(output(etm), ADDRESS_MATCH + match);
 	} else if (changed >> 32) {
 		put_long_address(etm, ADDRESS_64, address, 8);
-	} else if (changed >> 17) {
+	} else if (changed >> (second_byte + 8)) {
 		put_long_address(etm, ADDRESS_32, address, 4);
 	} else {
 		begin_address_packet(etm, ADDRESS_SHORT);
-		put_u8(output(etm), (address >> 2 & 0x7f) | (changed >> 9 ? 0x80 : 0));
-		if (changed >> 9)
-			put_u8(output(etm), address >> 9);
+		put_u8(output(etm),
+		       (address >> (second_byte - 7) & 0x7f) | (changed >> second_byte ? 0x80 : 0));
+		if (changed >> second_byte)
+			put_u8(output(etm), address >> second_byte);
 	}
 	remember_address(etm, address);
 }
@@ -157,9 +167,12 @@ static void put_address_with_context(struct etm *etm, uint64_t address)
 		[CONTEXT_IN_VMID] = CONTEXT_HAS_VMID,
 		[CONTEXT_NONE] = 0,
 	};
-	put_long_address(etm, ADDRESS_WITH_CONTEXT, address, 8);
-	remember_address(etm, address);
-	put_u8(output(etm), CONTEXT_AARCH64_NON_SECURE | id_field[options.context_ids] |
+	bool is_aarch64 = etm->base.mode == MODE_64;
+	put_long_address(etm, is_aarch64 ? ADDRESS_WITH_CONTEXT : ADDRESS_32_WITH_CONTEXT, address,
+			 is_aarch64 ? 8 : 4);
+	remember_address(etm, address | thumb_bit(etm));
+	put_u8(output(etm), CONTEXT_NON_SECURE | (is_aarch64 ? CONTEXT_AARCH64 : 0) |
+				    id_field[options.context_ids] |
 				    (options.code >= CODE_KERNEL ? CONTEXT_EL1 : 0));
 	if (options.context_ids != CONTEXT_NONE)
 		put_u32(output(etm), etm->tid);
@@ -237,10 +250,9 @@ static void etm_branch(struct encoder *encoder, const struct block *block, uint6
 		       uint64_t time)
 {
 	struct etm *etm = (struct etm *)encoder;
-	bool indirect = block->end == END_INDIRECT_JUMP || block->end == END_INDIRECT_CALL ||
-			block->end == END_RETURN;
-	bool taken = block->end != END_CONDITIONAL || ip != block->next_address;
-	bool predicted = predict_return(etm, block, ip);
+	bool taken = atom_is_taken(block, ip);
+	bool indirect = taken && ends_indirectly(block);
+	bool predicted = taken && predict_return(etm, block, ip);
 	add_atom(etm, taken);
 
 	if (sync_is_due(etm) && (indirect || !options.sync_at_indirect)) {

@@ -1,24 +1,9 @@
 /* The Intel PT packet encoder. */
+#include "hardware/pt.h"
+
+#include "code/filter.h"
 #include "encode/options.h"
 #include "hardware/clock.h"
-#include "hardware/encoder.h"
-
-/* Two-byte opcodes are little-endian. */
-enum opcode {
-	TIP_PGD = 0x01,
-	TIP = 0x0d,
-	TIP_PGE = 0x11,
-	TSC = 0x19,
-	FUP = 0x1d,
-	MTC = 0x59,
-	MODE_EXEC_64 = 0x0199,
-	CBR = 0x0302,
-	PSBEND = 0x2302,
-	TMA = 0x7302,
-	PSB_PART = 0x8202,
-	LONG_TNT = 0xa302,
-	OVF = 0xf302,
-};
 
 enum ip_form {
 	IP_UPDATE_16 = 1 << 5,
@@ -29,41 +14,13 @@ enum ip_form {
 enum {
 	SHORT_TNT_BITS = 6,
 	LONG_TNT_BITS = 47,
-	MAX_DEFERRED_TIPS = 8,
-	RETURN_STACK_SIZE = 64,
+	FIRST_BYTE_OF_LONG_CYC = 0x0f,
 	MTC_TICKS = TICKS_PER_CRYSTAL_TICK << PT_MTC_PERIOD,
 	/* A CPU that is away for longer has slept: it sent no MTC, and restates the time. */
 	SLEEP_TICKS = 16 * MTC_TICKS,
 };
 
 #define NO_LAST_IP BIT(63) /* no address is near it */
-
-struct deferred_tip {
-	uint64_t ip;
-	uint64_t proved_before; /* by the packets and bits that precede it */
-};
-
-struct pt {
-	struct encoder base;
-	uint32_t tid;
-	uint64_t last_ip;
-	uint64_t left_user_at, next_mtc, last_cyc;
-
-	uint64_t tnt; /* the oldest bit is the highest */
-	unsigned tnt_count, tnt_capacity;
-	uint64_t tnt_time;
-	struct deferred_tip tips[MAX_DEFERRED_TIPS];
-	unsigned tip_count;
-	uint64_t proved; /* instructions, once all that is held is written */
-
-	uint64_t returns[RETURN_STACK_SIZE];
-	unsigned return_top, return_depth;
-};
-
-static struct bytes *output(struct pt *pt)
-{
-	return &pt->base.stream.pending;
-}
 
 static void put_cyc(struct pt *pt, uint64_t time)
 {
@@ -82,7 +39,7 @@ static void put_cyc_if_due(struct pt *pt, uint64_t time)
 		put_cyc(pt, time);
 }
 
-static void put_ip(struct pt *pt, enum opcode opcode, uint64_t ip)
+void pt_put_ip(struct pt *pt, enum opcode opcode, uint64_t ip)
 {
 	uint64_t changed = ip ^ pt->last_ip;
 	size_t size = changed >> 32 ? 6 : changed >> 16 ? 4 : 2;
@@ -126,7 +83,7 @@ static void flush_branches(struct pt *pt)
 	}
 	/* perf allows nothing between a TNT and its deferred TIPs, not even a CYC. */
 	for (unsigned i = 0; i < pt->tip_count; i++) {
-		put_ip(pt, TIP, pt->tips[i].ip);
+		pt_put_ip(pt, TIP, pt->tips[i].ip);
 		mark_proof_before_tip(pt, i + 1);
 	}
 	pt->tip_count = 0;
@@ -142,18 +99,50 @@ static void add_tnt_bit(struct pt *pt, bool taken, uint64_t time)
 		flush_branches(pt);
 }
 
-static void put_tip(struct pt *pt, uint64_t ip, uint64_t time)
+void pt_make_way(struct pt *pt, uint64_t time)
 {
 	flush_branches(pt);
 	put_cyc_if_due(pt, time);
-	put_ip(pt, TIP, ip);
+}
+
+static void put_mode(struct pt *pt)
+{
+	static const uint8_t payloads[] = { [MODE_64] = 1, [MODE_32] = 2, [MODE_16] = 0 };
+	put_u8(output(pt), MODE);
+	put_u8(output(pt), payloads[pt->base.mode]);
+	pt->stated_mode = pt->base.mode;
+	pt->mode_is_stated = true;
+}
+
+static void put_mode_if_new(struct pt *pt)
+{
+	if (!pt->mode_is_stated || pt->base.mode != pt->stated_mode)
+		put_mode(pt);
+}
+
+static void put_paging(struct pt *pt)
+{
+	if (pt->in_guest) {
+		put_u16(output(pt), VMCS);
+		put_integer(output(pt), 0x1234, 5);
+	}
+	put_u16(output(pt), PIP);
+	put_integer(output(pt), (uint64_t)pt->tid << 8 | pt->in_guest, 6);
+}
+
+void pt_put_tip(struct pt *pt, uint64_t ip, uint64_t time)
+{
+	pt_make_way(pt, time);
+	put_mode_if_new(pt);
+	pt_put_ip(pt, TIP, ip);
 	mark_all_proved(pt);
 }
 
 static void add_indirect_branch(struct pt *pt, uint64_t ip, uint64_t time)
 {
-	if (!options.deferred_tips || !pt->tnt_count || pt->tip_count == MAX_DEFERRED_TIPS) {
-		put_tip(pt, ip, time);
+	if (!options.deferred_tips || !pt->tnt_count || pt->tip_count == MAX_DEFERRED_TIPS ||
+	    pt->base.mode != pt->stated_mode) {
+		pt_put_tip(pt, ip, time);
 		return;
 	}
 	pt->tips[pt->tip_count++] = (struct deferred_tip){ ip, pt->proved };
@@ -191,7 +180,7 @@ static bool psb_is_due(const struct pt *pt)
 	return stream_position(&pt->base.stream) - pt->base.stream.last_sync >= options.sync_period;
 }
 
-/* @ip is 0 while the CPU is in the kernel. */
+/* @ip is 0 while tracing is off. */
 static void put_psb(struct pt *pt, uint64_t ip, uint64_t time)
 {
 	flush_branches(pt);
@@ -201,14 +190,18 @@ static void put_psb(struct pt *pt, uint64_t ip, uint64_t time)
 	/* perf 6.1 can misread an IP that is compressed against the 0 that a PSB leaves. */
 	pt->last_ip = options.short_psb_ip ? 0 : NO_LAST_IP;
 	pt->return_depth = 0;
+	pt->mode_is_stated = false;
 
 	put_cyc(pt, time);
 	put_full_time(pt, time);
 	put_u16(output(pt), CBR);
 	put_u16(output(pt), CLOCK_BUS_RATIO);
+	if (pt->in_guest)
+		put_paging(pt);
 	if (ip) {
-		put_u16(output(pt), MODE_EXEC_64);
-		put_ip(pt, FUP, ip);
+		pt_put_transaction_state(pt);
+		put_mode(pt);
+		pt_put_ip(pt, FUP, ip);
 	}
 	put_u16(output(pt), PSBEND);
 	mark_all_proved(pt);
@@ -234,14 +227,11 @@ static void add_return(struct pt *pt, uint64_t ip, uint64_t time)
 	if (pop_return_matches(pt, ip) && !options.no_retcomp)
 		add_tnt_bit(pt, true, time);
 	else /* If this TIP were deferred, a later TNT bit would be taken for the return's. */
-		put_tip(pt, ip, time);
+		pt_put_tip(pt, ip, time);
 }
 
-static void pt_branch(struct encoder *encoder, const struct block *block, uint64_t ip,
-		      uint64_t time)
+static void add_branch(struct pt *pt, const struct block *block, uint64_t ip, uint64_t time)
 {
-	struct pt *pt = (struct pt *)encoder;
-	put_mtcs_until(pt, time);
 	switch (block->end) {
 	case END_CONDITIONAL:
 		add_tnt_bit(pt, ip != block->next_address, time);
@@ -261,25 +251,114 @@ static void pt_branch(struct encoder *encoder, const struct block *block, uint64
 	case END_RETURN:
 		add_return(pt, ip, time);
 		break;
+	case END_PTWRITE_4 ... END_XABORT:
+		pt_put_instruction(pt, block, ip, time);
+		break;
 	default:
 		break;
 	}
-	if (psb_is_due(pt))
-		put_psb(pt, ip, time);
+}
+
+/* ---- Filters ---- */
+
+static bool is_traced(const struct pt *pt, uint64_t ip)
+{
+	return !pt->is_stopped && filter_traces(ip) && !filter_stops(ip);
+}
+
+/* No return is compressed whose call came before this. */
+static void hide_what_follows(struct pt *pt)
+{
+	pt->base.stream.unusable = pt->base.exclusion;
+	pt->return_depth = 0;
+}
+
+/* Call after a packet. */
+static void stop_hiding(struct pt *pt)
+{
+	if (!pt->base.stream.unusable)
+		return;
+	mark_all_proved(pt);
+	pt->base.stream.unusable = NULL;
+	pt->return_depth = 0;
+}
+
+static void stop_if_told(struct pt *pt, uint64_t ip)
+{
+	if (pt->is_stopped || !filter_stops(ip))
+		return;
+	put_u16(output(pt), TRACE_STOP);
+	pt_report_stop(pt);
+	pt->is_stopped = true;
+}
+
+static void leave_range(struct pt *pt, const struct block *block, uint64_t ip, uint64_t time)
+{
+	pt_make_way(pt, time);
+	if (options.erratum == ERRATUM_SKL014 && (block->end == END_JUMP || block->end == END_CALL))
+		put_u8(output(pt), TIP_PGD);
+	else
+		pt_put_ip(pt, TIP_PGD, ip);
+	mark_all_proved(pt);
+	hide_what_follows(pt);
+}
+
+static void put_enable(struct pt *pt, uint64_t ip, uint64_t time)
+{
+	put_cyc(pt, time);
+	put_mode_if_new(pt);
+	pt_put_ip(pt, TIP_PGE, ip);
+}
+
+/* ---- The encoder ---- */
+
+static void pt_branch(struct encoder *encoder, const struct block *block, uint64_t ip,
+		      uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	bool was_out = pt->is_filtered_out;
+	if (pt->is_stopped)
+		return;
+	put_mtcs_until(pt, time);
+	pt->is_filtered_out = encoder->exclusion && !is_traced(pt, ip);
+	if (!was_out && !pt->is_filtered_out) {
+		add_branch(pt, block, ip, time);
+		if (options.power || options.pebs)
+			pt_put_periodic(pt, block, ip, time);
+	} else if (!was_out) {
+		leave_range(pt, block, ip, time);
+	} else if (!pt->is_filtered_out) {
+		put_enable(pt, ip, time);
+		stop_hiding(pt);
+	}
+	if (pt->is_filtered_out)
+		stop_if_told(pt, ip);
+	if (psb_is_due(pt) && !pt->is_stopped)
+		put_psb(pt, pt->is_filtered_out ? 0 : ip, time);
 }
 
 static void pt_enter_user(struct encoder *encoder, uint32_t tid, uint64_t ip, uint64_t time)
 {
 	struct pt *pt = (struct pt *)encoder;
 	bool was_off = encoder->restarted || time - pt->left_user_at > SLEEP_TICKS;
+	pt->is_stopped &= !encoder->restarted;
+	pt->is_filtered_out = !is_traced(pt, ip);
+	if (pt->is_stopped) {
+		hide_what_follows(pt);
+		return;
+	}
 	if (was_off)
 		pt->last_cyc = time;
 	else
 		put_mtcs_until(pt, time);
 
 	if (encoder->restarted || psb_is_due(pt)) {
-		put_psb(pt, 0, time);
-		put_u16(output(pt), MODE_EXEC_64);
+		put_psb(pt, options.erratum == ERRATUM_BDM70 && !pt->is_filtered_out ? ip : 0,
+			time);
+		put_mode(pt);
+		/* Decoders differ on whether the stray FUP counts as the last IP. */
+		if (options.erratum == ERRATUM_BDM70)
+			pt->last_ip = NO_LAST_IP;
 	} else if (was_off) {
 		put_full_time(pt, time);
 	}
@@ -287,21 +366,46 @@ static void pt_enter_user(struct encoder *encoder, uint32_t tid, uint64_t ip, ui
 		pt->return_depth = 0;
 	pt->tid = tid;
 	encoder->restarted = false;
+	pt->in_guest = options.guest && random_one_in(options.guest);
+	if (pt->in_guest)
+		put_paging(pt);
+	if (pt->in_guest || pt->is_filtered_out)
+		hide_what_follows(pt);
+	if (pt->is_filtered_out)
+		stop_if_told(pt, ip);
+	else
+		put_enable(pt, ip, time);
+}
+
+static void put_disable(struct pt *pt, enum kernel_entry entry, uint64_t ip, uint64_t time)
+{
+	flush_branches(pt);
 	put_cyc(pt, time);
-	put_ip(pt, TIP_PGE, ip);
+	if (entry == ENTRY_INTERRUPT && options.event_trace)
+		pt_put_interrupt_event(pt, ip);
+	if (entry == ENTRY_INTERRUPT)
+		pt_put_ip(pt, FUP, ip);
+	put_u8(output(pt), TIP_PGD);
+	mark_all_proved(pt);
 }
 
 static void pt_leave_user(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
 			  uint64_t time)
 {
 	struct pt *pt = (struct pt *)encoder;
-	put_mtcs_until(pt, time);
-	flush_branches(pt);
-	put_cyc(pt, time);
-	if (entry == ENTRY_INTERRUPT)
-		put_ip(pt, FUP, ip);
-	put_u8(output(pt), TIP_PGD);
-	mark_all_proved(pt);
+	if (!pt->is_stopped)
+		put_mtcs_until(pt, time);
+	if (pt->is_filtered_out)
+		put_u8(output(pt), PAD); /* the account needs a byte to settle on */
+	else
+		put_disable(pt, entry, ip, time);
+	if (pt->in_guest) {
+		pt->in_guest = false;
+		put_paging(pt);
+	}
+	stop_hiding(pt);
+	if (options.power && !pt->is_stopped && random_one_in(4))
+		pt_put_sleep(pt, 0);
 	pt->left_user_at = time;
 }
 
@@ -309,12 +413,15 @@ static void pt_overflow(struct encoder *encoder, struct loss *loss, uint64_t ip,
 {
 	struct pt *pt = (struct pt *)encoder;
 	flush_branches(pt);
+	if (options.erratum == ERRATUM_SKD007)
+		put_u8(output(pt), FIRST_BYTE_OF_LONG_CYC);
 	put_u16(output(pt), OVF);
 	stream_mark_skip(&encoder->stream, loss);
 	pt->proved = encoder->stream.executed;
 	pt->last_ip = NO_LAST_IP;
 	pt->return_depth = 0;
-	put_ip(pt, FUP, ip);
+	put_mode_if_new(pt);
+	pt_put_ip(pt, FUP, ip);
 	put_mtcs_until(pt, time);
 }
 

@@ -44,6 +44,7 @@ struct stream {
 	uint64_t executed;      /* instructions so far */
 	uint64_t settled;       /* how many of them are known to be kept or lost */
 	struct loss *open_loss; /* what a decoder has not yet recovered from */
+	struct loss *unusable;  /* while it is set, what the packets prove is lost to it */
 	VEC(struct instruction_range) lost;
 };
 
@@ -56,7 +57,8 @@ static inline uint64_t stream_position(const struct stream *stream)
 static inline void stream_mark_proof(struct stream *stream, uint64_t instructions)
 {
 	vec_push(&stream->marks,
-		 (struct mark){ stream_position(stream) - 1, instructions, MARK_PROOF, NULL });
+		 (struct mark){ stream_position(stream) - 1, instructions,
+				stream->unusable ? MARK_SKIP : MARK_PROOF, stream->unusable });
 }
 
 /* Call before the packet. */

@@ -1,5 +1,8 @@
 #include "perf/auxtrace_info.h"
 
+#include <string.h>
+
+#include "code/filter.h"
 #include "hardware/clock.h"
 #include "hardware/topology.h"
 #include "perf/abi.h"
@@ -31,6 +34,20 @@ static const struct trace_unit {
 } etm4_unit = { 0x4040404040404040, 0x28000ea1, 0x4100f443, 0x00001088, 0xcc, 0 },
   ete_unit = { 0x5050505050505050, 0x2841cea1, 0x4100fff0, 0xd0001088, 0x88, 0x47705a13 };
 
+/* The registers of a Cortex-A7 and a Cortex-A15. */
+static const struct older_unit {
+	uint32_t ccer, idr;
+} older_units[] = {
+	[PROTOCOL_ETM3] = { 0x344008f2, 0x410cf250 },
+	[PROTOCOL_PTM] = { 0x34c01ac2, 0x411cf312 },
+};
+#define ETM3_MAGIC UINT64_C(0x3030303030303030)
+
+enum etmcr {
+	ETMCR_CONTEXT_ID_32 = 3 << 14,
+	ETMCR_TIMESTAMPS = 1 << 28,
+};
+
 static void put_future_words(struct bytes *out)
 {
 	if (options.info == INFO_LONG)
@@ -57,12 +74,15 @@ static void put_pt_info(struct bytes *out)
 		2,
 		PT_CONFIG_CYC,
 		CLOCK_BUS_RATIO,
-		0, /* the length of the address filter */
-		0, /* Event Trace capability */
+		strlen(filter_text()),
 	};
 	size_t count = options.info == INFO_SHORT ? PT_OLDEST_WORDS : COUNT_OF(words);
 	for (size_t i = 0; i < count; i++)
 		put_u64(out, words[i]);
+	if (options.info != INFO_SHORT && *filter_text())
+		put_padded_string(out, filter_text(), sizeof(uint64_t));
+	if (options.info != INFO_SHORT)
+		put_u64(out, options.event_trace); /* the capability */
 	put_future_words(out);
 }
 
@@ -80,9 +100,16 @@ static uint64_t trcconfigr(void)
 
 static void put_coresight_parameters(struct bytes *out, uint32_t cpu, const struct trace_unit *unit)
 {
-	put_u64(out, trcconfigr());
+	uint64_t etmcr = (options.context_ids == CONTEXT_NONE ? 0 : ETMCR_CONTEXT_ID_32) |
+			 (options.no_timing ? 0 : ETMCR_TIMESTAMPS);
+	put_u64(out, options.protocol ? etmcr : trcconfigr());
 	/* Bit 31 says that the id is only a guess. */
 	put_u64(out, options.hw_id ? cpu_legacy_trace_id(cpu) | BIT(31) : cpu_trace_id(cpu));
+	if (options.protocol) {
+		put_u64(out, older_units[options.protocol].ccer);
+		put_u64(out, older_units[options.protocol].idr);
+		return;
+	}
 	put_u64(out, unit->idr0);
 	put_u64(out, unit->idr1);
 	put_u64(out, unit->idr2);
@@ -109,7 +136,7 @@ static void put_coresight_info(struct bytes *out)
 			cpu_trace_kind(cpu) == TRACE_ETR ? &etm4_unit : &ete_unit;
 		struct bytes parameters = { .big_endian = out->big_endian };
 		put_coresight_parameters(&parameters, cpu, unit);
-		put_u64(out, unit->magic);
+		put_u64(out, options.protocol ? ETM3_MAGIC : unit->magic);
 		put_u64(out, cpu);
 		if (version)
 			put_u64(out, parameters.size / sizeof(uint64_t));

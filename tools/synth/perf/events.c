@@ -10,7 +10,10 @@ enum {
 	HARDWARE_INSTRUCTIONS = 1,
 	SOFTWARE_DUMMY = 9,
 	READ_FORMAT_ID = 4,
+	REGS_INTR_OFFSET = 96,
+	REGISTERS_AX_AND_BX = 3,
 	AUX_SAMPLE_SIZE_OFFSET = 112,
+	SPE_CONFIG_TIMESTAMPS = 1,
 };
 
 enum attr_flag {
@@ -28,6 +31,7 @@ enum attr_flag {
 	ATTR_COMM_EXEC = 1 << 24,
 	ATTR_USE_CLOCKID = 1 << 25,
 	ATTR_CONTEXT_SWITCH = 1 << 26,
+	ATTR_AUX_OUTPUT_SHIFT = 31,
 };
 
 enum etm_config {
@@ -38,7 +42,7 @@ enum etm_config {
 
 unsigned event_count(void)
 {
-	return options.samples ? EVENT_SAMPLES + 1 : EVENT_SAMPLES;
+	return options.samples || options.pebs ? EVENT_SAMPLES + 1 : EVENT_SAMPLES;
 }
 
 static const struct {
@@ -70,6 +74,8 @@ uint64_t event_sample_type(enum event event)
 		type |= SAMPLE_CPU;
 	if (event == EVENT_SAMPLES)
 		type |= SAMPLE_PERIOD | (options.aux_samples ? SAMPLE_AUX : 0);
+	if (event == EVENT_SAMPLES && options.pebs)
+		type |= SAMPLE_WEIGHT | SAMPLE_REGS_INTR;
 
 	/* Without IDENTIFIER, events may differ only in fields that do not move the id. */
 	if (options.id_field == ID_IN_ID)
@@ -101,7 +107,13 @@ static uint64_t pt_config(void)
 		config |= PT_CONFIG_CYC;
 	if (options.cyc == CYC_SPARSE)
 		config |= PT_CYC_THRESHOLD << PT_CONFIG_CYC_THRESHOLD_SHIFT;
-	return config;
+	if (options.ptwrite)
+		config |= PT_CONFIG_PTW;
+	if (options.ptwrite == PTWRITE_WITH_FUP)
+		config |= PT_CONFIG_FUP_ON_PTW;
+	if (options.power)
+		config |= PT_CONFIG_POWER;
+	return config | (uint64_t)options.event_trace << PT_CONFIG_EVENT_SHIFT;
 }
 
 static uint64_t etm_config(void)
@@ -119,7 +131,7 @@ static uint64_t attr_flags(enum event event)
 	uint64_t flags = ATTR_DISABLED | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL;
 	if (options.monotonic)
 		flags |= ATTR_USE_CLOCKID;
-	if (options.code < CODE_KERNEL)
+	if (!options.with_kernel)
 		flags |= ATTR_EXCLUDE_KERNEL;
 	if (options.switches != SWITCH_CPU_WIDE)
 		flags |= ATTR_ENABLE_ON_EXEC | (options.per_thread ? 0 : ATTR_INHERIT);
@@ -128,7 +140,7 @@ static uint64_t attr_flags(enum event event)
 	if (event == EVENT_SIDEBAND && options.switches)
 		flags |= ATTR_CONTEXT_SWITCH;
 	if (event == EVENT_SAMPLES)
-		flags |= ATTR_PRECISE_IP_1;
+		flags |= ATTR_PRECISE_IP_1 | (options.pebs ? BIT(ATTR_AUX_OUTPUT_SHIFT) : 0);
 	return flags;
 }
 
@@ -147,12 +159,14 @@ void put_event_attr(struct bytes *out, enum event event)
 		uint64_t type, config, period;
 	} kinds[] = {
 		[EVENT_TRACE] = { TRACE_PMU_TYPE,
-				  options.unit >= TRACE_BTS   ? 0
+				  options.unit >= TRACE_BTS
+					  ? (options.timestamps ? SPE_CONFIG_TIMESTAMPS : 0)
 				  : options.trace == TRACE_PT ? pt_config()
 							      : etm_config(),
 				  1 },
 		[EVENT_SIDEBAND] = { TYPE_SOFTWARE, SOFTWARE_DUMMY, 1 },
-		[EVENT_SAMPLES] = { TYPE_HARDWARE, HARDWARE_INSTRUCTIONS, options.samples },
+		[EVENT_SAMPLES] = { TYPE_HARDWARE, HARDWARE_INSTRUCTIONS,
+				    options.samples ?: options.pebs },
 	};
 	size_t start = out->size;
 	put_u32(out, kinds[event].type);
@@ -165,6 +179,8 @@ void put_event_attr(struct bytes *out, enum event event)
 	put_fill(out, 0, start + options.attr_size - out->size);
 	if (event == EVENT_SAMPLES && options.aux_samples)
 		set_integer(out, start + AUX_SAMPLE_SIZE_OFFSET, options.aux_samples, 4);
+	if (event == EVENT_SAMPLES && options.pebs && options.attr_size > REGS_INTR_OFFSET)
+		set_integer(out, start + REGS_INTR_OFFSET, REGISTERS_AX_AND_BX, 8);
 }
 
 void put_event_ids(struct bytes *out, enum event event, size_t ring_count)

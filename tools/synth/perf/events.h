@@ -6,7 +6,7 @@
 enum event {
 	EVENT_TRACE,
 	EVENT_SIDEBAND,
-	EVENT_SAMPLES, /* only with --samples */
+	EVENT_SAMPLES, /* only with --samples or --pebs */
 };
 
 unsigned event_count(void);

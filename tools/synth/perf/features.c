@@ -97,6 +97,12 @@ static void put_compression(struct bytes *out)
 
 void put_feature(struct bytes *out, unsigned feature, const struct feature_facts *facts)
 {
+	static const char *const intel_cpus[] = {
+		[ERRATUM_NONE] = "GenuineIntel,6,140,1",
+		[ERRATUM_BDM70] = "GenuineIntel,6,61,4",
+		[ERRATUM_SKD007] = "GenuineIntel,6,94,3",
+		[ERRATUM_SKL014] = "GenuineIntel,6,94,3",
+	};
 	bool x86 = traces_x86();
 	switch ((enum feature)feature) {
 	case FEATURE_BUILD_ID:
@@ -106,14 +112,14 @@ void put_feature(struct bytes *out, unsigned feature, const struct feature_facts
 		put_name(out, "auxflow-synth");
 		break;
 	case FEATURE_ARCH:
-		put_name(out, x86 ? "x86_64" : "aarch64");
+		put_name(out, x86 ? "x86_64" : options.protocol ? "armv7l" : "aarch64");
 		break;
 	case FEATURE_NRCPUS:
 		put_u32(out, options.cpus);
 		put_u32(out, options.cpus);
 		break;
 	case FEATURE_CPUID:
-		put_name(out, x86 ? "GenuineIntel,6,140,1" : "0x00000000410fd490");
+		put_name(out, x86 ? intel_cpus[options.erratum] : "0x00000000410fd490");
 		break;
 	case FEATURE_EVENT_DESC:
 		put_event_descriptions(out, facts->ring_count);

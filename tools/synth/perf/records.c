@@ -187,13 +187,13 @@ void emit_itrace_start(const struct moment *at)
 
 void emit_hw_id(const struct moment *at)
 {
-	uint64_t hw_id = cpu_trace_id(at->cpu);
+	uint64_t hw_id = options.pebs ? PEBS_COUNTER : cpu_trace_id(at->cpu);
 	if (options.hw_id == HW_ID_MINOR_1)
 		hw_id |= BIT(56) | (uint64_t)(FIRST_SINK_ID + cpu_sink_leader(at->cpu)) << 8;
 	struct bytes *out = &at->ring->records;
 	size_t start = begin_record(out, RECORD_AUX_OUTPUT_HW_ID, 0);
 	put_u64(out, hw_id);
-	commit_with_trailer(at, start, EVENT_TRACE);
+	commit_with_trailer(at, start, options.pebs ? EVENT_SAMPLES : EVENT_TRACE);
 }
 
 void emit_aux(const struct moment *at, uint64_t offset, uint64_t size, uint64_t flags)

@@ -3,6 +3,7 @@
 #include "encode/options.h"
 #include "encode/report.h"
 #include "hardware/frames.h"
+#include "perf/abi.h"
 #include "perf/file.h"
 
 enum {
@@ -61,6 +62,17 @@ void ring_add_trace(struct ring *ring, const uint8_t *data, size_t size)
 	rings.need_reading |= ring->trace.size - ring->repeated >= options.drain;
 }
 
+void ring_wrap_unless_fits(struct ring *ring, size_t size)
+{
+	size_t room = (options.ring - ring->head % options.ring) % options.ring;
+	if (size <= room)
+		return;
+	/* perf cuts what precedes the ring's end down to whole records. */
+	ring->trimmed += room % BTS_RECORD_SIZE;
+	put_fill(&ring->trace, 0, room - room % BTS_RECORD_SIZE);
+	ring->head += room;
+}
+
 /* How much of this snapshot the next will show again. */
 static size_t choose_overlap(const struct ring *ring)
 {
@@ -75,7 +87,8 @@ static void write_trace(struct ring *ring)
 {
 	if (!ring->trace.size)
 		return;
-	uint64_t offset = ring->head - ring->trace.size;
+	uint64_t offset = ring->head - ring->trace.size - ring->trimmed;
+	ring->trimmed = 0;
 	if (options.snapshot && options.trace == TRACE_PT)
 		offset = ring_wrapped_offset(offset);
 	size_t limit = options.max_payload ?: ring->trace.size;

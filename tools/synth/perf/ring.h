@@ -11,6 +11,7 @@ struct ring {
 	struct bytes records;
 	struct bytes trace; /* the next payload, which ends at head */
 	uint64_t head;      /* trace bytes since the start */
+	size_t trimmed;     /* BTS: bytes among those that perf will leave out */
 
 	/* For snapshots. */
 	size_t repeated;      /* how much of the trace an earlier payload had too */
@@ -28,6 +29,8 @@ void ring_note_record(const struct ring *ring, uint64_t time);
 void ring_add_trace(struct ring *ring, const uint8_t *data, size_t size);
 /* Moves the head over trace that will not reach the file. */
 void ring_skip_trace(struct ring *ring, size_t size);
+/* BTS: the driver pads the rest of the ring if it has no room for @size bytes. */
+void ring_wrap_unless_fits(struct ring *ring, size_t size);
 /* Where an overwriting PT ring keeps the byte with this running offset. */
 uint64_t ring_wrapped_offset(uint64_t offset);
 uint64_t ring_size(void);

@@ -50,6 +50,20 @@ static void list_functions(struct image *image, Elf *elf)
 	}
 }
 
+static enum arch arch_of(unsigned machine, const char *file)
+{
+	static const unsigned machines[] = {
+		[ARCH_X86_64] = EM_X86_64,
+		[ARCH_AARCH64] = EM_AARCH64,
+		[ARCH_I386] = EM_386,
+		[ARCH_ARM] = EM_ARM,
+	};
+	for (enum arch arch = 0; arch < COUNT_OF(machines); arch++)
+		if (machines[arch] == machine)
+			return arch;
+	die("%s is for neither x86 nor Arm", file);
+}
+
 struct image *image_open(const char *file, const char *path)
 {
 	struct image *image = allocate(1, sizeof(*image));
@@ -59,10 +73,9 @@ struct image *image_open(const char *file, const char *path)
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_memory((char *)image->content.data, image->content.size);
 	GElf_Ehdr header;
-	if (!gelf_getehdr(elf, &header) || gelf_getclass(elf) != ELFCLASS64 ||
-	    (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
-		die("%s is not an ELF file for x86-64 or aarch64", file);
-	image->arch = header.e_machine == EM_X86_64 ? ARCH_X86_64 : ARCH_AARCH64;
+	if (!gelf_getehdr(elf, &header))
+		die("%s is not an ELF file", file);
+	image->arch = arch_of(header.e_machine, file);
 	image->entry = header.e_entry;
 
 	for (int i = 0; i < header.e_phnum; i++) {

@@ -21,11 +21,13 @@ enum {
 
 static const char usage[] =
 	"usage: auxflow-synth record -o RUN --symfs DIR [options] -- PROGRAM [ARGUMENT...]\n"
-	"  --as PATH      the path that captures give for PROGRAM (default: its real path)\n"
-	"  --sysroot DIR  where the libraries of a dynamically linked PROGRAM are";
+	"  --as PATH        the path that captures give for PROGRAM (default: its real path)\n"
+	"  --stand-in FILE  run this twin, which has jumps for PTWRITE and TSX instructions\n"
+	"  --sysroot DIR    where the libraries of a dynamically linked PROGRAM are";
 
 static struct {
 	const char *output, *symfs, *sysroot, *recorded_path;
+	char *stand_in;
 	char **command;
 } settings = { .sysroot = "/" };
 
@@ -84,14 +86,31 @@ static void on_mapped_code(const char *path, uint64_t address, uint64_t file_off
 	map_image(image, address - image->segments.items->address);
 }
 
-static struct instruction instruction_at(uint64_t address)
+/* In a 32-bit program, which must not be relocated, the symbols tell. */
+static enum mode mode_at(uint64_t address)
+{
+	static const char prefix_of_16_bit_code[] = "code16_";
+	enum arch arch = recording.run.arch;
+	if (arch == ARCH_X86_64 || arch == ARCH_AARCH64)
+		return MODE_64;
+	vec_foreach (function, &recording.program->functions) {
+		bool is_thumb = arch == ARCH_ARM && function->address % 2;
+		if (address - (function->address - is_thumb) < function->size &&
+		    (is_thumb || !strncmp(function->name, prefix_of_16_bit_code,
+					  strlen(prefix_of_16_bit_code))))
+			return MODE_16;
+	}
+	return MODE_32;
+}
+
+static struct instruction instruction_at(uint64_t address, enum mode mode)
 {
 	for (size_t i = 0; i < recording.images.count; i++) {
 		const struct mapping *mapping = &recording.run.mappings.items[i];
 		const struct bytes *file = &recording.images.items[i]->content;
 		uint64_t offset = address - mapping->address + mapping->file_offset;
 		if (address - mapping->address < mapping->size && offset < file->size)
-			return isa_decode(recording.run.arch, address, file->data + offset,
+			return isa_decode(recording.run.arch, mode, address, file->data + offset,
 					  file->size - offset);
 	}
 	die("the code at %" PRIx64 " is in no file", address);
@@ -99,16 +118,23 @@ static struct instruction instruction_at(uint64_t address)
 
 static uint32_t on_translated(uint64_t address, size_t instructions)
 {
-	struct block block = { .address = address, .next_address = address };
+	struct block block = { .address = address,
+			       .next_address = address,
+			       .mode = mode_at(address) };
 	struct instruction last = { .kind = END_PLAIN };
 	while (block.lengths.size < instructions) {
 		if (last.kind != END_PLAIN)
 			die("QEMU's block at %" PRIx64 " runs past a branch", address);
-		last = instruction_at(block.next_address);
+		last = instruction_at(block.next_address, block.mode);
 		put_u8(&block.lengths, last.length);
 		block.next_address += last.length;
 	}
 	block.end = last.kind;
+	if (block.end == END_XABORT) {
+		if (!--block.lengths.size)
+			die("XABORT at %" PRIx64 " must not begin a block", address);
+		block.next_address -= last.length;
+	}
 	vec_push(&recording.run.blocks, block);
 	vec_push(&recording.last_instructions, last);
 	return (uint32_t)recording.run.blocks.count - 1;
@@ -116,10 +142,11 @@ static uint32_t on_translated(uint64_t address, size_t instructions)
 
 static bool can_reach(const struct block *from, const struct instruction *last, uint64_t address)
 {
+	if (recording.run.arch == ARCH_ARM && from->end != END_PLAIN)
+		return true;
 	switch (from->end) {
 	case END_PLAIN:
-	case END_SYSCALL:
-	case END_ISB:
+	case END_SYSCALL ... END_XEND:
 		return address == from->next_address;
 	case END_CONDITIONAL:
 		return address == from->next_address || address == last->target;
@@ -152,7 +179,13 @@ static void on_executed(uint32_t id)
 
 static pid_t start_qemu(int log_fd)
 {
-	char *qemu = recording.run.arch == ARCH_X86_64 ? "qemu-x86_64" : "qemu-aarch64";
+	static char *const emulators[] = {
+		[ARCH_X86_64] = "qemu-x86_64",
+		[ARCH_AARCH64] = "qemu-aarch64",
+		[ARCH_I386] = "qemu-i386",
+		[ARCH_ARM] = "qemu-arm",
+	};
+	char *qemu = emulators[recording.run.arch];
 	char *log_path = format_string("/dev/fd/%d", log_fd);
 	char *options[] = {
 		qemu, "-d", QEMU_LOG_ITEMS, "-D", log_path, "-L", (char *)settings.sysroot,
@@ -206,6 +239,7 @@ static void parse_arguments(int argc, char **argv)
 		{ "symfs", required_argument, NULL, 's' },
 		{ "sysroot", required_argument, NULL, 'r' },
 		{ "as", required_argument, NULL, 'a' },
+		{ "stand-in", required_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -222,6 +256,9 @@ static void parse_arguments(int argc, char **argv)
 			break;
 		case 'a':
 			settings.recorded_path = optarg;
+			break;
+		case 'i':
+			settings.stand_in = optarg;
 			break;
 		case 'h':
 			puts(usage);
@@ -246,6 +283,7 @@ void record_command(int argc, char **argv)
 	recording.run.comm =
 		format_string("%.*s", MAX_COMM_LENGTH, basename(recording.program->path));
 
+	settings.command[0] = settings.stand_in ?: settings.command[0];
 	run_under_qemu();
 	run_save(&recording.run, settings.output);
 	fprintf(stderr, "%s: %" PRIu64 " instructions in %zu blocks\n", settings.output,
