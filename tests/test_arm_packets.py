@@ -134,3 +134,10 @@ def test_dump_goes_past_damage_at_the_offset_of_the_gap(tmp_path, sink):
     bad = re.search(r"^ +0x(\w+) +(?:raw|id 0x10) +bad", text, re.M)
     assert "A-sync" in text[bad.end():] and "exception" in text[bad.end():]
     assert [gap.offset for gap in capture.gaps()] == [int(bad[1], 16)]
+
+
+def test_context_ids_that_were_asked_for_but_not_traced(tmp_path):
+    """The driver leaves them out in a PID namespace, and the recording does not say so."""
+    trace = (Arm.start() + Arm.atoms("E")) * 2
+    capture = Handmade(tmp_path, words(0x14000000), [trace], arm_config=1 << 6, flags=RAW)
+    assert capture.flow() == "0 0"

@@ -1,13 +1,16 @@
-"""Generated BTS and SPE, and the optional features of Arm trace, against the truth and others."""
+"""Generated BTS and SPE, and the rarer features of Arm trace, against the truth and others."""
 
+import json
 import re
 
 import pytest
 
 from support import perf_data
-from support.flow import Decodable, Generated, assert_account_adds_up, nonzero, without_events
+from support.flow import (SYMFS, Decodable, Generated, assert_account_adds_up, assert_same,
+                          nanoseconds, nonzero, without_events)
 from support.packets import BASE
 from support.perf_tool import perf_script
+from support.told import our_script, true_reports
 
 BUSY = "--cpus 2 --slice 5000 --sync-period 1024 --fragment 3000 --interrupts 700"
 
@@ -24,6 +27,38 @@ def test_arm_features_stay_on_the_fast_engine(tmp_path, trace, options, feature)
         assert 1 <= stats["timed_instructions"] / stats["cycles"] < 1.3
         assert capture.stats("--jobs", 1) == capture.stats("--jobs", 3)
     assert f"agree on {capture.kept:,} instructions" in capture.run("verify").stdout
+
+
+@pytest.mark.parametrize("shape", ["", f"{BUSY} --copies 2"], ids=["plain", "busy"])
+@pytest.mark.parametrize("trace, options", [
+    ("etr", ""), ("trbe", "--return-stack"), ("etr", "--protocol etm3"), ("etr", "--protocol ptm")])
+def test_a32_and_t32(tmp_path, trace, options, shape):
+    capture = Generated(tmp_path, trace, f"{options} {shape}", ("../arm/modes",))
+    capture.assert_exact()
+    assert capture.stats()["instructions"] == capture.kept
+    kinds = capture.decode("--fields", "kind").split()
+    assert kinds.count("syscall") == 9 * len(capture.tids)
+    assert kinds.count("call") == kinds.count("ret") > 1000
+
+
+@pytest.mark.parametrize("protocol", ["etm3", "ptm"])
+def test_older_protocols_need_no_context_id(tmp_path, protocol):
+    """Linux's driver traces none."""
+    Generated(tmp_path, "etr", f"--protocol {protocol} --context-ids none --copies 2",
+              ("../arm/modes",)).assert_exact()
+
+
+@pytest.mark.parametrize("protocol", ["etm4", "etm3", "ptm"])
+def test_opencsd_never_keeps_other_code_for_an_address(tmp_path, protocol):
+    Generated(tmp_path, "etr", f"--protocol {protocol} --cpus 2 --copies 2 --slice 5000",
+              ("../arm/modes", "../arm/modes-a32")).assert_exact()
+
+
+@pytest.mark.parametrize("options", ["", "--protocol etm3", "--protocol ptm"])
+def test_32_bit_arm_code_resumes_after_a_loss(tmp_path, options):
+    capture = Generated(tmp_path, "etr", f"{options} --sync-period 300 --fragment 2000 "
+                        "--fault truncated:3", ("../arm/modes",))
+    assert {gap.cause for gap in capture.assert_exact_but_for_holes()} == {"truncated"}
 
 
 @pytest.mark.parametrize("options", ["", "--interrupts 50 --fragment 1000", "--fragment 1000000"])
@@ -61,6 +96,20 @@ def test_bts_snapshots_show_no_branch_twice(tmp_path, second, repeated, more):
     flow = without_events(capture.instructions("ip")).split()
     assert [(int(ip, 16) - BASE) // 2 for ip in flow] == [1, 2, 3, 4, 5, *more]
     assert capture.stats()["repeated_bytes"] == 24 * repeated
+
+
+def test_bts_of_the_kernel_alone_leaves_by_its_return(tmp_path):
+    kernel, exclude_user = 0xffffffff81000000, 1 << 4
+    (tmp_path / "code").write_bytes(bytes.fromhex("eb00 7401 90 480f07"))  # jmp, jz, nop, sysret
+    r = perf_data.Recording(perf_data.Event(flags=exclude_user | perf_data.SAMPLE_ID_ALL))
+    trace = (r.words(BASE, kernel, 0) + r.words(kernel, kernel + 2, 0)) * 2
+    capture = Decodable(tmp_path / "bts.data", tmp_path)
+    capture.path.write_bytes(r.file(
+        r.auxtrace_info(2, perf_data.TRACE_PMU, 0, 0, 0, 0, 0), r.comm("test"),
+        r.kernel(perf_data.MMAP, r.pack("iiQQQ", 10, 10, kernel, 4096, 0) + b"/code\0\0\0",
+                 perf_data.USER),
+        r.aux(0, len(trace)), r.auxtrace(trace, cpu=-1, tid=11)))
+    assert [int(ip, 16) - kernel for ip in capture.instructions("ip").split()] == [0, 2, 4, 5, 0]
 
 
 def test_bts_with_other_code_is_noticed(tmp_path):
@@ -103,3 +152,63 @@ def test_bts_threads_of_per_cpu_rings(tmp_path):
     assert sum(part.count("\n") for parts in pieces.values() for part in parts) > (
         0.99 * capture.facts["instructions"])
     assert all(part in capture.flows[tid] for tid, parts in pieces.items() for part in parts)
+
+
+@pytest.mark.parametrize("options", ["", "--cpus 2 --copies 2 --slice 9000"])
+def test_bts_ring_that_wraps(tmp_path, options):
+    capture = Generated(tmp_path, "bts", f"--ring 32768 --fragment 3000 --drain 9000 {options}",
+                        ("sorter",))
+    (tmp_path / "roomy").mkdir()
+    roomy = Generated(tmp_path / "roomy", "bts", f"--fragment 3000 --drain 9000 {options}",
+                      ("sorter",))
+    assert capture.facts["payload_bytes"] > roomy.facts["payload_bytes"] > 10 * 32768
+    assert capture.pieces() == roomy.pieces()
+    assert_account_adds_up(capture.stats())
+
+
+@pytest.mark.parametrize("shape", ["--interrupts 300", "--cpus 2 --copies 2 --slice 9000"])
+def test_bts_that_sees_the_way_into_the_kernel_misses_no_user_code(tmp_path, shape):
+    capture = Generated(tmp_path, "bts", f"--with-kernel {shape}", ("sorter",))
+    assert list(nonzero(capture.stats()["gaps"])) == ["missing_code"]
+    for tid, pieces in capture.pieces().items():
+        assert_same("".join(pieces), capture.flows[tid])
+
+
+def test_bts_tells_an_interrupt_in_the_kernel_from_an_indirect_branch(tmp_path):
+    capture = Generated(tmp_path, "bts", f"--code kernel --symfs {SYMFS} --interrupts 100",
+                        ("sorter",))
+    lines = capture.instructions("ip,sym").splitlines()
+    flow = [line.split()[0] for line in lines if "asm_common_interrupt" not in line]
+    assert len(lines) - len(flow) > 1000
+    assert_same("\n".join(flow), "\n".join(capture.truth[capture.tids[0]].split()[::4]))
+
+
+@pytest.mark.parametrize("options", ["", "--cpus 2 --copies 3 --slice 9000 --fragment 500"])
+def test_spe_samples_have_their_true_values_and_times(tmp_path, options):
+    capture = Generated(tmp_path, "spe", f"--timestamps --loads {options}", ("sorter",))
+    rows = [json.loads(line, parse_float=str)
+            for line in capture.decode("--format", "jsonl").splitlines() if "arm_spe" in line]
+    times = [nanoseconds(row["time"]) for row in rows]
+    assert times == sorted(times)
+    shown = [(row["tid"], f"{row['operation']} {row['address']} {row.get('to') or row['data']} "
+              f"{row['latency']} {time}") for row, time in zip(rows, times)]
+    assert sorted(shown) == sorted((tid, text) for tid, _, text in true_reports(capture))
+
+
+@pytest.mark.parametrize("trace, recording, options", [
+    ("bts", "", ""), ("bts", "", "--itrace=b -F comm,tid,event,ip,sym,addr"),
+    ("spe", "--loads", ""), ("spe", "--loads", "--itrace=i1i"),
+    ("spe", "--loads", "--itrace=fMb -F tid,event,ip,addr"),
+    ("spe", "--loads --timestamps --cpus 1", "--ns --itrace=mtai1i"),
+])
+def test_script_shows_bts_and_spe_as_perf_does(tmp_path, trace, recording, options):
+    capture = Generated(tmp_path, trace, f"--fragment 10000000 --drain 10000000 {recording}",
+                        ("sorter",))
+    theirs = perf_script(capture, *options.split())
+    assert theirs.count("\n") > 1000
+    # perf shows BTS's returns from the kernel, and auxflow the edges of the trace.
+    ours, theirs = (re.sub(r".*\[unknown\].*\n|.*trace error.*\n", "", text)
+                    for text in (our_script(capture, *options.split()), theirs))
+    # It also leaves out the last record of BTS.
+    assert ours[len(theirs):].count("\n") <= (trace == "bts")
+    assert_same(ours[:len(theirs)], theirs)

@@ -22,6 +22,9 @@ CODE = bytes.fromhex(
     "40"           # 16: inc %eax, in 32-bit code
     "ff e0"        # 17: jmp *%eax
     "e9 00100000"  # 19: jmp 101e, where there is no code
+    "0f22d8"       # 1e: mov %rax, %cr3
+    "0f22d8"       # 21: mov %rax, %cr3
+    "75 f8"        # 24: jnz 1e
 )
 START = Pt.start()
 EXIT = Pt.tip(BASE + 0xA) + Pt.DISABLE
@@ -101,6 +104,18 @@ HARMED = {
     "PSB beyond an endless loop": (Pt.start(at(0xE)) + RESUMED, "wrong_code 8 a"),
     "jump to no code": (Pt.start(at(8)) + Pt.tip(0x5000) + EXIT, "8 missing_code a"),
     "direct jump to no code": (Pt.start(at(0x19)) + EXIT, "19 missing_code a"),
+    "interrupt beyond a direct jump to no code": (
+        Pt.start(at(0x19)) + Pt.fup(0x5000) + Pt.DISABLE, "19 missing_code"),
+    "transaction at an address off the path": (
+        START + Pt.TSX_BEGIN + Pt.fup(at(8)) + EXIT, "wrong_code 8 a"),
+    "transaction in no code, and then nothing": (
+        Pt.start(at(0x19)) + Pt.TSX_BEGIN + Pt.fup(0x5000), "19 missing_code"),
+    "FUP of a mode says where flow resumes": (
+        Pt.start(at(8)) + Pt.tip(0x5000) + Pt.MODE_64 + Pt.fup(at(8)) + EXIT,
+        "8 missing_code 8 a"),
+    "PSB in another mode": (
+        START + Pt.tnt("NT") + Pt.sync(at(8), Pt.MODE_32) + Pt.MODE_64 + EXIT,
+        "0 1 3 c d corrupt 8 a"),
     "trace that ends inside a packet": (WHOLE[:-4], "0 1 0 1 3 c d cut_short"),
     "packet across fragments": ([WHOLE[:-4], WHOLE[-4:]], WHOLE_FLOW),
     "empty fragment": ([WHOLE[:-4], b"", WHOLE[-4:]], WHOLE_FLOW),
@@ -128,6 +143,24 @@ def test_endless_loop_ends_in_a_gap(tmp_path, packet, engine):
         need_libipt()
     capture = Handmade(tmp_path, CODE, [Pt.start(at(0xE)) + packet + INTERRUPT + RESUMED])
     assert re.fullmatch("(e f )*wrong_code (0 )?8 a", capture.flow("--engine", engine))
+
+
+@pytest.mark.parametrize("writes, then, flow", [
+    (1, b"", "101e"), (2, b"", "101e 1021"), (3, b"", "101e 1021 wrong_code"),
+    (0, Pt.DISABLE, "101e"), (1, Pt.DISABLE, "101e 1021"),
+])
+def test_each_pip_proves_one_write_to_cr3(auxflow, tmp_path, writes, then, flow):
+    (tmp_path / "code").write_bytes(CODE)
+    (tmp_path / "trace").write_bytes(Pt.start(at(0x1E)) + (b"\x02\x43" + bytes(6)) * writes + then)
+    text = auxflow("decode", "--raw", "pt", tmp_path / "trace", "--show", "instructions",
+                   "--image", f"{tmp_path}/code@{BASE}", "--fields", "ip").stdout
+    assert " ".join(re.findall(r"^(?:# gap )?(\w+)", text, re.M)) == flow
+
+
+def test_jmpabs_takes_a_tip(tmp_path):
+    jump = b"\xd5\x00\xa1" + (BASE + 12).to_bytes(8, "little")
+    capture = Handmade(tmp_path, jump + b"\xf4\x0f\x05", [START + Pt.tip(at(12)) + Pt.DISABLE])
+    assert capture.branches() == ["begin - 0", "jmp 0 c", "syscall c -"]
 
 
 def test_kinds_of_events(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from support import perf_data
 from support.flow import Decodable, assert_account_adds_up, nonzero
-from support.packets import BASE, COLLISION, PARTIAL, TRUNCATED, Handmade, Pt
+from support.packets import BASE, COLLISION, OVERWRITE, PARTIAL, TRUNCATED, Handmade, Pt
 from support.perf_tool import perf_script
 
 CODE = bytes.fromhex(
@@ -75,10 +75,11 @@ def test_power_events(tmp_path):
     sleep = (b"\x02\xc2" + little(1 << 32 | 0x20) + b"\x02\x22\x00\x21" + b"\x02\xe2" +
              Pt.fup(BASE + 6) + b"\x02\xa2" + little(0x125, 5))
     capture = Handmade(tmp_path, CODE, [Pt.start() + sleep + END])
-    assert outline(capture) == "power power 0 1 power power 6 7 9"
+    assert outline(capture) == "0 1 power power power power 6 7 9"
     assert reports(capture) == [
-        {"kind": "power", "type": "mwait", "hints": "20", "extensions": "1"},
-        {"kind": "power", "type": "sleep", "c_state": 3, "sub_state": 1, "by_hardware": False},
+        {"kind": "power", "type": "mwait", "address": "1006", "hints": "20", "extensions": "1"},
+        {"kind": "power", "type": "sleep", "address": "1006", "c_state": 3, "sub_state": 1,
+         "by_hardware": False},
         {"kind": "power", "type": "stop", "address": "1006"},
         {"kind": "power", "type": "wake", "deepest_c_state": 6, "last_c_state": 3,
          "woken_by": "interrupt"},
@@ -88,9 +89,11 @@ def test_power_events(tmp_path):
 def test_event_trace_and_trace_stop(tmp_path):
     fault = b"\x02\x53\x00" + little(0xBAD) + b"\x02\x13\x01\x0e" + Pt.fup(BASE + 6) + Pt.DISABLE
     capture = Handmade(tmp_path, CODE, [Pt.start() + fault + b"\x02\x83"])
-    assert reports(capture) == [{"kind": "event", "type": "fault_address", "value": "bad"},
-                                {"kind": "event", "type": "interrupt", "vector": 14},
-                                {"kind": "event", "type": "trace_stop"}]
+    assert reports(capture) == [
+        {"kind": "event", "type": "fault_address", "address": "1006", "value": "bad"},
+        {"kind": "event", "type": "interrupt", "address": "1006", "vector": 14},
+        {"kind": "event", "type": "trace_stop"}]
+    assert outline(capture) == "0 1 event event event"
     assert capture.flow() == "0 1"
 
 
@@ -184,3 +187,21 @@ def test_long_spe_fragments_give_each_record_once(tmp_path, jobs):
 def test_spe_loss(tmp_path, data, flags, expected):
     capture = spe_capture(tmp_path, (data, flags), (spe_record(1), 0))
     assert " ".join(row.get("cause", row["kind"]) for row in rows(capture)) == expected
+
+
+def test_spe_snapshot_that_begins_inside_a_record_invents_no_sample(tmp_path):
+    # The end of a data address reads as the address of an instruction.
+    torn = b"\xb0" + little(0xBAD0) + b"\x01"
+    payload = (torn + spe_record(1)).ljust(64, b"\0")
+    recording = perf_data.Recording(perf_data.Event(config=0))
+    (tmp_path / "spe.data").write_bytes(recording.file(
+        recording.auxtrace_info(4, perf_data.TRACE_PMU, 1), recording.comm("test"),
+        recording.aux(1064, 1064, OVERWRITE), recording.auxtrace(payload, offset=1000, tid=11)))
+    shown = rows(Decodable(tmp_path / "spe.data", tmp_path))
+    assert [row.get("cause") or row["address"] for row in shown] == ["overwritten", "1004"]
+
+
+@pytest.mark.parametrize("letters, advice", [("i", "use i1i"), ("i1ig", "leave g, l and s out")])
+def test_script_says_what_spe_cannot_give(auxflow, tmp_path, letters, advice):
+    capture = spe_capture(tmp_path, (spe_record(1), 0))
+    assert advice in auxflow("script", "-i", capture.path, f"--itrace={letters}", status=2).stderr

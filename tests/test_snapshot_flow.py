@@ -82,3 +82,16 @@ def test_ini_variants_give_the_same_flow(corpus, tmp_path, name, rewrite):
         path.write_bytes(rewrite(path.read_text()).encode())
     flow = open_snapshot(copy).instructions("cpu,ip")
     assert flow and flow == open_snapshot(FOLDER / name).instructions("cpu,ip")
+
+
+def test_q_elements_whose_address_the_next_packets_refute_are_gaps(corpus):
+    """Three times a Q element names the target of a conditional branch that was not taken.
+
+    After the one to 0x26ffc an SMC returns to 0x26ff8, which only the other way leads to, and
+    likewise 0x270dc for 0x270e0. After the one to 0x69600, atoms go on past a return with no
+    address. The listing follows those Q elements too, and says nothing.
+    """
+    text = open_snapshot(FOLDER / "q_elem").decode("--fields", "kind,ip,to")
+    assert re.findall(r"^jcc\t\w+\t(\w+)\n(?:ret.*\n)?# gap wrong_code", text, re.M) == [
+        "69600", "26ffc", "270e0"]
+    assert text.count("# gap wrong_code") == 3

@@ -2,11 +2,25 @@
 
 #include "decoder/bts/record.h"
 
+enum {
+	MAX_HELD_JUMPS = 8,
+	MAX_HELD_BITS = 63,
+	RECORDS_IN_TURN = 64,
+};
+
 struct bts_decoder {
 	bool is_aligned;
 	bool has_begun;    /* a record of this run has been read */
-	bool is_following; /* the walker is at the target of the last record */
+	bool is_following; /* the flow is known up to the target of the last record */
 	const struct fragment *fragment;
+
+	/*
+	 * The walker takes decisions many at a time, and needs none for a direct jump. So it can
+	 * lag by its waiting bits, and then by these jumps, behind the node `ahead`.
+	 */
+	struct bts_record jumps[MAX_HELD_JUMPS];
+	unsigned jump_count;
+	uint32_t ahead;
 };
 
 static bool in_kernel(uint64_t address)
@@ -14,9 +28,20 @@ static bool in_kernel(uint64_t address)
 	return address >> 63;
 }
 
+static bool is_traced(const struct capture *capture, uint64_t address)
+{
+	return in_kernel(address) ? capture->traces_kernel : !capture->excludes_user;
+}
+
 static bool is_direct(const struct node *node)
 {
 	return node->control <= CONTROL_CALL;
+}
+
+static void check_walk(struct segment *segment, enum walk_result result)
+{
+	if (result != WALK_OK)
+		segment_walk_failed(segment, result, AUXFLOW_CAUSE_WRONG_CODE);
 }
 
 static void run_whole(struct walker *walker, const struct node *node, bool taken)
@@ -53,42 +78,65 @@ enum exit {
 	EXIT_INTERRUPT
 };
 
-static enum exit find_exit(const struct node *node, uint64_t start, struct bts_record record,
-			   bool is_unseen)
+/* No branch leads to these, so only Linux's names for them tell an interrupt from one. */
+static bool is_handler(const struct walker *walker, uint64_t address)
+{
+	static const char *const prefixes[] = { "asm_exc_", "asm_sysvec_", "asm_common_interrupt",
+						"irq_entries_start", "spurious_entries_start" };
+	const struct symbol *symbol =
+		view_locate(&walker->view, walker->bench->store, address).symbol;
+
+	for (size_t i = 0; symbol && symbol->name && i < ARRAY_COUNT(prefixes); i++)
+		if (!strncmp(symbol->name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
+/* Whether the last instruction of @node, from which @record comes, can have led to its target. */
+static bool can_lead(const struct walker *walker, const struct node *node, uint64_t start,
+		     struct bts_record record)
+{
+	if (is_direct(node))
+		return node->control != CONTROL_NEXT &&
+		       record.to == start + (uint64_t)node_reach(node, true);
+	return node->kind == AUXFLOW_KIND_SYSCALL || !in_kernel(record.to) ||
+	       (in_kernel(record.from) && !is_handler(walker, record.to));
+}
+
+static enum exit find_exit(const struct walker *walker, const struct node *node, uint64_t start,
+			   struct bts_record record, bool is_unseen)
 {
 	bool is_last = record.from == start + node->size - node->last_size;
 
 	if (node->control >= CONTROL_INVALID)
 		return EXIT_NONE;
+	if (is_unseen && in_kernel(record.to))
+		return node->kind == AUXFLOW_KIND_SYSRET ? EXIT_BRANCH : EXIT_NONE;
 	if (is_unseen && record.to - start < node->size)
 		return EXIT_INTERRUPT;
 	if (is_unseen)
 		return node->kind == AUXFLOW_KIND_SYSCALL && record.to == start + node->size
 			       ? EXIT_BRANCH
 			       : EXIT_NONE;
-
-	bool enters_kernel = in_kernel(record.to) && !in_kernel(record.from);
-
-	if (is_last && node->control != CONTROL_NEXT &&
-	    (is_direct(node) ? record.to == start + (uint64_t)node_reach(node, true)
-			     : !enters_kernel || node->kind == AUXFLOW_KIND_SYSCALL))
+	if (is_last && can_lead(walker, node, start, record))
 		return EXIT_BRANCH;
 	return record.from - start < node->size && in_kernel(record.to) ? EXIT_INTERRUPT
 									: EXIT_NONE;
 }
 
 /*
- * Run all that leads up to @record. If it @is_unseen, it returns from a kernel whose entry was not
- * traced, and only the address where the thread goes on shows how far it had come.
+ * Run all that leads up to @record. If it @is_unseen, it comes from code that is not traced, and
+ * the way there has no record. From the kernel, only the address where the thread goes on shows how
+ * far it had come. Into the kernel, the last visit must have run straight to its return.
  */
 static void run_to_record(struct segment *segment, struct bts_record record, bool is_unseen)
 {
 	struct walker *walker = &segment->tracker.walker;
 	struct cursor start = walker->cursor;
-	uint64_t end = is_unseen ? record.to : record.from;
+	uint64_t end = !is_unseen ? record.from : in_kernel(record.to) ? 0 : record.to;
 	/* Only the record proves that this code ran, so first see that the walk gets there. */
 	const struct node *node = pass_untaken(walker, end, false);
-	enum exit exit = find_exit(node, walker_address(walker), record, is_unseen);
+	enum exit exit = find_exit(walker, node, walker_address(walker), record, is_unseen);
 	enum walk_result result = WALK_OK;
 
 	if (exit == EXIT_NONE && node->control >= CONTROL_INVALID) {
@@ -106,20 +154,107 @@ static void run_to_record(struct segment *segment, struct bts_record record, boo
 		else if ((result = walker_run_until(walker, end, AUXFLOW_KIND_NONE)) == WALK_OK)
 			tracker_event(&segment->tracker, end, AUXFLOW_KIND_INTERRUPT);
 	}
-	if (result != WALK_OK)
-		segment_walk_failed(segment, result, AUXFLOW_CAUSE_WRONG_CODE);
+	check_walk(segment, result);
 }
+
+/* ---- Plain branches, which are nearly all ---- */
+
+static void catch_up(struct segment *segment)
+{
+	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
+	struct walker *walker = &segment->tracker.walker;
+
+	check_walk(segment, walker_flush(walker));
+	for (unsigned i = 0; i < decoder->jump_count; i++) {
+		run_to_record(segment, decoder->jumps[i], false);
+		walker_arrive(walker, decoder->jumps[i].to);
+	}
+	decoder->jump_count = 0;
+	decoder->ahead = NO_NODE;
+}
+
+/* NO_NODE if it is in another mapping. */
+static uint32_t successor(struct graph_hand *hand, uint32_t id, bool taken)
+{
+	return atomic_load_explicit(&hand->graph->nodes[id].next[taken], memory_order_acquire)
+		       ?: graph_link(hand, id, taken);
+}
+
+/* False, with nothing done, unless @record is a branch that a short way in one mapping leads to. */
+static bool follow_branch(struct segment *segment, struct bts_record record)
+{
+	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
+	struct walker *walker = &segment->tracker.walker;
+	struct graph_hand *hand = &walker->bench->tally.hand;
+	uint32_t id = decoder->ahead ?: graph_node_at(hand, walker->cursor.place);
+	const struct node *node = &hand->graph->nodes[id];
+	unsigned bits = 0;
+
+	while (record.from - walker->cursor.bias - node->offset >= node->size) {
+		bits += node->control == CONTROL_CONDITIONAL;
+		if ((node->control != CONTROL_CONDITIONAL && node->control != CONTROL_NEXT) ||
+		    walker->cursor.bit_count + bits >= MAX_HELD_BITS ||
+		    !(id = successor(hand, id, false)))
+			return false;
+		node = &hand->graph->nodes[id];
+	}
+	if (find_exit(walker, node, walker->cursor.bias + node->offset, record, false) !=
+	    EXIT_BRANCH)
+		return false;
+
+	uint32_t next = is_direct(node) ? successor(hand, id, true) : NO_NODE;
+	bool is_conditional = node->control == CONTROL_CONDITIONAL;
+	bool is_jump = is_direct(node) && !is_conditional;
+
+	if (is_direct(node) && (!next || decoder->jump_count == MAX_HELD_JUMPS))
+		return false;
+	cursor_add_bits(&walker->cursor, (uint64_t)is_conditional << bits, bits + is_conditional);
+	if (bits || !is_jump)
+		decoder->jump_count = 0;
+	if (is_jump)
+		decoder->jumps[decoder->jump_count++] = record;
+	decoder->ahead = next;
+	if (!is_direct(node)) {
+		check_walk(segment, walker_run_to_branch(walker));
+		walker_arrive(walker, record.to);
+	}
+	return true;
+}
+
+static void follow_branches(struct segment *segment)
+{
+	const struct capture *capture = segment->setup->flow.capture;
+	struct window *window = &segment->window;
+
+	for (unsigned turn = 0; turn < RECORDS_IN_TURN && window->at < window->limit &&
+				window->end - window->at >= BTS_RECORD_SIZE &&
+				segment_position(segment) < window->unit_end;
+	     turn++) {
+		struct bts_record record = bts_read_record(window->at);
+
+		if (!is_traced(capture, record.from) || !is_traced(capture, record.to) ||
+		    !follow_branch(segment, record))
+			break;
+		window->at += BTS_RECORD_SIZE;
+	}
+	/* The next fragment has another place in the order. */
+	if (window->at >= window->limit)
+		catch_up(segment);
+}
+
+/* ---- Any record ---- */
 
 static void follow(struct segment *segment, struct bts_record record)
 {
 	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
 	struct tracker *tracker = &segment->tracker;
-	bool sees_kernel = tracker->setup->capture->traces_kernel;
-	bool is_unseen = !sees_kernel && in_kernel(record.from);
+	const struct capture *capture = tracker->setup->capture;
+	bool is_unseen = !is_traced(capture, record.from);
 
+	catch_up(segment);
 	if (decoder->fragment != segment->fragment) {
 		/* Nothing tells how far the last thread ran after its last branch. */
-		if (decoder->is_following && !sees_kernel &&
+		if (decoder->is_following && !capture->traces_kernel &&
 		    segment->fragment->tid != tracker->context.tid) {
 			segment_gap(segment, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED);
 			decoder->is_following = false;
@@ -129,7 +264,7 @@ static void follow(struct segment *segment, struct bts_record record)
 	}
 	if (segment->owning && decoder->is_following)
 		run_to_record(segment, record, is_unseen);
-	decoder->is_following = sees_kernel || !in_kernel(record.to);
+	decoder->is_following = is_traced(capture, record.to);
 	if (is_unseen || !decoder->is_following)
 		walker_leave(&tracker->walker);
 	if (segment->owning && decoder->is_following && (is_unseen || !decoder->has_begun))
@@ -143,6 +278,14 @@ static void decode(struct segment *segment)
 {
 	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
 	struct window *window = &segment->window;
+	const uint8_t *start = window->at;
+
+	if (decoder->is_following && decoder->fragment == segment->fragment &&
+	    segment->charge == CHARGE_FAST)
+		follow_branches(segment);
+	if (window->at != start)
+		return;
+
 	uint64_t position = segment_position(segment);
 	size_t available = (size_t)(window->end - window->at);
 
@@ -180,5 +323,5 @@ static void start_run(struct segment *segment)
 const struct backend bts_backend = { .state_size = sizeof(struct bts_decoder),
 				     .start_run = start_run,
 				     .decode = decode,
-				     .catch_up = segment_do_nothing,
-				     .end_run = segment_do_nothing };
+				     .catch_up = catch_up,
+				     .end_run = catch_up };

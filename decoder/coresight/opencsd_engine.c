@@ -34,7 +34,8 @@ static void leave_opencsd(void)
 }
 
 enum {
-	FEED_SIZE = 128
+	FEED_SIZE = 128,
+	ETM3_EXCEPTION_SVC = 10, /* PTM's too */
 };
 
 struct opencsd_engine {
@@ -44,6 +45,7 @@ struct opencsd_engine {
 	size_t waiting_size;
 	uint64_t waiting_position;
 	uint64_t reports_from;
+	uint64_t cached_view; /* the key of the code that OpenCSD may have in its cache */
 	bool begins, is_lost;
 	uint64_t lost_at;
 	uint64_t addresses[FEED_SIZE]; /* the positions of the latest address packets */
@@ -57,6 +59,39 @@ struct opencsd_engine {
 static struct walker *walker_of(const struct opencsd_engine *engine)
 {
 	return &engine->client.segment->tracker.walker;
+}
+
+/* ---- Code ---- */
+
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+			  const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *buffer)
+{
+	const struct walker *walker = walker_of(context);
+	size_t got = view_read(&walker->view, walker->bench->store, address, buffer, size);
+
+	(void)space;
+	/* OpenCSD fetches four bytes even for a short Thumb instruction at the end of a mapping. */
+	if (got == 2 && size >= 4 && arm_decode(ISA_T32, buffer, got).size) {
+		memset(buffer + got, 0, 2);
+		got = 4;
+	}
+	return (uint32_t)got;
+}
+
+static bool attach_code(struct opencsd_engine *engine)
+{
+	engine->cached_view = walker_of(engine)->view.key;
+	return ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+					    read_code, engine) == OCSD_OK;
+}
+
+/* Only an ETMv4 context clears OpenCSD's cache by itself. So does removing the source of code. */
+static void drop_stale_code(struct opencsd_engine *engine)
+{
+	if (engine->cached_view == walker_of(engine)->view.key)
+		return;
+	ocsd_dt_remove_mem_acc(engine->tree, 0, OCSD_MEM_SPACE_ANY);
+	walker_of(engine)->bench->out_of_memory |= !attach_code(engine);
 }
 
 /* ---- Ranges ---- */
@@ -88,6 +123,35 @@ static enum auxflow_kind kind_of(const ocsd_generic_trace_elem *range)
 	}
 }
 
+/* As much of @range from @ip on as one node can hold. */
+static struct node next_run(struct walker *walker, const ocsd_generic_trace_elem *range,
+			    uint64_t ip)
+{
+	const struct translation *mapping = walker_find(walker, ip);
+
+	if (ip == range->st_addr && range->num_instr_range - 1 < MAX_NODE_INSTRUCTIONS &&
+	    mapping->place != NODE_NOWHERE && range->en_addr - mapping->start <= mapping->size)
+		return (struct node){ .size = (uint16_t)(range->en_addr - ip),
+				      .instructions = (uint8_t)range->num_instr_range,
+				      .last_size = range->last_instr_sz };
+
+	uint8_t code[MAX_NODE_INSTRUCTIONS * 4];
+	size_t size = view_read(&walker->view, walker->bench->store, ip, code,
+				MIN(sizeof code, range->en_addr - ip));
+	struct node run = { 0 };
+
+	while (run.instructions < MAX_NODE_INSTRUCTIONS && run.size < size) {
+		uint8_t next_size = arm_decode(walker->isa, code + run.size, size - run.size).size;
+
+		if (!next_size)
+			break;
+		run.last_size = next_size;
+		run.size += next_size;
+		run.instructions++;
+	}
+	return run;
+}
+
 /* Tell the waiting range, in as many runs as its length and the mappings need. */
 static void tell_range(struct opencsd_engine *engine, bool ends_in_call)
 {
@@ -99,19 +163,8 @@ static void tell_range(struct opencsd_engine *engine, bool ends_in_call)
 	engine->has_range = false;
 	walker_set_isa(walker, isa_of(range->isa));
 	for (uint64_t ip = range->st_addr; ip < range->en_addr;) {
-		uint8_t code[MAX_NODE_INSTRUCTIONS * 4];
-		size_t size = view_read(&walker->view, walker->bench->store, ip, code,
-					MIN(sizeof code, range->en_addr - ip));
-		struct node run = { 0 };
+		struct node run = next_run(walker, range, ip);
 
-		while (run.instructions < MAX_NODE_INSTRUCTIONS && run.size < size) {
-			run.last_size =
-				arm_decode(walker->isa, code + run.size, size - run.size).size;
-			if (!run.last_size)
-				break;
-			run.size += run.last_size;
-			run.instructions++;
-		}
 		if (!run.instructions) {
 			segment_lacks_code(engine->client.segment, ip);
 			return;
@@ -136,8 +189,29 @@ static void arrive(struct opencsd_engine *engine, uint64_t address)
 	walker_arrive(walker_of(engine), address);
 }
 
+/* ETMv3 gives a range for each instruction. */
+static bool extend_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *next)
+{
+	ocsd_generic_trace_elem *range = &engine->range;
+
+	if (!engine->has_range || engine->client.reads_packets ||
+	    range->last_i_type != OCSD_INSTR_OTHER || range->en_addr != next->st_addr ||
+	    range->isa != next->isa || range->num_instr_range >= MAX_NODE_INSTRUCTIONS)
+		return false;
+
+	uint64_t start = range->st_addr;
+	uint32_t instructions = range->num_instr_range;
+
+	*range = *next;
+	range->st_addr = start;
+	range->num_instr_range += instructions;
+	return true;
+}
+
 static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *range)
 {
+	if (extend_range(engine, range))
+		return;
 	arrive(engine, range->st_addr);
 	/* OpenCSD accepts an unconditional branch that is not taken. */
 	if (range->isa == ocsd_isa_aarch64 && ends_in_branch(range) && !range->last_instr_exec &&
@@ -153,8 +227,8 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 
 static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
 {
-	bool is_call = engine->client.reads_packets &&
-		       exception->exception_number == EXCEPTION_CALL && engine->has_range &&
+	unsigned call = engine->client.reads_packets ? EXCEPTION_CALL : ETM3_EXCEPTION_SVC;
+	bool is_call = exception->exception_number == call && engine->has_range &&
 		       engine->range.last_i_type == OCSD_INSTR_OTHER;
 	struct walker *walker = walker_of(engine);
 
@@ -180,6 +254,7 @@ static void take_context(struct opencsd_engine *engine, const ocsd_pe_context *c
 	else if (field == TID_IN_CONTEXT_ID && context->ctxt_id_valid)
 		tid = (int32_t)context->context_id;
 	engine->client.enter_thread(segment, tid);
+	drop_stale_code(engine);
 }
 
 static void take_other(struct opencsd_engine *engine, const ocsd_generic_trace_elem *element)
@@ -251,21 +326,6 @@ static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_ind
 	return OCSD_RESP_CONT;
 }
 
-static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
-			  const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *buffer)
-{
-	const struct walker *walker = walker_of(context);
-	size_t got = view_read(&walker->view, walker->bench->store, address, buffer, size);
-
-	(void)space;
-	/* OpenCSD fetches four bytes even for a short Thumb instruction at the end of a mapping. */
-	if (got == 2 && size >= 4 && arm_decode(ISA_T32, buffer, got).size) {
-		memset(buffer + got, 0, 2);
-		got = 4;
-	}
-	return (uint32_t)got;
-}
-
 /* ---- The tree ---- */
 
 static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
@@ -318,8 +378,7 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 	bool made = engine->tree &&
 		    add_decoder(engine->tree, client->segment->window.stream->etm) &&
 		    ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine) == OCSD_OK &&
-		    ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-						 read_code, engine) == OCSD_OK;
+		    attach_code(engine);
 
 	leave_opencsd();
 	if (made)
@@ -355,6 +414,7 @@ static void process_waiting(struct opencsd_engine *engine)
 	if (!engine->waiting_size)
 		return;
 	enter_opencsd();
+	drop_stale_code(engine);
 	for (size_t done = 0; done < engine->waiting_size;) {
 		uint32_t used = 0;
 		ocsd_datapath_resp_t response = ocsd_dt_process_data(

@@ -8,3 +8,6 @@ void pt_note_cr3_write(struct pt_decoder *decoder);
 
 /* For a TIP.PGD: the address after the first write ahead that has no PIP, or 0. */
 uint64_t pt_cr3_exit(struct pt_decoder *decoder);
+
+/* No more packets come: run the writes that have had their PIP. */
+void pt_run_cr3_writes(struct pt_decoder *decoder);

@@ -4,101 +4,13 @@
 #include "decoder/pt/errata.h"
 #include "decoder/pt/libipt_engine.h"
 
-static void forget_calls(struct pt_decoder *decoder, enum auxflow_cause cause)
-{
-	pt_walker(decoder)->cursor.depth = 0;
-	decoder->stack_lost_to = cause;
-}
-
-static void lose_flow(struct pt_decoder *decoder, enum auxflow_cause cause, enum pt_state state)
-{
-	decoder->state = state;
-	decoder->expectation = EXPECT_BRANCH;
-	decoder->gap_since_psb = decoder->bits_were_dropped = true;
-	forget_calls(decoder, cause);
-}
-
-bool pt_check_walk(struct pt_decoder *decoder, enum walk_result result)
-{
-	if (result == WALK_OK)
-		return true;
-	decoder->contradictions += result == WALK_CONTRADICTION || result == WALK_NEEDS_TARGET;
-	lose_flow(decoder, segment_walk_failed(decoder->segment, result, decoder->stack_lost_to),
-		  PT_LOST);
-	return false;
-}
-
-bool pt_catch_up(struct pt_decoder *decoder, bool tip_may_follow)
-{
-	if (decoder->state != PT_FOLLOWING)
-		return false;
-
-	enum walk_result result = walker_flush(pt_walker(decoder));
-
-	return (result == WALK_NEEDS_TARGET && tip_may_follow) || pt_check_walk(decoder, result);
-}
-
-static void give_up(struct pt_decoder *decoder, enum auxflow_cause cause, enum gap_origin origin,
-		    enum pt_state state)
-{
-	if (pt_catch_up(decoder, true))
-		pt_time_passed(decoder);
-	segment_gap(decoder->segment, cause, origin);
-	lose_flow(decoder, cause, state);
-}
-
-/* Something came that libipt knows more about. */
-static void hand_over(struct pt_decoder *decoder)
-{
-	pt_catch_up(decoder, true);
-	/* After a gap, libipt would not get as far as this. */
-	if (decoder->gap_since_psb || !libipt_take_over(decoder))
-		give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_SEEKING);
-}
-
-static void tell_event(struct pt_decoder *decoder, uint64_t ip, enum auxflow_kind kind)
-{
-	tracker_event(&decoder->segment->tracker, ip, kind);
-	decoder->events_since_psb++;
-}
-
-static void follow_from(struct pt_decoder *decoder, uint64_t ip)
-{
-	struct segment *segment = decoder->segment;
-
-	decoder->expectation = EXPECT_BRANCH;
-	if (decoder->in_guest || !decoder->clock.capture->pt.branches) {
-		give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
-		return;
-	}
-	if (decoder->state != PT_FOLLOWING) {
-		segment_resume(segment);
-		pt_start_cycles(decoder);
-	}
-	decoder->state = PT_FOLLOWING;
-	walker_set_isa(pt_walker(decoder), decoder->next_isa);
-	walker_arrive(pt_walker(decoder), ip);
-	if (decoder->next_isa == ISA_X86_16)
-		hand_over(decoder);
-}
-
 /* ---- Sync points ---- */
 
-struct intel_packet pt_peek_psb(const struct window *window, const uint8_t *at)
+/* Every change of mode has a packet, so the two can differ only if one of them is damaged. */
+static bool is_in_other_mode(struct pt_decoder *decoder, const struct psb_statement *stated)
 {
-	const uint8_t *horizon = window_horizon(window, at);
-	struct pt_reader reader = { 0 };
-
-	while (at < horizon) {
-		struct intel_packet packet = pt_read_packet(&reader, at, window->end);
-
-		if (packet.type <= PT_CUT || packet.type == PT_OVF)
-			break;
-		if (packet.type == PT_PSBEND || (packet.type == PT_FUP && packet.has_ip))
-			return packet;
-		at += packet.size;
-	}
-	return (struct intel_packet){ .type = PT_BAD };
+	return stated->has_isa && stated->isa != pt_walker(decoder)->isa &&
+	       stated->isa != decoder->next_isa;
 }
 
 /* The PSB ahead states where the flow is. All since the last packet ran straight to there. */
@@ -109,15 +21,16 @@ static void run_to_psb(struct pt_decoder *decoder)
 	if (!pt_catch_up(decoder, false))
 		return;
 
-	struct intel_packet stated = pt_peek_psb(window, window->at);
+	struct psb_statement stated = pt_peek_psb(window, window->at);
 
-	if (stated.type == PT_PSBEND)
-		give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED, PT_OFF);
-	else if (stated.type == PT_FUP && decoder->expectation == EXPECT_EVENT_TARGET)
-		walker_arrive(pt_walker(decoder), stated.value);
-	else if (stated.type == PT_FUP)
-		pt_check_walk(decoder, walker_run_until(pt_walker(decoder), stated.value,
-							AUXFLOW_KIND_NONE));
+	if (!stated.has_ip && stated.is_whole)
+		pt_give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED, PT_OFF);
+	else if (stated.has_ip && decoder->expectation == EXPECT_EVENT_TARGET)
+		walker_arrive(pt_walker(decoder), stated.ip);
+	else if (is_in_other_mode(decoder, &stated))
+		pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_OFF);
+	else if (stated.has_ip)
+		pt_run_until(decoder, stated.ip);
 }
 
 /* Nothing carries over a PSB, so that it does not matter which of them start a unit. */
@@ -144,7 +57,7 @@ static void start_psb(struct pt_decoder *decoder)
 	decoder->events_since_psb = 0;
 	decoder->reports = (struct pt_reports){ 0 };
 	decoder->max_deferred_bits = SHORT_TNT_BITS;
-	forget_calls(decoder, AUXFLOW_CAUSE_WRONG_CODE);
+	pt_forget_calls(decoder, AUXFLOW_CAUSE_WRONG_CODE);
 }
 
 static void mark_clock_ratio(struct pt_decoder *decoder, uint64_t ip)
@@ -176,9 +89,9 @@ static void end_psb(struct pt_decoder *decoder)
 	if (tracker->setup->takes_marks)
 		mark_psb(decoder, ip);
 	if (decoder->segment->setup->engine == AUXFLOW_ENGINE_LIBRARY)
-		hand_over(decoder);
+		pt_hand_over(decoder);
 	else if (decoder->psb_has_ip)
-		follow_from(decoder, decoder->psb_ip);
+		pt_follow_from(decoder, decoder->psb_ip);
 }
 
 static void seek_psb(struct pt_decoder *decoder)
@@ -198,206 +111,13 @@ static void handle_bad_packet(struct pt_decoder *decoder, const uint8_t *at)
 	uint64_t position = window_position(window, at);
 
 	window->at = at;
-	give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_SEEKING);
+	pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_SEEKING);
 	decoder->in_psb = false;
 	/* A packet that was misread may have swallowed the start of a PSB. */
 	window->at -= MIN(position - (decoder->psb_position + 1), PSB_SIZE);
 }
 
-/* ---- Control flow ---- */
-
-static void handle_tnt(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct cursor *cursor = &pt_walker(decoder)->cursor;
-
-	decoder->expectation = EXPECT_BRANCH;
-	if (packet->size > 1)
-		decoder->max_deferred_bits = LONG_TNT_BITS;
-	if (cursor->bit_count + packet->count > 63)
-		pt_catch_up(decoder, false);
-	if (decoder->state == PT_FOLLOWING)
-		cursor_add_bits(cursor, packet->value, packet->count);
-	else if (decoder->state == PT_OFF)
-		give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
-	decoder->bits_were_dropped = true;
-}
-
-static void handle_tip(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct walker *walker = pt_walker(decoder);
-
-	if (decoder->state == PT_FOLLOWING && decoder->expectation != EXPECT_EVENT_TARGET &&
-	    pt_check_walk(decoder, walker_run_to_branch(walker)))
-		pt_check_walk(decoder, pt_check_deferred(decoder, walker->cursor.bit_count));
-	if (decoder->state == PT_OFF || !packet->has_ip) {
-		give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
-		return;
-	}
-	if (decoder->state == PT_LOST) {
-		if (decoder->bits_were_dropped && pt_defers_tips(decoder))
-			return;
-		pt_choose_thread(decoder, decoder->segment->window.at);
-	}
-	follow_from(decoder, packet->value);
-}
-
-static void handle_fup(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct walker *walker = pt_walker(decoder);
-	enum auxflow_kind kind = decoder->aborting ? AUXFLOW_KIND_ABORT : AUXFLOW_KIND_INTERRUPT;
-	bool is_status = decoder->expectation == EXPECT_STATUS_FUP;
-
-	decoder->aborting = false;
-	decoder->expectation = EXPECT_BRANCH;
-	if (is_status || !packet->has_ip || decoder->state == PT_OFF)
-		return;
-	if (decoder->state == PT_FOLLOWING && pt_fup_may_be_stray(decoder, packet->value)) {
-		hand_over(decoder);
-	} else if (pt_catch_up(decoder, false) &&
-		   pt_check_walk(decoder,
-				 walker_run_until(walker, packet->value, AUXFLOW_KIND_NONE))) {
-		tell_event(decoder, packet->value, kind);
-		decoder->expectation = EXPECT_EVENT_TARGET;
-	} else if (decoder->after_overflow) {
-		pt_choose_thread(decoder, decoder->segment->window.at);
-		follow_from(decoder, packet->value);
-	} else {
-		decoder->bits_were_dropped = false; /* an event flushes them, so its TIP is sound */
-	}
-}
-
-static void handle_enable(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct segment *segment = decoder->segment;
-	struct cursor *cursor = &pt_walker(decoder)->cursor;
-	/* Many CPUs put a FUP in a PSB+ just before tracing comes on (BDM70). */
-	bool has_moved = cursor->bit_count || cursor->instructions != decoder->instructions_at_psb;
-
-	if ((decoder->state == PT_FOLLOWING && has_moved) || !packet->has_ip)
-		give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED, PT_LOST);
-	if (!packet->has_ip)
-		return;
-	walker_leave(pt_walker(decoder));
-	pt_choose_thread(decoder, segment->window.at);
-	if (!decoder->in_guest && decoder->clock.capture->pt.branches)
-		tell_event(decoder, 0, AUXFLOW_KIND_BEGIN);
-	follow_from(decoder, packet->value);
-}
-
-static enum walk_result run_to_exit(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct walker *walker = pt_walker(decoder);
-
-	if (packet->has_ip)
-		return walker_run_out(walker, packet->value);
-
-	uint64_t cr3_exit = pt_cr3_exit(decoder);
-
-	if (cr3_exit)
-		return walker_run_until(walker, cr3_exit, AUXFLOW_KIND_NONE);
-
-	enum walk_result result = walker_run_to_branch(walker);
-
-	if (result != WALK_OK || decoder->clock.capture->pt.address_filters)
-		return result;
-	/* With no filter, only a change of privilege ends tracing: a near branch cannot. */
-	const struct node *branch = &walker->bench->tally.hand.graph->nodes[walker->cursor.place];
-
-	return branch->control == CONTROL_INDIRECT_JUMP ? WALK_OK : WALK_CONTRADICTION;
-}
-
-static void handle_disable(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	struct walker *walker = pt_walker(decoder);
-
-	if (decoder->expectation != EXPECT_EVENT_TARGET && pt_catch_up(decoder, false)) {
-		if (!packet->has_ip && pt_exit_is_unknown(decoder))
-			give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
-		else
-			pt_check_walk(decoder, run_to_exit(decoder, packet));
-	}
-	if (decoder->state == PT_FOLLOWING) {
-		pt_time_passed(decoder);
-		if (packet->has_ip)
-			walker_arrive(walker, packet->value);
-	}
-	pt_report_cycles(decoder);
-	walker_leave(walker);
-	segment_resume(decoder->segment);
-	decoder->state = PT_OFF;
-	decoder->expectation = EXPECT_BRANCH;
-}
-
-static void handle_overflow(struct pt_decoder *decoder)
-{
-	decoder->in_psb = false;
-	give_up(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, PT_LOST);
-	decoder->after_overflow = !pt_has_erratum(decoder, STRAY_FUP_AFTER_OVERFLOW);
-}
-
-static void handle_transaction(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	if (decoder->in_psb || decoder->state == PT_OFF)
-		return;
-	decoder->aborting = packet->value & TSX_ABORT;
-	/* An overflow can lack a FUP of its own (SKD010), and then this one says where flow
-	 * resumes. */
-	if (!decoder->aborting && !decoder->after_overflow)
-		decoder->expectation = EXPECT_STATUS_FUP;
-	else if (decoder->aborting && pt_has_erratum(decoder, WRONG_TARGET_BEFORE_ABORT))
-		hand_over(decoder);
-}
-
-static void handle_status(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	static const enum isa modes[] = { ISA_X86_16, ISA_X86_64, ISA_X86_32, ISA_X86_64 };
-	bool announces_fup = packet->has_ip;
-
-	if (packet->type == PT_MODE_EXEC) {
-		decoder->next_isa = modes[packet->value & 3];
-		announces_fup = true; /* if a FUP comes next, it only says where the mode changed */
-	} else if (packet->type == PT_PIP) {
-		decoder->in_guest = packet->value & 1;
-		if (!decoder->in_psb && decoder->expectation == EXPECT_BRANCH)
-			pt_note_cr3_write(decoder);
-	}
-	if (announces_fup && !decoder->in_psb && decoder->expectation == EXPECT_BRANCH)
-		decoder->expectation = EXPECT_STATUS_FUP;
-	if (decoder->in_guest && decoder->expectation == EXPECT_BRANCH && !decoder->in_psb)
-		decoder->expectation =
-			EXPECT_STATUS_FUP; /* keeps the next TIP from the inner loop */
-}
-
-static void handle_flow(struct pt_decoder *decoder, const struct intel_packet *packet)
-{
-	switch (packet->type) {
-	case PT_TNT:
-		handle_tnt(decoder, packet);
-		break;
-	case PT_TIP:
-		handle_tip(decoder, packet);
-		break;
-	case PT_FUP:
-		handle_fup(decoder, packet);
-		break;
-	case PT_PGE:
-		handle_enable(decoder, packet);
-		break;
-	case PT_PGD:
-		handle_disable(decoder, packet);
-		break;
-	case PT_OVF:
-		handle_overflow(decoder);
-		return;
-	case PT_MODE_TSX:
-		handle_transaction(decoder, packet);
-		return;
-	default:
-		handle_status(decoder, packet);
-		return;
-	}
-	decoder->after_overflow = false;
-}
+/* ---- Packets ---- */
 
 static void handle_time(struct pt_decoder *decoder)
 {
@@ -419,7 +139,7 @@ static void next_packet(struct pt_decoder *decoder)
 	if (packet.type == PT_PSB)
 		start_psb(decoder);
 	else if (packet.type == PT_CUT)
-		give_up(decoder, segment_cut_cause(segment), GAP_IMPLIED, PT_SEEKING);
+		pt_give_up(decoder, segment_cut_cause(segment), GAP_IMPLIED, PT_SEEKING);
 	if (segment->done)
 		return;
 	window->at += packet.size;
@@ -437,7 +157,7 @@ static void next_packet(struct pt_decoder *decoder)
 	} else if (decoder->in_psb && packet.type == PT_PSBEND) {
 		end_psb(decoder);
 	} else {
-		handle_flow(decoder, &packet);
+		pt_handle_flow(decoder, &packet);
 	}
 }
 
@@ -453,6 +173,7 @@ static void start_run(struct segment *segment)
 	decoder->state = PT_SEEKING;
 	decoder->in_psb = decoder->after_overflow = decoder->aborting = false;
 	decoder->deadline = UINT64_MAX;
+	decoder->reader.overflow_can_cut_cyc = pt_has_erratum(decoder, OVERFLOW_INSIDE_CYC);
 	segment->tracker.walker.rules = capture->pt.return_compression ? GROUP_USES_STACK : 0;
 }
 
@@ -467,7 +188,7 @@ static void decode(struct segment *segment)
 		seek_psb(decoder);
 	} else {
 		if (decoder->state == PT_FOLLOWING && decoder->expectation == EXPECT_BRANCH &&
-		    !decoder->reader.block_item_size && !decoder->reports.waiting.type)
+		    !decoder->reader.block_item_size)
 			pt_inner_loop(decoder);
 		if (window->at < window->limit)
 			next_packet(decoder);
@@ -482,6 +203,15 @@ static void tell_proven_flow(struct segment *segment)
 		pt_time_passed(decoder);
 }
 
+static void end_run(struct segment *segment)
+{
+	struct pt_decoder *decoder = (struct pt_decoder *)segment->state;
+
+	tell_proven_flow(segment);
+	if (!decoder->library)
+		pt_run_cr3_writes(decoder);
+}
+
 static void deinit(struct segment *segment)
 {
 	libipt_destroy(((struct pt_decoder *)segment->state)->library);
@@ -491,5 +221,5 @@ const struct backend pt_backend = { .state_size = sizeof(struct pt_decoder),
 				    .start_run = start_run,
 				    .decode = decode,
 				    .catch_up = tell_proven_flow,
-				    .end_run = tell_proven_flow,
+				    .end_run = end_run,
 				    .deinit = deinit };

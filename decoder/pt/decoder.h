@@ -1,11 +1,12 @@
 /*
- * The PT backend. decoder.c reads packets and keeps the state, threads.c tells who runs, and
- * inner_loop.c takes the four packets that make up nearly all trace. libipt_engine.c can follow
- * the code in the walker's place from one PSB to the next.
+ * The PT backend. decoder.c reads packets and finds the sync points, flow.c follows the code,
+ * threads.c tells who runs, and inner_loop.c takes the four packets that make up nearly all trace.
+ * libipt_engine.c can follow the code in the walker's place from one PSB to the next.
  */
 #pragma once
 
 #include "decoder/pt/clock.h"
+#include "decoder/pt/look_ahead.h"
 #include "decoder/pt/reports.h"
 #include "decoder/stream/segment.h"
 
@@ -60,10 +61,22 @@ struct pt_decoder {
 
 extern const struct backend pt_backend;
 
-/* How the PSB+ at @at ends: with its FUP, with PSBEND if tracing is off, or as PT_BAD. */
-struct intel_packet pt_peek_psb(const struct window *window, const uint8_t *at);
+/* Act on a packet that is neither about time nor part of a sync point. */
+void pt_handle_flow(struct pt_decoder *decoder, const struct intel_packet *packet);
+void pt_follow_from(struct pt_decoder *decoder, uint64_t ip);
+/* A FUP says that tracing is on at @ip, unless that is 0: run to there, or else start again there.
+ */
+void pt_reach(struct pt_decoder *decoder, uint64_t ip);
+/* Tell what is proven, and then a gap. */
+void pt_give_up(struct pt_decoder *decoder, enum auxflow_cause cause, enum gap_origin origin,
+		enum pt_state state);
+/* Something came that libipt knows more about. */
+void pt_hand_over(struct pt_decoder *decoder);
+void pt_forget_calls(struct pt_decoder *decoder, enum auxflow_cause cause);
 /* Finish what a walk that ended with @result leaves undone. True if the walker can go on. */
 bool pt_check_walk(struct pt_decoder *decoder, enum walk_result result);
+/* Run up to @ip, which a packet gave. True if the walker can go on. */
+bool pt_run_until(struct pt_decoder *decoder, uint64_t ip);
 /* Use up the bits. Before an event, a branch that still lacks its TIP is a contradiction. */
 bool pt_catch_up(struct pt_decoder *decoder, bool tip_may_follow);
 /* A timing packet has moved the clock. */
@@ -94,15 +107,13 @@ ALWAYS_INLINE void pt_tell_time(struct pt_decoder *decoder)
 		tracker_mark(tracker, MARK_TICKS, 0, pt_clock_estimate_ticks(&decoder->clock));
 }
 
-/* Move the cursor past @node, where it is, without running it. False if that takes trace. */
-static inline bool pt_look_past(struct walker *walker, const struct node *node)
+/* Whether the walker stands at an address, with no decision or target outstanding. */
+static inline bool pt_knows_place(struct pt_decoder *decoder)
 {
-	bool taken = node->control == CONTROL_JUMP || node->control == CONTROL_CALL;
+	const struct cursor *cursor = &pt_walker(decoder)->cursor;
 
-	if (!taken && node->control != CONTROL_NEXT)
-		return false;
-	walker_arrive(walker, walker_address(walker) + (uint64_t)node_reach(node, taken));
-	return true;
+	return decoder->state == PT_FOLLOWING && decoder->expectation != EXPECT_EVENT_TARGET &&
+	       !cursor->bit_count && cursor->place != NODE_AWAITING;
 }
 
 /* The walk has reached the branch that a TIP is for. */

@@ -1,9 +1,5 @@
 #include "decoder/pt/errata.h"
 
-enum {
-	MAX_NODES_TO_EXIT = 4096
-};
-
 bool pt_has_erratum(const struct pt_decoder *decoder, const char *models)
 {
 	const struct pt_setup *setup = &decoder->clock.capture->pt;
@@ -26,22 +22,13 @@ bool pt_fup_may_be_stray(struct pt_decoder *decoder, uint64_t ip)
 
 bool pt_exit_is_unknown(struct pt_decoder *decoder)
 {
-	struct walker *walker = pt_walker(decoder);
-
 	if (!decoder->clock.capture->pt.address_filters ||
-	    !pt_has_erratum(decoder, FILTER_EXIT_WITHOUT_IP) || walker->target_is_open)
+	    !pt_has_erratum(decoder, FILTER_EXIT_WITHOUT_IP))
 		return false;
 
-	struct cursor start = walker->cursor;
-	const struct node *node = walker_node(walker);
-	bool passes_branch = false;
+	struct way_ahead way = pt_look_ahead(pt_walker(decoder), NULL, 0);
 
-	for (unsigned i = 0; i < MAX_NODES_TO_EXIT && pt_look_past(walker, node); i++) {
-		passes_branch |= node->control != CONTROL_NEXT;
-		node = walker_node(walker);
-	}
-	walker->cursor = start;
 	/* A change of privilege explains the packet without any fault. */
-	return passes_branch && node->kind != AUXFLOW_KIND_SYSCALL &&
-	       node->kind != AUXFLOW_KIND_SYSRET;
+	return way.passes_branch && way.last->kind != AUXFLOW_KIND_SYSCALL &&
+	       way.last->kind != AUXFLOW_KIND_SYSRET;
 }

@@ -3,8 +3,9 @@
 
 #include "decoder/pt/decoder.h"
 
-#define WRONG_TARGET_BEFORE_ABORT "\x3d\x47\x4f\x56" /* BDM64 */
-#define STRAY_FUP_AFTER_OVERFLOW "\x5c\x5f"          /* APL12 */
+#define WRONG_TARGET_BEFORE_ABORT "\x3d\x47\x4f\x56"   /* BDM64 */
+#define STRAY_FUP_AFTER_OVERFLOW "\x5c\x5f"            /* APL12 */
+#define OVERFLOW_INSIDE_CYC "\x4e\x5e\x8e\x9e\xa5\xa6" /* SKD007 */
 #define FILTER_EXIT_WITHOUT_IP \
 	"\x4e\x55\x5e\x66\x6a\x6c\x7d\x7e\x8c\x8d\x8e\x9e\xa5\xa6\xa7\xa8" /* SKL014 */
 

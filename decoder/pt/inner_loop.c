@@ -33,7 +33,8 @@ ALWAYS_INLINE unsigned pass_time(struct pt_clock *clock, const uint8_t *at,
 
 	unsigned more = *at >> 2 & 1;
 
-	if (unlikely(more & at[1]))
+	/* A longer one, or perhaps an OVF that has cut it short (SKD007). */
+	if (unlikely((more & at[1]) || load16(at + 1) == 0xf302))
 		return 0;
 	uint64_t cycles = *at >> 3 | ((at[1] & 0xfeU) << 4 & -more);
 

@@ -29,7 +29,7 @@ bool libipt_input_init(struct libipt_input *input, struct pt_decoder *decoder)
 	static const uint8_t exstop_with_fup[] = { 0x02, 0xe2 };
 	const struct window *window = &decoder->segment->window;
 	const uint8_t *end = find_end(decoder), *start = window_byte(window, decoder->psb_position);
-	struct pt_reader reader = { 0 };
+	struct pt_reader reader = { .overflow_can_cut_cyc = decoder->reader.overflow_can_cut_cyc };
 	const uint8_t *at = start;
 
 	*input = (struct libipt_input){ 0 };
@@ -48,7 +48,10 @@ bool libipt_input_init(struct libipt_input *input, struct pt_decoder *decoder)
 		 * padding. Their FUPs must stay, as later addresses build on them: EXSTOP takes
 		 * them.
 		 */
-		if (packet.type < PT_BBP)
+		if (packet.type == PT_OVF) /* without the CYC that it may have cut */
+			memcpy(input->bytes + (at - start) + packet.size - 2, at + packet.size - 2,
+			       2);
+		else if (packet.type < PT_BBP)
 			memcpy(input->bytes + (at - start), at, packet.size);
 		else if (packet.has_ip)
 			memcpy(input->bytes + (at - start), exstop_with_fup,
@@ -57,10 +60,10 @@ bool libipt_input_init(struct libipt_input *input, struct pt_decoder *decoder)
 	}
 	input->size = (size_t)(at - start);
 	if (at == end) {
-		struct intel_packet stated = pt_peek_psb(window, end);
+		struct psb_statement stated = pt_peek_psb(window, end);
 
-		input->has_end_ip = stated.type == PT_FUP;
-		input->end_ip = stated.value;
+		input->has_end_ip = stated.has_ip;
+		input->end_ip = stated.ip;
 	}
 	return true;
 }

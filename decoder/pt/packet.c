@@ -149,6 +149,8 @@ static struct intel_packet read_any(const struct pt_reader *reader, const uint8_
 	if (pt_short_tnt[header])
 		return (struct intel_packet){ PT_TNT, 1, (uint8_t)(pt_short_tnt[header] >> 8),
 					      false, pt_short_tnt[header] & 0xff };
+	if (reader->overflow_can_cut_cyc && (header & 7) == 7 && load16(at + 1) == 0xf302)
+		return (struct intel_packet){ .type = PT_OVF, .size = 3 };
 	if ((header & 3) == 3)
 		return read_cycles(at);
 	switch (header & 0x1f) {

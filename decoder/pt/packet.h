@@ -45,10 +45,11 @@ struct intel_packet {
 	uint64_t value;
 };
 
-/* What earlier packets leave for later ones. All zero at a PSB. */
+/* What earlier packets leave for later ones. A PSB needs none of it. */
 struct pt_reader {
 	uint64_t last_ip;
-	uint8_t block_item_size; /* inside a block of PEBS items, else 0 */
+	uint8_t block_item_size;   /* inside a block of PEBS items, else 0 */
+	bool overflow_can_cut_cyc; /* an erratum of the CPU */
 };
 
 /* Read the packet at @at, which is below @end. 16 bytes from @at must be readable. */

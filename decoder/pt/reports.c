@@ -8,7 +8,6 @@ enum {
 	ITEM_COUNTERS = 1,
 	ITEM_ADDRESS = 0,
 	ITEM_LATENCY = 2,
-	MAX_NODES_TO_PTWRITE = 4096,
 };
 
 /* ---- Finding a report's place in the flow ---- */
@@ -16,56 +15,65 @@ enum {
 /* F3, perhaps REX, and 0F AE /4. */
 static bool is_ptwrite(const uint8_t *bytes, unsigned size)
 {
-	const uint8_t *opcode = bytes ? memchr(bytes, 0x0f, size) : NULL;
+	const uint8_t *opcode = memchr(bytes, 0x0f, size);
 
 	return opcode && bytes + size - opcode >= 3 && opcode[1] == 0xae &&
 	       (opcode[2] >> 3 & 7) == 4 && memchr(bytes, 0xf3, (size_t)(opcode - bytes));
 }
 
-/* The next PTWRITE that no decision precedes, or 0. It moves the cursor, but runs nothing. */
-static uint64_t find_ptwrite(struct walker *walker, uint64_t *after)
+/* The packets that can stand between one of @type and its FUP, besides those of time. */
+static bool leads_to_fup(enum pt_type type, const struct intel_packet *next)
 {
-	const struct graph *graph = walker->bench->tally.hand.graph;
-	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+	if (type == PT_MWAIT || type == PT_PWRE)
+		return next->type == PT_PWRE || (next->type == PT_EXSTOP && next->has_ip);
+	return type == PT_EVD && (next->type == PT_EVD || next->type == PT_CFE);
+}
 
-	for (unsigned visits = 0; visits < MAX_NODES_TO_PTWRITE; visits++) {
-		const struct node *node = walker_node(walker);
-		uint64_t start = walker_address(walker);
+/* A CFE that announces none shares the FUP of the interrupt that it names. */
+static bool takes_next_fup(const struct intel_packet *packet)
+{
+	return packet->has_ip || packet->type == PT_CFE || packet->type == PT_MODE_TSX ||
+	       packet->type == PT_MODE_EXEC;
+}
 
-		if (node->control >= CONTROL_INVALID || !node->instructions)
-			break;
-		node_offsets(graph, node, offsets);
-		for (const uint16_t *at = offsets; at < offsets + node->instructions; at++) {
-			*after = start + at[1];
-			if (is_ptwrite(node_bytes(graph, node, at[0], at[1]),
-				       (unsigned)(at[1] - at[0])))
-				return start + at[0];
-		}
-		if (!pt_look_past(walker, node))
-			break;
+uint64_t pt_peek_own_fup(const struct pt_decoder *decoder, const struct intel_packet *packet)
+{
+	const struct window *window = &decoder->segment->window;
+	struct packets_ahead ahead = pt_packets_from(window, decoder->reader, window->at);
+
+	for (struct intel_packet last = *packet, next; pt_peek(&ahead, &next);) {
+		if (next.type == PT_PAD || (next.type >= PT_TSC && next.type <= PT_CBR))
+			continue;
+		if (!leads_to_fup(last.type, &next))
+			return next.type == PT_FUP && takes_next_fup(&last) ? next.value : 0;
+		last = next;
 	}
 	return 0;
 }
 
-/* Tell the flow that precedes @report. If the code does not lead there, later packets show it. */
-static void run_to(struct pt_decoder *decoder, struct trace_report *report)
+/* Tell the flow that precedes @report, whose FUP has @ip, or 0 if it has none. */
+static void run_to(struct pt_decoder *decoder, struct trace_report *report, uint64_t ip)
 {
 	struct walker *walker = pt_walker(decoder);
-	struct cursor start = walker->cursor;
-	uint64_t until = report->exact ? report->ip : 0;
+	bool is_ptwrite_report = report->type == AUXFLOW_REPORT_PTWRITE;
 
-	if (start.bit_count || walker->target_is_open || start.place == NODE_AWAITING)
+	/* The other FUPs can come while a filter hides the flow, or with an event that fails. */
+	if (is_ptwrite_report || report_kind(report->type) == AUXFLOW_KIND_TRANSACTION)
+		pt_reach(decoder, ip);
+	if (!pt_catch_up(decoder, true) || !pt_knows_place(decoder))
 		return;
-	if (report->type == AUXFLOW_REPORT_PTWRITE) {
-		uint64_t after, found = find_ptwrite(walker, &after);
+	if (is_ptwrite_report) {
+		struct way_ahead way = pt_look_ahead(walker, is_ptwrite, 0);
 
-		if (found && (!report->exact || found == report->ip)) {
-			report->ip = found;
-			until = after;
-		}
-		walker->cursor = start;
+		if (!way.found || (ip && way.found != ip))
+			return;
+		report->ip = way.found;
+		ip = way.after_found;
 	}
-	if (until && walker_run_until(walker, until, AUXFLOW_KIND_NONE) != WALK_OK)
+
+	struct cursor start = walker->cursor;
+
+	if (ip && walker_run_until(walker, ip, AUXFLOW_KIND_NONE) != WALK_OK)
 		walker->cursor = start;
 }
 
@@ -87,27 +95,24 @@ static void tell(struct pt_decoder *decoder, struct trace_report *report, bool e
 		tracker_report(&decoder->segment->tracker, report, ends_gap);
 }
 
-static void place(struct pt_decoder *decoder, struct trace_report report)
+static void place(struct pt_decoder *decoder, const struct intel_packet *packet,
+		  struct trace_report *report)
 {
-	bool has_branches = decoder->clock.capture->pt.branches;
+	uint64_t ip = pt_peek_own_fup(decoder, packet);
 
-	if (!decoder->library && pt_catch_up(decoder, true)) {
-		/* A sample's address is that of an earlier instruction. */
-		if (report.type != AUXFLOW_REPORT_PEBS)
-			run_to(decoder, &report);
-		pt_time_passed(decoder);
-	} else if (!decoder->library) {
-		pt_choose_thread(decoder, NULL);
+	/* A sample's own address is that of an earlier instruction. */
+	if (ip && !report->exact) {
+		report->ip = ip;
+		report->exact = report->type != AUXFLOW_REPORT_PEBS;
 	}
-	tell(decoder, &report, !has_branches);
-}
-
-static void take(struct pt_decoder *decoder, struct trace_report report, bool fup_follows)
-{
-	if (fup_follows)
-		decoder->reports.waiting = report;
-	else
-		place(decoder, report);
+	if (!decoder->library) {
+		run_to(decoder, report, ip);
+		if (decoder->state == PT_FOLLOWING)
+			pt_time_passed(decoder);
+		else
+			pt_choose_thread(decoder, NULL);
+	}
+	tell(decoder, report, !decoder->clock.capture->pt.branches);
 }
 
 /* ---- Packets ---- */
@@ -136,19 +141,12 @@ static void read_item(struct pt_reports *reports, unsigned item, uint64_t value)
 static enum auxflow_outcome find_outcome(const struct pt_decoder *decoder)
 {
 	const struct window *window = &decoder->segment->window;
-	const uint8_t *horizon = window_horizon(window, window->at);
-	struct pt_reader reader = decoder->reader;
+	struct packets_ahead ahead = pt_packets_from(window, decoder->reader, window->at);
 
-	for (const uint8_t *at = window->at; at < horizon;) {
-		struct intel_packet packet = pt_read_packet(&reader, at, window->end);
-
-		if (packet.type <= PT_CUT || packet.type == PT_OVF)
-			break;
+	for (struct intel_packet packet; pt_peek(&ahead, &packet);)
 		if (packet.type == PT_MODE_TSX && !(packet.value & TSX_INSIDE))
 			return packet.value & TSX_ABORT ? AUXFLOW_OUTCOME_ABORTS
 							: AUXFLOW_OUTCOME_COMMITS;
-		at += packet.size;
-	}
 	return AUXFLOW_OUTCOME_UNKNOWN;
 }
 
@@ -184,25 +182,11 @@ static void describe(struct pt_decoder *decoder, const struct intel_packet *pack
 	}
 }
 
-static bool may_precede_fup(enum pt_type type)
-{
-	return type == PT_PAD || (type >= PT_TSC && type <= PT_CBR);
-}
-
 void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *packet)
 {
 	struct pt_reports *reports = &decoder->reports;
 	struct trace_report report;
 
-	if (reports->waiting.type && !may_precede_fup(packet->type)) {
-		report = reports->waiting;
-		reports->waiting.type = AUXFLOW_REPORT_NONE;
-		if (packet->type == PT_FUP && packet->has_ip && !report.exact) {
-			report.ip = packet->value;
-			report.exact = report.type != AUXFLOW_REPORT_PEBS;
-		}
-		place(decoder, report);
-	}
 	if (packet->type == PT_OVF) {
 		reports->pebs = (struct trace_report){ 0 };
 	} else if (packet->type == PT_BBP) {
@@ -213,7 +197,7 @@ void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *pac
 	} else if (packet->type > PT_OVF || packet->type == PT_MODE_TSX) {
 		describe(decoder, packet, &report);
 		if (report.type)
-			take(decoder, report, packet->has_ip || packet->type == PT_MODE_TSX);
+			place(decoder, packet, &report);
 	}
 }
 

@@ -8,8 +8,7 @@ struct pt_decoder;
 
 /* All zero at a PSB. */
 struct pt_reports {
-	struct trace_report waiting; /* for the FUP that gives its address */
-	struct trace_report pebs;    /* the record whose blocks are being read */
+	struct trace_report pebs; /* the record whose blocks are being read */
 	uint8_t block_type;
 	/* Where the stretch began that the next report of cycles is about. */
 	uint64_t first_cycle, first_instruction;
@@ -17,6 +16,9 @@ struct pt_reports {
 
 /* Take any packet that the window has just passed, before its effect on the flow. */
 void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *packet);
+
+/* The address in the FUP that belongs to @packet, which the window has just passed; or 0. */
+uint64_t pt_peek_own_fup(const struct pt_decoder *decoder, const struct intel_packet *packet);
 
 /* A stretch of flow that is followed without a break begins here, or has ended. */
 void pt_start_cycles(struct pt_decoder *decoder);

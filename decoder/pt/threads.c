@@ -13,20 +13,14 @@ static uint64_t time_for_sideband(const struct pt_clock *clock)
  */
 static uint64_t confirmed_time(const struct pt_decoder *decoder, const uint8_t *at)
 {
-	const struct window *window = &decoder->segment->window;
-	const uint8_t *horizon = window_horizon(window, at);
-	struct pt_reader reader = decoder->reader;
+	struct packets_ahead ahead =
+		pt_packets_from(&decoder->segment->window, decoder->reader, at);
 	struct pt_clock clock = decoder->clock;
 
-	while (at < horizon) {
-		struct intel_packet packet = pt_read_packet(&reader, at, window->end);
-
-		if (packet.type == PT_PGD || packet.type == PT_OVF || packet.type <= PT_CUT)
-			break;
+	for (struct intel_packet packet; pt_peek(&ahead, &packet) && packet.type != PT_PGD;) {
 		pt_clock_update(&clock, &packet, decoder->segment->fragment->reference);
 		if (packet.type == PT_MTC || packet.type == PT_TSC)
 			return pt_clock_true_time(&clock);
-		at += packet.size;
 	}
 	return time_for_sideband(&decoder->clock);
 }

@@ -13,13 +13,24 @@ enum {
 	COUNTER_TRANSLATION = 2,
 };
 
-struct spe_decoder {
+struct spe_record {
 	struct trace_report sample; /* of type AUXFLOW_REPORT_NONE between records */
 	uint64_t time;
 	int32_t tid;
 	bool has_tid;
 	bool is_damaged; /* the rest of this record is passed over */
 };
+
+struct spe_decoder {
+	struct spe_record record;
+	const struct fragment *fragment; /* in which the thread was last set without a time */
+	bool has_begun;                  /* this run */
+};
+
+static struct spe_record *record_of(struct segment *segment)
+{
+	return &((struct spe_decoder *)segment->state)->record;
+}
 
 static void read_address(struct trace_report *sample, const struct spe_packet *packet)
 {
@@ -50,14 +61,14 @@ static void read_field(struct segment *segment, const struct spe_packet *packet)
 	static const char *const operations[4][2] = {
 		{ "other", "other" }, { "load", "store" }, { "branch", "branch" }, { NULL, NULL }
 	};
-	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+	struct spe_record *record = record_of(segment);
 	const struct flow_setup *setup = &segment->setup->flow;
-	struct trace_report *sample = &decoder->sample;
+	struct trace_report *sample = &record->sample;
 
 	sample->type = AUXFLOW_REPORT_SPE;
 	switch (packet->type) {
 	case SPE_TIMESTAMP:
-		decoder->time =
+		record->time =
 			setup->converts_timestamps
 				? ticks_to_time(&setup->capture->time_conversion, packet->value)
 				: packet->value;
@@ -69,8 +80,8 @@ static void read_field(struct segment *segment, const struct spe_packet *packet)
 		sample->spe.source = packet->value;
 		break;
 	case SPE_CONTEXT:
-		decoder->tid = (int32_t)packet->value;
-		decoder->has_tid = true;
+		record->tid = (int32_t)packet->value;
+		record->has_tid = true;
 		break;
 	case SPE_OPERATION:
 		sample->spe.operation = operations[packet->index][packet->value & 1];
@@ -88,30 +99,57 @@ static void read_field(struct segment *segment, const struct spe_packet *packet)
 
 static void tell_sample(struct segment *segment)
 {
+	struct spe_record *record = record_of(segment);
 	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
 	struct tracker *tracker = &segment->tracker;
-	int32_t tid = decoder->has_tid ? decoder->tid : segment->fragment->tid;
+	int32_t tid = record->has_tid ? record->tid : segment->fragment->tid;
 
-	if (decoder->time && tracker->setup->common_clock) {
-		struct slice_range slices = history_slices(tracker->setup->history,
-							   tracker->context.cpu, decoder->time);
+	if (record->time && tracker->setup->common_clock) {
+		struct slice_range slices =
+			history_slices(tracker->setup->history, tracker->context.cpu, record->time);
 
-		if (!decoder->has_tid && !segment->fragment->one_thread &&
-		    slices.first < slices.end && slices.first->begin <= decoder->time)
+		if (!record->has_tid && !segment->fragment->one_thread &&
+		    slices.first < slices.end && slices.first->begin <= record->time)
 			tid = slices.first->tid;
-		segment_set_thread_at(segment, tid, decoder->time, decoder->time);
-	} else {
+		segment_set_thread_at(segment, tid, record->time, record->time);
+		decoder->fragment = NULL;
+	} else if (decoder->fragment != segment->fragment || tid != tracker->context.tid) {
 		segment_set_thread(segment, tid);
+		decoder->fragment = segment->fragment;
 	}
-	if (decoder->time)
-		tracker_set_time(tracker, decoder->time);
-	decoder->sample.exact = true;
-	tracker_report(tracker, &decoder->sample, true);
+	if (record->time)
+		tracker_set_time(tracker, record->time);
+	record->sample.exact = true;
+	tracker_report(tracker, &record->sample, true);
 }
 
-static void start_record(struct segment *segment)
+static void start_run(struct segment *segment)
 {
 	*(struct spe_decoder *)segment->state = (struct spe_decoder){ 0 };
+}
+
+/* False at the end of a record. */
+static bool next_packet(struct segment *segment)
+{
+	struct spe_record *record = record_of(segment);
+	struct window *window = &segment->window;
+	struct spe_packet packet = spe_read_packet(window->at, window->end);
+
+	if (packet.type == SPE_BAD && !record->is_damaged) {
+		segment_gap(segment, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
+		record->is_damaged = true;
+	}
+	window->at += packet.size;
+	if (packet.type != SPE_PADDING)
+		read_field(segment, &packet);
+	if (packet.type != SPE_END && packet.type != SPE_TIMESTAMP)
+		return true;
+	if (record->is_damaged)
+		segment_resume(segment);
+	else if (record->sample.ip)
+		tell_sample(segment);
+	*record = (struct spe_record){ 0 };
+	return false;
 }
 
 static void decode(struct segment *segment)
@@ -119,39 +157,26 @@ static void decode(struct segment *segment)
 	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
 	struct window *window = &segment->window;
 
-	if (!segment->owning) {
+	/* A ring that has wrapped can begin anywhere in a record. */
+	if (!decoder->has_begun)
+		decoder->record.is_damaged = segment->run_follows == AUXFLOW_CAUSE_OVERWRITTEN;
+	decoder->has_begun = true;
+	if (!segment->owning)
 		window->at = window->limit;
-		return;
-	}
-
-	struct spe_packet packet = spe_read_packet(window->at, window->end);
-
-	if (packet.type == SPE_BAD && !decoder->is_damaged) {
-		segment_gap(segment, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
-		decoder->is_damaged = true;
-	}
-	window->at += packet.size;
-	if (packet.type != SPE_PADDING)
-		read_field(segment, &packet);
-	if (packet.type != SPE_END && packet.type != SPE_TIMESTAMP)
-		return;
-	if (decoder->is_damaged)
-		segment_resume(segment);
-	else if (decoder->sample.ip)
-		tell_sample(segment);
-	start_record(segment);
+	while (window->at < window->limit && next_packet(segment))
+		continue;
 }
 
 static void end_run(struct segment *segment)
 {
-	const struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
+	const struct spe_record *record = record_of(segment);
 
-	if (decoder->sample.type && !decoder->is_damaged)
+	if (record->sample.type && !record->is_damaged)
 		segment_gap(segment, segment_cut_cause(segment), GAP_IMPLIED);
 }
 
 const struct backend spe_backend = { .state_size = sizeof(struct spe_decoder),
-				     .start_run = start_record,
+				     .start_run = start_run,
 				     .decode = decode,
 				     .catch_up = segment_do_nothing,
 				     .end_run = end_run };

@@ -98,22 +98,26 @@ static bool refuse(char letter, struct auxflow_error *error)
 		{ "q", "leave it out: 'auxflow stats' decodes everything quickly" },
 		{ "GL", "'auxflow decode' shows samples in their place in the flow" },
 		{ "AZ", "'auxflow decode --fields time,ip' gives the times that the trace has" },
-		{ "IfmMta", "'auxflow decode' shows the events that the trace has" },
+		{ SPE_LETTERS, "'auxflow decode' shows the events that the trace has" },
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(refusals); i++)
 		if (strchr(refusals[i].letters, letter))
 			return fail(error, AUXFLOW_ERROR_OPTION, "--itrace=%c is not supported; %s",
 				    letter, refusals[i].advice);
-	return fail(error, AUXFLOW_ERROR_OPTION,
-		    "--itrace has no letter '%c'; it takes i, b, c, r, x, w, o, p, e, g, l and s",
-		    letter);
+	return fail(
+		error, AUXFLOW_ERROR_OPTION,
+		"--itrace has no letter '%c'; it takes i, b, c, r, x, w, o, p, I, e, g, l and s, "
+		"and for Arm SPE f, m, t, a and M",
+		letter);
 }
 
 static bool take_letter(struct letters *letters, struct itrace *itrace)
 {
 	char letter = *letters->at++;
 
+	if (strchr(SPE_LETTERS, letter))
+		return itrace->spe_letters |= 1U << (strchr(SPE_LETTERS, letter) - SPE_LETTERS);
 	switch (letter) {
 	case 'i':
 		return take_period(letters, itrace);
@@ -129,6 +133,8 @@ static bool take_letter(struct letters *letters, struct itrace *itrace)
 		return itrace->ptwrites = true;
 	case 'p':
 		return itrace->power = true;
+	case 'I':
+		return itrace->event_trace = true;
 	case 'e':
 		take_error_flags(letters, itrace);
 		return true;
@@ -157,4 +163,18 @@ bool parse_itrace(struct itrace *itrace, const char *text, struct auxflow_error 
 		if (!take_letter(&letters, itrace))
 			return false;
 	return true;
+}
+
+bool check_itrace(const struct itrace *itrace, bool is_spe, struct auxflow_error *error)
+{
+	if (!is_spe)
+		return !itrace->spe_letters ||
+		       refuse(SPE_LETTERS[__builtin_ctz(itrace->spe_letters)], error);
+	if (itrace->chain_size || itrace->last_branches || itrace->skip)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "Arm SPE has samples and no flow; leave g, l and s out of --itrace");
+	return !itrace->period || itrace->unit == PERIOD_INSTRUCTIONS ||
+	       fail(error, AUXFLOW_ERROR_OPTION,
+		    "for Arm SPE, --itrace=i counts samples and not time; use i1i for each of "
+		    "them");
 }

@@ -28,6 +28,7 @@ struct script_event {
 	struct row row;
 	uint64_t period;
 	uint64_t data_address;
+	uint32_t weight;     /* a latency */
 	struct ipc ipc;      /* not shown without cycles */
 	const char *payload; /* for the field synth, or NULL */
 	const uint64_t *callers;

@@ -86,6 +86,51 @@ static const char *describe_power(char *text, const struct trace_report *report)
 	}
 }
 
+static const char *const event_data_names[] = { "PFA", "VMXQ", "VMXR" };
+
+const struct trace_report *merge_event_data(struct pebs_registers *held,
+					    const struct trace_report *report,
+					    struct trace_report *merged)
+{
+	if (report->type == AUXFLOW_REPORT_EVENT_DATA) {
+		if (report->value < ARRAY_COUNT(event_data_names)) {
+			held->present |= 1U << report->value;
+			held->values[report->value] = report->data;
+		}
+		return report;
+	}
+	if (report->type != AUXFLOW_REPORT_EVENT)
+		return report;
+	*merged = *report;
+	merged->registers = *held;
+	held->present = 0;
+	return merged;
+}
+
+static void describe_event(char *text, const struct trace_report *report)
+{
+	static const char *const names[32] = { [1] = "INTR",  "IRET",     "SMI",          "RSM",
+					       "SIPI",        "INIT",     "VMENTRY",      "VMEXIT",
+					       "VMEXIT_INTR", "SHUTDOWN", [12] = "UINTR", "UIRET" };
+	const char *name = names[report->value % ARRAY_COUNT(names)];
+
+	text += name ? sprintf(text, " cfe: %s", name)
+		     : sprintf(text, " cfe: %" PRIu64, report->value);
+	text += sprintf(text, " IP: %d vector: %" PRIu64, report->exact, report->data);
+	for (unsigned type = 0; type < ARRAY_COUNT(event_data_names); type++)
+		if (report->registers.present >> type & 1)
+			text += sprintf(text, " %s: %#" PRIx64, event_data_names[type],
+					report->registers.values[type]);
+}
+
+static uint64_t period_of_event(const struct capture *capture, const char *name)
+{
+	vec_foreach (event, &capture->events)
+		if (event->name == name && !event->by_frequency)
+			return event->period;
+	return 1;
+}
+
 bool event_of_report(struct script_event *event, char payload[LONGEST_PAYLOAD],
 		     const struct script_style *style, const struct trace_report *report)
 {
@@ -97,14 +142,21 @@ bool event_of_report(struct script_event *event, char payload[LONGEST_PAYLOAD],
 	case AUXFLOW_REPORT_TSX_BEGIN:
 	case AUXFLOW_REPORT_TSX_COMMIT:
 		event->name = "transactions";
+		event->data_address = report->data; /* where an abort leads */
 		return itrace->transactions;
 	case AUXFLOW_REPORT_PEBS:
 		event->name = report->event ? report->event : "pebs";
+		event->period = period_of_event(&style->capture->recorded, report->event);
 		event->data_address = report->data;
+		event->weight = report->latency;
 		return itrace->other_events;
 	case AUXFLOW_REPORT_PTWRITE:
 		describe_ptwrite(payload, report);
 		event->name = itrace->ptwrites ? "ptwrite" : NULL;
+		break;
+	case AUXFLOW_REPORT_EVENT:
+		describe_event(payload, report);
+		event->name = itrace->event_trace ? "evt" : NULL;
 		break;
 	default:
 		event->name = itrace->power ? describe_power(payload, report) : NULL;

@@ -84,5 +84,5 @@ bool parse_request(struct script_request *request, const struct auxflow_script *
 	for (size_t i = 0; i < options->field_count; i++)
 		if (!apply_list(request, options->fields[i], error))
 			return false;
-	return parse_itrace(&request->itrace, options->itrace ? options->itrace : "cxwope", error);
+	return parse_itrace(&request->itrace, options->itrace ? options->itrace : "cxwopeI", error);
 }

@@ -26,6 +26,7 @@ enum script_field {
 	SHOW_INSNLEN = 1 << 19,
 	SHOW_SYNTH = 1 << 20,
 	SHOW_IPC = 1 << 21,
+	SHOW_WEIGHT = 1 << 22,
 };
 
 /* perf keeps a set of fields for each type of event. */
@@ -45,11 +46,22 @@ enum {
 	MAX_HISTORY = 1024 /* entries of a call chain or of the last branches */
 };
 
+/* The letters that only SPE has events for, in the order of their bits. */
+#define SPE_LETTERS "fmtaM"
+enum spe_letter {
+	SPE_FIRST_LEVEL = 1 << 0,
+	SPE_LAST_LEVEL = 1 << 1,
+	SPE_TLB = 1 << 2,
+	SPE_REMOTE = 1 << 3,
+	SPE_MEMORY = 1 << 4,
+};
+
 struct itrace {
 	bool instructions, branches;
 	bool calls, returns; /* if either is set, other branches are left out */
-	bool transactions, ptwrites, other_events, power, errors;
+	bool transactions, ptwrites, other_events, event_trace, power, errors;
 	bool hides_overflows, hides_losses;
+	unsigned spe_letters;
 	enum period_unit unit;
 	uint64_t period; /* 0 is every instruction */
 	uint64_t skip;
@@ -64,5 +76,7 @@ struct script_request {
 };
 
 bool parse_itrace(struct itrace *itrace, const char *text, struct auxflow_error *error);
+/* Some letters are for SPE only, and some for all else. */
+bool check_itrace(const struct itrace *itrace, bool is_spe, struct auxflow_error *error);
 bool parse_request(struct script_request *request, const struct auxflow_script *options,
 		   struct auxflow_error *error);

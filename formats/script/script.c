@@ -3,6 +3,8 @@
 #include "formats/output.h"
 #include "formats/script/records.h"
 #include "formats/script/replay.h"
+#include "formats/script/reports.h"
+#include "formats/script/spe.h"
 
 struct script_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
@@ -12,6 +14,8 @@ struct script_sink {
 	/* These change only if the pieces come one at a time. */
 	struct replay replay;
 	struct record_queue records;
+	uint64_t unshown_spe_records;
+	struct pebs_registers event_data;
 };
 
 struct script_renderer {
@@ -32,6 +36,18 @@ static bool write_sample(struct script_lines *lines, const struct piece *piece, 
 	return write_event(lines, piece, &event, out);
 }
 
+static bool write_report(const struct script_renderer *renderer, struct piece piece,
+			 byte_buffer *out)
+{
+	struct script_sink *sink = renderer->sink;
+	struct trace_report merged;
+
+	if (piece.report->type == AUXFLOW_REPORT_SPE)
+		return write_spe_events(renderer->lines, &piece, &sink->unshown_spe_records, out);
+	piece.report = merge_event_data(&sink->event_data, piece.report, &merged);
+	return replay_flow(&sink->replay, renderer->lines, &piece, out);
+}
+
 static bool render(void *context, const struct piece *piece, byte_buffer *out)
 {
 	const struct script_renderer *renderer = context;
@@ -42,7 +58,9 @@ static bool render(void *context, const struct piece *piece, byte_buffer *out)
 		return write_lines(&renderer->lines->writer, piece, out);
 	if (in_turn && !write_records(&sink->records, piece, out))
 		return false;
-	if (piece->type == SPAN_FLOW || piece->type == SPAN_REPORT)
+	if (piece->type == SPAN_REPORT)
+		return write_report(renderer, *piece, out);
+	if (piece->type == SPAN_FLOW)
 		return replay_flow(&sink->replay, renderer->lines, piece, out);
 	if (piece->type == SPAN_NOTE)
 		return !piece->note->sample || write_sample(renderer->lines, piece, out);
@@ -88,7 +106,7 @@ static struct sink sink_for(const struct script_sink *sink)
 		replay->counts_cycles || (itrace->instructions && replay->period.is_time);
 	bool takes_marks = takes_ticks || (itrace->power && is_pt);
 	bool takes_reports = is_pt && (itrace->power || itrace->ptwrites || itrace->transactions ||
-				       itrace->other_events);
+				       itrace->other_events || itrace->event_trace);
 	enum detail detail = itrace->instructions && !itrace->period ? DETAIL_INSTRUCTIONS
 			     : replay->follows_steps                 ? DETAIL_RUNS
 								     : DETAIL_TAKEN_BRANCHES;
@@ -97,7 +115,8 @@ static struct sink sink_for(const struct script_sink *sink)
 			      .takes_paths = true,
 			      .takes_marks = takes_marks,
 			      .takes_ticks = takes_ticks,
-			      .takes_reports = takes_reports,
+			      .takes_reports = takes_reports ||
+					       sink->style.capture->recorded.pmu == PMU_ARM_SPE,
 			      .follows_calls = sink->replay.follows_steps || takes_marks ||
 					       takes_reports || sink->records.records.count,
 			      .create_renderer = create_renderer,

@@ -1,5 +1,6 @@
 #include "formats/script/style.h"
 
+#include "formats/script/spe.h"
 #include "formats/text/cells.h"
 
 /* The privilege levels that were traced, unless it is all of them. */
@@ -20,6 +21,8 @@ static size_t name_width_of(const struct script_style *style)
 
 	vec_foreach (event, &capture->events)
 		width = MAX(width, strnlen(event->name, LONGEST_NAME));
+	if (capture->pmu == PMU_ARM_SPE)
+		return MAX(width, spe_name_width(itrace));
 	if (itrace->branches)
 		width = MAX(width, strlen("branches") + strlen(style->modifier));
 	if (itrace->instructions)
@@ -43,15 +46,14 @@ bool script_style_init(struct script_style *style, const struct auxflow_capture 
 {
 	struct script_request *request = &style->request;
 	const struct capture *recorded = &capture->recorded;
+	bool is_spe = recorded->pmu == PMU_ARM_SPE;
 
 	*style = (struct script_style){ .capture = capture };
 	make_modifier(style->modifier, recorded);
-	if (recorded->pmu == PMU_ARM_SPE)
-		return fail(
-			error, AUXFLOW_ERROR_UNSUPPORTED,
-			"%s: script does not support Arm SPE; 'auxflow decode' shows its samples",
-			recorded->name);
-	if (!parse_request(request, options, error))
+	if (!parse_request(request, options, error) ||
+	    (is_spe && !options->itrace &&
+	     !parse_itrace(&request->itrace, SPE_LETTERS "be", error)) ||
+	    !check_itrace(&request->itrace, is_spe, error))
 		return false;
 	/* perf's default for CoreSight is every branch. */
 	if (!options->itrace && recorded->pmu == PMU_CORESIGHT)
