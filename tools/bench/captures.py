@@ -94,7 +94,8 @@ class Workshop:
         self._outside = outside
         self._expected = expected
         # A change to the programs or the generator must not be measured on old captures.
-        sources = [*PROGRAMS.iterdir(), *(ROOT / "tools" / "synth").rglob("*.[ch]")]
+        sources = [*PROGRAMS.iterdir(), *(ROOT / "tools" / "synth").rglob("*.[ch]"),
+                   *(TESTDATA / "runs").rglob("*.run")]
         self._cache = self.folder / f"captures-{digest(*map(Path.read_bytes, sorted(sources)))}"
         self._symfs = self._cache / "symfs"
         for old in set(self.folder.glob("captures-*")) - {self._cache}:
@@ -156,6 +157,14 @@ class Workshop:
                 runs = [self._record(architecture(recipe.trace), program, recipe.millions)
                         for program in recipe.programs]
                 yield self._encode(name, recipe.trace, runs, recipe.options)
+
+    def repeat_sample(self, name: str, trace: str, sample: str, times: int, options: Command
+                      ) -> Iterator[Capture]:
+        """A run of testdata/runs, over and over: for programs that need no C library."""
+        if self._only in f"{trace}-{name}":
+            yield self._encode(f"{trace}-{name}", trace, [TESTDATA / "runs" / f"{sample}.run"],
+                               (*options, *ONE_THREAD, "--repeat", math.ceil(times * self.scale)),
+                               TESTDATA / "symfs")
 
     @staticmethod
     def _sample_run(trace: str) -> Path:

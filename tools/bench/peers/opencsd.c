@@ -13,6 +13,8 @@
 
 #define TRACE_IDS 128
 #define FRAME_SIZE 16
+#define ETM3_MAGIC UINT64_C(0x3030303030303030)
+#define ETMIDR_IS_PTM 0x300
 #define ETE_MAGIC UINT64_C(0x5050505050505050)
 
 /* The words of a CPU's block in AUXTRACE_INFO, from version 1 on. */
@@ -28,6 +30,9 @@ enum block_word {
 	BLOCK_IDR8,
 	BLOCK_AUTHSTATUS,
 	BLOCK_DEVARCH,
+	BLOCK_ETMCR = BLOCK_CONFIGR,
+	BLOCK_ETMCCER = BLOCK_IDR0,
+	BLOCK_ETMIDR = BLOCK_IDR1,
 };
 
 struct unit {
@@ -87,13 +92,25 @@ static size_t create_unit(const struct recording *recording, size_t block)
 	.reg_idr0 = WORD(IDR0), .reg_idr1 = WORD(IDR1), .reg_idr2 = WORD(IDR2),               \
 	.reg_idr8 = WORD(IDR8), .reg_configr = WORD(CONFIGR), .reg_traceidr = WORD(TRACEIDR), \
 	.arch_ver = ARCH_AA64, .core_prof = profile_CortexA
+#define OLDER_REGISTERS                                                              \
+	.reg_idr = WORD(ETMIDR), .reg_ctrl = WORD(ETMCR), .reg_ccer = WORD(ETMCCER), \
+	.reg_trc_id = WORD(TRACEIDR), .arch_ver = ARCH_V7, .core_prof = profile_CortexA
+	uint64_t magic = info_word(recording, block + BLOCK_MAGIC);
 	struct unit *unit = &units[WORD(TRACEIDR) % TRACE_IDS];
 	unsigned char id;
 
 	unit->cpu = WORD(CPU);
 	unit->process = process_of(recording->fragments[0].tid);
 	unit->tree = checked(ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0));
-	if (info_word(recording, block + BLOCK_MAGIC) == ETE_MAGIC)
+	if (magic == ETM3_MAGIC && (WORD(ETMIDR) & ETMIDR_IS_PTM) == ETMIDR_IS_PTM)
+		require(ocsd_dt_create_decoder(unit->tree, OCSD_BUILTIN_DCD_PTM,
+					       OCSD_CREATE_FLG_FULL_DECODER,
+					       &(ocsd_ptm_cfg){ OLDER_REGISTERS }, &id));
+	else if (magic == ETM3_MAGIC)
+		require(ocsd_dt_create_decoder(unit->tree, OCSD_BUILTIN_DCD_ETMV3,
+					       OCSD_CREATE_FLG_FULL_DECODER,
+					       &(ocsd_etmv3_cfg){ OLDER_REGISTERS }, &id));
+	else if (magic == ETE_MAGIC)
 		require(ocsd_dt_create_decoder(
 			unit->tree, OCSD_BUILTIN_DCD_ETE, OCSD_CREATE_FLG_FULL_DECODER,
 			&(ocsd_ete_cfg){ COMMON_REGISTERS, .reg_devarch = WORD(DEVARCH) }, &id));
