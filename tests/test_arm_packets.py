@@ -107,10 +107,10 @@ def test_indirect_branch_without_an_address_blames_the_file(tmp_path):
     assert capture.gaps()[0].address is None and "file /code" in capture.decode()
 
 
-def test_same_flag_is_a_loss_before_on_etr_and_after_on_trbe(tmp_path):
+def test_same_flag_is_a_loss_at_both_ends_on_etr_and_after_on_trbe(tmp_path):
     first, second = START + Arm.atoms("E"), RESUMED
     etr = [Arm.frames(first), (Arm.BARRIER + Arm.frames(second), TRUNCATED), Arm.frames(first)]
-    assert flow_of(Handmade(tmp_path, CODE, etr, 0)) == "0 4 truncated c 10 0 4"
+    assert flow_of(Handmade(tmp_path, CODE, etr, 0)) == "0 4 truncated c 10 truncated 0 4"
     for flag, cause in ((TRUNCATED, "truncated"), (COLLISION, "collision")):
         assert flow_of(record(tmp_path, [first, (second, flag), first])) == f"0 4 c 10 {cause} 0 4"
 

@@ -14,11 +14,13 @@ static const struct {
 #define NEVER LOSS_PLACES
 /* The flag is only counted: the bytes are whole, or another flag reports the loss. */
 #define NOWHERE (LOSS_PLACES + 1)
+#define BOTH_ENDS (LOSS_PLACES + 2)
 
 /*
  * Where each flag puts the loss. The same flag means different things: PT stops when its buffer is
- * full, while an ETR keeps the newest bytes. OVERWRITE loses nothing by itself; it changes how the
- * record names its bytes (see fragments.c).
+ * full, while an ETR keeps the newest bytes. On any driver, TRUNCATED also makes the kernel turn
+ * the event off until the recorder has read the ring, so there is always a loss after it.
+ * OVERWRITE loses nothing by itself; it changes how the record names its bytes (see fragments.c).
  */
 /* clang-format off */
 static const struct {
@@ -30,7 +32,7 @@ static const struct {
 } drivers[DRIVER_UNKNOWN] = {
 	/*                                                                      TRUNCATED    PARTIAL      COLLISION */
 	[DRIVER_INTEL_PT] = { "Intel PT", PMU_INTEL_PT,  0,                 true,  { LOSS_AFTER,  LOSS_INSIDE, NEVER } },
-	[DRIVER_ETR]      = { "ETR",      PMU_CORESIGHT, AUX_FORMAT_FRAMES, false, { LOSS_BEFORE, NEVER,       NEVER } },
+	[DRIVER_ETR]      = { "ETR",      PMU_CORESIGHT, AUX_FORMAT_FRAMES, false, { BOTH_ENDS,   NEVER,       NEVER } },
 	[DRIVER_TRBE]     = { "TRBE",     PMU_CORESIGHT, AUX_FORMAT_RAW,    false, { LOSS_AFTER,  NEVER,       LOSS_AFTER } },
 	[DRIVER_BTS]      = { "Intel BTS", PMU_INTEL_BTS, 0,                true,  { LOSS_AFTER,  NEVER,       NEVER } },
 	[DRIVER_SPE]      = { "Arm SPE",  PMU_ARM_SPE,   0,                 false, { LOSS_AFTER,  NOWHERE,     NOWHERE } },
@@ -67,10 +69,11 @@ struct verdict dispatch_flags(enum driver driver, const struct aux_record *recor
 		verdict.losses[i].cause = flags[i].cause;
 		if (!(record->flags & flags[i].flag) || place == NOWHERE)
 			continue;
-		if (place == NEVER) {
+		if (place == NEVER)
 			verdict.unexpected_flag = flags[i].name;
-			verdict.losses[i].at[LOSS_BEFORE] =
-				record->size; /* else both ends are one */
+		if (place == NEVER || place == BOTH_ENDS) {
+			/* Without bytes, both ends are one. */
+			verdict.losses[i].at[LOSS_BEFORE] = record->size;
 			place = LOSS_AFTER;
 		}
 		verdict.losses[i].at[place] = true;
