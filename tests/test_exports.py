@@ -163,6 +163,12 @@ def test_merge_reads_what_an_editor_saved(auxflow, tmp_path, name):
             == auxflow("merge", tmp_path / "a", tmp_path / "a").stdout)
 
 
+@pytest.mark.parametrize("note", ["build_id: 0xab/ :", "build_id: 0xab", "base: lo\n"])
+def test_merge_refuses_a_damaged_note(auxflow, tmp_path, note):
+    (tmp_path / "a").write_text("0\n0\n0\n// " + note)
+    assert "line 4" in auxflow("merge", tmp_path / "a", status=1).stderr
+
+
 def test_merge_refuses_two_builds_in_one_file(auxflow, tmp_path):
     (tmp_path / "a").write_text("".join(
         auxflow("export", "bolt", TESTDATA / "pt.data", *SYMFS, "--binary", binary).stdout

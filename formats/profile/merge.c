@@ -70,14 +70,6 @@ static bool take_number(struct profile_reader *reader, int base, uint64_t *numbe
 	return true;
 }
 
-static void take_word(struct profile_reader *reader, char *word, size_t size)
-{
-	size_t length = strcspn(reader->at, ":\n");
-
-	snprintf(word, size, "%.*s", (int)length, reader->at);
-	reader->at += length;
-}
-
 static bool add(struct profile_reader *reader, entry_list *entries, struct profile_entry entry)
 {
 	reader->out_of_memory = !vec_push(entries, entry);
@@ -92,16 +84,39 @@ static bool agrees(char *known, const char *own, size_t size)
 	return !own[0] || !strcmp(known, own);
 }
 
+static bool take_build_id(struct profile_reader *reader, const char *ending)
+{
+	char build_id[sizeof reader->own.build_id] = "";
+	size_t length = strspn(reader->at, HEX_DIGITS);
+
+	if (length >= sizeof build_id)
+		return false;
+	memcpy(build_id, reader->at, length);
+	reader->at += length;
+	reader->mixes_builds |= !agrees(reader->own.build_id, build_id, sizeof build_id);
+	return take(reader, ending);
+}
+
+static bool take_base(struct profile_reader *reader, const char *name)
+{
+	snprintf(reader->own.base, sizeof reader->own.base, "%s", name);
+	return take(reader, name) && take(reader, "\n");
+}
+
+static bool take_note(struct profile_reader *reader)
+{
+	if (take(reader, BUILD_ID_NOTE))
+		return take_build_id(reader, "\n");
+	if (take(reader, BASE_NOTE))
+		return take_base(reader, *reader->at == 'l' ? LOAD_BASE : FILE_BASE);
+	return take(reader, "//");
+}
+
 static bool take_bolt_address(struct profile_reader *reader, uint64_t *address)
 {
 	*address = OUTSIDE;
-	if (reader->at[strspn(reader->at, HEX_DIGITS)] == ':') {
-		char build_id[sizeof reader->own.build_id] = "";
-
-		take_word(reader, build_id, sizeof build_id);
-		take(reader, ":");
-		reader->mixes_builds |= !agrees(reader->own.build_id, build_id, sizeof build_id);
-	}
+	if (reader->at[strspn(reader->at, HEX_DIGITS)] == ':' && !take_build_id(reader, ":"))
+		return false;
 	return (take(reader, "X:0") || take_number(reader, 16, address)) && take(reader, " ");
 }
 
@@ -153,14 +168,9 @@ static bool read_counted(struct profile_reader *reader)
 	if ((is_autofdo && !take_count(reader, &count)) ||
 	    !read_section(reader, count, "->", &reader->sum->branches))
 		return false;
-	for (; reader->at; advance(reader)) {
-		if (take(reader, BUILD_ID_NOTE))
-			take_word(reader, reader->own.build_id, sizeof reader->own.build_id);
-		else if (take(reader, BASE_NOTE))
-			take_word(reader, reader->own.base, sizeof reader->own.base);
-		else if (!take(reader, "//"))
+	for (; reader->at; advance(reader))
+		if (!take_note(reader))
 			return false;
-	}
 	return true;
 }
 

@@ -15,12 +15,14 @@ typedef VEC(struct profile_entry) entry_list;
 
 #define BUILD_ID_NOTE "// build_id: 0x"
 #define BASE_NOTE "// base: "
+#define FILE_BASE "file"
+#define LOAD_BASE "load"
 
 struct profile {
 	enum auxflow_format format;
 	entry_list ranges, branches;
 	char build_id[41]; /* in hex, or empty if it is not known */
-	char base[8];      /* AutoFDO: "file" or "load"; or empty */
+	char base[8];      /* AutoFDO: FILE_BASE or LOAD_BASE; or empty */
 };
 
 /* Sort the entries, and add up equal ones. False when out of memory. */
