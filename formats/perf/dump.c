@@ -1,4 +1,5 @@
 /* One line for each record. */
+#include "decoder/code/places.h"
 #include "formats/perf/ibs.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/walk.h"
@@ -66,7 +67,9 @@ static void put_origin(FILE *out, const struct origin *origin)
 static void put_mode(FILE *out, uint16_t misc)
 {
 	static const char *const modes[MISC_CPU_MODE + 1] = {
-		NULL, "kernel", "user", "hypervisor", "guest_kernel", "guest_user",
+		[MODE_KERNEL] = "kernel",         [MODE_USER] = "user",
+		[MODE_HYPERVISOR] = "hypervisor", [MODE_GUEST_KERNEL] = "guest_kernel",
+		[MODE_GUEST_USER] = "guest_user",
 	};
 	const char *mode = modes[misc & MISC_CPU_MODE];
 
@@ -77,9 +80,7 @@ static void put_mode(FILE *out, uint16_t misc)
 static void put_code_file(FILE *out, const struct map_fields *map)
 {
 	if (map->build_id.size)
-		fputs(" build_id=", out);
-	for (size_t i = 0; i < map->build_id.size; i++)
-		fprintf(out, "%02x", map->build_id.bytes[i]);
+		put_name(out, "build_id", build_id_text(&map->build_id).text);
 	put_name(out, "file", map->name);
 }
 

@@ -1,7 +1,7 @@
 /*
  * perf.data, in all its layouts.
  *
- *	header -> walk -> record -+-> reader: features, trace_setup, rings, sideband
+ *	header -> walk -> record -+-> reader: features, trace_setup, rings, sideband, samples
  *	           |              +-> dump
  *	         unpack
  */

@@ -117,5 +117,8 @@ void order_text_pokes(struct reading *reading);
 
 /* sideband.c */
 bool read_sideband(struct reading *reading, const struct record *record);
-bool read_sample(struct reading *reading, const struct record *record);
+bool read_sched_switch(struct reading *reading, const struct record *record);
 bool complete_switches(struct reading *reading);
+
+/* samples.c */
+bool read_sample(struct reading *reading, const struct record *record);

@@ -1,6 +1,6 @@
 #include "formats/perf/record.h"
 
-#include "formats/perf/sample.h"
+#include "formats/perf/sample_fields.h"
 
 enum {
 	PROT_EXECUTE = 4,

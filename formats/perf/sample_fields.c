@@ -1,4 +1,4 @@
-#include "formats/perf/sample.h"
+#include "formats/perf/sample_fields.h"
 
 static uint64_t take_if(struct cursor *cursor, uint64_t present)
 {

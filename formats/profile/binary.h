@@ -22,14 +22,6 @@ typedef bool census_writer(const struct export *export, const struct census *cen
 struct auxflow_summary *export_census(const struct export *export, bool wants_edges,
 				      census_writer *write, struct auxflow_error *error);
 
-/* The ELF files of which some code ran, each once. False when out of memory. */
-typedef VEC(const struct code_source *) source_list;
-bool list_binaries(const struct export *export, const struct census *census, source_list *sources);
-
-/* The one that the user named, or else the only program. NULL if there is none. */
-const struct code_source *choose_binary(const struct export *export, const struct census *census,
-					struct auxflow_error *error);
-
 /* Fill in `runs` for `source`. False when out of memory; free them either way. */
 bool binary_find_runs(struct binary *binary, const struct graph *graph,
 		      const struct census *census);

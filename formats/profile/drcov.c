@@ -1,5 +1,5 @@
 /* DynamoRIO's coverage log, version 2: the blocks that ran in each module. */
-#include "formats/profile/binary.h"
+#include "formats/profile/choice.h"
 #include "formats/profile/writers.h"
 
 #include <endian.h>

@@ -3,7 +3,7 @@
  * and the functions that have a copy of it add up.
  */
 #include "decoder/code/source_lines.h"
-#include "formats/profile/binary.h"
+#include "formats/profile/choice.h"
 #include "formats/profile/writers.h"
 
 #include <inttypes.h>

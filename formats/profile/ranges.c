@@ -3,7 +3,8 @@
  * each from a branch target to a taken branch. Where ranges overlap, the counts do not say which
  * start went with which end; any pairing gives each instruction and fall-through its true count.
  */
-#include "formats/profile/binary.h"
+#include "decoder/code/places.h"
+#include "formats/profile/choice.h"
 #include "formats/profile/profile.h"
 #include "formats/profile/writers.h"
 
@@ -161,9 +162,9 @@ static bool write(const struct export *export, const struct census *census,
 		rebase(&profile.ranges, output, image);
 		rebase(&profile.branches, output, image);
 	}
-	for (size_t i = 0; i < image->build_id.size; i++)
-		snprintf(profile.build_id + 2 * i, 3, "%02x", image->build_id.bytes[i]);
-	snprintf(profile.base, sizeof profile.base, output->from_load_base ? "load" : "file");
+	snprintf(profile.build_id, sizeof profile.build_id, "%s",
+		 build_id_text(&image->build_id).text);
+	snprintf(profile.base, sizeof profile.base, output->from_load_base ? LOAD_BASE : FILE_BASE);
 	made = made && profile_settle(&profile);
 	if (made)
 		profile_print(&profile, export->report);
