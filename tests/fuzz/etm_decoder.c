@@ -5,7 +5,6 @@ enum {
 	CONFIG_BRANCH_BROADCAST = 1 << 3,
 	CONFIG_CONTEXT_ID_AND_TIME = 1 << 6 | 1 << 11,
 	CONFIG_RETURN_STACK = 1 << 12,
-	FORMAT_RAW = 0x100,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,6 @@
 /* The input is a byte that chooses the kind of trace, a byte of settings, and then the trace. */
 #include "decoder/base/compiler.h"
+#include "decoder/bts/record.h"
 #include "tests/fuzz/recording.h"
 
 enum kind {
@@ -32,7 +33,9 @@ static void exercise_records(enum kind kind, uint8_t settings, const uint8_t *tr
 		.is_two_snapshots = settings & 128,
 	};
 
-	exercise_decoder(&recording, trace, size);
+	/* Snapshots without one whole record are rightly refused, as holding no trace. */
+	if (kind != BTS || !recording.is_two_snapshots || size / 2 >= BTS_RECORD_SIZE)
+		exercise_decoder(&recording, trace, size);
 }
 
 static void exercise_armv7(enum kind kind, uint8_t settings, const uint8_t *trace, size_t size)
@@ -41,7 +44,6 @@ static void exercise_armv7(enum kind kind, uint8_t settings, const uint8_t *trac
 		CYCLE_ACCURATE = 1 << 12,
 		CONTEXT_ID_AND_TIME = 3 << 14 | 1 << 28,
 		RETURN_STACK = 1 << 29,
-		FORMAT_RAW = 0x100,
 	};
 	/* A32: nop, bne, bl, svc, bx lr. Then T32: nop, bne, bl, bx lr. */
 	static const uint32_t code[] = { 0xe320f000, 0x1afffffd, 0xeb000000, 0xef000000,

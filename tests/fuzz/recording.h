@@ -9,6 +9,7 @@ enum {
 	CODE_ADDRESS = 0x1000,
 	TRACE_PMU = 8,
 	THREAD = 11,
+	FORMAT_RAW = 0x100, /* in the flags of an AUX record */
 	RECORD_ATTR = 64,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,

@@ -15,10 +15,15 @@ int LLVMFuzzerInitialize(void)
 	return unsetenv("DEBUGINFOD_URLS") | unsetenv("PERF_BUILDID_DIR") | unsetenv("HOME");
 }
 
-static inline void require(bool condition)
+/* It says which check failed, as the compiler may give them all one call of abort(). */
+#define require(condition) require_or_say(condition, #condition)
+
+static inline void require_or_say(bool holds, const char *condition)
 {
-	if (!condition)
-		abort();
+	if (holds)
+		return;
+	fprintf(stderr, "ERROR: this does not hold: %s\n", condition);
+	abort();
 }
 
 static inline void require_explained(const struct auxflow_error *error)
