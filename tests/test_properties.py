@@ -6,6 +6,7 @@ AUXFLOW_SEEDS=FIRST:END chooses other seeds, for a long run.
 import os
 import random
 import re
+import struct
 
 import pytest
 
@@ -15,8 +16,11 @@ from support.flow import (
 )
 
 SEEDS = range(*map(int, os.environ.get("AUXFLOW_SEEDS", "0:24").split(":")))
-# These cut off a thread's switch records, and the AUX records of a shared sink.
-RARE_CUTS = [132, 235]
+# These cut off a thread's switch records, the AUX records of a shared sink, and all of a CPU's.
+RARE_CUTS = [132, 235, 446]
+# A LOST record follows a thread's switch-out, and that thread is the next on the CPU.
+RARE_DROPS = [412, 454]
+RECORD_LOST = 2
 FRAME_SIZE, NO_PACKET = 16, b"\x05"
 ANY_DRIVER = ["truncated", "collision", "empty", "empty-unflagged", "no-payload", "no-record"]
 # PT's PARTIAL is left out: its gap stands for holes anywhere in the fragment.
@@ -51,7 +55,7 @@ def generate(folder, chance, faults=0, rings=("", "--cpus 2", "--cpus 3 --switch
     return capture
 
 
-def assert_true_with_holes(capture, is_cut=False):
+def assert_true_with_holes(capture, is_cut=False, lacks_switches=False):
     result = capture.run("decode", "--show", "instructions", "--fields", "tid,ip")
     assert result.returncode in (0, 1)
     if not result.stdout:
@@ -59,7 +63,7 @@ def assert_true_with_holes(capture, is_cut=False):
         return
     pieces = pieces_by_thread(result.stdout, capture.tids)
     # Trace can outlast the switch records that were cut off. Its thread is then shown as -1.
-    assert list(pieces) == capture.tids + [-1] * (is_cut and -1 in pieces)
+    assert list(pieces) == capture.tids + [-1] * ((is_cut or lacks_switches) and -1 in pieces)
     for piece in pieces.get(-1, []):
         assert any(piece in flow for flow in capture.flows.values())
     for tid in capture.tids:
@@ -69,11 +73,31 @@ def assert_true_with_holes(capture, is_cut=False):
     assert_stats_agree(capture.stats(), pieces, gaps_in(result.stdout))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_DROPS}))
 def test_dropped_and_flagged_fragments(tmp_path, seed):
     chance = random.Random(seed)
     capture = generate(tmp_path, chance, chance.randrange(1, 4))
     assert_true_with_holes(capture)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_full_data_buffer_drops_a_stretch_of_one_cpus_records(tmp_path, seed):
+    chance = random.Random(seed + 0.25)
+    rings = ("--pipe --cpus 2", "--pipe --cpus 3 --switch cpu-wide")
+    capture = generate(tmp_path, chance, rings=rings)
+    records = re.findall(r"^0x(\w+) (AUX|EXIT|SWITCH\w*|ITRACE_START) .* cpu=(\d+)",
+                         capture.run("dump").stdout, re.M)
+    last, _, victim = chance.choice([record for record in records if record[1] == "AUX"])
+    last = int(last, 16)
+    before = [int(at, 16) for at, _, cpu in records if cpu == victim and int(at, 16) < last]
+    dropped = before[-chance.randrange(1, 30):]
+    data = bytearray(capture.path.read_bytes())
+    struct.pack_into("<I", data, last, RECORD_LOST)
+    struct.pack_into("<Q", data, last + 16, len(dropped) + 1)
+    for at in reversed(dropped):
+        del data[at:at + struct.unpack_from("<H", data, at + 6)[0]]
+    capture.path.write_bytes(data)
+    assert_true_with_holes(capture, lacks_switches=True)
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_CUTS}))

@@ -219,6 +219,16 @@ static bool lose_track(struct cpu_history *cpu, uint64_t moment)
 	return vec_push(&cpu->slices, (struct slice){ cpu->last_record, moment, AUXFLOW_UNKNOWN });
 }
 
+/* A LOST record names who ran just then, but the switch-out may be among those that it lost. */
+static bool switch_in(struct cpu_history *cpu, const struct sideband *record)
+{
+	struct slice *running = running_slice(cpu);
+
+	if (running && running->begin == cpu->last_loss && running->begin < record->moment)
+		running->end = record->moment;
+	return arrive(cpu, record->tid, record->moment);
+}
+
 static bool leave(struct cpu_history *cpu, const struct sideband *record)
 {
 	struct slice *running = running_slice(cpu);
@@ -249,15 +259,17 @@ static bool replay_cpu(struct history *history, const struct sideband *record, b
 	bool replayed = true;
 
 	if (record->type == SIDEBAND_TRACE_START || record->type == SIDEBAND_SWITCH_IN)
-		replayed = arrive(cpu, record->tid, record->moment);
+		replayed = switch_in(cpu, record);
 	else if (record->type == SIDEBAND_SWITCH_OUT)
 		replayed = leave(cpu, record);
 	else if (record->type == SIDEBAND_LOST)
-		replayed =
+		replayed = vec_push(&history->losses, (struct record_loss){ cpu->last_record, record }) &&
 			lose_track(cpu, record->moment) && arrive(cpu, record->tid, record->moment);
 	else if (record->type == SIDEBAND_EXIT && !cpu_wide && running &&
 		 running->tid == record->tid)
 		running->end = record->moment; /* a task's own events do not see its last switch */
+	if (record->type == SIDEBAND_LOST)
+		cpu->last_loss = record->moment;
 	cpu->last_record = record->moment;
 	return replayed;
 }
@@ -357,6 +369,7 @@ void history_deinit(struct history *history)
 	vec_free(&history->processes);
 	vec_free(&history->threads);
 	vec_free(&history->cpus);
+	vec_free(&history->losses);
 	index_map_free(&history->process_index);
 	index_map_free(&history->thread_index);
 	space_pool_free(&history->pool);

@@ -41,7 +41,13 @@ struct slice {
 
 struct cpu_history {
 	VEC(struct slice) slices;
-	uint64_t last_record;
+	uint64_t last_record, last_loss;
+};
+
+/* A LOST record, and the moment of the record before it on its CPU. */
+struct record_loss {
+	uint64_t since;
+	const struct sideband *record;
 };
 
 struct history {
@@ -55,6 +61,7 @@ struct history {
 	VEC(struct process) processes;
 	VEC(struct thread) threads;
 	VEC(struct cpu_history) cpus;
+	VEC(struct record_loss) losses;
 	struct index_map process_index, thread_index;
 	int32_t sole_process; /* if only one has code, trace without a thread is its; or unknown */
 	bool has_switches;    /* so the slices are complete */

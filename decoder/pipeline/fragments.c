@@ -194,7 +194,8 @@ static bool check_filler(const struct extent *extent, uint64_t begin, uint64_t e
 
 /*
  * The fragments of a shared sink are put in order by their records. Where a LOST record stands for
- * those, it dates the bytes. False if none or several do, for then their order is not known.
+ * those, it dates the bytes. False if none or several do, or if other rings drained the sink while
+ * records were being lost, for then their order is not known.
  */
 static bool date_unnamed(struct cutter *cutter)
 {
@@ -205,9 +206,21 @@ static bool date_unnamed(struct cutter *cutter)
 		return true;
 	while (end < cutter->lost->count && cutter->lost->items[end]->moment <= cutter->like.until)
 		end++;
-	if (end > next)
-		cutter->like.until = MAX(cutter->like.from, cutter->lost->items[next]->moment);
-	return end - next == 1;
+	if (end == next)
+		return false;
+
+	uint64_t moment = cutter->lost->items[next]->moment;
+	const struct doubt *doubt = doubt_at(&cutter->layout->doubts, moment);
+
+	cutter->like.until = MAX(cutter->like.from, moment);
+	return end - next == 1 && !(doubt && doubt->is_crowded);
+}
+
+/* The trace names its threads, but where they came from was cut off with the CPU's records. */
+static bool lacks_arrivals(const struct cutter *cutter)
+{
+	return cutter->driver == DRIVER_TRBE && cutter->like.until == UINT64_MAX &&
+	       doubt_at(&cutter->layout->doubts, UINT64_MAX) && cutter->capture->rings.count > 1;
 }
 
 /* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
@@ -242,6 +255,8 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 
 	if (!cutter->like.one_thread)
 		cutter->like.tid = AUXFLOW_UNKNOWN;
+	if (lacks_arrivals(cutter))
+		return add_missing(cutter, AUXFLOW_CAUSE_CUT_SHORT, end - begin, file_offset);
 	if (!date_unnamed(cutter))
 		return add_missing(cutter, cause, end - begin, file_offset);
 	return (!verdict.losses[0].at[LOSS_BEFORE] || add_missing(cutter, cause, 0, file_offset)) &&
@@ -284,10 +299,11 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 	describe(cutter, record->moment, record->cpu, record->tid);
 	if (!add_lost_records(cutter, record->moment) || !add_damage(cutter, record->file_offset))
 		return false;
-	/* A ring whose records were cut off may have drained the sink just before. */
-	if (cutter->driver == DRIVER_ETR && record->moment > cutter->layout->complete_until &&
-	    !add_loss(cutter, AUXFLOW_CAUSE_CUT_SHORT,
-		      vec_last(&cutter->capture->damage)->file_offset, true))
+	const struct doubt *doubt = doubt_at(&cutter->layout->doubts, record->moment);
+
+	/* A ring whose records are missing may have drained the sink just before. */
+	if (cutter->driver == DRIVER_ETR && doubt && record->moment < doubt->end &&
+	    !add_loss(cutter, doubt->cause, doubt->file_offset, true))
 		return false;
 	if (record->size && driver == DRIVER_UNKNOWN) {
 		if (!cutter->layout->unknown_format)

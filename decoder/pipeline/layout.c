@@ -1,6 +1,6 @@
 #include "decoder/pipeline/layout.h"
 
-#include "decoder/pipeline/cut_off.h"
+
 #include "decoder/pipeline/fragments.h"
 #include "decoder/pipeline/notes.h"
 #include "decoder/stream/frame_cache.h"
@@ -138,8 +138,8 @@ static bool split_rings(struct splitter *splitter)
 	return split;
 }
 
-/* A track without bytes stands for the CPUs whose last records the file lacks. */
-static bool add_cut_off_track(struct splitter *splitter, const struct history *history)
+/* A track without bytes stands for the CPUs whose records the file lacks. */
+static bool add_track_of_doubts(struct splitter *splitter, const struct history *history)
 {
 	const struct capture *capture = splitter->capture;
 	struct origin origin = { .driver = capture->pmu == PMU_CORESIGHT
@@ -148,7 +148,7 @@ static bool add_cut_off_track(struct splitter *splitter, const struct history *h
 				 .cpu = AUXFLOW_UNKNOWN,
 				 .etm = capture->etms.items };
 	struct track track = { 0 };
-	bool made = list_doubtful_arrivals(capture, history, &track);
+	bool made = list_doubtful_moves(&splitter->layout->doubts, history, &track);
 
 	vec_foreach (fragment, &track.fragments)
 		fragment->sequence = splitter->sequence++;
@@ -374,9 +374,7 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 	if (capture->pmu == PMU_NONE || capture->pmu == PMU_OTHER)
 		return true;
 
-	layout->complete_until = records_complete_until(capture);
-
-	bool made = split_rings(&splitter) && add_cut_off_track(&splitter, history);
+	bool made = list_doubts(capture, history, &layout->doubts) && split_rings(&splitter) && add_track_of_doubts(&splitter, history);
 
 	for (size_t i = 0; made && i < layout->tracks.count; i++)
 		made = finish_track(&splitter, &layout->tracks.items[i]) &&
@@ -401,6 +399,7 @@ void layout_deinit(struct layout *layout)
 		vec_free(&track->notes);
 		free(track->summaries);
 	}
+	vec_free(&layout->doubts);
 	vec_free(&layout->extents);
 	vec_free(&layout->tracks);
 	vec_free(&layout->streams);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/pipeline/dispatch.h"
-#include "decoder/stream/stream.h"
+#include "decoder/pipeline/doubts.h"
 
 struct layout {
 	VEC(struct extent) extents;
@@ -15,7 +15,7 @@ struct layout {
 	uint64_t flagged[4];                      /* AUX records, by the bit of enum aux_flag */
 	uint64_t unreadable[AUXFLOW_CAUSE_COUNT]; /* bytes that records name and no track has */
 	uint64_t repeated;
-	uint64_t complete_until; /* see cut_off.h */
+	doubt_list doubts;
 
 	/* The first AUX record whose format byte is not known, or NULL. */
 	const struct aux_record *unknown_format;

@@ -1,0 +1,155 @@
+#include "decoder/pipeline/doubts.h"
+
+/* A payload that another AUX record of its ring follows is from a round that was finished. */
+static uint64_t end_of_whole_rounds(const struct capture *capture)
+{
+	uint64_t end = 0;
+
+	vec_foreach (ring, &capture->rings)
+		vec_foreach (payload, &ring->payloads)
+			if (ring->records.count &&
+			    payload->file_offset < vec_last(&ring->records)->file_offset)
+				end = MAX(end, payload->file_offset);
+	return end;
+}
+
+static bool add_cut(const struct capture *capture, doubt_list *doubts)
+{
+	if (!capture->damage.count || vec_last(&capture->damage)->cause != AUXFLOW_CAUSE_CUT_SHORT)
+		return true;
+
+	uint64_t end = end_of_whole_rounds(capture);
+	struct doubt doubt = { .end = UINT64_MAX,
+			       .cause = AUXFLOW_CAUSE_CUT_SHORT,
+			       .file_offset = vec_last(&capture->damage)->file_offset,
+			       .is_crowded = true };
+
+	vec_foreach (ring, &capture->rings)
+		vec_foreach (record, &ring->records)
+			if (record->file_offset < end)
+				doubt.begin = MAX(doubt.begin, record->moment);
+	return vec_push(doubts, doubt);
+}
+
+static int compare_beginnings(const void *left, const void *right)
+{
+	const struct doubt *a = left, *b = right;
+
+	return a->begin != b->begin ? COMPARE(a->begin, b->begin)
+				    : COMPARE(a->file_offset, b->file_offset);
+}
+
+static void join_overlapping(doubt_list *doubts)
+{
+	size_t kept = 0;
+
+	vec_sort(doubts, compare_beginnings);
+	vec_foreach (doubt, doubts) {
+		struct doubt *last = kept ? &doubts->items[kept - 1] : NULL;
+
+		if (!last || doubt->begin >= last->end) {
+			doubts->items[kept++] = *doubt;
+		} else if (doubt->end == UINT64_MAX) {
+			/* The cut keeps its own cause. */
+			last->end = doubt->begin;
+			last->is_crowded = true;
+			doubts->items[kept++] = *doubt;
+		} else {
+			last->end = MAX(last->end, doubt->end);
+			last->is_crowded = true;
+		}
+	}
+	doubts->count = kept;
+}
+
+const struct doubt *doubt_at(const doubt_list *doubts, uint64_t moment)
+{
+	size_t begun = moment ? vec_count_at_most(doubts, begin, moment - 1) : 0;
+
+	return begun && moment <= doubts->items[begun - 1].end ? &doubts->items[begun - 1] : NULL;
+}
+
+bool list_doubts(const struct capture *capture, const struct history *history, doubt_list *doubts)
+{
+	if (!capture->rings.count || capture->rings.items[0].cpu == AUXFLOW_UNKNOWN)
+		return true;
+	vec_foreach (loss, &history->losses)
+		if (loss->since < loss->record->moment &&
+		    !vec_push(doubts,
+			      (struct doubt){ .begin = loss->since,
+					      .end = loss->record->moment,
+					      .cause = AUXFLOW_CAUSE_LOST_RECORDS,
+					      .file_offset = loss->record->lost.file_offset }))
+			return false;
+	if (!add_cut(capture, doubts))
+		return false;
+	join_overlapping(doubts);
+	vec_foreach (ring, &capture->rings) {
+		vec_foreach (record, &ring->records) {
+			const struct doubt *doubt = doubt_at(doubts, record->moment);
+
+			if (doubt && record->moment < doubt->end)
+				doubts->items[doubt - doubts->items].is_crowded = true;
+		}
+	}
+	return true;
+}
+
+static bool add_loss(struct track *track, const struct doubt *doubt, int32_t tid, uint64_t moment)
+{
+	return vec_push(&track->fragments, (struct fragment){ .from = moment,
+							      .until = moment,
+							      .file_offset = doubt->file_offset,
+							      .cpu = AUXFLOW_UNKNOWN,
+							      .tid = tid,
+							      .is_loss = true,
+							      .is_dated = true,
+							      .origin = GAP_RECORDED,
+							      .cause = doubt->cause });
+}
+
+/*
+ * A thread that left its CPU may have gone on where the records were lost. After a cut, the record
+ * of its leaving may be missing too, so there its arrival has the gap.
+ */
+static bool add_moves_of(const struct slice *slice, const doubt_list *doubts, struct track *track)
+{
+	const struct doubt *arrival = doubt_at(doubts, slice->begin);
+	const struct doubt *departure = doubt_at(doubts, slice->end);
+
+	return (!arrival || arrival->cause != AUXFLOW_CAUSE_CUT_SHORT ||
+		add_loss(track, arrival, slice->tid, slice->begin - 1)) &&
+	       (!departure || slice->end == departure->end || slice->end == UINT64_MAX ||
+		departure->cause == AUXFLOW_CAUSE_CUT_SHORT ||
+		add_loss(track, departure, slice->tid, slice->end + 1));
+}
+
+static int compare_moments(const void *left, const void *right)
+{
+	const struct fragment *a = left, *b = right;
+
+	return a->until != b->until ? COMPARE(a->until, b->until) : COMPARE(a->tid, b->tid);
+}
+
+bool list_doubtful_moves(const doubt_list *doubts, const struct history *history,
+			 struct track *track)
+{
+	/* Only the switch records say whose PT is, so without them every thread may lack some. */
+	if (history->capture->pmu == PMU_INTEL_PT && history->has_switches)
+		vec_foreach (doubt, doubts)
+			if (doubt->cause == AUXFLOW_CAUSE_LOST_RECORDS &&
+			    !add_loss(track, doubt, AUXFLOW_UNKNOWN, doubt->begin + 1))
+				return false;
+	for (size_t cpu = 0; doubts->count && cpu < history->cpus.count; cpu++) {
+		struct slice_range slices =
+			history_slices(history, (int32_t)cpu, doubts->items[0].begin);
+
+		for (const struct slice *slice = slices.first; slice < slices.end; slice++)
+			if ((slice->tid == AUXFLOW_UNKNOWN ||
+			     history_has_code(history, slice->tid)) &&
+			    !add_moves_of(slice, doubts, track))
+				return false;
+	}
+	vec_sort(&track->fragments, compare_moments);
+	return true;
+}
