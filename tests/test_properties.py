@@ -16,8 +16,8 @@ from support.flow import (
 )
 
 SEEDS = range(*map(int, os.environ.get("AUXFLOW_SEEDS", "0:24").split(":")))
-# These cut off a thread's switch records, the AUX records of a shared sink, and all of a CPU's.
-RARE_CUTS = [132, 235, 446]
+# These cut off a thread's switch records, the AUX records of a shared sink, or all of a CPU's.
+RARE_CUTS = [132, 235, 446, 735, 804, 1185]
 # A LOST record follows a thread's switch-out, and that thread is the next on the CPU.
 RARE_DROPS = [412, 454]
 RECORD_LOST = 2

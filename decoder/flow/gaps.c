@@ -53,7 +53,11 @@ static bool add_for_each_thread(const struct gap_keeper *keeper, struct gap gap,
 		    !keeper->every_thread_traced && !history_has_code(keeper->history, slice->tid))
 			continue;
 		has_own_thread |= slice->tid == gap.tid || slice->tid == AUXFLOW_UNKNOWN;
-		part.tid = slice->tid;
+		/* A cut may have taken the record of its leaving, and those of who came next. */
+		part.tid = slice->end == UINT64_MAX && keeper->history->threads.count > 1 &&
+					   capture_is_cut_short(keeper->history->capture)
+				   ? AUXFLOW_UNKNOWN
+				   : slice->tid;
 		part.moment = part.start.time = MAX(gap.start.time, slice->begin);
 		part.start.order = MAX(gap.start.order, MIN(part.start.time, end.order - 1));
 		part.end_time = resumes || slice->end == UINT64_MAX ? gap.end_time : slice->end;

@@ -263,8 +263,10 @@ static bool replay_cpu(struct history *history, const struct sideband *record, b
 	else if (record->type == SIDEBAND_SWITCH_OUT)
 		replayed = leave(cpu, record);
 	else if (record->type == SIDEBAND_LOST)
-		replayed = vec_push(&history->losses, (struct record_loss){ cpu->last_record, record }) &&
-			lose_track(cpu, record->moment) && arrive(cpu, record->tid, record->moment);
+		replayed = vec_push(&history->losses,
+				    (struct record_loss){ cpu->last_record, record }) &&
+			   lose_track(cpu, record->moment) &&
+			   arrive(cpu, record->tid, record->moment);
 	else if (record->type == SIDEBAND_EXIT && !cpu_wide && running &&
 		 running->tid == record->tid)
 		running->end = record->moment; /* a task's own events do not see its last switch */

@@ -67,6 +67,13 @@ struct history {
 	bool has_switches;    /* so the slices are complete */
 };
 
+/* Then the history ends at a different moment on each CPU. */
+static inline bool capture_is_cut_short(const struct capture *capture)
+{
+	return capture->damage.count &&
+	       vec_last(&capture->damage)->cause == AUXFLOW_CAUSE_CUT_SHORT;
+}
+
 /* May add to the capture's warnings. False when out of memory; call history_deinit() either way. */
 bool history_init(struct history *history, struct capture *capture, struct auxflow_code *store);
 void history_deinit(struct history *history);

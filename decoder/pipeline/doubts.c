@@ -1,24 +1,30 @@
 #include "decoder/pipeline/doubts.h"
 
 /* A payload that another AUX record of its ring follows is from a round that was finished. */
-static uint64_t end_of_whole_rounds(const struct capture *capture)
+static uint64_t end_of_whole_rounds(const struct capture *capture, uint64_t before)
 {
 	uint64_t end = 0;
 
-	vec_foreach (ring, &capture->rings)
+	vec_foreach (ring, &capture->rings) {
+		uint64_t last_record = 0;
+
+		vec_foreach (record, &ring->records)
+			if (record->file_offset < before)
+				last_record = MAX(last_record, record->file_offset);
 		vec_foreach (payload, &ring->payloads)
-			if (ring->records.count &&
-			    payload->file_offset < vec_last(&ring->records)->file_offset)
+			if (payload->file_offset < last_record)
 				end = MAX(end, payload->file_offset);
+	}
 	return end;
 }
 
 static bool add_cut(const struct capture *capture, doubt_list *doubts)
 {
-	if (!capture->damage.count || vec_last(&capture->damage)->cause != AUXFLOW_CAUSE_CUT_SHORT)
+	if (!capture_is_cut_short(capture))
 		return true;
 
-	uint64_t end = end_of_whole_rounds(capture);
+	/* Rings are read at different times, so a round is complete only as of the one before. */
+	uint64_t end = end_of_whole_rounds(capture, end_of_whole_rounds(capture, UINT64_MAX));
 	struct doubt doubt = { .end = UINT64_MAX,
 			       .cause = AUXFLOW_CAUSE_CUT_SHORT,
 			       .file_offset = vec_last(&capture->damage)->file_offset,
@@ -110,9 +116,11 @@ static bool add_loss(struct track *track, const struct doubt *doubt, int32_t tid
 
 /*
  * A thread that left its CPU may have gone on where the records were lost. After a cut, the record
- * of its leaving may be missing too, so there its arrival has the gap.
+ * of its leaving may be missing too, so there its arrival has the gap. Only a shared sink has trace
+ * from CPUs whose arrivals are cut off, and needs both.
  */
-static bool add_moves_of(const struct slice *slice, const doubt_list *doubts, struct track *track)
+static bool add_moves_of(const struct slice *slice, const doubt_list *doubts, bool may_share_sink,
+			 struct track *track)
 {
 	const struct doubt *arrival = doubt_at(doubts, slice->begin);
 	const struct doubt *departure = doubt_at(doubts, slice->end);
@@ -120,7 +128,7 @@ static bool add_moves_of(const struct slice *slice, const doubt_list *doubts, st
 	return (!arrival || arrival->cause != AUXFLOW_CAUSE_CUT_SHORT ||
 		add_loss(track, arrival, slice->tid, slice->begin - 1)) &&
 	       (!departure || slice->end == departure->end || slice->end == UINT64_MAX ||
-		departure->cause == AUXFLOW_CAUSE_CUT_SHORT ||
+		(departure->cause == AUXFLOW_CAUSE_CUT_SHORT && !may_share_sink) ||
 		add_loss(track, departure, slice->tid, slice->end + 1));
 }
 
@@ -147,7 +155,8 @@ bool list_doubtful_moves(const doubt_list *doubts, const struct history *history
 		for (const struct slice *slice = slices.first; slice < slices.end; slice++)
 			if ((slice->tid == AUXFLOW_UNKNOWN ||
 			     history_has_code(history, slice->tid)) &&
-			    !add_moves_of(slice, doubts, track))
+			    !add_moves_of(slice, doubts, history->capture->pmu == PMU_CORESIGHT,
+					  track))
 				return false;
 	}
 	vec_sort(&track->fragments, compare_moments);

@@ -61,8 +61,7 @@ static bool add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_
 	size_t next = cutter->next_extent;
 
 	if (cause == AUXFLOW_CAUSE_NO_PAYLOAD && next == cutter->layout->extents.count &&
-	    cutter->capture->damage.count &&
-	    vec_last(&cutter->capture->damage)->cause == AUXFLOW_CAUSE_CUT_SHORT)
+	    capture_is_cut_short(cutter->capture))
 		cause = AUXFLOW_CAUSE_CUT_SHORT;
 	if (cause != AUXFLOW_CAUSE_OVERWRITTEN)
 		cutter->layout->unreadable[cause] += size;
@@ -216,11 +215,12 @@ static bool date_unnamed(struct cutter *cutter)
 	return end - next == 1 && !(doubt && doubt->is_crowded);
 }
 
-/* The trace names its threads, but where they came from was cut off with the CPU's records. */
+/* Which threads came to the CPU, from where and with which code, was cut off with its records. */
 static bool lacks_arrivals(const struct cutter *cutter)
 {
-	return cutter->driver == DRIVER_TRBE && cutter->like.until == UINT64_MAX &&
-	       doubt_at(&cutter->layout->doubts, UINT64_MAX) && cutter->capture->rings.count > 1;
+	return (cutter->driver == DRIVER_TRBE || cutter->driver == DRIVER_INTEL_PT) &&
+	       cutter->like.until == UINT64_MAX && doubt_at(&cutter->layout->doubts, UINT64_MAX) &&
+	       cutter->capture->rings.count > 1;
 }
 
 /* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */

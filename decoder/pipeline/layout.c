@@ -1,6 +1,5 @@
 #include "decoder/pipeline/layout.h"
 
-
 #include "decoder/pipeline/fragments.h"
 #include "decoder/pipeline/notes.h"
 #include "decoder/stream/frame_cache.h"
@@ -374,7 +373,8 @@ bool layout_init(struct layout *layout, struct capture *capture, const struct hi
 	if (capture->pmu == PMU_NONE || capture->pmu == PMU_OTHER)
 		return true;
 
-	bool made = list_doubts(capture, history, &layout->doubts) && split_rings(&splitter) && add_track_of_doubts(&splitter, history);
+	bool made = list_doubts(capture, history, &layout->doubts) && split_rings(&splitter) &&
+		    add_track_of_doubts(&splitter, history);
 
 	for (size_t i = 0; made && i < layout->tracks.count; i++)
 		made = finish_track(&splitter, &layout->tracks.items[i]) &&
