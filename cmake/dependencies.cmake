@@ -31,7 +31,6 @@ require_header(elfutils/debuginfod.h libdebuginfod-dev)
 require_header(elfutils/libdw.h libdw-dev)
 
 require_linked(elf libelf-dev)
-require_linked(inih libinih-dev)
 require_linked(opencsd_c_api libopencsd-dev)
 require_linked(Zydis libzydis-dev)
 require_linked(zstd libzstd-dev)

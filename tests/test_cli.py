@@ -187,12 +187,12 @@ def test_strict_passes_a_complete_capture_in_silence(auxflow):
     assert auxflow("decode", PT, *SYMFS, "--strict").stderr == ""
 
 
-@pytest.mark.parametrize("command", ["info", "decode", "stats", "dump"])
+@pytest.mark.parametrize("command", ["info", "decode", "stats", "dump", "decode --help"])
 def test_closed_pipe_ends_quietly(auxflow, command):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
-        assert auxflow(command, PT, *SYMFS, stdout=pipe).stderr == ""
+        assert auxflow(*command.split(), PT, *SYMFS, stdout=pipe).stderr == ""
 
 
 @pytest.mark.parametrize("command", ["info", "decode", "stats", "dump"])

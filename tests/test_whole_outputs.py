@@ -30,7 +30,11 @@ def words(auxflow, tmp_path_factory):
     """The arguments with which a command succeeds, up to the name of its output."""
     profile = tmp_path_factory.mktemp("merge") / "profile"
     auxflow("export", "bolt", PT, *SYMFS, "--binary", "sorter", "-o", profile)
-    special = {"merge": ["merge", profile, "-o"], "convert": ["convert", PT, *SYMFS, "--out-dir"]}
+    special = {
+        "merge": ["merge", profile, "-o"],
+        "convert": ["convert", PT, *SYMFS, "--out-dir"],
+        "verify": ["verify", TESTDATA / "etr.data", *SYMFS, "-o"],  # not every build has libipt
+    }
     return lambda command: special.get(command) or [*command.split(), PT, *SYMFS, "-o"]
 
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "output_file.h"
 
 /* "PID:N": this process has been through the first N folders of PATH, as a copy of this program. */
 #define TRIED_VARIABLE "AUXFLOW_PERF_TRIED"
@@ -108,8 +109,10 @@ int main(int argc, char **argv)
 {
 	if (argc == 0)
 		return EXIT_USAGE;
-	if (is_ours(argc, argv))
+	if (is_ours(argc, argv)) {
+		ignore_write_signals();
 		return (int)run_command(&script_command, argc - 1, argv + 1);
+	}
 	become_perf(argv);
 	message("this needs the real perf, and PATH has none; install it, or add its folder");
 	return EXIT_NOT_FOUND;

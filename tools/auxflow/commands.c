@@ -1,7 +1,5 @@
 #include "commands.h"
 
-#include <signal.h>
-
 #include "help.h"
 #include "output_file.h"
 #include "parser.h"
@@ -31,9 +29,6 @@ static enum exit_code execute(const struct arguments *arguments)
 		print_command_help(command, stdout);
 		return finish_printing();
 	}
-	/* A closed pipe or a size limit then fails the write, and partial files get removed. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	warn_about_symfs(&arguments->symfs);
 	return command->run ? command->run(arguments) : run_session(arguments);
 }

@@ -61,5 +61,6 @@ static enum exit_code run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	ignore_write_signals();
 	return (int)run(argc - 1, argv + 1);
 }

@@ -39,6 +39,12 @@ static void *await_fatal_signal(void *unused)
 	return unused;
 }
 
+void ignore_write_signals(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
 void output_files_guard(void)
 {
 	static const int numbers[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,

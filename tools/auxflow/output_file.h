@@ -14,6 +14,9 @@ struct output_file {
 	struct output_file *next; /* among those that a signal must remove */
 };
 
+/* Have a closed pipe or a size limit fail the write, and not end the process. */
+void ignore_write_signals(void);
+
 /* Remove partial files at exit and on fatal signals. Call it before any thread is started. */
 void output_files_guard(void);
 

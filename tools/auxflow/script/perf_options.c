@@ -65,7 +65,7 @@ static bool trace_instructions(struct arguments *arguments, char *value)
 /* clang-format off */
 const struct option_spec perf_options[] = {
 	{ "input", "CAPTURE", "the default is perf.data", .letter = 'i', .same_as = "input" },
-	{ "itrace", "LETTERS", "the events to make; the default is cxwope",
+	{ "itrace", "LETTERS", "the events to make; the default is cxwopeI",
 	  .value_is_optional = true, .value_may_be_empty = true, .apply = add_itrace },
 	{ "fields", "LIST", "the fields, or changes to them with + and -", .letter = 'F',
 	  .value_may_be_empty = true, .apply = add_fields },

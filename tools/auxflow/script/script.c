@@ -28,6 +28,7 @@ const struct command script_command = {
 		   "  gN  with a call chain    lN  with the last branches    c  calls\n"
 		   "  sN  skip N events        p   power and psb  e  errors  r  returns\n"
 		   "  w   ptwrite              x   transactions   o  PEBS samples\n"
+		   "  I   Event Trace          f, m, t, a, M  SPE's cache, TLB and memory events\n"
 		   "The fields are comm,tid,pid,time,cpu,event,period,flags,ip,addr,sym,symoff,\n"
 		   "dso,srcline,insn,insnlen,brstack,brstacksym,brstackoff,callindent,synth,ipc.\n",
 	.examples = "  auxflow script --ns --itrace=b -F +flags\n"
