@@ -1,4 +1,4 @@
-"""Writes seeds of four targets. The other seeds are traces of the tests, and past findings.
+"""Writes seeds. The others in seeds/ are inputs of the tests, and past findings.
 
 usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py    (needs gcc for x86-64 and aarch64)
 """
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from support import perf_data
-from support.packets import BASE, Arm, Pt
+from support.packets import BASE, OVERWRITE, Arm, Pt
 
 HERE = Path(__file__).parent
 KERNEL, MODULE, MADE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000, 0xFFFFFFFFC0100000
@@ -159,8 +159,32 @@ def pack_folder():
     }
 
 
+def perf_reader():
+    sampled = perf_data.Event(0, 0, sample_type=perf_data.IDENTIFIER | perf_data.BRANCH_STACK,
+                              ids=(2,), branch_sample_type=1 << 17)
+    perf = perf_data.Recording(perf_data.Event(), sampled)
+    laps = [perf.aux(4096, 16, OVERWRITE), perf.aux(16, 16, OVERWRITE)]
+    return {"spe-snapshots": perf.pipe(
+        perf.auxtrace_info(4, 2, 2, perf_data.TRACE_PMU, 0), perf.sample(bytes(8), event=1),
+        *perf.compressed(laps), perf.auxtrace(bytes(32), 4080))}
+
+
+def snapshot_reader():
+    files = [
+        "[snapshot]\nversion=1.0\n[device_list]\n0=a\n1=b\n2=c\n[trace]\nmetadata=t\n",
+        "[trace_buffers]\nbuffers=x\n[x]\nname=x\nfile=d\n[source_buffers]\netm (stream:0)=x\n"
+        "[core_trace_sources]\ncpu=@ap:1 ; by location\n",
+        "[device]\nname=cpu\nclass=core\ntype=Cortex-M4\n[dump]\nfile=d\nspace=S\naddress=0\n",
+        "[device]\nname=etm\nclass=trace_source\ntype=ETM3.5\nlocation=ap:1\n"
+        "[regs]\nETMCR(id:0)=0\nETMCCER=0\nETMIDR=0\n",
+        "[device]\nname=itm\nclass=trace_source\ntype=ITM\n[regs]\nCONTROL_REGISTER=0x10000\n",
+        "trace",
+    ]
+    return {"locations-and-streams": "\f".join(files).encode()}
+
+
 if __name__ == "__main__":
-    for target in code_files, other_decoders, texts, pack_folder:
+    for target in code_files, other_decoders, texts, pack_folder, perf_reader, snapshot_reader:
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)
         for name, content in target().items():
