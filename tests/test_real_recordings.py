@@ -77,7 +77,8 @@ def perf_record(tmp_path_factory):
     """The start of a command that records, and leaves the build-id cache alone."""
     if not shutil.which("perf"):
         pytest.skip("perf is not installed")
-    command = ["perf", "record", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock:u"]
+    command = ["perf", "record", "--no-buildid-cache", "--no-bpf-event", "--user-callchains",
+               "-e", "cpu-clock:u"]
     probe = tmp_path_factory.mktemp("probe") / "perf.data"
     result = subprocess.run([*command, "-o", probe, "true"], capture_output=True, text=True)
     if result.returncode:
