@@ -2,7 +2,7 @@
 
 /* Batches in flight for each thread. Those of a count hold no steps, and are tiny. */
 enum {
-	ORDERED_BATCHES = 8,
+	ORDERED_BATCHES = 16,
 	COUNTED_BATCHES = 64
 };
 

@@ -38,15 +38,9 @@ static void check_memory(struct scheduler *scheduler, bool allocated)
 		fail_with(scheduler, &error);
 }
 
-/* Leave the lock to do some work. There may be more, for whoever sleeps. */
 static void step_out(struct scheduler *scheduler)
 {
-	bool has_sleepers = scheduler->sleepers;
-
 	pthread_mutex_unlock(&scheduler->lock);
-	/* Afterwards, or the woken thread would go straight back to sleep on the lock. */
-	if (has_sleepers)
-		pthread_cond_signal(&scheduler->changed);
 }
 
 static void step_in(struct scheduler *scheduler)
@@ -54,30 +48,60 @@ static void step_in(struct scheduler *scheduler)
 	pthread_mutex_lock(&scheduler->lock);
 }
 
+/*
+ * Only between tasks and outside the lock: the woken thread may take this one's CPU, and then all
+ * the others would soon wait for whatever this one holds.
+ */
+static void wake_another(struct scheduler *scheduler)
+{
+	if (!scheduler->sleepers || scheduler->job_count == scheduler->max_jobs)
+		return;
+	step_out(scheduler);
+	pthread_cond_signal(&scheduler->changed);
+	step_in(scheduler);
+}
+
+static bool write_jobs(const struct crew *crew, const struct job *job, const struct job *last,
+		       struct auxflow_error *error)
+{
+	for (;; job = job->next) {
+		if (job->out.count && !crew->sink->emit(crew->sink, &job->out, error))
+			return false;
+		if (job == last)
+			return true;
+	}
+}
+
+/*
+ * Takes many jobs at a time. One by one, each would wake a single thread for its place in the
+ * queue, and the threads would take turns instead of working together.
+ */
 static bool try_writing(struct scheduler *scheduler)
 {
 	const struct auxflow_options *options = scheduler->crew->setup->flow.options;
-	struct sink *sink = scheduler->crew->sink;
-	struct job *job = scheduler->first_job;
+	struct job *first = scheduler->first_job, *last = first;
 	uint64_t done = scheduler->lanes.bytes_done, total = scheduler->lanes.bytes_planned;
 	struct auxflow_error error;
+	unsigned count = 1;
 
-	if (scheduler->writing || !job || !job->rendered)
+	if (scheduler->writing || !first || !first->rendered)
 		return false;
+	for (; count < scheduler->max_jobs / 2 && last->next && last->next->rendered; count++)
+		last = last->next;
 	scheduler->writing = true;
 	step_out(scheduler);
 
 	bool written =
-		(!job->out.count || sink->emit(sink, &job->out, &error)) &&
+		write_jobs(scheduler->crew, first, last, &error) &&
 		(!options->progress || options->progress(options->progress_context, done, total) ||
 		 fail(&error, AUXFLOW_ERROR_STOPPED, "stopped by the caller"));
 
 	step_in(scheduler);
 	scheduler->writing = false;
-	scheduler->first_job = job->next;
-	scheduler->job_count--;
-	job->next = scheduler->spare_jobs;
-	scheduler->spare_jobs = job;
+	scheduler->first_job = last->next;
+	scheduler->job_count -= count;
+	last->next = scheduler->spare_jobs;
+	scheduler->spare_jobs = first;
 	if (!written)
 		fail_with(scheduler, &error);
 	return true;
@@ -202,8 +226,10 @@ static void *work(void *context)
 		struct merge_lane *awaited = NULL;
 
 		if (try_writing(scheduler) || try_rendering(scheduler, member, &awaited) ||
-		    try_decoding(scheduler, member, awaited))
+		    try_decoding(scheduler, member, awaited)) {
+			wake_another(scheduler);
 			continue;
+		}
 		if (scheduler->all_cut && !scheduler->job_count)
 			break;
 		scheduler->sleepers++;
@@ -211,6 +237,7 @@ static void *work(void *context)
 		scheduler->sleepers--;
 	}
 	step_out(scheduler);
+	pthread_cond_broadcast(&scheduler->changed);
 	if (member)
 		tally_settle(&member->worker.bench.tally);
 	return NULL;
@@ -241,7 +268,7 @@ bool run_plan(struct crew *crew, const plan *planned, unsigned jobs, struct auxf
 	struct scheduler scheduler = { .crew = crew,
 				       .lock = PTHREAD_MUTEX_INITIALIZER,
 				       .changed = PTHREAD_COND_INITIALIZER,
-				       .max_jobs = 4 * jobs,
+				       .max_jobs = 16 * jobs,
 				       .error = error };
 
 	check_memory(&scheduler, lanes_init(&scheduler.lanes, planned, &crew->setup->flow, jobs));
