@@ -22,6 +22,25 @@ struct piece {
 	const struct trace_report *report;
 };
 
+ALWAYS_INLINE struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes)
+{
+	struct piece piece = { .type = span->type,
+			       .time = span->at.time,
+			       .context = &batch->contexts.items[span->context],
+			       .instructions = span->instructions };
+
+	if (span->type == SPAN_GAP)
+		piece.gap = &batch->gaps.items[span->first];
+	else if (span->type == SPAN_NOTE)
+		piece.note = &notes[span->first];
+	else if (span->type == SPAN_REPORT)
+		piece.report = &batch->reports.items[span->first];
+	else if (span->steps)
+		piece.steps = (struct step_range){ batch->steps.items + span->first,
+						   batch->steps.items + span->first + span->steps };
+	return piece;
+}
+
 /*
  * Workers render the flow into buffers, many at a time and each with its own `renderer`. The
  * buffers are then emitted one at a time, in order. The calls that return bool give false when out

@@ -27,6 +27,7 @@ void crew_deinit(struct crew *crew)
 			crew->sink->destroy_renderer(member->renderer);
 		worker_deinit(&member->worker);
 		totals_deinit(&member->totals);
+		vec_free(&member->order.losers);
 		free(member);
 	}
 	vec_free(&crew->members);
@@ -44,55 +45,64 @@ static bool is_kept(const struct auxflow_options *options, const struct batch *b
 	       (span->type == SPAN_FLOW || filter_keeps_context(options, context));
 }
 
-struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes)
+ALWAYS_INLINE bool show_span(const struct crew *crew, struct crew_member *member,
+			     const struct batch *batch, const struct span *span, byte_buffer *out)
 {
-	struct piece piece = { .type = span->type,
-			       .time = span->at.time,
-			       .context = &batch->contexts.items[span->context],
-			       .instructions = span->instructions };
+	if (!crew->sink || (span->type == SPAN_REPORT && !crew->sink->takes_reports))
+		return true;
 
-	if (span->type == SPAN_GAP)
-		piece.gap = &batch->gaps.items[span->first];
-	else if (span->type == SPAN_NOTE)
-		piece.note = &notes[span->first];
-	else if (span->type == SPAN_REPORT)
-		piece.report = &batch->reports.items[span->first];
-	else if (span->steps)
-		piece.steps = (struct step_range){ batch->steps.items + span->first,
-						   batch->steps.items + span->first + span->steps };
-	return piece;
+	struct piece piece = piece_of(batch, span, crew->notes);
+
+	return crew->sink->render(member->renderer, &piece, out);
 }
 
-static bool render_span(const struct crew *crew, struct crew_member *member, struct batch *batch,
-			struct span span, const struct span *original, byte_buffer *out)
+static uint64_t sequence_of(const struct batch *batch, const struct span *span)
+{
+	return batch->sequence + (uint64_t)(span - batch->spans.items);
+}
+
+static NOINLINE bool check_and_show_span(const struct crew *crew, struct crew_member *member,
+					 struct batch *batch, const struct span *original,
+					 byte_buffer *out)
 {
 	const struct flow_setup *flow = &crew->setup->flow;
+	struct span span = *original;
 
 	if (!is_kept(flow->options, batch, &span) ||
 	    (crew->gate && !crew->gate->admits(crew->gate, member, batch, &span)))
 		return true;
-	if (!totals_add(&member->totals, flow->history, batch, &span,
-			batch->sequence + (uint64_t)(original - batch->spans.items)))
-		return false;
-	if (!crew->sink || (span.type == SPAN_REPORT && !crew->sink->takes_reports))
-		return true;
+	return totals_add(&member->totals, flow->history, batch, &span,
+			  sequence_of(batch, original)) &&
+	       show_span(crew, member, batch, &span, out);
+}
 
-	struct piece piece = piece_of(batch, &span, crew->notes);
-
-	return crew->sink->render(member->renderer, &piece, out);
+static bool add_up_flow(struct crew_member *member, const portion_list *portions)
+{
+	vec_foreach (portion, portions)
+		if (!totals_add_flow(&member->totals, portion->batch, portion->at, portion->end,
+				     sequence_of(portion->batch, portion->at)))
+			return false;
+	return true;
 }
 
 bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
 		 byte_buffer *out)
 {
-	struct merge_heap heap = merge_begin(portions);
-	struct portion next;
+	bool keeps_all_flow = !crew->gate && !filter_has_time(crew->setup->flow.options);
+	struct tournament *order = &member->order;
 
 	out->count = 0;
-	while (merge_next(&heap, &next))
-		for (const struct span *span = next.at; span < next.end; span++)
-			if (!render_span(crew, member, next.batch, *span, span, out))
-				return false;
+	if ((keeps_all_flow && !add_up_flow(member, portions)) || !tournament_begin(order, portions))
+		return false;
+	for (struct portion *next; (next = tournament_winner(order, portions));) {
+		const struct span *span = next->at++;
+
+		tournament_replay(order, next);
+		if (!(likely(keeps_all_flow && span->type == SPAN_FLOW)
+			      ? show_span(crew, member, next->batch, span, out)
+			      : check_and_show_span(crew, member, next->batch, span, out)))
+			return false;
+	}
 	return !member->worker.bench.out_of_memory &&
 	       (!crew->sink || !crew->sink->finish || crew->sink->finish(member->renderer, out));
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "decoder/flow/sink.h"
-#include "decoder/pipeline/merge.h"
+
 #include "decoder/pipeline/totals.h"
+#include "decoder/pipeline/tournament.h"
 #include "decoder/stream/segment.h"
 
 struct crew_member {
 	struct worker worker;
 	struct totals totals;
+	struct tournament order;
 	void *renderer;
 };
 
@@ -41,4 +43,3 @@ void crew_deinit(struct crew *crew);
 bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
 		 byte_buffer *out);
 
-struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes);

@@ -58,7 +58,7 @@ static void take(struct merge_lane *lane, size_t end, portion_list *portions)
 
 	portions->items[portions->count++] =
 		(struct portion){ batch, batch->spans.items + lane->next_span,
-				  batch->spans.items + end, lane->rank };
+				  batch->spans.items + end };
 	lane->next_span = (uint32_t)end;
 	if (end < batch->spans.count) {
 		batch->users++;
@@ -142,56 +142,4 @@ enum cut_result merger_cut(struct merger *merger, portion_list *portions,
 	else if (weight < JOB_WEIGHT / 2)
 		merger->share = MIN(merger->share * 2, JOB_WEIGHT);
 	return CUT_MADE;
-}
-
-/* ---- Within a job ---- */
-
-static struct key key_of(const struct portion *portion)
-{
-	return (struct key){ portion->at->at.order, portion->rank };
-}
-
-static void sift_down(struct merge_heap *heap, size_t at)
-{
-	struct portion *portions = heap->portions, moving = portions[at];
-
-	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-		child += child + 1 < heap->count &&
-			 precedes(key_of(&portions[child + 1]), key_of(&portions[child]));
-		if (!precedes(key_of(&portions[child]), key_of(&moving)))
-			break;
-		portions[at] = portions[child];
-	}
-	portions[at] = moving;
-}
-
-struct merge_heap merge_begin(portion_list *portions)
-{
-	struct merge_heap heap = { portions->items, portions->count };
-
-	for (size_t i = heap.count / 2; i--;)
-		sift_down(&heap, i);
-	return heap;
-}
-
-bool merge_next(struct merge_heap *heap, struct portion *next)
-{
-	struct portion *top = heap->portions;
-
-	if (!heap->count)
-		return false;
-	*next = *top;
-	if (heap->count > 1)
-		next->end = next->at + 1;
-	top->at = next->end;
-	if (top->at == top->end) {
-		/* It stays in the list, past the heap, so that its batch can be released. */
-		struct portion used = *top;
-
-		*top = heap->portions[--heap->count];
-		heap->portions[heap->count] = used;
-	}
-	if (heap->count > 1)
-		sift_down(heap, 0);
-	return true;
 }

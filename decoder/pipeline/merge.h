@@ -19,10 +19,9 @@ struct merge_lane {
 struct portion {
 	struct batch *batch;
 	const struct span *at, *end;
-	uint32_t rank;
 };
 
-typedef VEC(struct portion) portion_list;
+typedef VEC(struct portion) portion_list; /* by the ranks of their lanes */
 
 void merge_lane_append(struct merge_lane *lane, struct batch *batch);
 
@@ -45,12 +44,3 @@ enum cut_result {
  */
 enum cut_result merger_cut(struct merger *merger, portion_list *portions,
 			   struct merge_lane **awaited);
-
-/* Take the next spans in order, all of one batch, out of a job. False when none is left. */
-struct merge_heap {
-	struct portion *portions;
-	size_t count;
-};
-
-struct merge_heap merge_begin(portion_list *portions);
-bool merge_next(struct merge_heap *heap, struct portion *next);

@@ -48,34 +48,64 @@ static void add_report(struct totals *totals, const struct trace_report *report)
 	}
 }
 
-bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
-		const struct span *span, uint64_t sequence)
+static bool add_to_thread(struct totals *totals, const struct context *context,
+			  uint64_t instructions, struct last_span last)
 {
-	const struct context *context = &batch->contexts.items[span->context];
 	struct thread_total *thread = totals->latest;
 
-	if (span->type == SPAN_GAP) {
-		const struct gap *gap = &batch->gaps.items[span->first];
-
-		totals->gaps[gap->cause]++;
-		if (gap->source)
-			totals->gaps_by_file[gap->source - history->sources]++;
-	} else if (span->type == SPAN_REPORT) {
-		add_report(totals, &batch->reports.items[span->first]);
-		widen_times(totals, span->at.time, span->at.time);
-		return true;
-	} else if (!span->instructions) {
-		return true;
-	}
 	if (!thread || thread->tid != context->tid || thread->pid != context->pid)
 		thread = totals->latest = find_thread(totals, context->pid, context->tid);
 	if (!thread)
 		return false;
-	thread->instructions += span->instructions;
-	keep_later(&thread->last,
-		   (struct last_span){ span->at.order, sequence, span->type == SPAN_GAP });
-	widen_times(totals, span->at.time, span->at.time);
+	thread->instructions += instructions;
+	keep_later(&thread->last, last);
 	return true;
+}
+
+bool totals_add_flow(struct totals *totals, const struct batch *batch, const struct span *first,
+		     const struct span *end, uint64_t sequence)
+{
+	for (const struct span *span = first; span < end;) {
+		const struct span *last = NULL;
+		uint64_t instructions = 0, before_earliest = UINT64_MAX, latest = 0;
+
+		for (uint32_t context = span->context; span < end && span->context == context;
+		     span++) {
+			if (unlikely(!span->instructions))
+				continue;
+			instructions += span->instructions;
+			before_earliest = MIN(before_earliest, span->at.time - 1);
+			latest = MAX(latest, span->at.time);
+			last = span;
+		}
+		widen_times(totals, before_earliest + 1, latest);
+		if (last && !add_to_thread(totals, &batch->contexts.items[last->context], instructions,
+					   (struct last_span){ last->at.order,
+							       sequence + (uint64_t)(last - first),
+							       false }))
+			return false;
+	}
+	return true;
+}
+
+bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
+		const struct span *span, uint64_t sequence)
+{
+	if (span->type == SPAN_FLOW || span->type == SPAN_NOTE)
+		return totals_add_flow(totals, batch, span, span + 1, sequence);
+	widen_times(totals, span->at.time, span->at.time);
+	if (span->type == SPAN_REPORT) {
+		add_report(totals, &batch->reports.items[span->first]);
+		return true;
+	}
+
+	const struct gap *gap = &batch->gaps.items[span->first];
+
+	totals->gaps[gap->cause]++;
+	if (gap->source)
+		totals->gaps_by_file[gap->source - history->sources]++;
+	return add_to_thread(totals, &batch->contexts.items[span->context], 0,
+			     (struct last_span){ span->at.order, sequence, true });
 }
 
 bool totals_merge(struct totals *totals, const struct totals *other, const struct history *history)

@@ -27,5 +27,8 @@ struct totals {
 bool totals_init(struct totals *totals, const struct history *history);
 bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
 		const struct span *span, uint64_t sequence);
+/* Only the flow among these spans. @sequence is that of the first. */
+bool totals_add_flow(struct totals *totals, const struct batch *batch, const struct span *first,
+		     const struct span *end, uint64_t sequence);
 bool totals_merge(struct totals *totals, const struct totals *other, const struct history *history);
 void totals_deinit(struct totals *totals);

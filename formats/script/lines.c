@@ -359,7 +359,7 @@ static char *put_parts(struct line_layout *layout, char *out, const struct row *
 }
 
 struct script_lines *script_lines_create(const struct script_style *style,
-					 struct perf_symbols *symbols)
+					 struct perf_symbols *symbols, struct line_store *store)
 {
 	const struct script_request *request = &style->request;
 	struct script_lines *lines = calloc(1, sizeof *lines);
@@ -375,7 +375,7 @@ struct script_lines *script_lines_create(const struct script_style *style,
 	lines->style = style;
 	lines->places.store = style->capture->history.store;
 	lines->places.symbols = symbols;
-	if (line_writer_init(&lines->writer, &lines->layout, lines->places.store))
+	if (line_writer_init(&lines->writer, store, &lines->layout, lines->places.store))
 		return lines;
 	script_lines_destroy(lines);
 	return NULL;

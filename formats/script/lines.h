@@ -17,7 +17,7 @@ struct script_lines {
 
 /* NULL when out of memory. */
 struct script_lines *script_lines_create(const struct script_style *style,
-					 struct perf_symbols *symbols);
+					 struct perf_symbols *symbols, struct line_store *store);
 void script_lines_destroy(struct script_lines *lines);
 
 /* What perf calls a sample. Each list has its newest entry last. */

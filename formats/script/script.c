@@ -10,6 +10,7 @@ struct script_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
 	struct script_style style;
 	struct perf_symbols symbols;
+	struct line_store lines;
 	int fd;
 	/* These change only if the pieces come one at a time. */
 	struct replay replay;
@@ -77,7 +78,7 @@ static void *create_renderer(struct sink *base)
 	if (!renderer)
 		return NULL;
 	*renderer =
-		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols) };
+		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols, &sink->lines) };
 	if (renderer->lines)
 		return renderer;
 	free(renderer);
@@ -152,7 +153,7 @@ struct auxflow_summary *write_script(const struct auxflow_capture *capture,
 				     const struct auxflow_script *script, int fd,
 				     struct auxflow_error *error)
 {
-	struct script_sink sink = { .fd = fd };
+	struct script_sink sink = { .lines = LINE_STORE_INITIALIZER, .fd = fd };
 	struct auxflow_summary *summary = NULL;
 
 	if (options->function) {

@@ -10,6 +10,7 @@ struct text_sink {
 	const struct auxflow_capture *capture;
 	struct line_format format;
 	struct call_tree *calls; /* if those are shown */
+	struct line_store lines;
 	int fd;
 	bool compresses, has_begun;
 };
@@ -101,7 +102,7 @@ static void destroy_renderer(void *context)
 
 static void *create_renderer(struct sink *base)
 {
-	const struct text_sink *sink = (const struct text_sink *)base;
+	struct text_sink *sink = (struct text_sink *)base;
 	struct text_renderer *renderer = calloc(1, sizeof *renderer);
 
 	if (!renderer)
@@ -113,7 +114,7 @@ static void *create_renderer(struct sink *base)
 		.make_prefixes = make_prefixes,
 		.put_parts = put_parts
 	};
-	if (line_writer_init(&renderer->lines, &renderer->layout, sink->capture->history.store))
+	if (line_writer_init(&renderer->lines, &sink->lines, &renderer->layout, sink->capture->history.store))
 		return renderer;
 	destroy_renderer(renderer);
 	return NULL;
@@ -177,7 +178,8 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	struct call_tree calls = { 0 };
 	struct text_sink sink = { .capture = capture,
 				  .calls = output->show == AUXFLOW_SHOW_CALLS ? &calls : NULL,
-				  .fd = fd,
+				  .lines = LINE_STORE_INITIALIZER,
+.fd = fd,
 				  .compresses = output->compress };
 	struct known_fields known = { .time = capture->layout.has_time };
 	struct auxflow_summary *summary = NULL;

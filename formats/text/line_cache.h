@@ -4,23 +4,23 @@
  */
 #pragma once
 
-#include "decoder/flow/step_hash.h"
 #include "formats/text/line_layout.h"
+#include "formats/text/line_store.h"
 
 struct line_cache {
 	struct line_layout *layout;
 	struct graph *graph;
-	uint32_t *slots; /* offsets in `texts`, or 0 */
-	unsigned slot_shift;
-	size_t count, line_count;
+	struct line_hand hand;
+	size_t made_lines, made_bytes;
 	size_t usual_part_size; /* the mean for a line */
-	byte_buffer texts;
-	VEC(uint32_t) chosen; /* offsets in `parts` */
-	byte_buffer parts;    /* each has a 32-bit length; those of a line follow each other */
+	/* Offsets on the hand's shelf. A part has a 32-bit length; those of a line follow each other. */
+	VEC(uint32_t) chosen;
+	char *draft;
 };
 
-/* False when out of memory; deinit either way. */
-bool line_cache_init(struct line_cache *cache, struct line_layout *layout, struct graph *graph);
+/* @cache starts as all zero. False when out of memory; deinit either way. */
+bool line_cache_init(struct line_cache *cache, struct line_store *store, struct line_layout *layout,
+		     struct graph *graph);
 void line_cache_deinit(struct line_cache *cache);
 
 /*

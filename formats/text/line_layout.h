@@ -10,6 +10,14 @@ enum {
 };
 typedef char stride __attribute__((vector_size(COPY_STRIDE), aligned(1), may_alias));
 
+/* The surplus bytes are never used, but another thread may be writing them. */
+#define READS_SURPLUS __attribute__((no_sanitize("thread")))
+
+ALWAYS_INLINE void copy_stride(void *to, const void *from)
+{
+	*(stride *)to = *(const stride *)from;
+}
+
 enum {
 	MAX_PARTS = FIELD_IP + 1,
 	LONGEST_PREFIXES = 6 * LONGEST_COMM + 256,

@@ -2,6 +2,7 @@
 
 #include "formats/text/numbers.h"
 
+
 #define NO_TIME (UINT64_C(1) << 63)
 
 static NOINLINE void make_prefixes(struct line_layout *layout, const struct piece *piece,
@@ -39,14 +40,13 @@ ALWAYS_INLINE const struct prefixes *prefixes_for(struct line_writer *writer,
 }
 
 /* A fixed size is a few vector moves with no branch, so copy more than is needed. */
-ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, const size_t at_least)
+ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, size_t done, const size_t at_least)
 {
-	size_t done = 0;
-
+#pragma GCC unroll 8
 	for (; done < at_least; done += COPY_STRIDE)
-		*(stride *)(out + done) = *(const stride *)(text + done);
+		copy_stride(out + done, text + done);
 	for (; unlikely(done < length); done += COPY_STRIDE)
-		*(stride *)(out + done) = *(const stride *)(text + done);
+		copy_stride(out + done, text + done);
 	return out + length;
 }
 
@@ -56,26 +56,39 @@ ALWAYS_INLINE char *copy_part(char *out, const char **part, const size_t strides
 	const char *text = *part + sizeof(uint32_t);
 
 	*part = text + length;
-	return copy_over(out, text, length, strides * COPY_STRIDE);
+	return copy_over(out, text, length, 0, strides * COPY_STRIDE);
 }
 
-/* Lines with one prefix, which stays in registers. */
+/*
+ * Lines with one prefix, which stays in registers. Stores set the pace, so the end of the prefix
+ * shares one with the start of the part.
+ */
 ALWAYS_INLINE char *copy_plain_lines(char *out, const struct line_cache *cache,
-				     const struct prefixes *prefixes, const bool has_long_prefix,
-				     const size_t part_strides)
+				     const struct prefixes *prefixes, const size_t strides)
 {
+	static const stride positions = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+					  11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+					  22, 23, 24, 25, 26, 27, 28, 29, 30, 31 };
 	const uint32_t *line = cache->chosen.items, *end = line + cache->chosen.count;
-	const char *parts = cache->parts.items;
-	stride prefix = *(const stride *)prefixes->text;
-	stride prefix_rest = *(const stride *)(prefixes->text + COPY_STRIDE);
+	size_t shared = prefixes->starts[1] % COPY_STRIDE, own = prefixes->starts[1] - shared;
+	const char *parts = shelf_at(cache->hand.shelf, 0);
+	stride in_prefix = (stride)(positions < (char)shared);
+	stride first = *(const stride *)prefixes->text;
+	stride second = *(const stride *)(prefixes->text + COPY_STRIDE);
+	stride last = *(const stride *)(prefixes->text + own) & in_prefix;
 
-	for (size_t prefix_size = prefixes->starts[1]; line < end; line++) {
-		const char *part = parts + *line;
+	for (; line < end; line++) {
+		size_t length = shared + load32((const uint8_t *)parts + *line);
+		const char *text = parts + *line + sizeof(uint32_t) - shared;
 
-		*(stride *)out = prefix;
-		if (has_long_prefix)
-			*(stride *)(out + COPY_STRIDE) = prefix_rest;
-		out = copy_part(out + prefix_size, &part, part_strides);
+		if (own)
+			*(stride *)out = first;
+		if (own > COPY_STRIDE)
+			*(stride *)(out + COPY_STRIDE) = second;
+		out += own;
+		*(stride *)out = last | (*(const stride *)text & ~in_prefix);
+		copy_over(out, text, length, COPY_STRIDE, strides * COPY_STRIDE);
+		out += length;
 	}
 	return out;
 }
@@ -84,12 +97,12 @@ ALWAYS_INLINE char *copy_mixed_lines(char *out, const struct line_cache *cache,
 				     const struct prefixes *prefixes)
 {
 	vec_foreach (line, &cache->chosen) {
-		const char *part = cache->parts.items + *line;
+		const char *part = shelf_at(cache->hand.shelf, *line);
 
 		for (const uint16_t *start = prefixes->starts;
 		     start < prefixes->starts + prefixes->count; start++)
 			out = copy_part(copy_over(out, prefixes->text + start[0],
-						  (size_t)start[1] - start[0], COPY_STRIDE),
+						  (size_t)start[1] - start[0], 0, COPY_STRIDE),
 					&part, 2);
 	}
 	return out;
@@ -101,18 +114,25 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
 {
 	size_t prefix_size = prefixes->starts[1], usual = cache->usual_part_size;
 
-	if (unlikely(prefixes->count > 1 || prefix_size > (size_t)2 * COPY_STRIDE))
+	if (unlikely(prefixes->count > 1 || prefix_size >= (size_t)3 * COPY_STRIDE))
 		return copy_mixed_lines(out, cache, prefixes);
-	if (prefix_size <= COPY_STRIDE && usual <= (size_t)2 * COPY_STRIDE)
-		return copy_plain_lines(out, cache, prefixes, false, 2);
-	if (usual <= (size_t)3 * COPY_STRIDE)
-		return copy_plain_lines(out, cache, prefixes, true, 3);
-	if (usual <= (size_t)4 * COPY_STRIDE)
-		return copy_plain_lines(out, cache, prefixes, true, 4);
-	return copy_plain_lines(out, cache, prefixes, true, 5);
+	switch ((prefix_size % COPY_STRIDE + usual + usual / 5) / COPY_STRIDE) {
+	case 0:
+		return copy_plain_lines(out, cache, prefixes, 1);
+	case 1:
+		return copy_plain_lines(out, cache, prefixes, 2);
+	case 2:
+		return copy_plain_lines(out, cache, prefixes, 3);
+	case 3:
+		return copy_plain_lines(out, cache, prefixes, 4);
+	case 4:
+		return copy_plain_lines(out, cache, prefixes, 5);
+	default:
+		return copy_plain_lines(out, cache, prefixes, 6);
+	}
 }
 
-FOR_NEWER_CPUS bool write_lines(struct line_writer *writer, const struct piece *piece,
+FOR_NEWER_CPUS READS_SURPLUS bool write_lines(struct line_writer *writer, const struct piece *piece,
 				byte_buffer *out)
 {
 	const struct prefixes *prefixes = prefixes_for(writer, piece);
