@@ -389,6 +389,42 @@ struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
 				     auxflow_records_callback *callback, void *context,
 				     struct auxflow_error *error);
 
+/**
+ * Up to 16 decisions' worth of flow, in the decoder's own form. The same flow mostly comes as the
+ * same bytes, so a program can hash or count paths and expand each only once. The bytes mean
+ * something only for the capture that gave them, until it is closed.
+ */
+struct auxflow_path {
+	uint64_t opaque[3];
+};
+
+/** Flow with one time and thread, or one gap, switch, sample or report. */
+struct auxflow_span {
+	struct auxflow_record record; /* for flow, AUXFLOW_KIND_NONE and no addresses */
+	uint64_t instructions;
+	const struct auxflow_path *paths;
+	size_t path_count;
+};
+
+/** Takes the next @count spans. It may copy paths, but must keep no pointer. False stops the run.
+ */
+typedef bool auxflow_spans_callback(void *context, const struct auxflow_span *spans, size_t count);
+
+/** Like auxflow_read(), but the flow is left as paths, which is several times faster. */
+struct auxflow_summary *auxflow_read_spans(struct auxflow_capture *capture,
+					   const struct auxflow_options *options,
+					   auxflow_spans_callback *callback, void *context,
+					   struct auxflow_error *error);
+
+#define AUXFLOW_PATH_RECORDS 256
+
+/**
+ * Put the records that auxflow_read() gives for @path in @records, without time and thread, and
+ * return how many. It cannot fail, and any thread may call it, also inside the callback.
+ */
+size_t auxflow_path_records(const struct auxflow_capture *capture, const struct auxflow_path *path,
+			    struct auxflow_record records[AUXFLOW_PATH_RECORDS]);
+
 enum auxflow_show {
 	AUXFLOW_SHOW_BRANCHES,
 	AUXFLOW_SHOW_INSTRUCTIONS,

@@ -14,6 +14,7 @@
 #include "library/exports.h"
 #include "library/record_sink.h"
 #include "library/sized.h"
+#include "library/span_sink.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -193,6 +194,18 @@ struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
 
 	return adopt_options(&ours, options, error)
 		       ? deliver_records(capture, &ours, callback, context, error)
+		       : NULL;
+}
+
+struct auxflow_summary *auxflow_read_spans(struct auxflow_capture *capture,
+					   const struct auxflow_options *options,
+					   auxflow_spans_callback *callback, void *context,
+					   struct auxflow_error *error)
+{
+	struct auxflow_options ours;
+
+	return adopt_options(&ours, options, error)
+		       ? deliver_spans(capture, &ours, callback, context, error)
 		       : NULL;
 }
 

@@ -2,17 +2,11 @@
 
 #include "decoder/flow/group.h"
 #include "decoder/flow/step_hash.h"
+#include "library/records.h"
 
 enum {
 	PATH_SLOTS_LOG = 16,
 	MAX_KEPT_RUNS = 1 << 20, /* then it starts again */
-};
-
-/* What a record says about the code. */
-struct run_of_code {
-	uint64_t ip, to;
-	uint16_t size;
-	uint8_t instructions, kind, last_size;
 };
 
 struct known_path {
@@ -44,14 +38,6 @@ static void destroy_renderer(void *state)
 	free(renderer);
 }
 
-static struct run_of_code run_of(const struct graph *graph, const struct step *step)
-{
-	const struct node *node = &graph->nodes[step->node];
-
-	return (struct run_of_code){ step->ip,           step->to,   node->size,
-				     node->instructions, step->kind, node->last_size };
-}
-
 static struct known_path *slot_of(struct renderer *renderer, const struct step *path)
 {
 	return &renderer->paths[step_hash(path, 0) >> (64 - PATH_SLOTS_LOG)];
@@ -75,6 +61,9 @@ static NOINLINE bool learn_path(struct renderer *renderer, const struct step *pa
 	return true;
 }
 
+typedef char half_record
+	__attribute__((vector_size(sizeof(struct auxflow_record) / 2), aligned(1), may_alias));
+
 ALWAYS_INLINE bool add_runs(const struct auxflow_record *common, const struct run_of_code *runs,
 			    size_t count, byte_buffer *out)
 {
@@ -82,22 +71,20 @@ ALWAYS_INLINE bool add_runs(const struct auxflow_record *common, const struct ru
 		return false;
 
 	struct auxflow_record *record = (struct auxflow_record *)(out->items + out->count);
+	half_record first = ((const half_record *)common)[0],
+		    second = ((const half_record *)common)[1];
 
 	out->count += count * sizeof *common;
 	for (const struct run_of_code *run = runs; run < runs + count; run++, record++) {
-		*record = *common;
-		record->ip = run->ip;
-		record->to = run->to;
-		record->size = run->size;
-		record->instructions = run->instructions;
-		record->kind = run->kind;
-		record->last_size = run->last_size;
+		((half_record *)record)[0] = first;
+		((half_record *)record)[1] = second;
+		describe_run(record, run);
 	}
 	return true;
 }
 
-static bool add_steps(struct renderer *renderer, struct auxflow_record common,
-		      struct step_range steps, byte_buffer *out)
+static FOR_NEWER_CPUS bool add_steps(struct renderer *renderer, struct auxflow_record common,
+				     struct step_range steps, byte_buffer *out)
 {
 	for (const struct step *step = steps.first; step < steps.end; step++)
 		__builtin_prefetch(slot_of(renderer, step));
@@ -119,44 +106,17 @@ static bool add_steps(struct renderer *renderer, struct auxflow_record common,
 	return true;
 }
 
-static void describe_event(struct auxflow_record *record, const struct piece *piece)
-{
-	if (piece->gap) {
-		record->kind = AUXFLOW_KIND_GAP;
-		record->ip = piece->gap->address;
-		record->gap.end_time = piece->gap->end_time;
-		record->gap.file_offset = piece->gap->file_offset;
-		record->gap.cause = piece->gap->cause;
-	} else if (piece->report) {
-		const struct trace_report *report = piece->report;
-
-		record->kind = (uint8_t)report_kind(report->type);
-		record->ip = report->ip;
-		record->report = (__typeof__(record->report)){ report->exact, (uint8_t)report->type,
-							       report->latency, report->value,
-							       report->data };
-	} else if (piece->note->sample) {
-		record->kind = AUXFLOW_KIND_SAMPLE;
-		record->ip = piece->note->sample->ip;
-		record->exact = piece->note->sample->exact;
-	} else {
-		record->kind = AUXFLOW_KIND_SWITCH;
-		record->preempted = piece->note->switch_out->context_switch.preempted;
-	}
-}
-
 static bool render(void *renderer, const struct piece *piece, byte_buffer *out)
 {
-	struct auxflow_record record = { .time = piece->time,
-					 .cpu = piece->context->cpu,
-					 .pid = piece->context->pid,
-					 .tid = piece->context->tid };
+	struct auxflow_record record;
+
+	describe_piece(&record, piece);
 
 	if (piece->type == SPAN_FLOW)
 		return add_steps(renderer, record, piece->steps, out);
 	if (!vec_reserve(out, sizeof record))
 		return false;
-	describe_event(&record, piece);
+
 	memcpy(out->items + out->count, &record, sizeof record);
 	out->count += sizeof record;
 	return true;

@@ -22,7 +22,8 @@ struct piece {
 	const struct trace_report *report;
 };
 
-ALWAYS_INLINE struct piece piece_of(const struct batch *batch, const struct span *span, const struct note *notes)
+ALWAYS_INLINE struct piece piece_of(const struct batch *batch, const struct span *span,
+				    const struct note *notes)
 {
 	struct piece piece = { .type = span->type,
 			       .time = span->at.time,
@@ -55,7 +56,8 @@ struct sink {
 	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
 	 * itself. */
 	bool follows_calls;
-	void *(*create_renderer)(struct sink *sink);
+	bool emits_steps; /* its buffers point to them, so they must last until emit() */
+	void *(*create_renderer)(struct sink *sink); /* or NULL, if it needs none */
 	void (*destroy_renderer)(void *renderer);
 	bool (*render)(void *renderer, const struct piece *piece, byte_buffer *out);
 	bool (*finish)(void *renderer, byte_buffer *out); /* after a buffer's last piece; or NULL */

@@ -1,10 +1,5 @@
 #include "decoder/flow/tracker.h"
 
-/* Weights only share out the work, so a guess will do. */
-enum {
-	USUAL_PATH_LINES = 4
-};
-
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup)
 {
 	return (struct gap_keeper){ .history = setup->history,
@@ -108,6 +103,22 @@ static bool expand_paths(struct tracker *tracker)
 	return true;
 }
 
+/* Weights only share out the work, so a guess will do. */
+static uint32_t guess_lines(const struct flow_setup *setup, uint32_t steps, uint32_t instructions)
+{
+	enum {
+		BRANCHES_IN_PATH = 4,
+		INSTRUCTIONS_IN_RUN = 4
+	};
+
+	if (setup->detail == DETAIL_INSTRUCTIONS)
+		return instructions;
+	if (!setup->takes_paths || setup->emits_steps)
+		return steps;
+	return setup->detail == DETAIL_RUNS ? steps + instructions / INSTRUCTIONS_IN_RUN
+					    : steps * BRANCHES_IN_PATH;
+}
+
 void tracker_end_span(struct tracker *tracker)
 {
 	struct batch *batch = tracker->batch;
@@ -130,9 +141,7 @@ void tracker_end_span(struct tracker *tracker)
 	if (unlikely(!tracker->context_is_in_batch))
 		tracker->context_is_in_batch = vec_push(&batch->contexts, tracker->context);
 
-	uint32_t lines = tracker->setup->detail == DETAIL_INSTRUCTIONS ? (uint32_t)instructions
-			 : tracker->setup->takes_paths                 ? steps * USUAL_PATH_LINES
-								       : steps;
+	uint32_t lines = guess_lines(tracker->setup, steps, (uint32_t)instructions);
 
 	if (unlikely(!tracker->context_is_in_batch || !vec_reserve(&batch->spans, 1))) {
 		check_memory(tracker, false);

@@ -23,6 +23,7 @@ struct flow_setup {
 	const struct auxflow_options *options;
 	enum detail detail;
 	bool takes_paths; /* see struct step; else they are expanded as each span ends */
+	bool emits_steps; /* see struct sink */
 	bool takes_marks; /* see enum mark */
 	bool takes_ticks; /* MARK_TICKS too */
 	bool has_time, merged_by_time;

@@ -8,7 +8,8 @@ struct crew_member *crew_join(struct crew *crew)
 		free(member);
 		return NULL;
 	}
-	if (crew->sink && !(member->renderer = crew->sink->create_renderer(crew->sink)))
+	if (crew->sink && crew->sink->create_renderer &&
+	    !(member->renderer = crew->sink->create_renderer(crew->sink)))
 		return NULL;
 	return worker_init(&member->worker, &crew->setup->flow) &&
 			       (!crew->counts_targets ||
@@ -92,7 +93,8 @@ bool crew_render(const struct crew *crew, struct crew_member *member, portion_li
 	struct tournament *order = &member->order;
 
 	out->count = 0;
-	if ((keeps_all_flow && !add_up_flow(member, portions)) || !tournament_begin(order, portions))
+	if ((keeps_all_flow && !add_up_flow(member, portions)) ||
+	    !tournament_begin(order, portions))
 		return false;
 	for (struct portion *next; (next = tournament_winner(order, portions));) {
 		const struct span *span = next->at++;

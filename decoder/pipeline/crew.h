@@ -42,4 +42,3 @@ void crew_deinit(struct crew *crew);
 /* Merge, filter, add up and render a job. False when out of memory. */
 bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
 		 byte_buffer *out);
-

@@ -147,6 +147,7 @@ static bool make_plan(struct run *run, struct crew *crew, struct last_lines *las
 
 	run->setup.flow.takes_paths =
 		crew->sink && crew->sink->takes_paths && !flow->options->last && !crew->gate;
+	run->setup.flow.emits_steps = crew->sink && crew->sink->emits_steps;
 	run->setup.flow.takes_marks = crew->sink && crew->sink->takes_marks;
 	run->setup.flow.takes_ticks = crew->sink && crew->sink->takes_ticks;
 	if (!flow->options->last)

@@ -61,6 +61,13 @@ static void wake_another(struct scheduler *scheduler)
 	step_in(scheduler);
 }
 
+static void release_batches(struct scheduler *scheduler, struct job *job)
+{
+	vec_foreach (portion, &job->portions)
+		lanes_release(&scheduler->lanes, portion->batch);
+	job->portions.count = 0;
+}
+
 static bool write_jobs(const struct crew *crew, const struct job *job, const struct job *last,
 		       struct auxflow_error *error)
 {
@@ -98,6 +105,8 @@ static bool try_writing(struct scheduler *scheduler)
 
 	step_in(scheduler);
 	scheduler->writing = false;
+	for (struct job *job = first; job != last->next; job = job->next)
+		release_batches(scheduler, job);
 	scheduler->first_job = last->next;
 	scheduler->job_count -= count;
 	last->next = scheduler->spare_jobs;
@@ -125,8 +134,8 @@ static void render(struct scheduler *scheduler, struct crew_member *member)
 	step_in(scheduler);
 	scheduler->rendering--;
 	job->rendered = true;
-	vec_foreach (portion, &job->portions)
-		lanes_release(&scheduler->lanes, portion->batch);
+	if (!scheduler->crew->setup->flow.emits_steps)
+		release_batches(scheduler, job);
 	check_memory(scheduler, rendered);
 }
 
@@ -274,6 +283,8 @@ bool run_plan(struct crew *crew, const plan *planned, unsigned jobs, struct auxf
 	check_memory(&scheduler, lanes_init(&scheduler.lanes, planned, &crew->setup->flow, jobs));
 	if (!scheduler.failed)
 		run_on_threads(useful_threads(&scheduler.lanes, jobs), work, &scheduler);
+	for (struct job *job = scheduler.first_job; job; job = job->next)
+		release_batches(&scheduler, job);
 	lanes_deinit(&scheduler.lanes);
 	free_jobs(scheduler.first_job);
 	free_jobs(scheduler.spare_jobs);

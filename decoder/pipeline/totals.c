@@ -79,10 +79,11 @@ bool totals_add_flow(struct totals *totals, const struct batch *batch, const str
 			last = span;
 		}
 		widen_times(totals, before_earliest + 1, latest);
-		if (last && !add_to_thread(totals, &batch->contexts.items[last->context], instructions,
-					   (struct last_span){ last->at.order,
-							       sequence + (uint64_t)(last - first),
-							       false }))
+		if (last &&
+		    !add_to_thread(totals, &batch->contexts.items[last->context], instructions,
+				   (struct last_span){ last->at.order,
+						       sequence + (uint64_t)(last - first),
+						       false }))
 			return false;
 	}
 	return true;

@@ -78,7 +78,8 @@ static void *create_renderer(struct sink *base)
 	if (!renderer)
 		return NULL;
 	*renderer =
-		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols, &sink->lines) };
+		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols,
+								    &sink->lines) };
 	if (renderer->lines)
 		return renderer;
 	free(renderer);

@@ -114,7 +114,8 @@ static void *create_renderer(struct sink *base)
 		.make_prefixes = make_prefixes,
 		.put_parts = put_parts
 	};
-	if (line_writer_init(&renderer->lines, &sink->lines, &renderer->layout, sink->capture->history.store))
+	if (line_writer_init(&renderer->lines, &sink->lines, &renderer->layout,
+			     sink->capture->history.store))
 		return renderer;
 	destroy_renderer(renderer);
 	return NULL;
@@ -179,7 +180,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	struct text_sink sink = { .capture = capture,
 				  .calls = output->show == AUXFLOW_SHOW_CALLS ? &calls : NULL,
 				  .lines = LINE_STORE_INITIALIZER,
-.fd = fd,
+				  .fd = fd,
 				  .compresses = output->compress };
 	struct known_fields known = { .time = capture->layout.has_time };
 	struct auxflow_summary *summary = NULL;

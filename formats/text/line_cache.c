@@ -21,9 +21,10 @@ void line_cache_deinit(struct line_cache *cache)
 ALWAYS_INLINE void fetch_text(const struct line_hand *hand, const struct step *step,
 			      uint64_t view_key)
 {
-	const char *text = shelf_at(
-		hand->shelf,
-		atomic_load_explicit(first_slot(hand->index, hand->shift, step, view_key), memory_order_relaxed));
+	const char *text =
+		shelf_at(hand->shelf,
+			 atomic_load_explicit(first_slot(hand->index, hand->shift, step, view_key),
+					      memory_order_relaxed));
 
 	__builtin_prefetch(text);
 	__builtin_prefetch(text + 64);

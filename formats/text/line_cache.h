@@ -13,7 +13,8 @@ struct line_cache {
 	struct line_hand hand;
 	size_t made_lines, made_bytes;
 	size_t usual_part_size; /* the mean for a line */
-	/* Offsets on the hand's shelf. A part has a 32-bit length; those of a line follow each other. */
+	/* Offsets on the hand's shelf. A part has a 32-bit length; those of a line follow each
+	 * other. */
 	VEC(uint32_t) chosen;
 	char *draft;
 };

@@ -35,7 +35,8 @@ static void enter(struct shelf *shelf, struct text_index *index, uint32_t offset
 	const struct step_text *text = shelf_at(shelf, offset);
 	_Atomic uint32_t *slot = first_slot(index, index->shift, &text->step, text->view_key);
 
-	for (unsigned i = 1; i < MAX_PROBES && atomic_load_explicit(slot, memory_order_relaxed); i++)
+	for (unsigned i = 1; i < MAX_PROBES && atomic_load_explicit(slot, memory_order_relaxed);
+	     i++)
 		slot++;
 	atomic_store_explicit(slot, offset, memory_order_release);
 }
@@ -55,9 +56,9 @@ static void make_index(struct shelf *shelf, unsigned shift)
 	index = shelf_at(shelf, offset);
 	index->shift = shift;
 	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(shelf_at(shelf, atomic_load_explicit(
-							   &old->slots[MIN(i + AHEAD, count - 1)],
-							   memory_order_relaxed)));
+		__builtin_prefetch(
+			shelf_at(shelf, atomic_load_explicit(&old->slots[MIN(i + AHEAD, count - 1)],
+							     memory_order_relaxed)));
 		if ((offset = atomic_load_explicit(&old->slots[i], memory_order_acquire)))
 			enter(shelf, index, offset);
 	}

@@ -16,7 +16,8 @@ struct step_text {
 	uint64_t view_key;
 	uint32_t size; /* of the parts of all its lines */
 	uint32_t line_count;
-	/* Offsets of parts. Paths share the lines of their steps, which keeps those in the cache. */
+	/* Offsets of parts. Paths share the lines of their steps, which keeps those in the cache.
+	 */
 	uint32_t lines[];
 };
 
@@ -96,7 +97,7 @@ ALWAYS_INLINE _Atomic uint32_t *first_slot(struct text_index *index, unsigned sh
 }
 
 ALWAYS_INLINE const struct step_text *line_hand_find(const struct line_hand *hand,
-						 const struct step *step, uint64_t view_key)
+						     const struct step *step, uint64_t view_key)
 {
 	_Atomic uint32_t *slot = first_slot(hand->index, hand->shift, step, view_key);
 	for (unsigned i = 0; i < MAX_PROBES; i++) {

@@ -2,7 +2,6 @@
 
 #include "formats/text/numbers.h"
 
-
 #define NO_TIME (UINT64_C(1) << 63)
 
 static NOINLINE void make_prefixes(struct line_layout *layout, const struct piece *piece,
@@ -40,7 +39,8 @@ ALWAYS_INLINE const struct prefixes *prefixes_for(struct line_writer *writer,
 }
 
 /* A fixed size is a few vector moves with no branch, so copy more than is needed. */
-ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, size_t done, const size_t at_least)
+ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, size_t done,
+			      const size_t at_least)
 {
 #pragma GCC unroll 8
 	for (; done < at_least; done += COPY_STRIDE)
@@ -133,7 +133,7 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
 }
 
 FOR_NEWER_CPUS READS_SURPLUS bool write_lines(struct line_writer *writer, const struct piece *piece,
-				byte_buffer *out)
+					      byte_buffer *out)
 {
 	const struct prefixes *prefixes = prefixes_for(writer, piece);
 	struct line_cache *cache = &writer->cache;

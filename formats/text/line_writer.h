@@ -14,8 +14,8 @@ struct line_writer {
 };
 
 /* @writer starts as all zero. False when out of memory; deinit either way. */
-static inline bool line_writer_init(struct line_writer *writer, struct line_store *store, struct line_layout *layout,
-				    struct auxflow_code *code)
+static inline bool line_writer_init(struct line_writer *writer, struct line_store *store,
+				    struct line_layout *layout, struct auxflow_code *code)
 {
 	return line_cache_init(&writer->cache, store, layout, &code->graph);
 }

@@ -2,6 +2,8 @@
 #include "auxflow.h"
 #include "tests/unit/unit.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The counts are those of the .json file beside each. */
@@ -69,6 +71,77 @@ static void records_follow_each_other(void **state)
 	assert_int_equal(seen.instructions, sample->instructions);
 	assert_int_equal(seen.steps_back, 0);
 	assert_int_equal(seen.breaks, 0);
+	auxflow_close(capture);
+}
+
+struct collected {
+	struct auxflow_capture *capture;
+	FILE *records;
+	bool miscounted;
+};
+
+static bool collect_records(void *context, const struct auxflow_record *records, size_t count)
+{
+	FILE *file = ((struct collected *)context)->records;
+
+	for (const struct auxflow_record *it = records; it < records + count; it++)
+		fprintf(file, "%" PRIu64 " %d %d %d %" PRIx64 " %" PRIx64 " %u %u %u %u\n",
+			it->time, it->cpu, it->pid, it->tid, it->ip, it->to, it->size,
+			it->instructions, it->kind, it->last_size);
+	return true;
+}
+
+static bool collect_spans(void *context, const struct auxflow_span *spans, size_t count)
+{
+	struct collected *collected = context;
+	struct auxflow_record records[AUXFLOW_PATH_RECORDS];
+
+	for (const struct auxflow_span *span = spans; span < spans + count; span++) {
+		uint64_t instructions = 0;
+
+		if (span->record.kind != AUXFLOW_KIND_NONE)
+			collect_records(collected, &span->record, 1);
+		for (size_t i = 0; i < span->path_count; i++) {
+			size_t made =
+				auxflow_path_records(collected->capture, &span->paths[i], records);
+
+			for (struct auxflow_record *it = records; it < records + made; it++) {
+				it->time = span->record.time;
+				it->cpu = span->record.cpu;
+				it->pid = span->record.pid;
+				it->tid = span->record.tid;
+				instructions += it->instructions;
+			}
+			collect_records(collected, records, made);
+		}
+		collected->miscounted |= instructions != span->instructions;
+	}
+	return true;
+}
+
+static void spans_expand_to_the_records(void **state)
+{
+	struct auxflow_capture *capture = open_sample(*state);
+
+	for (uint64_t last = 0; last <= 100; last += 100) {
+		struct auxflow_options options = defaults;
+		char *texts[2];
+		size_t sizes[2];
+		struct collected plain = { capture, open_memstream(&texts[0], &sizes[0]), false };
+		struct collected spans = { capture, open_memstream(&texts[1], &sizes[1]), false };
+
+		options.last = last;
+		assert_int_equal(instructions_of(auxflow_read(capture, &options, collect_records,
+							      &plain, &error)),
+				 instructions_of(auxflow_read_spans(
+					 capture, &options, collect_spans, &spans, &error)));
+		fclose(plain.records);
+		fclose(spans.records);
+		assert_false(spans.miscounted);
+		assert_true(sizes[0] > 0 && !strcmp(texts[0], texts[1]));
+		free(texts[0]);
+		free(texts[1]);
+	}
 	auxflow_close(capture);
 }
 
@@ -145,6 +218,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		ON(pt, records_follow_each_other),
 		ON(etr, records_follow_each_other),
+		ON(pt, spans_expand_to_the_records),
+		ON(etr, spans_expand_to_the_records),
 		ON(pt, functions_add_up_to_the_count),
 		ON(etr, functions_add_up_to_the_count),
 		ON(pt, export_writes_a_line_for_each_instruction),

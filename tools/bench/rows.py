@@ -58,10 +58,10 @@ def stats_against_library(shop: Workshop, captures: Iterable[Capture]) -> Iterat
         yield ratio(capture.name, stats_seconds(shop, capture, 1), library_seconds(shop, capture))
 
 
-def api_against_library(shop: Workshop) -> Iterator[Figure]:
+def api_against_stats(form: str, shop: Workshop) -> Iterator[Figure]:
     for capture in shop.large():
-        ours = counting_seconds([shop.peer("reader"), capture.path, capture.symfs], capture)
-        yield ratio(capture.name, ours, library_seconds(shop, capture))
+        ours = counting_seconds([shop.peer("reader"), capture.path, capture.symfs, form], capture)
+        yield ratio(capture.name, ours, stats_seconds(shop, capture, 1), Unit.COST)
 
 
 def two_jobs(shop: Workshop) -> Iterator[Figure]:
@@ -211,8 +211,10 @@ ROWS = [
         first_version=40, goal=120, by_mean=True),
     Row("shapes", "stats --jobs 1 on awkward captures against libipt or OpenCSD", Unit.FASTER,
         lambda shop: stats_against_library(shop, shop.shapes()), goal=2),
-    Row("api", "auxflow_read() on one thread against libipt or OpenCSD", Unit.FASTER,
-        api_against_library),
+    Row("api-spans", "auxflow_read_spans() against stats, on one thread", Unit.COST,
+        partial(api_against_stats, "spans"), goal=1.5, by_mean=True),
+    Row("api-records", "auxflow_read() against stats, on one thread", Unit.COST,
+        partial(api_against_stats, "records")),
     Row("two-jobs", "stats --jobs 2 against --jobs 1 on a single stream of 1 GB", Unit.FASTER,
         two_jobs, first_version=1.5, goal=1.8, by_mean=True),
     Row("serial", "time in which only one of 32 threads can work, on 1 GB", Unit.SHARE,
