@@ -170,8 +170,11 @@ static bool trim_span(struct gate *gate, struct crew_member *member, struct batc
 	if (last->flow->detail == DETAIL_INSTRUCTIONS) {
 		drop_instructions(member, batch, span, dropped);
 	} else {
-		span->first += (uint32_t)dropped;
-		span->steps = (span->steps - dropped) & MAX_SPAN_STEPS;
+		const struct node *nodes = member->worker.bench.tally.hand.graph->nodes;
+
+		for (; dropped; dropped--, span->steps--)
+			span->instructions -=
+				nodes[batch->steps.items[span->first++].node].instructions;
 	}
 	last->has_shown = true;
 	return true;
