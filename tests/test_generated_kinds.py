@@ -198,7 +198,7 @@ def test_spe_samples_have_their_true_values_and_times(tmp_path, options):
 @pytest.mark.parametrize("trace, recording, options", [
     ("bts", "", ""), ("bts", "", "--itrace=b -F comm,tid,event,ip,sym,addr"),
     ("spe", "--loads", ""), ("spe", "--loads", "--itrace=i1i"),
-    ("spe", "--loads", "--itrace=fMb -F tid,event,ip,addr"),
+    ("spe", "--loads", "--itrace=fMb -F tid,event,ip,addr,weight"),
     ("spe", "--loads --timestamps --cpus 1", "--ns --itrace=mtai1i"),
 ])
 def test_script_shows_bts_and_spe_as_perf_does(tmp_path, trace, recording, options):

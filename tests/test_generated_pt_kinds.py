@@ -66,9 +66,10 @@ def test_each_transaction_has_its_true_outcome(tmp_path):
 
 
 @pytest.mark.parametrize("name, letters, fields", [
-    ("transactions", "x", "comm,tid,event,ip,sym"), ("ptwrite with FUP", "w", None),
+    ("transactions", "x", "comm,tid,event,ip,addr"), ("ptwrite with FUP", "w", None),
     ("power", "p", "synth:event,synth"), ("PEBS", "o", "comm,tid,event,ip,sym,symoff,addr"),
-    ("PEBS", "o", None), ("PEBS", "ob", "event,ip"), ("Event Trace", "I", None),
+    ("PEBS", "o", None), ("PEBS", "ob", "event,ip"), ("PEBS", "o", "ip,weight"),
+    ("Event Trace", "I", None),
 ])
 def test_script_shows_reports_as_perf_does(tmp_path, name, letters, fields):
     capture = Generated(tmp_path, "pt", *REPORTING[name])

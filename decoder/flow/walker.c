@@ -280,26 +280,41 @@ static bool needs_no_trace(const struct node *node)
 		(node->control == CONTROL_JUMP || node->control == CONTROL_CALL));
 }
 
-/* Run the current node up to @size bytes into it. */
-static enum walk_result run_part(struct walker *walker, unsigned size, enum auxflow_kind kind,
-				 bool commit)
+/* The first @size bytes of the current node, or NO_NODE if no instruction ends there. */
+static uint32_t find_part(struct walker *walker, unsigned size, enum auxflow_kind kind)
 {
 	const struct node *node = walker_node(walker);
+	uint32_t whole = (uint32_t)walker->cursor.place;
+	struct node_part *known = &walker->bench->parts[(whole * 31 + size) % NODE_PARTS];
+	const struct node *part = &graph_of(walker)->nodes[known->part];
+
+	if (known->whole == whole && part->size == size && part->kind == kind)
+		return known->part;
+
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
-	uint64_t end = walker_address(walker) + size;
 	unsigned count = 0;
 
 	node_offsets(graph_of(walker), node, offsets);
 	while (offsets[count] < size)
 		count++;
 	if (offsets[count] != size)
-		return WALK_CONTRADICTION;
-	if (commit) {
-		uint32_t part = graph_part_of(&walker->bench->tally.hand,
-					      (uint32_t)walker->cursor.place, 0, count, kind);
+		return NO_NODE;
+	*known = (struct node_part){ whole, graph_part_of(&walker->bench->tally.hand, whole, 0,
+							  count, kind) };
+	return known->part;
+}
 
+/* Run the current node up to @size bytes into it. */
+static enum walk_result run_part(struct walker *walker, unsigned size, enum auxflow_kind kind,
+				 bool commit)
+{
+	uint32_t part = find_part(walker, size, kind);
+	uint64_t end = walker_address(walker) + size;
+
+	if (part == NO_NODE)
+		return WALK_CONTRADICTION;
+	if (commit)
 		run_node(walker, part, kind != AUXFLOW_KIND_NONE, kind ? 0 : end);
-	}
 	jump(walker, end);
 	return WALK_OK;
 }

@@ -23,6 +23,7 @@ struct translation {
 
 enum {
 	TRANSLATIONS = 1024,
+	NODE_PARTS = 256,
 	RETURN_STACK_SIZE = 256, /* the hardware has fewer, so older ones are never asked for */
 };
 
@@ -33,6 +34,11 @@ struct workbench {
 	bool out_of_memory;
 	struct translation coarse[TRANSLATIONS], fine[TRANSLATIONS];
 	step_list discarded, unexpanded;
+	/* The first parts of nodes that ran last. Finding one means decoding its instructions
+	 * again. */
+	struct node_part {
+		uint32_t whole, part;
+	} parts[NODE_PARTS];
 };
 
 enum walk_mode {

@@ -21,6 +21,26 @@ static bool is_ptwrite(const uint8_t *bytes, unsigned size)
 	       (opcode[2] >> 3 & 7) == 4 && memchr(bytes, 0xf3, (size_t)(opcode - bytes));
 }
 
+static struct way_ahead find_ptwrite(struct pt_decoder *decoder)
+{
+	struct walker *walker = pt_walker(decoder);
+	const struct node *node = walker_node(walker);
+	uint32_t id = (uint32_t)walker->cursor.place;
+	uint64_t start = walker_address(walker);
+	struct known_ptwrite *known = &decoder->reports.ptwrites[id % KNOWN_PTWRITES];
+
+	if (known->node == id && known->to)
+		return (struct way_ahead){ .found = start + known->from,
+					   .after_found = start + known->to };
+
+	struct way_ahead way = pt_look_ahead(walker, is_ptwrite, 0);
+
+	if (way.found && way.last == node && !way.passes_branch)
+		*known = (struct known_ptwrite){ id, (uint16_t)(way.found - start),
+						 (uint16_t)(way.after_found - start) };
+	return way;
+}
+
 /* The packets that can stand between one of @type and its FUP, besides those of time. */
 static bool leads_to_fup(enum pt_type type, const struct intel_packet *next)
 {
@@ -63,7 +83,7 @@ static void run_to(struct pt_decoder *decoder, struct trace_report *report, uint
 	if (!pt_catch_up(decoder, true) || !pt_knows_place(decoder))
 		return;
 	if (is_ptwrite_report) {
-		struct way_ahead way = pt_look_ahead(walker, is_ptwrite, 0);
+		struct way_ahead way = find_ptwrite(decoder);
 
 		if (!way.found || (ip && way.found != ip))
 			return;

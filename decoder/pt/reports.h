@@ -6,10 +6,20 @@
 
 struct pt_decoder;
 
+enum {
+	KNOWN_PTWRITES = 16
+};
+
 /* All zero at a PSB. */
 struct pt_reports {
 	struct trace_report pebs; /* the record whose blocks are being read */
 	uint8_t block_type;
+	/* The first PTWRITE in a node, in bytes from its start. Finding it means decoding the node
+	 * again. */
+	struct known_ptwrite {
+		uint32_t node;
+		uint16_t from, to;
+	} ptwrites[KNOWN_PTWRITES];
 	/* Where the stretch began that the next report of cycles is about. */
 	uint64_t first_cycle, first_instruction;
 };

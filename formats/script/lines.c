@@ -318,6 +318,8 @@ char *put_event(char *out, struct script_lines *lines, const struct script_event
 		out = align_left(out, stpcpy(out, event->payload), 34);
 	if (fields & SHOW_ADDR)
 		out = put_address(out, row->has_to ? row->to : event->data_address);
+	if (fields & SHOW_WEIGHT)
+		out = put_number(out, event->weight, 16);
 	if (fields & SHOW_IP && event->has_chain)
 		out = put_chain(out, lines, fields, event);
 	else if (fields & SHOW_IP)

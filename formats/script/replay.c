@@ -188,9 +188,11 @@ static bool write_report(const struct turn *turn, const struct trace_report *rep
 /* The flow has an abort as a step, but perf counts it among the transactions too. */
 static bool write_abort(const struct turn *turn, const struct step *step)
 {
-	return write_report(
-		turn, &(struct trace_report){ .type = AUXFLOW_REPORT_TSX_COMMIT, .ip = step->ip },
-		AUXFLOW_KIND_ABORT);
+	return write_report(turn,
+			    &(struct trace_report){ .type = AUXFLOW_REPORT_TSX_COMMIT,
+						    .ip = step->ip,
+						    .data = step->to },
+			    AUXFLOW_KIND_ABORT);
 }
 
 static bool take_mark(const struct turn *turn, const struct step *step)

@@ -6,7 +6,7 @@
 static const char *const field_names[] = {
 	"comm",       "tid",        "pid",    "time",    "cpu",    "event", "ip",      "sym",
 	"dso",        "addr",       "symoff", "srcline", "period", "flags", "brstack", "brstacksym",
-	"brstackoff", "callindent", "insn",   "insnlen", "synth",  "ipc",
+	"brstackoff", "callindent", "insn",   "insnlen", "synth",  "ipc",   "weight",
 };
 
 static uint32_t find_field(const char *name, size_t length, struct auxflow_error *error)

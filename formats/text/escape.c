@@ -35,10 +35,21 @@ static char *escape_byte(char *out, uint8_t byte, enum auxflow_syntax syntax)
 	return out;
 }
 
+/* In every syntax. */
+static bool is_plain(char byte)
+{
+	return (uint8_t)(byte - '#') <= '~' - '#' && byte != '\\';
+}
+
 static char *escape_characters(char *out, const char *name, size_t length,
 			       enum auxflow_syntax syntax)
 {
 	for (size_t at = 0; at < length;) {
+		if (is_plain(name[at])) {
+			*out++ = name[at++];
+			continue;
+		}
+
 		size_t size = character_length((const uint8_t *)name + at, length - at);
 
 		if (!size) {

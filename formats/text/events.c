@@ -74,6 +74,12 @@ static char *put_id(char *out, const char *name, int32_t id)
 	return id == AUXFLOW_UNKNOWN ? stpcpy(out, "?") : put_decimal(out, id);
 }
 
+static char *put_unsigned(char *out, uint64_t number)
+{
+	return number <= INT64_MAX ? put_decimal(out, (int64_t)number)
+				   : out + sprintf(out, "%" PRIu64, number);
+}
+
 static char *put_hundredths(char *out, uint64_t number)
 {
 	return out + sprintf(out, "%" PRIu64 ".%02" PRIu64, number / 100, number % 100);
@@ -98,7 +104,7 @@ static char *put_sentence(char *out, const struct event_line *line)
 		if (fact->type == FACT_HEX)
 			out = put_hex(stpcpy(out, " 0x"), fact->number);
 		else if (fact->type == FACT_NUMBER)
-			out += sprintf(out, " %" PRIu64, fact->number);
+			out = put_unsigned(stpcpy(out, " "), fact->number);
 		else if (fact->type == FACT_HUNDREDTHS)
 			out = put_hundredths(stpcpy(out, " "), fact->number);
 		else if (fact->type == FACT_WORDS)
