@@ -157,6 +157,12 @@ def test_each_pip_proves_one_write_to_cr3(auxflow, tmp_path, writes, then, flow)
     assert " ".join(re.findall(r"^(?:# gap )?(\w+)", text, re.M)) == flow
 
 
+@pytest.mark.parametrize("model, flow", [(0x8F, "8 missing_code a"), (0xAF, "8 missing_code")])
+def test_after_missing_code_an_atoms_tip_may_be_deferred(tmp_path, model, flow):
+    trace = Pt.start(at(8)) + Pt.tip(0x5000) + Pt.tnt("T") + EXIT
+    assert decode(tmp_path, trace, cpu_id=f"GenuineIntel,6,{model},0") == flow
+
+
 def test_jmpabs_takes_a_tip(tmp_path):
     jump = b"\xd5\x00\xa1" + (BASE + 12).to_bytes(8, "little")
     capture = Handmade(tmp_path, jump + b"\xf4\x0f\x05", [START + Pt.tip(at(12)) + Pt.DISABLE])

@@ -12,7 +12,9 @@ enum {
 
 static bool is_atom(const struct pt_setup *setup)
 {
-	static const uint8_t models[] = { 0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xbe };
+	static const uint8_t models[] = {
+		0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xbe, 0xdd
+	};
 
 	return setup->family == 6 && memchr(models, setup->model, sizeof models);
 }
