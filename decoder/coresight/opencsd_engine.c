@@ -368,6 +368,7 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 {
 	struct opencsd_engine *engine = calloc(1, sizeof *engine);
 
+	client->segment->worker->bench.out_of_memory |= !engine;
 	if (!engine)
 		return NULL;
 	engine->client = *client;

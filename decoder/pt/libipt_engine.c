@@ -2,6 +2,7 @@
 
 #include "decoder/pt/libipt_input.h"
 
+#include <errno.h>
 #include <intel-pt.h>
 
 enum {
@@ -81,10 +82,13 @@ static bool start_library(struct pt_decoder *decoder, struct libipt_engine *engi
 
 bool libipt_take_over(struct pt_decoder *decoder)
 {
+	errno = 0;
+
 	struct libipt_engine *engine = calloc(1, sizeof *engine);
 
 	if (!engine || !decoder->clock.capture->pt.branches || decoder->in_guest ||
 	    !libipt_input_init(&engine->input, decoder) || !start_library(decoder, engine)) {
+		pt_walker(decoder)->bench->out_of_memory |= errno == ENOMEM;
 		libipt_destroy(engine);
 		return false;
 	}
@@ -320,9 +324,10 @@ static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
 {
 	struct segment *segment = decoder->segment;
 
+	pt_walker(decoder)->bench->out_of_memory |= status == -pte_nomem;
 	if (status == -pte_nomap) {
 		segment_lacks_code(segment, ip);
-	} else if (status == -pte_not_supported || status == -pte_nomem) {
+	} else if (status == -pte_not_supported) {
 		segment_gap(segment, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 	} else if (status != -pte_eos) {
 		walker_leave(pt_walker(decoder));
