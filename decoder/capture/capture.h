@@ -81,6 +81,7 @@ struct etm_setup {
 	uint32_t sink;    /* trace ids are unique within one sink; 0 for all if sinks are unknown */
 	bool timestamps_convert; /* ts_source is 1 */
 	bool armv7;
+	bool m_profile; /* a Cortex-M, which numbers its exceptions differently */
 	uint32_t configr, idr0, idr1, idr2, idr8, devarch; /* ETMv4 and ETE */
 	uint32_t etmcr, etmccer, etmidr;                   /* ETMv3 and PTM */
 };

@@ -36,6 +36,7 @@ static void leave_opencsd(void)
 enum {
 	FEED_SIZE = 128,
 	ETM3_EXCEPTION_SVC = 10, /* PTM's too */
+	M_EXCEPTION_SVC = 11,
 };
 
 struct opencsd_engine {
@@ -227,7 +228,9 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 
 static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
 {
-	unsigned call = engine->client.reads_packets ? EXCEPTION_CALL : ETM3_EXCEPTION_SVC;
+	unsigned call = engine->client.segment->window.stream->etm->m_profile ? M_EXCEPTION_SVC
+			: engine->client.reads_packets                        ? EXCEPTION_CALL
+									      : ETM3_EXCEPTION_SVC;
 	bool is_call = exception->exception_number == call && engine->has_range &&
 		       engine->range.last_i_type == OCSD_INSTR_OTHER;
 	struct walker *walker = walker_of(engine);
@@ -332,14 +335,12 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
 {
 	/* With an older version it would walk past authenticated returns. */
 	ocsd_arch_version_t version = setup->armv7 ? ARCH_V7 : ARCH_AA64;
+	ocsd_core_profile_t profile = setup->m_profile ? profile_CortexM : profile_CortexA;
 	uint32_t id = 0x10; /* any will do: the tree has this one source */
-	ocsd_etmv3_cfg etm3 = { setup->etmidr, setup->etmcr,   setup->etmccer, id,
-				ARCH_V7,       profile_CortexA };
-	ocsd_ptm_cfg ptm = { setup->etmidr, setup->etmcr,   setup->etmccer, id,
-			     ARCH_V7,       profile_CortexA };
-	ocsd_ete_cfg ete = { setup->idr0, setup->idr1,    setup->idr2,
-			     setup->idr8, setup->devarch, setup->configr,
-			     id,          version,        profile_CortexA };
+	ocsd_etmv3_cfg etm3 = { setup->etmidr, setup->etmcr, setup->etmccer, id, ARCH_V7, profile };
+	ocsd_ptm_cfg ptm = { setup->etmidr, setup->etmcr, setup->etmccer, id, ARCH_V7, profile };
+	ocsd_ete_cfg ete = { setup->idr0,    setup->idr1, setup->idr2, setup->idr8, setup->devarch,
+			     setup->configr, id,          version,     profile };
 	ocsd_etmv4_cfg etm4 = { .reg_idr0 = setup->idr0,
 				.reg_idr1 = setup->idr1,
 				.reg_idr2 = setup->idr2,
@@ -347,7 +348,7 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
 				.reg_configr = setup->configr,
 				.reg_traceidr = id,
 				.arch_ver = version,
-				.core_prof = profile_CortexA };
+				.core_prof = profile };
 	const struct {
 		const char *name;
 		const void *config;

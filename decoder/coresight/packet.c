@@ -341,6 +341,8 @@ static enum etm_type read_any(struct reading *reading, size_t available)
 		return read_timestamp(reading, header & 1);
 	case 0x04:
 		return ETM_TRACE_ON;
+	case 0x05: /* from a function in the other security state */
+		return reading->reader->setup->m_profile ? ETM_EXCEPTION_RETURN : ETM_BAD;
 	case 0x06:
 		return read_exception(reading);
 	case 0x07:
