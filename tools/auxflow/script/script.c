@@ -30,7 +30,8 @@ const struct command script_command = {
 		   "  w   ptwrite              x   transactions   o  PEBS samples\n"
 		   "  I   Event Trace          f, m, t, a, M  SPE's cache, TLB and memory events\n"
 		   "The fields are comm,tid,pid,time,cpu,event,period,flags,ip,addr,sym,symoff,\n"
-		   "dso,srcline,insn,insnlen,brstack,brstacksym,brstackoff,callindent,synth,ipc.\n",
+		   "dso,srcline,insn,insnlen,brstack,brstacksym,brstackoff,callindent,synth,ipc,\n"
+		   "weight.\n",
 	.examples = "  auxflow script --ns --itrace=b -F +flags\n"
 		    "  auxflow script --call-ret-trace -i perf.data\n"
 		    "  auxflow script --itrace=i100usg | stackcollapse-perf.pl\n",
