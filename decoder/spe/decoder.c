@@ -152,14 +152,34 @@ static bool next_packet(struct segment *segment)
 	return false;
 }
 
+static bool is_overwritten_part(const struct fragment *part, const struct fragment *of)
+{
+	return part->is_loss && part->cause == AUXFLOW_CAUSE_OVERWRITTEN &&
+	       part->until == of->until;
+}
+
+/*
+ * A snapshot of a ring that has wrapped begins at any byte. That is a record's first for certain
+ * only if an AUX record begins there too, and then no loss beside the fragment has the same date.
+ */
+static bool may_begin_inside_record(const struct segment *segment)
+{
+	const struct track *track = segment->window.stream->track;
+	const struct fragment *fragment = segment->fragment;
+
+	return !fragment->skip && ((fragment > track->fragments.items &&
+				    is_overwritten_part(fragment - 1, fragment)) ||
+				   (fragment < vec_last(&track->fragments) &&
+				    is_overwritten_part(fragment + 1, fragment)));
+}
+
 static void decode(struct segment *segment)
 {
 	struct spe_decoder *decoder = (struct spe_decoder *)segment->state;
 	struct window *window = &segment->window;
 
-	/* A ring that has wrapped can begin anywhere in a record. */
 	if (!decoder->has_begun)
-		decoder->record.is_damaged = segment->run_follows == AUXFLOW_CAUSE_OVERWRITTEN;
+		decoder->record.is_damaged = may_begin_inside_record(segment);
 	decoder->has_begun = true;
 	if (!segment->owning)
 		window->at = window->limit;
