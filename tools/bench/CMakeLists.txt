@@ -20,4 +20,7 @@ target_link_libraries(bench-opencsd PRIVATE ${opencsd_c_api_LIBRARY})
 add_peer(reader)
 target_link_libraries(bench-reader PRIVATE auxflow)
 
+add_peer(feeder peers/recording.c)
+target_link_libraries(bench-feeder PRIVATE auxflow)
+
 add_peer(writer)

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from captures import ROOT, Workshop
+from command_rows import COMMAND_ROWS
 from export_rows import EXPORT_ROWS
 from kind_rows import KIND_ROWS
 from measure import BenchError, output_of
@@ -18,7 +19,7 @@ from rows import ROWS as DECODE_ROWS
 from script_rows import SCRIPT_ROWS
 from table import Result, Row, print_figure, print_summary
 
-ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS
+ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS + COMMAND_ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
