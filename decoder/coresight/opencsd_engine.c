@@ -67,8 +67,7 @@ static struct walker *walker_of(const struct opencsd_engine *engine)
 static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 			  const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *buffer)
 {
-	const struct walker *walker = walker_of(context);
-	size_t got = view_read(&walker->view, walker->bench->store, address, buffer, size);
+	size_t got = walker_read(walker_of(context), address, buffer, size);
 
 	(void)space;
 	/* OpenCSD fetches four bytes even for a short Thumb instruction at the end of a mapping. */
@@ -137,8 +136,7 @@ static struct node next_run(struct walker *walker, const ocsd_generic_trace_elem
 				      .last_size = range->last_instr_sz };
 
 	uint8_t code[MAX_NODE_INSTRUCTIONS * 4];
-	size_t size = view_read(&walker->view, walker->bench->store, ip, code,
-				MIN(sizeof code, range->en_addr - ip));
+	size_t size = walker_read(walker, ip, code, MIN(sizeof code, range->en_addr - ip));
 	struct node run = { 0 };
 
 	while (run.instructions < MAX_NODE_INSTRUCTIONS && run.size < size) {

@@ -35,6 +35,19 @@ const struct translation *walker_translate(struct walker *walker, uint64_t addre
 	return fine;
 }
 
+size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, size_t size)
+{
+	const struct translation *mapped = walker_find(walker, address);
+	const struct region *region = place_region(walker->bench->tally.hand.graph, mapped->place);
+	uint64_t offset = address - mapped->start;
+
+	if (!region)
+		return 0;
+	size = MIN(size, region_bytes_from(region, offset));
+	memcpy(buffer, region->bytes + offset, size);
+	return size;
+}
+
 static void jump(struct walker *walker, uint64_t address)
 {
 	const struct translation *mapped = walker_find(walker, address);

@@ -88,6 +88,9 @@ static inline uint64_t walker_address(const struct walker *walker)
 /* The node that starts at the walker's address. */
 const struct node *walker_node(struct walker *walker);
 
+/* For the libraries: copy up to @size bytes of code, and return how many. */
+size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, size_t size);
+
 /* Go to @address, which is also the target of a branch that is waiting for one. */
 void walker_arrive(struct walker *walker, uint64_t address);
 /* Let the next address correct the target of the branch that was just taken. */

@@ -161,6 +161,52 @@ static bool pass_gap(struct comparison *comparison)
 	return true;
 }
 
+/* The step that is next in its batch, if that is flow and none of it was read; else NULL. */
+static const struct step *next_whole_step(struct reader *reader, int32_t *tid)
+{
+	const struct node *nodes = reader->worker->bench.tally.hand.graph->nodes;
+	const struct batch *batch = &reader->batch;
+
+	for (; reader->span < batch->spans.count; reader->span++, reader->step = 0) {
+		const struct span *span = &batch->spans.items[reader->span];
+
+		if (span->type != SPAN_FLOW)
+			break;
+		*tid = batch->contexts.items[span->context].tid;
+		for (; reader->step < span->steps; reader->step++, reader->instruction = 0) {
+			const struct step *step = &batch->steps.items[span->first + reader->step];
+
+			if (reader->instruction < nodes[step->node].instructions)
+				return reader->instruction ? NULL : step;
+		}
+	}
+	return NULL;
+}
+
+/*
+ * Runs with the same start and size hold the same instructions, so the flow is taken apart only
+ * where the engines cut it differently.
+ */
+static void pass_equal_runs(struct comparison *comparison)
+{
+	const struct node *nodes = comparison->fast.worker->bench.tally.hand.graph->nodes;
+	int32_t fast_tid, library_tid;
+
+	for (const struct step *a, *b; (a = next_whole_step(&comparison->fast, &fast_tid)) &&
+				       (b = next_whole_step(&comparison->library, &library_tid));) {
+		const struct node *ours = &nodes[a->node], *theirs = &nodes[b->node];
+
+		if (fast_tid != library_tid || a->ip != b->ip || a->to != b->to ||
+		    a->kind != b->kind || ours->size != theirs->size ||
+		    ours->instructions != theirs->instructions ||
+		    (ours->isa != theirs->isa && theirs->isa != ISA_A64))
+			return;
+		comparison->agreed += ours->instructions;
+		comparison->fast.step++;
+		comparison->library.step++;
+	}
+}
+
 /* False at a difference, with what each engine had there in @at. */
 static bool compare(struct comparison *comparison, struct token at[2])
 {
@@ -177,7 +223,10 @@ static bool compare(struct comparison *comparison, struct token at[2])
 		if (fast->type != library->type ||
 		    (fast->type == TOKEN_INSTRUCTION && !same_instruction(fast, library)))
 			return false;
-		comparison->agreed += fast->type == TOKEN_INSTRUCTION;
+		if (fast->type == TOKEN_INSTRUCTION) {
+			comparison->agreed++;
+			pass_equal_runs(comparison);
+		}
 	} while (fast->type != TOKEN_END);
 	return true;
 }

@@ -53,9 +53,7 @@ void libipt_destroy(struct libipt_engine *engine)
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *context)
 {
-	const struct tracker *tracker = context;
-	size_t got =
-		view_read(&tracker->context.view, tracker->walker.bench->store, ip, buffer, size);
+	size_t got = walker_read(&((struct tracker *)context)->walker, ip, buffer, size);
 
 	(void)asid;
 	return got ? (int)got : -pte_nomap;

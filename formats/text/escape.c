@@ -35,21 +35,37 @@ static char *escape_byte(char *out, uint8_t byte, enum auxflow_syntax syntax)
 	return out;
 }
 
-/* In every syntax. */
-static bool is_plain(char byte)
+typedef signed char byte_vector __attribute__((vector_size(16)));
+
+/* Whether any syntax could change one of the 16 bytes. Those past ASCII are negative. */
+static bool has_special(const char *text)
 {
-	return (uint8_t)(byte - '#') <= '~' - '#' && byte != '\\';
+	byte_vector bytes;
+	uint64_t halves[2];
+
+	memcpy(&bytes, text, sizeof bytes);
+	bytes = (bytes < ' ') | (bytes == 0x7f) | (bytes == '"') | (bytes == '\\');
+	memcpy(halves, &bytes, sizeof halves);
+	return halves[0] | halves[1];
+}
+
+/* Nearly every name is. */
+static bool is_plain(const char *name, size_t length)
+{
+	char padded[sizeof(byte_vector)];
+
+	if (length < sizeof padded)
+		return !has_special(memcpy(memset(padded, ' ', sizeof padded), name, length));
+	for (size_t at = 0; at + sizeof padded < length; at += sizeof padded)
+		if (has_special(name + at))
+			return false;
+	return !has_special(name + length - sizeof padded);
 }
 
 static char *escape_characters(char *out, const char *name, size_t length,
 			       enum auxflow_syntax syntax)
 {
 	for (size_t at = 0; at < length;) {
-		if (is_plain(name[at])) {
-			*out++ = name[at++];
-			continue;
-		}
-
 		size_t size = character_length((const uint8_t *)name + at, length - at);
 
 		if (!size) {
@@ -78,7 +94,8 @@ char *escape(char *out, const char *name, size_t length, enum auxflow_syntax syn
 		*out++ = '"';
 	if (is_formula)
 		*out++ = '\'';
-	out = escape_characters(out, name, length, syntax);
+	out = is_plain(name, length) ? mempcpy(out, name, length)
+				     : escape_characters(out, name, length, syntax);
 	if (quoted)
 		*out++ = '"';
 	return out;

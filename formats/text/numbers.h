@@ -49,17 +49,20 @@ static inline char *put_hex_over(char *out, uint64_t value)
 	return out + digits;
 }
 
-static inline char *put_decimal(char *out, int64_t value)
+static inline char *put_unsigned(char *out, uint64_t value)
 {
 	char digits[LONGEST_NUMBER], *first = digits + sizeof digits;
-	uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
 
 	do
-		*--first = (char)('0' + rest % 10);
-	while (rest /= 10);
-	if (value < 0)
-		*--first = '-';
+		*--first = (char)('0' + value % 10);
+	while (value /= 10);
 	return mempcpy(out, first, (size_t)(digits + sizeof digits - first));
+}
+
+static inline char *put_decimal(char *out, int64_t value)
+{
+	*out = '-';
+	return put_unsigned(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
 /* Nine digits. The low eight are split in halves, quarters and eighths within one register. */

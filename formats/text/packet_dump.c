@@ -1,9 +1,13 @@
 #include "formats/text/packet_dump.h"
 
 #include "formats/reader.h"
+#include "formats/text/numbers.h"
 #include "formats/text/packet_text.h"
 
-#include <inttypes.h>
+enum {
+	BYTES_IN_LINE = 16,
+	BUFFER_BYTES = 16 << 10
+};
 
 /* A stream's reading, which in PT goes on from one fragment to the next. */
 struct listing {
@@ -30,32 +34,32 @@ struct dumper {
 	FILE *out;
 };
 
-static void begin_line(const struct window *window, FILE *out)
+static char *put_hex_padded(char *out, uint64_t value, unsigned width)
 {
-	const struct stream *stream = window->stream;
-	uint64_t offset;
-	uint32_t block = window_locate(window, window_position(window, window->at), &offset);
-
-	fprintf(out, "    0x%08" PRIx64 "  ", block_file_offset(stream->track, block, offset));
-	if (!stream->track->has_frames)
-		fputs(stream->kind == STREAM_PT    ? "pt  "
-		      : stream->kind == STREAM_BTS ? "bts  "
-		      : stream->kind == STREAM_SPE ? "spe  "
-						   : "raw  ",
-		      out);
-	else if (stream->etm)
-		fprintf(out, "id 0x%02x  ", stream->etm->trace_id);
-	else
-		fputs(stream->kind == STREAM_BEFORE_FIRST_ID ? "no id  " : "other id  ", out);
+	memset(out, '0', width);
+	return put_hex_over(out + width - MIN(hex_digits(value), width), value);
 }
 
-static size_t print_bytes(const uint8_t *at, const uint8_t *end, FILE *out)
+static char *put_origin(char *out, const struct stream *stream, uint32_t block, uint64_t offset)
 {
-	size_t count = MIN((size_t)(end - at), 16);
+	out = put_hex_padded(stpcpy(out, "    0x"), block_file_offset(stream->track, block, offset),
+			     8);
+	if (!stream->track->has_frames)
+		return stpcpy(out, stream->kind == STREAM_PT    ? "  pt  "
+				   : stream->kind == STREAM_BTS ? "  bts  "
+				   : stream->kind == STREAM_SPE ? "  spe  "
+								: "  raw  ");
+	if (stream->etm)
+		return stpcpy(put_hex_padded(stpcpy(out, "  id 0x"), stream->etm->trace_id, 2),
+			      "  ");
+	return stpcpy(out, stream->kind == STREAM_BEFORE_FIRST_ID ? "  no id  " : "  other id  ");
+}
 
-	for (size_t i = 0; i < count; i++)
-		fprintf(out, " %02x", at[i]);
-	return count;
+static char *put_bytes(char *out, const uint8_t *at, size_t count)
+{
+	for (size_t i = 0; i < MIN(count, BYTES_IN_LINE); i++)
+		out = put_hex_padded(stpcpy(out, " "), at[i], 2);
+	return out;
 }
 
 static const uint8_t *find_sync(const struct window *window)
@@ -67,8 +71,8 @@ static const uint8_t *find_sync(const struct window *window)
 	return window->stream->kind == STREAM_ETM4 ? etm_find_sync(window->at, end) : NULL;
 }
 
-/* Runs of padding take one line. Returns the size of what was printed. */
-static size_t print_packet(const struct window *window, struct listing *listing, FILE *out)
+/* These two move the window past what they put. Runs of padding take one line. */
+static char *put_packet(char *out, struct window *window, struct listing *listing)
 {
 	const uint8_t *at = window->at;
 	bool is_bad, is_padding;
@@ -77,14 +81,14 @@ static size_t print_packet(const struct window *window, struct listing *listing,
 	if (window->stream->kind == STREAM_PT) {
 		struct intel_packet packet = pt_read_packet(&listing->pt, at, window->end);
 
-		print_pt_packet(&packet, out);
+		out = put_pt_packet(out, &packet);
 		is_bad = packet.type <= PT_CUT;
 		is_padding = packet.type == PT_PAD;
 		size = packet.size;
 	} else {
 		struct etm_packet packet = etm_read_packet(&listing->etm, at, window->end);
 
-		print_etm_packet(&packet, out);
+		out = put_etm_packet(out, &packet);
 		is_bad = packet.type <= ETM_CUT;
 		is_padding = packet.type == ETM_PADDING && *at;
 		size = packet.size;
@@ -92,37 +96,43 @@ static size_t print_packet(const struct window *window, struct listing *listing,
 	while (is_padding && at + size < window->limit && at[size] == *at)
 		size++;
 	if (is_padding && size > 1)
-		fprintf(out, " x%zu", size);
-	if (is_bad)
-		print_bytes(at, at + size, out);
+		out = put_unsigned(stpcpy(out, " x"), size);
 	listing->synced = !is_bad;
-	return size;
+	window->at += size;
+	return is_bad ? put_bytes(out, at, size) : out;
 }
 
-static void list_some(struct window *window, struct listing *listing, FILE *out)
+static char *put_line(char *out, struct window *window, struct listing *listing)
 {
-	const uint8_t *until = window->at;
+	const uint8_t *at = window->at, *until = at;
+	uint64_t offset;
+	uint32_t block = window_locate(window, window_position(window, at), &offset);
 
 	if (!listing->synced) {
 		const uint8_t *sync = find_sync(window);
 
 		until = sync && sync < window->limit ? sync : window->limit;
 	}
-	begin_line(window, out);
+	out = put_origin(out, window->stream, block, offset);
 	if (window->stream->kind == STREAM_BTS) {
-		window->at += print_bts_record(window->at, out);
+		out = put_bts_record(out, bts_read_record(at));
+		window->at += BTS_RECORD_SIZE;
 	} else if (window->stream->kind == STREAM_SPE) {
-		window->at += print_spe_packet(window->at, window->end, out);
-	} else if (until == window->at) {
-		window->at += print_packet(window, listing, out);
+		struct spe_packet packet = spe_read_packet(at, window->end);
+
+		out = put_spe_packet(out, &packet);
+		window->at += packet.size;
+	} else if (until == at) {
+		out = put_packet(out, window, listing);
 	} else if (window->stream->kind <= STREAM_ETM4) {
-		fprintf(out, "%td bytes before a sync point", until - window->at);
+		out = stpcpy(put_decimal(out, until - at), " bytes before a sync point");
 		window->at = until;
 	} else {
-		fputs("bytes", out);
-		window->at += print_bytes(window->at, until, out);
+		out = put_bytes(stpcpy(out, "bytes"), at, (size_t)(until - at));
+		window->at += MIN(until - at, BYTES_IN_LINE);
 	}
-	fputc('\n', out);
+	*out++ = '\n';
+	return out;
 }
 
 /* False at the end of the run, or of the fragment. */
@@ -138,6 +148,7 @@ static bool list_stream(struct dumper *dumper, const struct stream *stream, uint
 {
 	struct listing *listing = &dumper->listings[stream - dumper->capture->layout.streams.items];
 	bool restarts = block_fragment(stream->track, first)->starts_run;
+	char text[BUFFER_BYTES + 2 * LONGEST_PACKET_TEXT];
 	struct window window;
 
 	window_init(&window, stream, dumper->frames, first, end);
@@ -146,16 +157,23 @@ static bool list_stream(struct dumper *dumper, const struct stream *stream, uint
 			*listing = (struct listing){ .etm.setup = stream->etm };
 		for (; listing->overhang && advance(&window); listing->overhang--)
 			window.at++;
-		while (advance(&window) && !ferror(dumper->out))
-			list_some(&window, listing, dumper->out);
+		while (advance(&window) && !ferror(dumper->out)) {
+			char *out = text;
+
+			do
+				out = put_line(out, &window, listing);
+			while (out < text + BUFFER_BYTES && advance(&window));
+			fwrite(text, 1, (size_t)(out - text), dumper->out);
+		}
 		listing->overhang += window_position(&window, window.at) -
 				     MIN(window_position(&window, window.at), window.unit_end);
 		restarts = window.at == window.end && window_next_run(&window) == RUN_AT_BARRIER;
-		if (restarts && stream_has_flow(stream))
-			fprintf(dumper->out, "    0x%08" PRIx64 "  id 0x%02x  barrier\n",
-				block_file_offset(stream->track, window.next.block,
-						  window.next.from - FRAME_SIZE),
-				stream->etm->trace_id);
+		if (restarts && stream_has_flow(stream)) {
+			stpcpy(put_origin(text, stream, window.next.block,
+					  window.next.from - FRAME_SIZE),
+			       "barrier\n");
+			fputs(text, dumper->out);
+		}
 	} while (restarts);
 
 	int cause = window.error;

@@ -1,104 +1,102 @@
 #include "formats/text/packet_text.h"
 
-#include "decoder/bts/record.h"
-#include "decoder/spe/packet.h"
+#include "formats/text/numbers.h"
 
-#include <inttypes.h>
-
-static void print_bits(uint64_t bits, unsigned count, const char letters[2], FILE *out)
+ALWAYS_INLINE char *put_in_hex(char *out, const char *label, uint64_t value)
 {
-	fputc(' ', out);
-	for (unsigned i = 0; i < count; i++)
-		fputc(letters[bits >> i & 1], out);
+	return put_hex_over(stpcpy(stpcpy(out, label), "0x"), value);
 }
 
-void print_pt_packet(const struct intel_packet *packet, FILE *out)
+ALWAYS_INLINE char *put_count(char *out, const char *label, uint64_t value)
 {
-	static const char *const modes[] = { "16-bit", "64-bit", "32-bit", "invalid" };
-	static const char *const transactions[] = { "outside", "inside", "abort", "invalid" };
+	return put_unsigned(stpcpy(out, label), value);
+}
+
+static char *put_bits(char *out, uint64_t bits, unsigned count, const char letters[2])
+{
+	*out++ = ' ';
+	for (unsigned i = 0; i < count; i++)
+		*out++ = letters[bits >> i & 1];
+	return out;
+}
+
+char *put_pt_packet(char *out, const struct intel_packet *packet)
+{
+	static const char *const modes[] = { " 16-bit", " 64-bit", " 32-bit", " invalid" };
+	static const char *const transactions[] = { " outside", " inside", " abort", " invalid" };
 	uint64_t value = packet->value;
 
-	fputs(pt_packet_name(packet->type), out);
+	out = stpcpy(out, pt_packet_name(packet->type));
 	switch (packet->type) {
 	case PT_TNT:
-		print_bits(value, packet->count, "NT", out);
-		return;
+		return put_bits(out, value, packet->count, "NT");
 	case PT_TIP ... PT_FUP:
-		fprintf(out, packet->has_ip ? " 0x%" PRIx64 : " no ip", value);
-		return;
+		return packet->has_ip ? put_in_hex(out, " ", value) : stpcpy(out, " no ip");
 	case PT_MODE_EXEC:
 	case PT_MODE_TSX:
-		fprintf(out, " %s",
-			(packet->type == PT_MODE_EXEC ? modes : transactions)[value & 3]);
+		out = stpcpy(out, (packet->type == PT_MODE_EXEC ? modes : transactions)[value & 3]);
 		break;
 	case PT_TMA:
-		fprintf(out, " ctc 0x%" PRIx64 " fast 0x%" PRIx64, value & 0xffff,
-			value >> 24 & 0x1ff);
+		out = put_in_hex(put_in_hex(out, " ctc ", value & 0xffff), " fast ",
+				 value >> 24 & 0x1ff);
 		break;
 	case PT_PIP:
-		fprintf(out, " cr3 0x%" PRIx64 "%s", value >> 1 << 5, value & 1 ? " guest" : "");
+		out = stpcpy(put_in_hex(out, " cr3 ", value >> 1 << 5), value & 1 ? " guest" : "");
 		break;
 	case PT_CYC:
 	case PT_CBR:
-		fprintf(out, " %" PRIu64, packet->type == PT_CBR ? value & 0xff : value);
+		out = put_count(out, " ", packet->type == PT_CBR ? value & 0xff : value);
 		break;
 	case PT_BIP:
 	case PT_EVD:
-		fprintf(out, " item %u 0x%" PRIx64, packet->count, value);
+		out = put_in_hex(put_count(out, " item ", packet->count), " ", value);
 		break;
 	default:
 		if (packet->type > PT_PAD && packet->type != PT_PSB &&
 		    (packet->size > 2 || packet->type == PT_MTC))
-			fprintf(out, " 0x%" PRIx64, value);
+			out = put_in_hex(out, " ", value);
 	}
-	if (packet->has_ip)
-		fputs(" with FUP", out);
+	return packet->has_ip ? stpcpy(out, " with FUP") : out;
 }
 
-void print_etm_packet(const struct etm_packet *packet, FILE *out)
+char *put_etm_packet(char *out, const struct etm_packet *packet)
 {
-	fputs(etm_packet_name(packet->type), out);
+	out = stpcpy(out, etm_packet_name(packet->type));
 	if (packet->atom_count)
-		print_bits(packet->atoms, packet->atom_count, "NE", out);
+		out = put_bits(out, packet->atoms, packet->atom_count, "NE");
 	if (packet->type == ETM_EXCEPTION)
-		fprintf(out, " type %" PRIu64 " before", packet->value);
+		out = stpcpy(put_count(out, " type ", packet->value), " before");
 	else if (packet->type == ETM_CYCLES || packet->type == ETM_Q)
-		fprintf(out, " %" PRIu64, packet->value);
+		out = put_count(out, " ", packet->value);
 	else if (packet->value || packet->type == ETM_TIMESTAMP)
-		fprintf(out, " 0x%" PRIx64, packet->value);
+		out = put_in_hex(out, " ", packet->value);
 	if (packet->has_address)
-		fprintf(out, " 0x%" PRIx64 "%s", packet->address, packet->is_thumb ? " thumb" : "");
+		out = put_in_hex(out, " ", packet->address);
+	if (packet->has_address && packet->is_thumb)
+		out = stpcpy(out, " thumb");
 	if (packet->has_context)
-		fprintf(out, " EL%u %s", packet->exception_level,
-			packet->is_aarch64 ? "AArch64" : "AArch32");
+		out = stpcpy(put_count(out, " EL", packet->exception_level),
+			     packet->is_aarch64 ? " AArch64" : " AArch32");
 	if (packet->has_vmid)
-		fprintf(out, " vmid %" PRIu32, packet->vmid);
+		out = put_count(out, " vmid ", packet->vmid);
 	if (packet->has_context_id)
-		fprintf(out, " context id %" PRIu32, packet->context_id);
+		out = put_count(out, " context id ", packet->context_id);
 	if (packet->commits)
-		fprintf(out, " commits %" PRIu32, packet->commits);
+		out = put_count(out, " commits ", packet->commits);
 	if (packet->cancels)
-		fprintf(out, " cancels %" PRIu32, packet->cancels);
-	if (packet->mispredicts)
-		fputs(" mispredicts", out);
+		out = put_count(out, " cancels ", packet->cancels);
+	return packet->mispredicts ? stpcpy(out, " mispredicts") : out;
 }
 
-size_t print_bts_record(const uint8_t *at, FILE *out)
+char *put_bts_record(char *out, struct bts_record record)
 {
-	struct bts_record record = bts_read_record(at);
-
-	fprintf(out, "0x%" PRIx64 " -> 0x%" PRIx64, record.from, record.to);
-	return BTS_RECORD_SIZE;
+	return put_in_hex(put_in_hex(out, "", record.from), " -> ", record.to);
 }
 
-size_t print_spe_packet(const uint8_t *at, const uint8_t *end, FILE *out)
+char *put_spe_packet(char *out, const struct spe_packet *packet)
 {
-	struct spe_packet packet = spe_read_packet(at, end);
-
-	fputs(spe_packet_name(packet.type), out);
-	if (packet.type >= SPE_CONTEXT)
-		fprintf(out, " %u", packet.index);
-	if (packet.type >= SPE_TIMESTAMP)
-		fprintf(out, " 0x%" PRIx64, packet.value);
-	return packet.size;
+	out = stpcpy(out, spe_packet_name(packet->type));
+	if (packet->type >= SPE_CONTEXT)
+		out = put_count(out, " ", packet->index);
+	return packet->type >= SPE_TIMESTAMP ? put_in_hex(out, " ", packet->value) : out;
 }

@@ -1,12 +1,16 @@
-/* One trace packet in words, without its offset or a line ending. */
+/* One trace packet in words, without its offset or a line ending. Each returns the end. */
 #pragma once
 
+#include "decoder/bts/record.h"
 #include "decoder/coresight/packet.h"
 #include "decoder/pt/packet.h"
+#include "decoder/spe/packet.h"
 
-void print_pt_packet(const struct intel_packet *packet, FILE *out);
-void print_etm_packet(const struct etm_packet *packet, FILE *out);
+enum {
+	LONGEST_PACKET_TEXT = 512
+};
 
-/* These read what they print, and return its size. */
-size_t print_bts_record(const uint8_t *at, FILE *out);
-size_t print_spe_packet(const uint8_t *at, const uint8_t *end, FILE *out);
+char *put_pt_packet(char *out, const struct intel_packet *packet);
+char *put_etm_packet(char *out, const struct etm_packet *packet);
+char *put_bts_record(char *out, struct bts_record record);
+char *put_spe_packet(char *out, const struct spe_packet *packet);
