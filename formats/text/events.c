@@ -74,12 +74,6 @@ static char *put_id(char *out, const char *name, int32_t id)
 	return id == AUXFLOW_UNKNOWN ? stpcpy(out, "?") : put_decimal(out, id);
 }
 
-static char *put_unsigned(char *out, uint64_t number)
-{
-	return number <= INT64_MAX ? put_decimal(out, (int64_t)number)
-				   : out + sprintf(out, "%" PRIu64, number);
-}
-
 static char *put_hundredths(char *out, uint64_t number)
 {
 	return out + sprintf(out, "%" PRIu64 ".%02" PRIu64, number / 100, number % 100);
