@@ -159,3 +159,20 @@ def test_public_snapshots(auxflow, corpus):
         assert info["trace_bytes"] == sum((index.parent / name).stat().st_size for name in buffers)
         assert {source["sink"] for source in info["sources"]} == set(range(len(buffers)))
         assert info["warnings"] == []
+
+
+@pytest.mark.parametrize("number, kind", [(11, "syscall"), (2, "int")], ids=["SVC", "NMI"])
+def test_a_cortex_m_has_its_own_exceptions(auxflow, tmp_path, number, kind):
+    def thumb(header, ip):
+        return bytes([header, ip >> 1 & 0x7F]) + (ip >> 8).to_bytes(3, "little")
+
+    write_snapshot(tmp_path, lambda text: text.replace("class=core", "class=core\ntype=Cortex-M33")
+                   .replace("TRCTRACEIDR", "TRCIDR1=0x4100f420\nTRCTRACEIDR"))
+    (tmp_path / "code.bin").write_bytes(bytes.fromhex("00bf 00df fee7"))  # nop, svc, b .
+    function_return = b"\x05"
+    (tmp_path / "raw.bin").write_bytes(b"")
+    (tmp_path / "frames.bin").write_bytes(Arm.frames(
+        Arm.SYNC + Arm.TRACE_ON + thumb(0x83, BASE) + b"\0" + bytes([6, number << 1 | 1])
+        + thumb(0x9B, BASE + 4) + function_return + thumb(0x9B, BASE + 4) + Arm.atoms("E")))
+    text = auxflow("decode", tmp_path, "--cpu", 0, "--fields", "kind").stdout
+    assert text.split() == ["begin", kind, "jmp"]

@@ -203,7 +203,10 @@ bool read_device(struct snapshot *snapshot, const struct ini_file *ini)
 		return read_source(snapshot, ini, name, ini_value(device, "type"));
 	if (!strcasecmp(class, "core")) {
 		int32_t cpu = snapshot->core_count++;
+		const char *type = ini_value(device, "type");
 
+		snapshot->is_cortex_m[cpu] = begins_with(type, "Cortex-M") ||
+					     (begins_with(type, "ARMv") && strcasestr(type, "-M"));
 		pid = PID_OF_CPU(cpu);
 		if (!index_map_put(&snapshot->cpu_by_name, name_key(name), (uint32_t)cpu))
 			return fail_memory(snapshot->error);

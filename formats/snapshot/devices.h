@@ -23,6 +23,7 @@ struct snapshot {
 	const char *folder;
 	struct auxflow_error *error;
 	uint64_t ini_size;
+	bool is_cortex_m[MAX_DEVICES]; /* by CPU */
 	int32_t core_count;
 	/* By name_key(). */
 	struct index_map cpu_by_name, etm_by_name, etm_by_location, ring_by_name, space_by_name;

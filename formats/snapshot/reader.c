@@ -94,8 +94,10 @@ static void tie_to_cores(struct snapshot *snapshot, const struct ini_section *ti
 		struct etm_setup *etm = source_named(snapshot, tie->value);
 		uint32_t cpu = index_map_get(&snapshot->cpu_by_name, name_key(tie->key));
 
-		if (etm && cpu != NO_INDEX)
+		if (etm && cpu != NO_INDEX) {
 			etm->cpu = (int32_t)cpu;
+			etm->m_profile = snapshot->is_cortex_m[cpu];
+		}
 	}
 }
 
