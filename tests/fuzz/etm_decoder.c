@@ -32,14 +32,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			    speculation_depth,
 			    0x88,
 			    0x47705a13 };
-	struct recording recording = { .code = ARM_CODE,
-				       .code_size = sizeof ARM_CODE,
-				       .aux_flags = *data & 64 ? 0 : FORMAT_RAW,
-				       .info = info,
-				       .info_size = sizeof info,
-				       .uses_library = *data & 4,
-				       .is_two_snapshots = *data & 128 };
+	struct trace_setup setup = { .code = ARM_CODE,
+				     .code_size = sizeof ARM_CODE,
+				     .aux_flags = *data & 64 ? 0 : FORMAT_RAW,
+				     .info = info,
+				     .info_size = sizeof info,
+				     .uses_library = *data & 4,
+				     .is_cortex_m = (*data & 24) == 24,
+				     .is_two_snapshots = *data & 128 };
 
-	exercise_decoder(&recording, data + 1, size - 1);
+	exercise_decoder(&setup, data + 1, size - 1);
 	return 0;
 }

@@ -23,7 +23,7 @@ static void exercise_records(enum kind kind, uint8_t settings, const uint8_t *tr
 	};
 	uint64_t info[] = { kind == BTS ? AUXTRACE_BTS : AUXTRACE_SPE,
 			    TRACE_PMU, [BTS_SNAPSHOT_WORD] = settings & 128 };
-	struct recording recording = {
+	struct trace_setup setup = {
 		.code = kind == BTS ? (const void *)X86_CODE : ARM_CODE,
 		.code_size = kind == BTS ? sizeof X86_CODE - 1 : sizeof ARM_CODE,
 		.config = settings >> 4 & 1, /* SPE's timestamps */
@@ -34,8 +34,8 @@ static void exercise_records(enum kind kind, uint8_t settings, const uint8_t *tr
 	};
 
 	/* Snapshots without one whole record are rightly refused, as holding no trace. */
-	if (kind != BTS || !recording.is_two_snapshots || size / 2 >= BTS_RECORD_SIZE)
-		exercise_decoder(&recording, trace, size);
+	if (kind != BTS || !setup.is_two_snapshots || size / 2 >= BTS_RECORD_SIZE)
+		exercise_decoder(&setup, trace, size);
 }
 
 static void exercise_armv7(enum kind kind, uint8_t settings, const uint8_t *trace, size_t size)
@@ -61,13 +61,13 @@ static void exercise_armv7(enum kind kind, uint8_t settings, const uint8_t *trac
 			    0x10,
 			    0x34c01ac2,
 			    kind == PTM ? 0x411cf312 : 0x410cf250 };
-	struct recording recording = { .code = code,
-				       .code_size = sizeof code,
-				       .aux_flags = settings & 64 ? 0 : FORMAT_RAW,
-				       .info = info,
-				       .info_size = sizeof info };
+	struct trace_setup setup = { .code = code,
+				     .code_size = sizeof code,
+				     .aux_flags = settings & 64 ? 0 : FORMAT_RAW,
+				     .info = info,
+				     .info_size = sizeof info };
 
-	exercise_decoder(&recording, trace, size);
+	exercise_decoder(&setup, trace, size);
 }
 
 static struct auxflow_counts feed_in_pieces(struct auxflow_feed *feed, const uint8_t *trace,
@@ -117,7 +117,7 @@ static void exercise_bare(enum auxflow_raw raw, size_t piece, const uint8_t *tra
 	if (piece)
 		exercise_feed(&input, piece, trace, size);
 	else
-		exercise_input(file.path, &input, false);
+		exercise_input(file.path, &input, &(struct trace_setup){ 0 });
 	close(code.fd);
 	close(file.fd);
 }

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size < 2)
 		return 0;
 
-	struct recording recording = {
+	struct trace_setup setup = {
 		.code = X86_CODE,
 		.code_size = sizeof X86_CODE - 1,
 		.config = CONFIG_BRANCHES | (*data & 1 ? CONFIG_TSC | CONFIG_MTC | CONFIG_CYC : 0) |
@@ -31,6 +31,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.is_two_snapshots = *data & 128,
 	};
 
-	exercise_decoder(&recording, data + 1, size - 1);
+	exercise_decoder(&setup, data + 1, size - 1);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* What the packet targets share: wrap trace in a recording of one thread over fixed code. */
 #pragma once
 
+#include "decoder/pipeline/run.h"
 #include "tests/fuzz/decoding.h"
 
 #include <linux/perf_event.h>
@@ -25,13 +26,13 @@ static const uint32_t ARM_CODE[] = { 0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0
 				     0xd4000001, 0xd503201f, 0xd65f03c0, 0x14000000,
 				     0xe320f000, 0x1afffffd, 0xe12fff10 };
 
-struct recording {
+struct trace_setup {
 	const void *code;
 	size_t code_size;
 	uint64_t config, aux_flags;
 	const uint64_t *info;
 	size_t info_size;
-	bool uses_library;
+	bool uses_library, is_cortex_m;
 	bool is_two_snapshots; /* of half the trace each, which can overlap */
 };
 
@@ -43,23 +44,22 @@ static void put_record(int fd, uint32_t type, const void *body, size_t size)
 	require(write_all(fd, &header, sizeof header) && write_all(fd, body, size));
 }
 
-static void put_setup(int fd, const struct recording *recording, const struct memory_file *code)
+static void put_setup(int fd, const struct trace_setup *setup, const struct memory_file *code)
 {
 	static const uint64_t start[] = { 0x32454c4946524550, 16 }, clock[] = { 0, 1, 0 };
-	struct perf_event_attr attr = { .type = TRACE_PMU,
-					.size = sizeof attr,
-					.config = recording->config,
-					.exclude_kernel = 1 };
+	struct perf_event_attr attr = {
+		.type = TRACE_PMU, .size = sizeof attr, .config = setup->config, .exclude_kernel = 1
+	};
 	struct {
 		uint64_t ids, start, size, offset;
 		char name[sizeof code->path];
-	} map = { BOTH_IDS, CODE_ADDRESS, recording->code_size, 0, "" };
+	} map = { BOTH_IDS, CODE_ADDRESS, setup->code_size, 0, "" };
 
 	memcpy(map.name, code->path, sizeof map.name);
 	require(write_all(fd, start, sizeof start));
 	put_record(fd, RECORD_ATTR, &attr, sizeof attr);
 	put_record(fd, RECORD_TIME_CONV, clock, sizeof clock);
-	put_record(fd, RECORD_AUXTRACE_INFO, recording->info, recording->info_size);
+	put_record(fd, RECORD_AUXTRACE_INFO, setup->info, setup->info_size);
 	put_record(fd, PERF_RECORD_MMAP, &map, sizeof map);
 }
 
@@ -73,14 +73,19 @@ static void put_trace(int fd, uint64_t flags, const uint8_t *trace, size_t from,
 	require(write_all(fd, trace + from, end - from));
 }
 
-static void exercise_input(const char *path, const struct auxflow_input *input, bool uses_library)
+static void exercise_input(const char *path, const struct auxflow_input *input,
+			   const struct trace_setup *setup)
 {
+	bool uses_library = setup->uses_library;
 	struct auxflow_error error;
 	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
 	struct auxflow_capture *capture =
 		code ? auxflow_open_input(path, input, code, &error) : NULL;
 
 	require(capture);
+	/* Only a snapshot can say this. */
+	vec_foreach (etm, &capture->recorded.etms)
+		etm->m_profile = setup->is_cortex_m;
 
 	struct auxflow_summary *counted = decode_every_way(capture, uses_library, &error);
 
@@ -90,18 +95,18 @@ static void exercise_input(const char *path, const struct auxflow_input *input, 
 	auxflow_code_release(code);
 }
 
-static void exercise_decoder(const struct recording *recording, const uint8_t *trace, size_t size)
+static void exercise_decoder(const struct trace_setup *setup, const uint8_t *trace, size_t size)
 {
-	struct memory_file code = memory_file(recording->code, recording->code_size);
+	struct memory_file code = memory_file(setup->code, setup->code_size);
 	struct memory_file file = memory_file("", 0);
-	size_t half = recording->is_two_snapshots ? size / 2 : 0;
-	uint64_t flags = recording->aux_flags | (half ? PERF_AUX_FLAG_OVERWRITE : 0);
+	size_t half = setup->is_two_snapshots ? size / 2 : 0;
+	uint64_t flags = setup->aux_flags | (half ? PERF_AUX_FLAG_OVERWRITE : 0);
 
-	put_setup(file.fd, recording, &code);
+	put_setup(file.fd, setup, &code);
 	if (half)
 		put_trace(file.fd, flags, trace, 0, half);
 	put_trace(file.fd, flags, trace, half, size);
-	exercise_input(file.path, NULL, recording->uses_library);
+	exercise_input(file.path, NULL, setup);
 	close(file.fd);
 	close(code.fd);
 }
