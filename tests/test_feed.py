@@ -175,7 +175,7 @@ def test_images_come_before_the_callback(script):
     ("pt", TRUNCATED, [0, 0, 3, 0, 0, 3, "truncated"]),
     ("pt", PARTIAL, [0, 0, 3, "partial", 0, 0, 3]),
     ("pt", OVERWRITE, [0, 0, 3, "overwritten", 0, 0, 3]),
-    ("etr", TRUNCATED, [0, 0, 8, "truncated", 0, 0, 8]),
+    ("etr", TRUNCATED, [0, 0, 8, "truncated", 0, 0, 8, "truncated"]),
     ("trbe", COLLISION | RAW, [0, 0, 8, 0, 0, 8, "collision"]),
 ])
 def test_flags_put_the_loss_where_the_driver_means_it(script, kind, flags, expected):

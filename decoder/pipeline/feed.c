@@ -84,12 +84,15 @@ static bool lose(struct feed *feed, struct fragment loss, struct auxflow_error *
 {
 	if (feed->driver != DRIVER_ETR && !activate(feed, 0, error))
 		return false;
-	for_each_id(id, &feed->named_ids) if (!activate(feed, id, error)) return false;
+	for_each_id (id, &feed->named_ids)
+		if (!activate(feed, id, error))
+			return false;
 	loss.is_loss = true;
 	if (!feed->loss.is_loss || loss.origin == GAP_RECORDED)
 		feed->loss = loss;
-	for_each_id(id, &feed->active) if (!live_stream_lose(feed->streams[id], &loss,
-							     error)) return false;
+	for_each_id (id, &feed->active)
+		if (!live_stream_lose(feed->streams[id], &loss, error))
+			return false;
 	return true;
 }
 
@@ -108,8 +111,7 @@ static bool deal_out(struct feed *feed, struct auxflow_error *error)
 {
 	uint8_t bytes[BLOCK_SIZE];
 
-	for_each_id(id, &feed->unpacked->ids)
-	{
+	for_each_id (id, &feed->unpacked->ids) {
 		bool is_source = is_empty(&feed->named_ids) || id_set_has(&feed->named_ids, id);
 		unsigned taker = is_source ? id : 0;
 		struct id_set one = { { 0 } };
@@ -143,9 +145,49 @@ static bool unpack_frames(struct feed *feed, struct auxflow_error *error)
 	return true;
 }
 
+/* ---- Records ---- */
+
+static bool lose_as_flagged(struct feed *feed, enum loss_place place, struct auxflow_error *error)
+{
+	struct verdict verdict = dispatch_flags(feed->driver, &feed->record);
+
+	for (unsigned i = 0; i < LOSS_FLAGS; i++)
+		if (verdict.losses[i].at[place] &&
+		    !lose_to(feed, verdict.losses[i].cause, place != LOSS_INSIDE, error))
+			return false;
+	return true;
+}
+
+/* Only once it is known whether it has bytes, which decides what its flags mean. */
+static bool begin_record(struct feed *feed, struct auxflow_error *error)
+{
+	return lose_as_flagged(feed, LOSS_BEFORE, error) &&
+	       lose_as_flagged(feed, LOSS_INSIDE, error);
+}
+
+static bool end_record(struct feed *feed, bool breaks, struct auxflow_error *error)
+{
+	if ((!feed->record.size && !begin_record(feed, error)) || !unpack_frames(feed, error) ||
+	    !lose_as_flagged(feed, LOSS_AFTER, error))
+		return false;
+	feed->record = (struct aux_record){ 0 };
+	feed->frame_id = ID_NOT_YET_KNOWN;
+	for_each_id (id, &feed->active)
+		if (breaks && !live_stream_break(feed->streams[id], error))
+			return false;
+	return true;
+}
+
 bool feed_bytes(struct feed *feed, const uint8_t *bytes, size_t size, struct auxflow_error *error)
 {
-	feed->has_bytes |= size != 0;
+	if (!size)
+		return true;
+	if (!feed->record.size) {
+		feed->record.size = size;
+		if (!begin_record(feed, error))
+			return false;
+	}
+	feed->has_bytes = true;
 	if (feed->driver != DRIVER_ETR)
 		return activate(feed, 0, error) &&
 		       live_stream_add(feed->streams[0], bytes, size, error);
@@ -156,28 +198,6 @@ bool feed_bytes(struct feed *feed, const uint8_t *bytes, size_t size, struct aux
 		if (feed->frames.count == BLOCK_SIZE && !unpack_frames(feed, error))
 			return false;
 	}
-	return true;
-}
-
-/* ---- Records ---- */
-
-static bool lose_as_flagged(struct feed *feed, enum loss_place place, struct auxflow_error *error)
-{
-	for (unsigned i = 0; i < LOSS_FLAGS; i++)
-		if (feed->record.losses[i].at[place] &&
-		    !lose_to(feed, feed->record.losses[i].cause, place != LOSS_INSIDE, error))
-			return false;
-	return true;
-}
-
-static bool end_record(struct feed *feed, bool breaks, struct auxflow_error *error)
-{
-	if (!unpack_frames(feed, error) || !lose_as_flagged(feed, LOSS_AFTER, error))
-		return false;
-	feed->record = (struct verdict){ 0 };
-	feed->frame_id = ID_NOT_YET_KNOWN;
-	for_each_id(id, &feed->active) if (breaks && !live_stream_break(feed->streams[id],
-									error)) return false;
 	return true;
 }
 
@@ -196,10 +216,8 @@ bool feed_aux(struct feed *feed, uint64_t flags, struct auxflow_error *error)
 	    (flags & AUX_OVERWRITE && feed->has_bytes &&
 	     !lose_to(feed, AUXFLOW_CAUSE_OVERWRITTEN, true, error)))
 		return false;
-	feed->record =
-		dispatch_flags(feed->driver, &(struct aux_record){ .size = 1, .flags = flags });
-	return lose_as_flagged(feed, LOSS_BEFORE, error) &&
-	       lose_as_flagged(feed, LOSS_INSIDE, error);
+	feed->record.flags = flags;
+	return true;
 }
 
 bool feed_drain(struct feed *feed, struct auxflow_error *error)
@@ -217,7 +235,9 @@ bool feed_end(struct feed *feed, struct auxflow_error *error)
 	if (!end_record(feed, true, error) ||
 	    (feed->loss.is_loss && is_empty(&feed->active) && !activate(feed, 0, error)))
 		return false;
-	for_each_id(id, &feed->active) if (!live_stream_end(feed->streams[id], error)) return false;
+	for_each_id (id, &feed->active)
+		if (!live_stream_end(feed->streams[id], error))
+			return false;
 	feed->active = (struct id_set){ { 0 } };
 	feed->loss.is_loss = feed->has_bytes = false;
 	feed->crew.worker.deferral = DEFERRAL_UNKNOWN;

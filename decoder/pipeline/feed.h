@@ -18,9 +18,9 @@ struct feed {
 	struct live_stream *streams[FIRST_RESERVED_ID];
 	struct id_set active; /* those that take part in this buffer */
 
-	struct verdict record; /* what the flags of the present AUX record say */
-	bool has_bytes;        /* in this buffer */
-	struct fragment loss;  /* the latest, for a source that shows up afterwards */
+	struct aux_record record; /* the present one: its flags, and the size of its first piece */
+	bool has_bytes;           /* in this buffer */
+	struct fragment loss;     /* the latest, for a source that shows up afterwards */
 
 	VEC(uint8_t) frames; /* up to a block */
 	uint8_t frame_id;
