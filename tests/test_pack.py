@@ -138,3 +138,25 @@ def test_snapshot_directory(auxflow, corpus, tmp_path):
     snapshot = corpus / "public/coresight/src_addr"
     auxflow("pack", snapshot, "-o", tmp_path / "pack")
     assert auxflow("decode", tmp_path / "pack").stdout == auxflow("decode", snapshot).stdout != ""
+
+
+def test_bare_buffer_is_refused_and_its_neighbours_are_not_copied(auxflow, tmp_path):
+    (tmp_path / "trace").write_bytes(bytes(16))
+    result = auxflow("pack", "--raw", "pt", "trace", "-o", "pack", cwd=tmp_path, status=1)
+    assert "trace is a bare buffer" in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["trace"]
+
+
+def test_snapshot_with_folders_and_links_packed_into_itself(auxflow, corpus, tmp_path):
+    snapshot = shutil.copytree(corpus / "public/coresight/src_addr", tmp_path / "snapshot")
+    snapshot.chmod(0o755)
+    install(SORTER, snapshot / "a/b/file")
+    (snapshot / "to_file").symlink_to("a/b/file")
+    files = {path.relative_to(snapshot): path.read_bytes()
+             for path in snapshot.rglob("*") if path.is_file()}
+    (snapshot / "to_folder").symlink_to("a")
+    (snapshot / "to_nothing").symlink_to("absent")
+    pack = snapshot / "pack"
+    auxflow("pack", snapshot, "-o", pack)
+    assert files == {path.relative_to(pack): path.read_bytes()
+                     for path in pack.rglob("*") if path.is_file()}

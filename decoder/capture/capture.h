@@ -276,6 +276,7 @@ struct capture {
 	const char *host, *kernel_release; /* of the recording machine, or NULL */
 	uint64_t written_at; /* when its file last changed, as modified_at() gives it */
 	enum architecture architecture;
+	bool is_bare; /* it is only trace, which the user described */
 
 	enum trace_pmu pmu;
 	const char *pmu_name; /* or NULL */

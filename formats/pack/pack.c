@@ -129,6 +129,11 @@ bool write_pack(struct history *history, const char *folder, struct auxflow_erro
 {
 	struct staging staging;
 
+	if (history->capture->is_bare)
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s is a bare buffer, which a pack cannot describe; copy it with its "
+			    "images and options",
+			    history->capture->name);
 	return staging_begin(&staging, folder, error) &&
 	       staging_end(&staging, capture_is_perf(history->capture)
 					     ? put_perf(&staging, history)

@@ -6,13 +6,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
-#include <ftw.h>
 #include <unistd.h>
 
 enum {
-	COPY_SIZE = 1 << 20,
-	OPEN_FOLDERS = 16,
+	COPY_SIZE = 1 << 20
 };
 
 static bool fail_write(const struct staging *staging)
@@ -22,17 +19,47 @@ static bool fail_write(const struct staging *staging)
 		    strerror(errno));
 }
 
+typedef bool visitor(void *context, int folder, const char *name);
+
+/*
+ * False if @visit gives that, or with errno set. nftw() and fts_read() need memory, and clean-up
+ * must work without it.
+ */
+static bool each_entry(int folder, visitor *visit, void *context)
+{
+	_Alignas(struct dirent64) char entries[1024];
+	ssize_t size;
+
+	while ((size = getdents64(folder, entries, sizeof entries)) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+
+			if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+			    !visit(context, folder, entry->d_name))
+				return false;
+			at += entry->d_reclen;
+		}
+	}
+	return !size;
+}
+
+static bool refuse(void *context, int folder, const char *name)
+{
+	(void)context, (void)folder, (void)name;
+	return false;
+}
+
 static bool is_taken(const char *path)
 {
-	DIR *folder = opendir(path);
-	size_t entries = 0;
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (!folder)
+	if (folder < 0)
 		return !access(path, F_OK);
-	while (entries <= 2 && readdir(folder))
-		entries++;
-	closedir(folder);
-	return entries > 2;
+
+	bool is_empty = each_entry(folder, refuse, NULL);
+
+	close(folder);
+	return !is_empty;
 }
 
 bool staging_begin(struct staging *staging, const char *target, struct auxflow_error *error)
@@ -50,18 +77,23 @@ bool staging_begin(struct staging *staging, const char *target, struct auxflow_e
 	       fail_write(staging);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static bool remove_tree(void *context, int parent, const char *name)
 {
-	(void)status, (void)type, (void)place;
-	remove(path);
-	return 0;
+	int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (folder >= 0) {
+		each_entry(folder, remove_tree, context);
+		close(folder);
+	}
+	unlinkat(parent, name, folder >= 0 ? AT_REMOVEDIR : 0);
+	return true;
 }
 
 bool staging_end(struct staging *staging, bool complete)
 {
 	if (complete && (!rename(staging->root, staging->target) || fail_write(staging)))
 		return true;
-	nftw(staging->root, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+	remove_tree(NULL, AT_FDCWD, staging->root);
 	return false;
 }
 
@@ -143,30 +175,54 @@ static bool copy_entry(struct staging *staging, const char *path, const char *na
 	return copied;
 }
 
-bool staging_copy_tree(struct staging *staging, const char *folder)
+struct tree_copy {
+	struct staging *staging;
+	struct stat own; /* the staging folder, which may lie in the tree */
+	char path[PATH_MAX];
+	size_t top_length;
+	bool has_error;
+};
+
+static visitor copy_branch;
+
+static bool copy_folder(struct tree_copy *copy)
 {
-	char top[PATH_MAX];
-	char *tops[] = { top, NULL };
-	FTS *walk = realpath(folder, top) ? fts_open(tops, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
-	struct stat own, status;
+	int folder = open(copy->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool copied = (folder >= 0 && each_entry(folder, copy_branch, copy)) ||
+		      (!copy->has_error && fail_read(copy->staging->error, copy->path));
+
+	if (folder >= 0)
+		close(folder);
+	return copied;
+}
+
+/* A link to a file is followed, and one to a folder is not. */
+static bool copy_branch(void *context, int folder, const char *name)
+{
+	struct tree_copy *copy = context;
+	size_t length = strlen(copy->path);
+	struct stat status;
 	bool copied = true;
 
-	if (!walk)
-		return fail_read(staging->error, folder);
-	if (stat(staging->root, &own))
-		copied = fail_write(staging);
-	for (FTSENT *entry; copied && (entry = fts_read(walk));) {
-		if (stat(entry->fts_path, &status))
-			continue;
-		if (entry->fts_info == FTS_DNR)
-			copied = (errno = entry->fts_errno,
-				  fail_read(staging->error, entry->fts_path));
-		else if (status.st_dev == own.st_dev && status.st_ino == own.st_ino)
-			fts_set(walk, entry, FTS_SKIP);
-		else if (S_ISREG(status.st_mode))
-			copied =
-				copy_entry(staging, entry->fts_path, entry->fts_path + strlen(top));
-	}
-	fts_close(walk);
+	errno = ENAMETOOLONG;
+	if (length + strlen(name) + 2 > PATH_MAX ||
+	    fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW))
+		return false;
+	sprintf(copy->path + length, "/%s", name);
+	if (S_ISDIR(status.st_mode))
+		copied = (status.st_dev == copy->own.st_dev && status.st_ino == copy->own.st_ino) ||
+			 copy_folder(copy);
+	else if (!stat(copy->path, &status) && S_ISREG(status.st_mode))
+		copied = copy_entry(copy->staging, copy->path, copy->path + copy->top_length);
+	copy->path[length] = '\0';
+	copy->has_error = !copied;
 	return copied;
+}
+
+bool staging_copy_tree(struct staging *staging, const char *folder)
+{
+	struct tree_copy copy = { .staging = staging, .top_length = strlen(folder) };
+
+	path_format(copy.path, "%s", folder); /* it fits, since it was opened */
+	return (!stat(staging->root, &copy.own) || fail_write(staging)) && copy_folder(&copy);
 }

@@ -65,6 +65,7 @@ bool describe_raw(struct capture *capture, const struct auxflow_input *input, st
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "set `raw` to AUXFLOW_RAW_PT, AUXFLOW_RAW_ETR or AUXFLOW_RAW_TRBE");
 	capture->container = "bare buffer";
+	capture->is_bare = true;
 	capture->traces_kernel = true;
 	capture->pmu = is_pt ? PMU_INTEL_PT : PMU_CORESIGHT;
 	capture->architecture = is_pt ? ARCHITECTURE_X86 : ARCHITECTURE_ARM;
