@@ -119,8 +119,11 @@ static const char *advice_for(int code)
 
 void explain_errno(struct auxflow_error *error, const char *name)
 {
-	error_set(error, AUXFLOW_ERROR_READ, "cannot read %s: %s; %s", name, strerror(errno),
-		  advice_for(errno));
+	if (errno == ENOMEM)
+		fail_memory(error);
+	else
+		error_set(error, AUXFLOW_ERROR_READ, "cannot read %s: %s; %s", name,
+			  strerror(errno), advice_for(errno));
 }
 
 void explain_limit(struct auxflow_error *error, const char *name, uint64_t limit, const char *what)

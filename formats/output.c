@@ -48,3 +48,8 @@ bool output_write(int fd, const byte_buffer *buffer, struct auxflow_error *error
 {
 	return write_all(fd, buffer->items, buffer->count) || fail_writing(error, errno);
 }
+
+bool flush_stream(FILE *out, struct auxflow_error *error)
+{
+	return (!fflush(out) && !ferror(out)) || fail_writing(error, errno);
+}

@@ -3,6 +3,7 @@
 #include "decoder/base/file.h"
 #include "decoder/code/places.h"
 #include "formats/input.h"
+#include "formats/output.h"
 #include "formats/perf/perf.h"
 #include "formats/raw/raw.h"
 #include "formats/snapshot/snapshot.h"
@@ -227,9 +228,5 @@ bool dump_container(const struct capture *capture, payload_dumper *dump_payload,
 	bool ok = capture_is_perf(capture) ? dump_perf(capture, dump_payload, context, out, error)
 					   : dump_snapshot(capture, dump_payload, context, out);
 
-	if (ferror(out))
-		return fail(error, errno == EPIPE ? AUXFLOW_ERROR_STOPPED : AUXFLOW_ERROR_WRITE,
-			    "cannot write the dump: %s; check where the output goes",
-			    strerror(errno));
-	return ok;
+	return flush_stream(out, error) && ok;
 }

@@ -6,14 +6,19 @@
  *	summary = auxflow_read(capture, &options, on_records, context, &error);
  *
  * A call that fails returns NULL or false and fills in its `error`. Lost or damaged trace is no
- * failure: it arrives as a gap with a cause. The library keeps no global state and writes only to
- * files that it is handed. Every function that frees accepts NULL.
+ * failure: it arrives as a gap with a cause. Any call with an `error` can fail with
+ * AUXFLOW_ERROR_MEMORY, and any with a struct that begins with `size` with AUXFLOW_ERROR_OPTION.
+ * Comments name the other errors by their last word. NULL for such a struct gives the defaults.
+ *
+ * The library keeps no pointer that it is given past the call, except a feed's callbacks and their
+ * context, and closes no file. Every function that frees accepts NULL. See docs/library.md.
  *
  * Threads may share an auxflow_code and an auxflow_capture. Callbacks may come from any of the
  * decoding threads, but one at a time and in order.
  *
  * Names (threads, files, symbols) are bytes from the capture. Pass them through auxflow_escape()
- * before showing them. They stay valid until the capture is closed.
+ * before showing them. They stay valid until the capture is closed, as do its warnings. Strings
+ * from calls that take no capture are constants.
  */
 #ifndef AUXFLOW_H
 #define AUXFLOW_H
@@ -70,7 +75,7 @@ struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_
 
 /**
  * Name the kernel for captures that have no copy of kcore, before any is opened. Either can be
- * NULL. A vmlinux lacks what the kernel patched at boot, so its flow can have gaps.
+ * NULL. A vmlinux lacks what the kernel patched at boot, so its flow can have gaps. Errors: READ.
  */
 bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
 			     struct auxflow_error *error);
@@ -78,7 +83,7 @@ bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, con
 /** The bytes that @code holds. It only grows: to bound it, give later captures a new one. */
 size_t auxflow_code_memory(const struct auxflow_code *code);
 
-/** Captures that are still open keep @code alive until they are closed. */
+/** Captures and feeds keep @code alive until they are closed or destroyed. */
 void auxflow_code_release(struct auxflow_code *code);
 
 enum auxflow_file_state {
@@ -108,7 +113,8 @@ bool auxflow_is_capture(const char *path);
 
 /**
  * Open a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
- * A recording without trace opens too; decoding it fails with AUXFLOW_ERROR_NO_TRACE.
+ * A recording without trace opens too; decoding it fails with NO_TRACE. The files stay open, and
+ * must not change, until auxflow_close(). Errors: READ, NOT_CAPTURE, DAMAGED, UNSUPPORTED, LIMIT.
  */
 struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
 				     struct auxflow_error *error);
@@ -152,9 +158,13 @@ struct auxflow_input {
 	} etm; /* for bare Arm buffers; docs/trace-kinds.md has the defaults */
 };
 
-/** Like auxflow_open(), but it also takes a bare trace buffer, and code by address. */
+/**
+ * Like auxflow_open(), but it also takes a bare trace buffer, and code by address. An empty buffer
+ * fails with NO_TRACE.
+ */
 struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,
 					   struct auxflow_code *code, struct auxflow_error *error);
+/** No other call on @capture may be running. */
 void auxflow_close(struct auxflow_capture *capture);
 
 /** What was odd about the container, one sentence each. NULL past the last. */
@@ -165,7 +175,8 @@ bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct aux
 
 /**
  * Copy the capture and the code that can be found for it into the new folder @folder, which then
- * opens as a capture anywhere. Nothing is left if it fails.
+ * opens as a capture anywhere. Nothing is left if it fails. Errors: READ, WRITE, and UNSUPPORTED
+ * for a bare buffer or a snapshot that names files outside itself.
  */
 bool auxflow_pack(struct auxflow_capture *capture, const char *folder, struct auxflow_error *error);
 
@@ -175,11 +186,14 @@ enum auxflow_syntax {
 	AUXFLOW_JSON, /* JSON Lines where there are many rows */
 };
 
-/** Write what was recorded and which code it needs, as text or JSON. Decodes nothing. */
+/**
+ * Write what was recorded and which code it needs, as text or JSON, and flush @out. Decodes
+ * nothing. Errors: WRITE, or STOPPED for a closed pipe.
+ */
 bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax syntax, FILE *out,
 		      struct auxflow_error *error);
 
-/** List the records and trace packets with their file offsets, going on past damage. */
+/** List the records and packets with their file offsets, past any damage. Errors: those, READ. */
 bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_error *error);
 
 /**
@@ -372,9 +386,16 @@ struct auxflow_summary {
 	uint64_t cycles, timed_instructions; /* the sums of all AUXFLOW_REPORT_CYCLES */
 };
 
+/** A summary's arrays last until this, but the names in them only as long as the capture. */
 void auxflow_summary_free(struct auxflow_summary *summary);
 
-/** Count the flow without putting it in order. This is by far the fastest call. */
+/**
+ * Count the flow without putting it in order. This is by far the fastest call.
+ *
+ * Errors, of this and all other calls that decode a capture: NO_TRACE; UNSUPPORTED for a PMU,
+ * format byte or engine; OPTION for a filter that does not apply; READ; LIMIT; STOPPED by a
+ * callback. The capture stays usable.
+ */
 struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 				      const struct auxflow_options *options,
 				      struct auxflow_error *error);
@@ -468,7 +489,10 @@ struct auxflow_output {
 /** Whether auxflow_export() would accept @output. */
 bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_error *error);
 
-/** Write the flow to @fd. A closed pipe gives AUXFLOW_ERROR_STOPPED, if SIGPIPE is ignored. */
+/**
+ * Write the flow to @fd. Further errors: WRITE, or STOPPED for a closed pipe if SIGPIPE is ignored.
+ * After any failure, what was written is not to be used.
+ */
 struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 				       const struct auxflow_options *options,
 				       const struct auxflow_output *output, int fd,
@@ -489,7 +513,7 @@ struct auxflow_script {
 /** Whether auxflow_script() would accept @script. */
 bool auxflow_script_check(const struct auxflow_script *script, struct auxflow_error *error);
 
-/** Whether @capture holds trace of a kind that auxflow_script() can show. */
+/** Whether auxflow_script() stands in for perf script on @capture: for Intel PT and CoreSight. */
 bool auxflow_script_takes(const struct auxflow_capture *capture);
 
 /** Like auxflow_export(), but in the text of perf script. */
@@ -498,7 +522,10 @@ struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
 				       const struct auxflow_script *script, int fd,
 				       struct auxflow_error *error);
 
-/** Add up AutoFDO, llvm-profgen or BOLT profiles of one build, and write the sum to @fd. */
+/**
+ * Add up AutoFDO, llvm-profgen or BOLT profiles of one build, and write the sum to @fd. Errors:
+ * those of writing, READ, DAMAGED, UNSUPPORTED, and OPTION for profiles that do not go together.
+ */
 bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error);
 
 struct auxflow_verdict {
@@ -509,7 +536,7 @@ struct auxflow_verdict {
 	char difference[1024]; /* the first one: where it is and what each engine says */
 };
 
-/** Decode with both engines and compare. A difference is a result, not a failure. */
+/** Decode with both engines and compare. A difference is a result, not an error. */
 bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
 		    struct auxflow_verdict *verdict, struct auxflow_error *error);
 
@@ -521,8 +548,8 @@ bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_option
  * grow with the trace. A feed serves one thread at a time, and makes its callbacks in that thread,
  * inside the calls below. A callback must not call its own feed.
  *
- * Those calls fail with AUXFLOW_ERROR_STOPPED, _MEMORY or _LIMIT. After a failure every call fails
- * in the same way, and the feed can only be destroyed.
+ * Those calls can fail with STOPPED and LIMIT. After any failure every call fails in the same way,
+ * and the feed can only be destroyed.
  */
 struct auxflow_feed;
 
@@ -535,7 +562,7 @@ struct auxflow_code_range {
 
 /**
  * Fill in a @range that holds @address, or give false if no code is known there. Any range will do,
- * but whole mappings decode fastest. The bytes are copied before the next call. Both answers are
+ * but whole mappings decode fastest. The bytes are copied at once. Both answers are
  * remembered until auxflow_feed_code_changes().
  */
 typedef bool auxflow_code_callback(void *context, uint64_t address,
@@ -550,8 +577,7 @@ struct auxflow_feed_options {
 };
 
 /**
- * @input says what the trace is; its `raw` must be set. The feed keeps @code alive, and nothing
- * else that it is given. Fails with AUXFLOW_ERROR_OPTION, _READ (an image) or _MEMORY.
+ * @input says what the trace is; its `raw` must be set. Errors: READ, for an image.
  */
 struct auxflow_feed *auxflow_feed_create(const struct auxflow_input *input,
 					 const struct auxflow_feed_options *options,
@@ -565,8 +591,8 @@ bool auxflow_feed_bytes(struct auxflow_feed *feed, const void *bytes, size_t siz
 
 /**
  * The pieces that follow are those of one PERF_RECORD_AUX with these @flags, which say what was
- * lost. PT goes on from the record before; on Arm each stands alone. Also fails, with
- * AUXFLOW_ERROR_OPTION, if @flags have the format byte of another kind of trace.
+ * lost. PT goes on from the record before; on Arm each stands alone. Fails with OPTION if
+ * @flags have the format byte of another kind of trace.
  */
 bool auxflow_feed_aux(struct auxflow_feed *feed, uint64_t flags, struct auxflow_error *error);
 

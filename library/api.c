@@ -6,6 +6,7 @@
 #include "formats/pack/pack.h"
 #include "formats/profile/merge.h"
 #include "formats/reader.h"
+#include "formats/report.h"
 #include "formats/script/request.h"
 #include "formats/script/script.h"
 #include "formats/text/columns.h"
@@ -16,7 +17,6 @@
 #include "library/sized.h"
 #include "library/span_sink.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 enum {
@@ -53,8 +53,11 @@ static bool open_named(struct auxflow_code *code, const char *path, struct image
 	*image = store_open(code, path);
 	pthread_mutex_unlock(&code->lock);
 	return *image ||
-	       fail(error, AUXFLOW_ERROR_READ,
-		    "%s is empty or cannot be mapped; if it is in /proc, name a copy", path);
+	       (code->out_of_memory
+			? fail_memory(error)
+			: fail(error, AUXFLOW_ERROR_READ,
+			       "%s is empty or cannot be mapped; if it is in /proc, name a copy",
+			       path));
 }
 
 bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
@@ -75,6 +78,11 @@ void auxflow_code_release(struct auxflow_code *code)
 }
 
 /* ---- Captures ---- */
+
+static bool had_memory(const struct auxflow_capture *capture, struct auxflow_error *error)
+{
+	return !capture->history.store->out_of_memory || fail_memory(error);
+}
 
 bool auxflow_is_capture(const char *path)
 {
@@ -97,7 +105,7 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 	    read_input(&capture->recorded, path, &ours, error) &&
 	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
 	    layout_init(&capture->layout, &capture->recorded, &capture->history, error) &&
-	    settle_clock(capture, error))
+	    settle_clock(capture, error) && had_memory(capture, error))
 		return capture;
 	auxflow_close(capture);
 	return NULL;
@@ -125,7 +133,6 @@ bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct aux
 		return false;
 	store_find(capture->history.store, &capture->history.sources[index]);
 	*file = file_of_source(&capture->history.sources[index]);
-	file->reason = capture->history.sources[index].reason;
 	return true;
 }
 
@@ -139,14 +146,13 @@ bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax synta
 		return fail_memory(error);
 	while (auxflow_find_file(capture, count, &files[count]))
 		count++;
-	bool searched = !capture->history.store->out_of_memory;
 
-	if (searched)
-		describe_capture(&capture->recorded, files, count, syntax, out);
+	bool described = had_memory(capture, error) &&
+			 (describe_capture(&capture->recorded, files, count, syntax, out) ||
+			  fail_memory(error));
+
 	free(files);
-	if (!searched)
-		return fail_memory(error);
-	return (!fflush(out) && !ferror(out)) || fail_writing(error, errno);
+	return described && flush_stream(out, error);
 }
 
 bool auxflow_pack(struct auxflow_capture *capture, const char *folder, struct auxflow_error *error)
@@ -166,9 +172,19 @@ static bool adopt_options(struct auxflow_options *ours, const struct auxflow_opt
 {
 	if (!adopt(ours, sizeof *ours, theirs, error))
 		return false;
+	if (ours->engine > AUXFLOW_ENGINE_LIBRARY)
+		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that engine");
 	ours->jobs = ours->jobs ? ours->jobs : auxflow_default_jobs();
 	ours->jobs = MIN(ours->jobs, MAX_JOBS);
 	return true;
+}
+
+/* A name or a source line that could not be looked up spoils the result too. */
+static struct auxflow_summary *if_complete(const struct auxflow_capture *capture,
+					   struct auxflow_summary *summary,
+					   struct auxflow_error *error)
+{
+	return summary_if(summary, had_memory(capture, error));
 }
 
 void auxflow_summary_free(struct auxflow_summary *summary)
@@ -182,7 +198,9 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 {
 	struct auxflow_options ours;
 
-	return adopt_options(&ours, options, error) ? run_flow(capture, &ours, NULL, error) : NULL;
+	return adopt_options(&ours, options, error)
+		       ? if_complete(capture, run_flow(capture, &ours, NULL, error), error)
+		       : NULL;
 }
 
 struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
@@ -193,7 +211,9 @@ struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
 	struct auxflow_options ours;
 
 	return adopt_options(&ours, options, error)
-		       ? deliver_records(capture, &ours, callback, context, error)
+		       ? if_complete(capture,
+				     deliver_records(capture, &ours, callback, context, error),
+				     error)
 		       : NULL;
 }
 
@@ -205,7 +225,8 @@ struct auxflow_summary *auxflow_read_spans(struct auxflow_capture *capture,
 	struct auxflow_options ours;
 
 	return adopt_options(&ours, options, error)
-		       ? deliver_spans(capture, &ours, callback, context, error)
+		       ? if_complete(capture,
+				     deliver_spans(capture, &ours, callback, context, error), error)
 		       : NULL;
 }
 
@@ -229,7 +250,8 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 	if (!adopt_options(&our_options, options, error) ||
 	    !adopt(&our_output, sizeof our_output, output, error))
 		return NULL;
-	return export_flow(capture, &our_options, &our_output, fd, error);
+	return if_complete(capture, export_flow(capture, &our_options, &our_output, fd, error),
+			   error);
 }
 
 bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error)
@@ -261,7 +283,8 @@ struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
 	if (!adopt_options(&our_options, options, error) ||
 	    !adopt(&our_script, sizeof our_script, script, error))
 		return NULL;
-	return write_script(capture, &our_options, &our_script, fd, error);
+	return if_complete(capture, write_script(capture, &our_options, &our_script, fd, error),
+			   error);
 }
 
 bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
@@ -270,5 +293,5 @@ bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_option
 	struct auxflow_options ours;
 
 	return adopt_options(&ours, options, error) &&
-	       verify_engines(capture, &ours, verdict, error);
+	       verify_engines(capture, &ours, verdict, error) && had_memory(capture, error);
 }

@@ -19,6 +19,7 @@ struct lazy_symbol {
 struct lazy_library {
 	void *handle;
 	bool tried;
+	bool lacked_memory; /* so it may well be on this machine */
 };
 
 /* Fill in @table, once. False if the library or one of the @symbols is not on this machine. */

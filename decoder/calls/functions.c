@@ -47,7 +47,8 @@ static bool has_name(const struct function *function, const char *name)
 		 (stored[length] == '@' && strcmp(stored + length, "@plt") != 0)));
 }
 
-static struct function *make_function(const struct location *location, uint64_t address)
+static struct function *make_function(struct auxflow_code *store, const struct location *location,
+				      uint64_t address)
 {
 	enum {
 		LONGEST_MADE_NAME = 256 + 20
@@ -60,9 +61,9 @@ static struct function *make_function(const struct location *location, uint64_t 
 		return NULL;
 	function->source = location->source;
 	function->symbol = location->symbol;
-	function->name = location->symbol
-				 ? symbol_name(location->symbol, location->source->file->name)
-				 : function->made_name;
+	function->name = location->symbol ? symbol_name(store, location->symbol,
+							location->source->file->name)
+					  : function->made_name;
 	if (!location->symbol)
 		snprintf(function->made_name, LONGEST_MADE_NAME, "%.255s%s0x%" PRIx64,
 			 file ? file : "", file ? "+" : "",
@@ -85,7 +86,7 @@ static const struct function *intern(struct function_finder *finder,
 	if (index != NO_INDEX)
 		return finder->functions.items[index];
 
-	struct function *function = make_function(location, address);
+	struct function *function = make_function(finder->store, location, address);
 
 	if (!function || !vec_push(&finder->functions, function)) {
 		free(function);

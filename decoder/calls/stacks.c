@@ -43,7 +43,8 @@ static void pop(struct mover it, enum frame_fate fate)
 {
 	struct call_listener *listener = it.stacks->listener;
 
-	if (listener && !listener->leave(listener, it.stack, top(it), fate))
+	if (listener && !it.stacks->out_of_memory &&
+	    !listener->leave(listener, it.stack, top(it), fate))
 		it.stacks->out_of_memory = true;
 	it.stack->frames.count--;
 }
@@ -73,8 +74,8 @@ ALWAYS_INLINE void push(struct mover it, struct frame frame)
 	if (frame.is_inside_chosen && !call_stack_is_inside_chosen(it.stack))
 		it.stack->chosen_depth = it.stack->frames.count;
 
-	if (!vec_push(&it.stack->frames, frame) ||
-	    (listener && !listener->enter(listener, it.stack, top(it))))
+	if (!vec_push(&it.stack->frames, frame) || (listener && !it.stacks->out_of_memory &&
+						    !listener->enter(listener, it.stack, top(it))))
 		it.stacks->out_of_memory = true;
 }
 

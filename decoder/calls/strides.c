@@ -47,6 +47,8 @@ bool stride_cache_learn(struct stride_cache *cache, struct function_finder *find
 		struct stride *stride = &cache->strides.items[cache->strides.count++];
 		struct whereabouts at = find_function(finder, view, steps[i].ip);
 
+		if (!at.function)
+			return false;
 		*stride = (struct stride){ .first_ip = steps[i].ip };
 		for (; i + 1 < count && stays_inside(&steps[i], at); i++)
 			stride->earlier_instructions += graph->nodes[steps[i].node].instructions;

@@ -2,8 +2,7 @@
 #include "decoder/base/bytes.h"
 #include "decoder/code/debuginfod.h"
 #include "decoder/code/places.h"
-
-#include <gelf.h>
+#include "decoder/code/sections.h"
 
 struct debug_search {
 	struct auxflow_code *store;
@@ -15,23 +14,11 @@ struct debug_search {
 
 static void read_link(struct debug_search *search)
 {
-	Elf *elf = search->image->elf;
-	GElf_Shdr header;
-	size_t names = 0;
+	Elf_Data *data = elf_rawdata(find_section(search->image, ".gnu_debuglink").handle, NULL);
 
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : "";
-		Elf_Data *data =
-			name && !strcmp(name, ".gnu_debuglink") ? elf_rawdata(section, NULL) : NULL;
-
-		if (data && data->d_buf && data->d_size > 4 &&
-		    memchr(data->d_buf, 0, data->d_size - 4)) {
-			search->link = basename(data->d_buf);
-			search->link_crc = load32((uint8_t *)data->d_buf + data->d_size - 4);
-		}
+	if (data && data->d_buf && data->d_size > 4 && memchr(data->d_buf, 0, data->d_size - 4)) {
+		search->link = basename(data->d_buf);
+		search->link_crc = load32((uint8_t *)data->d_buf + data->d_size - 4);
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "decoder/base/lazy_library.h"
 
 #include <elfutils/debuginfod.h>
+#include <errno.h>
 #include <unistd.h>
 
 struct debuginfod {
@@ -31,7 +32,8 @@ static struct debuginfod *need_client(struct auxflow_code *store)
 		if (store_check(store, made) &&
 		    lazy_library_load(&made->library, "libdebuginfod.so.1", symbols,
 				      ARRAY_COUNT(symbols), made))
-			made->client = made->debuginfod_begin();
+			store_check(store, (made->client = made->debuginfod_begin()));
+		store_check(store, made && !made->library.lacked_memory);
 	}
 	return store->debuginfod && store->debuginfod->client ? store->debuginfod : NULL;
 }
@@ -49,11 +51,11 @@ struct image *debuginfod_download(struct auxflow_code *store, const struct build
 			 ? api->debuginfod_find_executable(api->client, id->bytes, id->size, &path)
 			 : api->debuginfod_find_debuginfo(api->client, id->bytes, id->size, &path);
 
-	if (fd < 0)
+	if (!store_check(store, fd != -ENOMEM) || fd < 0)
 		return NULL;
 	close(fd);
 
-	struct image *image = store_open(store, path);
+	struct image *image = store_check(store, path) ? store_open(store, path) : NULL;
 
 	free(path);
 	return image;

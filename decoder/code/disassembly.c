@@ -13,6 +13,7 @@ struct capstone {
 	LAZY_POINTER(cs_close);
 	LAZY_POINTER(cs_disasm);
 	LAZY_POINTER(cs_free);
+	LAZY_POINTER(cs_errno);
 };
 
 struct disassembler {
@@ -51,23 +52,35 @@ static char *put_x86(char *out, enum isa isa, const uint8_t *bytes, size_t size,
 static csh capstone_for(struct auxflow_code *store, enum isa isa)
 {
 	static const struct lazy_symbol symbols[] = {
-		LAZY_SYMBOL(struct capstone, cs_open),
-		LAZY_SYMBOL(struct capstone, cs_close),
-		LAZY_SYMBOL(struct capstone, cs_disasm),
-		LAZY_SYMBOL(struct capstone, cs_free),
+		LAZY_SYMBOL(struct capstone, cs_open),   LAZY_SYMBOL(struct capstone, cs_close),
+		LAZY_SYMBOL(struct capstone, cs_disasm), LAZY_SYMBOL(struct capstone, cs_free),
+		LAZY_SYMBOL(struct capstone, cs_errno),
 	};
 	struct disassembler *own = store->disassembler;
 
 	if (!own)
 		own = store->disassembler = calloc(1, sizeof *own);
-	if (!store_check(store, own) ||
-	    !lazy_library_load(&own->library, CAPSTONE_SONAME(CS_API_MAJOR), symbols,
-			       ARRAY_COUNT(symbols), &own->api))
+	if (!own || !lazy_library_load(&own->library, CAPSTONE_SONAME(CS_API_MAJOR), symbols,
+				       ARRAY_COUNT(symbols), &own->api)) {
+		store_check(store, own && !own->library.lacked_memory);
 		return 0;
+	}
 	if (!own->handles[isa])
-		own->api.cs_open(isa < ISA_A32 ? CS_ARCH_ARM64 : CS_ARCH_ARM,
-				 isa == ISA_T32 ? CS_MODE_THUMB : CS_MODE_ARM, &own->handles[isa]);
+		store_check(store, own->api.cs_open(isa < ISA_A32 ? CS_ARCH_ARM64 : CS_ARCH_ARM,
+						    isa == ISA_T32 ? CS_MODE_THUMB : CS_MODE_ARM,
+						    &own->handles[isa]) != CS_ERR_MEM);
 	return own->handles[isa];
+}
+
+/* As objdump shows what is too new for it. Thumb has its upper half first. */
+static char *put_unknown(char *out, enum isa isa, const uint8_t *bytes, size_t size)
+{
+	size_t swap = isa == ISA_T32 && size == 4 ? 2 : 0;
+
+	out = stpcpy(out, ".inst 0x");
+	while (size--)
+		out += sprintf(out, "%02x", bytes[size ^ swap]);
+	return out;
 }
 
 static char *put_arm(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
@@ -78,11 +91,9 @@ static char *put_arm(char *out, struct auxflow_code *store, enum isa isa, const 
 
 	if (!handle ||
 	    !store->disassembler->api.cs_disasm(handle, bytes, size, address, 1, &instruction)) {
-		/* As objdump shows what is too new for it. */
-		out = stpcpy(out, ".inst 0x");
-		while (size--)
-			out += sprintf(out, "%02x", bytes[size]);
-		return out;
+		store_check(store,
+			    !handle || store->disassembler->api.cs_errno(handle) != CS_ERR_MEM);
+		return put_unknown(out, isa, bytes, size);
 	}
 	out += sprintf(out, "%s%s%s", instruction->mnemonic, *instruction->op_str ? " " : "",
 		       instruction->op_str);

@@ -2,9 +2,9 @@
 #include "decoder/code/eh_frame.h"
 
 #include "decoder/base/bytes.h"
+#include "decoder/code/sections.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 
 struct frames {
 	const uint8_t *bytes;
@@ -99,22 +99,11 @@ static bool add_entries(const struct frames *frames, struct symbol_table *table)
 
 bool add_unwind_symbols(const struct image *image, struct symbol_table *table)
 {
-	GElf_Shdr header;
-	size_t names = 0;
+	struct section section = find_section(image, ".eh_frame");
+	const Elf_Data *data = elf_rawdata(section.handle, NULL);
 
-	elf_getshdrstrndx(image->elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(image->elf, names, header.sh_name)
-					   : NULL;
-		const Elf_Data *data =
-			name && !strcmp(name, ".eh_frame") ? elf_rawdata(section, NULL) : NULL;
-
-		if (data && data->d_buf)
-			return add_entries(
-				&(struct frames){ data->d_buf, data->d_size, header.sh_addr,
-						  gelf_getclass(image->elf) == ELFCLASS32 ? 4 : 8 },
-				table);
-	}
-	return true;
+	return !data || !data->d_buf ||
+	       add_entries(&(struct frames){ data->d_buf, data->d_size, section.header.sh_addr,
+					     gelf_getclass(image->elf) == ELFCLASS32 ? 4 : 8 },
+			   table);
 }

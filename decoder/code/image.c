@@ -1,6 +1,8 @@
 #include "decoder/code/image.h"
 
-#include <gelf.h>
+#include "decoder/code/sections.h"
+
+#include <errno.h>
 
 enum architecture architecture_of(unsigned machine)
 {
@@ -11,11 +13,16 @@ enum architecture architecture_of(unsigned machine)
 	return ARCHITECTURE_UNKNOWN;
 }
 
-static void read_build_id(struct image *image, const GElf_Phdr *segment)
+/* libelf also gives NULL for damage, which only costs what it hides. Clear errno first. */
+static bool has_memory(const void *result)
 {
-	Elf_Data *notes =
-		elf_getdata_rawchunk(image->elf, (int64_t)segment->p_offset, segment->p_filesz,
-				     segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	return result || errno != ENOMEM;
+}
+
+static bool read_build_id(struct image *image, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+	Elf_Data *notes = elf_getdata_rawchunk(image->elf, (int64_t)offset, size,
+					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	GElf_Nhdr note;
 	size_t at = 0, name, content;
 
@@ -28,59 +35,63 @@ static void read_build_id(struct image *image, const GElf_Phdr *segment)
 		image->build_id.size = (uint8_t)MIN(note.n_descsz, sizeof image->build_id.bytes);
 		memcpy(image->build_id.bytes, bytes + content, image->build_id.size);
 	}
+	return has_memory(notes);
 }
 
-/* Some tools leave the program headers of a debug file as they were, so ask the sections. */
-static bool lacks_code_bytes(Elf *elf)
+static bool read_segments(struct image *image)
 {
-	bool lacks = false;
-	GElf_Shdr header;
+	GElf_Phdr segment;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
-			continue;
-		if (header.sh_type != SHT_NOBITS)
+	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+		struct load_segment load = { segment.p_offset, segment.p_filesz, segment.p_vaddr,
+					     segment.p_flags & PF_X };
+
+		if ((segment.p_type == PT_NOTE &&
+		     !read_build_id(image, segment.p_offset, segment.p_filesz, segment.p_align)) ||
+		    (segment.p_type == PT_LOAD && !vec_push(&image->segments, load)))
 			return false;
-		lacks = true;
 	}
-	return lacks;
+	return image->segments.count || has_memory(NULL);
 }
 
-/* The files of `perf inject --jit` can lack program headers. */
-static void read_build_id_of_sections(struct image *image)
+static bool read_sections(struct image *image)
 {
-	GElf_Shdr header;
+	bool has_code = false, has_code_bytes = false;
+	GElf_Shdr first;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
-			read_build_id(image, &(GElf_Phdr){ .p_offset = header.sh_offset,
-							   .p_filesz = header.sh_size,
-							   .p_align = header.sh_addralign });
+	/* libelf copies or converts on first use. Later users must not meet a failure of that. */
+	if (!has_memory(gelf_getshdr(elf_getscn(image->elf, 0), &first)))
+		return false;
+	for_each_section (section, image) {
+		const GElf_Shdr *header = &section.header;
+
+		if ((header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM ||
+		     header->sh_type == SHT_RELA) &&
+		    !has_memory(elf_getdata(section.handle, NULL)))
+			return false;
+		/* The files of `perf inject --jit` can lack program headers. */
+		if (header->sh_type == SHT_NOTE && !image->build_id.size &&
+		    !read_build_id(image, header->sh_offset, header->sh_size, header->sh_addralign))
+			return false;
+		has_code |= (header->sh_flags & SHF_EXECINSTR) != 0;
+		has_code_bytes |= header->sh_flags & SHF_EXECINSTR && header->sh_type != SHT_NOBITS;
+	}
+	/* Some tools leave the program headers of a debug file as they were, so these tell. */
+	image->is_debug_only = has_code && !has_code_bytes;
+	return true;
 }
 
 static bool read_headers(struct image *image)
 {
 	GElf_Ehdr header;
-	GElf_Phdr segment;
 
 	image->is_elf = gelf_getehdr(image->elf, &header);
 	if (!image->is_elf)
 		return true;
 	image->architecture = architecture_of(header.e_machine);
 	image->has_fixed_address = header.e_type == ET_EXEC;
-	image->is_debug_only = lacks_code_bytes(image->elf);
-	for (int i = 0; i < header.e_phnum && gelf_getphdr(image->elf, i, &segment); i++) {
-		struct load_segment load = { segment.p_offset, segment.p_filesz, segment.p_vaddr,
-					     segment.p_flags & PF_X };
-
-		if (segment.p_type == PT_NOTE)
-			read_build_id(image, &segment);
-		else if (segment.p_type == PT_LOAD && !vec_push(&image->segments, load))
-			return false;
-	}
-	if (!image->build_id.size)
-		read_build_id_of_sections(image);
-	return true;
+	errno = 0;
+	return read_segments(image) && read_sections(image);
 }
 
 struct image *image_create(int fd)
@@ -90,6 +101,7 @@ struct image *image_create(int fd)
 
 	if (!image)
 		return NULL;
+	errno = 0;
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	image->bytes = (const uint8_t *)elf_rawfile(image->elf, &size);
@@ -110,9 +122,10 @@ struct image *image_copy(const void *bytes, size_t size)
 		image->size = size;
 		if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0)
 			return image;
+		errno = 0;
 		elf_version(EV_CURRENT);
 		image->elf = elf_memory(image->own_bytes, size);
-		if (read_headers(image))
+		if (has_memory(image->elf) && read_headers(image))
 			return image;
 	}
 	image_destroy(image);

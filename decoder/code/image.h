@@ -30,7 +30,7 @@ struct image {
 	struct image *debug; /* see store_debug_image() */
 };
 
-/* NULL if @fd cannot be mapped. The caller still closes @fd. */
+/* NULL if @fd cannot be mapped, with errno ENOMEM if that is why. The caller still closes @fd. */
 struct image *image_create(int fd);
 /* These give NULL when out of memory. */
 struct image *image_copy(const void *bytes, size_t size);

@@ -3,9 +3,10 @@
 #include "decoder/code/lines.h"
 #include "decoder/code/listed_symbols.h"
 #include "decoder/code/places.h"
+#include "decoder/code/sections.h"
 
 #include <dirent.h>
-#include <gelf.h>
+#include <errno.h>
 
 /* ---- The files ---- */
 
@@ -79,6 +80,7 @@ static bool try_cached_kcores(struct auxflow_code *store, struct kernel_files *f
 	    path_format(parent, "%s/[kernel.kcore]/%s", root,
 			build_id_text(&files->main->file->build_id).text))
 		count = scandir(parent, &dates, NULL, alphasort);
+	store_check(store, count >= 0 || errno != ENOMEM);
 	while (count-- > 0) {
 		if (!files->kcore && path_under(folder, parent, dates[count]->d_name))
 			try_kcore_folder(store, files, folder, true);
@@ -121,17 +123,17 @@ static void try_cached_kallsyms(struct auxflow_code *store, struct kernel_files 
 
 static uint64_t elf_address_of(const struct image *image, const char *wanted)
 {
-	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+	for_each_section (section, image) {
+		if (section.header.sh_type != SHT_SYMTAB)
 			continue;
 
-		Elf_Data *data = elf_getdata(section, NULL);
+		Elf_Data *data = elf_getdata(section.handle, NULL);
 
 		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-			const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
+			const char *name =
+				elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
 
 			if (name && !strcmp(name, wanted))
 				return symbol.st_value;

@@ -21,6 +21,7 @@ static inline bool next_line(struct line_reader *reader)
 	if (end)
 		length = (size_t)(end - start);
 	reader->position += length + 1;
+	length -= length && start[length - 1] == '\r';
 	*(char *)mempcpy(reader->line, start, MIN(length, sizeof reader->line - 1)) = '\0';
 	return true;
 }

@@ -41,7 +41,7 @@ static void widen_to_function(struct auxflow_code *store, const struct code_sour
 		image_segment_at_offset(source->image, source->text.file_offset);
 	const struct symbol_table *symbols = store_symbols(store, source->image);
 
-	if (!segment || !store_check(store, symbols))
+	if (!segment || !symbols)
 		return;
 
 	uint64_t slide = source->text.address - source->text.file_offset -

@@ -2,8 +2,7 @@
 #include "decoder/code/plt.h"
 
 #include "decoder/base/bytes.h"
-
-#include <gelf.h>
+#include "decoder/code/sections.h"
 
 struct loader {
 	const struct image *image;
@@ -75,7 +74,7 @@ static bool add_stubs(struct loader *loader, Elf_Scn *section, const GElf_Shdr *
 		STUB_ALIGNMENT = 8,
 		LONGEST_STUB = 24
 	};
-	Elf_Data *data = elf_getdata(section, NULL);
+	Elf_Data *data = elf_rawdata(section, NULL);
 	struct symbol_table *table = loader->table;
 
 	for (size_t at = 0; data && data->d_buf && at + STUB_ALIGNMENT <= data->d_size;
@@ -106,22 +105,14 @@ static bool add_stubs(struct loader *loader, Elf_Scn *section, const GElf_Shdr *
 bool add_plt_symbols(const struct image *image, struct symbol_table *table)
 {
 	struct loader loader = { .image = image, .table = table };
-	GElf_Shdr header;
-	size_t names = 0;
 	bool added = true;
 
-	for (Elf_Scn *section = NULL; added && (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA)
-			added = add_imports(&loader, section, &header);
-	elf_getshdrstrndx(image->elf, &names);
-	for (Elf_Scn *section = NULL; added && (section = elf_nextscn(image->elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(image->elf, names, header.sh_name)
-					   : NULL;
-
-		if (name && !strncmp(name, ".plt", 4))
-			added = add_stubs(&loader, section, &header);
-	}
+	for_each_section (section, image)
+		if (added && section.header.sh_type == SHT_RELA)
+			added = add_imports(&loader, section.handle, &section.header);
+	for_each_section (section, image)
+		if (added && !strncmp(section_name(image, &section), ".plt", 4))
+			added = add_stubs(&loader, section.handle, &section.header);
 	index_map_free(&loader.import_index);
 	vec_free(&loader.imports);
 	return added;

@@ -1,17 +1,19 @@
 #include "decoder/code/source_lines.h"
 
 #include "decoder/base/lazy_library.h"
+#include "decoder/code/line_table.h"
+#include "decoder/code/sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <errno.h>
+#include <setjmp.h>
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(X) \
-	X(dwarf_attr) X(dwarf_begin_elf) X(dwarf_child) X(dwarf_end) X(dwarf_filesrc) \
-	X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units) X(dwarf_getsrc_die) \
-	X(dwarf_getsrcfiles) X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_ranges) X(dwarf_siblingof) \
-	X(dwarf_tag) X(dwarf_getsrclines) X(dwarf_onesrcline) X(dwarf_lineaddr) \
-	X(dwarf_lineendsequence)
+	X(dwarf_attr) X(dwarf_begin_elf) X(dwarf_child) X(dwarf_end) X(dwarf_errno) \
+	X(dwarf_filesrc) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units) \
+	X(dwarf_getsrcfiles) X(dwarf_new_oom_handler) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)
 /* clang-format on */
 
 struct libdw {
@@ -36,14 +38,18 @@ struct inlined_call {
 
 struct source_unit {
 	Dwarf_Die die;
-	bool is_read;
+	bool has_rows, has_calls;
 	const char *folder;
+	Dwarf_Files *names;
+	line_table rows;
 	VEC(struct inlined_call) calls;
 	range_list call_ranges;
 };
 
 struct source_file {
 	Dwarf *dwarf;
+	const Elf_Data *line_tables; /* or NULL */
+	bool is_big_endian;
 	VEC(struct source_unit) units;
 	range_list unit_ranges; /* not from .debug_aranges, which clang leaves out */
 };
@@ -111,8 +117,22 @@ static Dwarf_Word number_of(const struct libdw *api, Dwarf_Die *die, unsigned na
 	return number;
 }
 
-static void add_calls(struct source_files *files, struct source_unit *unit, Dwarf_Files *names,
-		      Dwarf_Die *parent, uint32_t caller, unsigned depth)
+static struct source_line line_in(const struct source_unit *unit, const char *file, uint64_t line)
+{
+	return (struct source_line){ file && file[0] != '/' ? unit->folder : NULL, file,
+				     (int)line };
+}
+
+static bool was_dropped(const struct libdw *api, Dwarf_Die *die)
+{
+	Dwarf_Addr base, low, high;
+
+	return api->dwarf_tag(die) == DW_TAG_subprogram &&
+	       api->dwarf_ranges(die, 0, &base, &low, &high) > 0 && !low;
+}
+
+static void add_calls(struct source_files *files, struct source_unit *unit, Dwarf_Die *parent,
+		      uint32_t caller, unsigned depth)
 {
 	enum {
 		MAX_DEPTH = 256
@@ -120,18 +140,16 @@ static void add_calls(struct source_files *files, struct source_unit *unit, Dwar
 	const struct libdw *api = &files->api;
 	Dwarf_Die die;
 
-	if (depth == MAX_DEPTH || api->dwarf_child(parent, &die) != 0)
+	if (depth == MAX_DEPTH || was_dropped(api, parent) || api->dwarf_child(parent, &die) != 0)
 		return;
 	do {
 		uint32_t inner = caller;
 
 		if (api->dwarf_tag(&die) == DW_TAG_inlined_subroutine) {
-			struct source_line site = {
-				unit->folder,
-				api->dwarf_filesrc(names, number_of(api, &die, DW_AT_call_file),
-						   NULL, NULL),
-				(int)number_of(api, &die, DW_AT_call_line)
-			};
+			const char *name = api->dwarf_filesrc(
+				unit->names, number_of(api, &die, DW_AT_call_file), NULL, NULL);
+			struct source_line site =
+				line_in(unit, name, number_of(api, &die, DW_AT_call_line));
 
 			inner = (uint32_t)unit->calls.count;
 			if (!store_check(
@@ -140,26 +158,47 @@ static void add_calls(struct source_files *files, struct source_unit *unit, Dwar
 				return;
 			add_ranges(files, &die, inner, &unit->call_ranges);
 		}
-		add_calls(files, unit, names, &die, inner, depth + 1);
+		add_calls(files, unit, &die, inner, depth + 1);
 	} while (api->dwarf_siblingof(&die, &die) == 0);
 }
 
-static const char *folder_of(const struct libdw *api, struct source_unit *unit)
+static void read_rows(struct source_files *files, const struct source_file *file,
+		      struct source_unit *unit)
 {
+	const struct libdw *api = &files->api;
+	const Elf_Data *tables = file->line_tables;
 	Dwarf_Attribute attribute;
 
-	return api->dwarf_formstring(api->dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+	if (unit->has_rows)
+		return;
+	unit->has_rows = true;
+	unit->folder =
+		api->dwarf_formstring(api->dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+
+	Dwarf_Word offset = number_of(api, &unit->die, DW_AT_stmt_list);
+
+	if (tables && tables->d_buf && offset < tables->d_size &&
+	    api->dwarf_getsrcfiles(&unit->die, &unit->names, NULL) == 0)
+		store_check(files->store,
+			    line_table_read(&unit->rows, (const uint8_t *)tables->d_buf + offset,
+					    tables->d_size - offset, file->is_big_endian));
 }
 
-static void read_unit(struct source_files *files, struct source_unit *unit)
+static void read_calls(struct source_files *files, struct source_unit *unit)
 {
-	Dwarf_Files *names;
-
-	unit->is_read = true;
-	unit->folder = folder_of(&files->api, unit);
-	if (files->api.dwarf_getsrcfiles(&unit->die, &names, NULL) == 0)
-		add_calls(files, unit, names, &unit->die, NO_INDEX, 0);
+	if (unit->has_calls)
+		return;
+	unit->has_calls = true;
+	add_calls(files, unit, &unit->die, NO_INDEX, 0);
 	index_ranges(&unit->call_ranges);
+}
+
+/* libdw's own handler exits, and another must not return. It takes no argument to say where to. */
+static _Thread_local jmp_buf *way_out;
+
+static __attribute__((noreturn)) void leave_libdw(void)
+{
+	longjmp(*way_out, 1);
 }
 
 static void list_units(struct source_files *files, struct source_file *file,
@@ -170,8 +209,15 @@ static void list_units(struct source_files *files, struct source_file *file,
 	file->dwarf = image && image->is_elf
 			      ? files->api.dwarf_begin_elf(image->elf, DWARF_C_READ, NULL)
 			      : NULL;
+	if (!file->dwarf)
+		return;
+	files->api.dwarf_new_oom_handler(file->dwarf, leave_libdw);
+	/* libdw has just decompressed it, under either name. */
+	file->line_tables = elf_getdata(find_section(image, ".debug_line").handle
+						?: find_section(image, ".zdebug_line").handle,
+					NULL);
+	file->is_big_endian = image->bytes[EI_DATA] == ELFDATA2MSB;
 	for (Dwarf_CU *at = NULL;
-	     file->dwarf &&
 	     files->api.dwarf_get_units(file->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;)
 		if (unit.die.addr && store_check(files->store, vec_push(&file->units, unit)))
 			add_ranges(files, &unit.die, file->units.count - 1, &file->unit_ranges);
@@ -181,12 +227,19 @@ static void list_units(struct source_files *files, struct source_file *file,
 static void close_file(struct source_files *files, struct source_file *file)
 {
 	vec_foreach (unit, &file->units) {
+		vec_free(&unit->rows);
 		vec_free(&unit->calls);
 		vec_free(&unit->call_ranges);
 	}
 	vec_free(&file->units);
 	vec_free(&file->unit_ranges);
 	files->api.dwarf_end(file->dwarf);
+}
+
+/* Most failures of libdw mean damage, which only costs the lines. */
+static bool check_memory(struct source_files *files)
+{
+	return store_check(files->store, errno != ENOMEM || !files->api.dwarf_errno());
 }
 
 static struct source_file *file_of(struct source_files *files, struct image *image)
@@ -203,7 +256,7 @@ static struct source_file *file_of(struct source_files *files, struct image *ima
 	struct source_file *file = vec_last(&files->files);
 
 	list_units(files, file, image);
-	if (!file->unit_ranges.count) {
+	if (!file->unit_ranges.count && check_memory(files)) {
 		close_file(files, file);
 		list_units(files, file, store_debug_image(files->store, image));
 	}
@@ -224,10 +277,11 @@ static struct source_files *files_of(struct auxflow_code *store)
 	if (!store_check(store, files))
 		return NULL;
 	files->store = store;
-	return lazy_library_load(&files->library, "libdw.so.1", symbols, ARRAY_COUNT(symbols),
-				 &files->api)
-		       ? files
-		       : NULL;
+	if (lazy_library_load(&files->library, "libdw.so.1", symbols, ARRAY_COUNT(symbols),
+			      &files->api))
+		return files;
+	store_check(store, !files->library.lacked_memory);
+	return NULL;
 }
 
 void source_files_destroy(struct source_files *files)
@@ -244,83 +298,101 @@ void source_files_destroy(struct source_files *files)
 
 /* ---- Asking ---- */
 
-static size_t lines_in_unit(struct source_files *files, struct source_unit *unit, uint64_t address,
-			    struct source_line *lines, size_t capacity)
-{
-	Dwarf_Line *row = files->api.dwarf_getsrc_die(&unit->die, address);
-	size_t count = 1;
+/* Either the `lines` at `address`, or all `rows`. */
+struct question {
+	struct image *image;
+	uint64_t address;
+	struct source_line *lines;
+	size_t capacity, count;
+	source_row_list *rows;
+};
 
-	if (!unit->is_read)
-		read_unit(files, unit);
-	lines[0] =
-		(struct source_line){ unit->folder,
-				      row ? files->api.dwarf_linesrc(row, NULL, NULL) : NULL, 0 };
-	if (!lines[0].file || files->api.dwarf_lineno(row, &lines[0].line) != 0)
-		return 0;
-	for (uint32_t call = owner_at(&unit->call_ranges, address);
-	     call != NO_INDEX && count < capacity; call = unit->calls.items[call].caller)
-		if (unit->calls.items[call].site.file)
-			lines[count++] = unit->calls.items[call].site;
-	for (size_t i = 0; i < count; i++)
-		if (lines[i].file[0] == '/')
-			lines[i].folder = NULL;
-	return count;
+static struct source_line line_of(const struct libdw *api, const struct source_unit *unit,
+				  const struct line_row *row)
+{
+	return line_in(unit, api->dwarf_filesrc(unit->names, row->file, NULL, NULL), row->line);
 }
 
-static bool add_rows(const struct libdw *api, const struct source_file *file,
-		     struct source_unit *unit, source_row_list *rows)
+static void find_lines(struct source_files *files, struct source_file *file, struct question *asked)
 {
-	const char *folder = folder_of(api, unit);
-	Dwarf_Lines *table;
-	size_t count;
+	uint32_t owner = owner_at(&file->unit_ranges, asked->address);
 
-	if (api->dwarf_getsrclines(&unit->die, &table, &count) != 0)
-		return true;
-	for (size_t i = 0; i + 1 < count; i++) {
-		Dwarf_Line *entry = api->dwarf_onesrcline(table, i);
-		struct source_row row = { .line.file = api->dwarf_linesrc(entry, NULL, NULL) };
-		bool is_end = true;
+	if (owner == NO_INDEX)
+		return;
 
-		api->dwarf_lineendsequence(entry, &is_end);
-		api->dwarf_lineno(entry, &row.line.line);
-		api->dwarf_lineaddr(entry, &row.low);
-		api->dwarf_lineaddr(api->dwarf_onesrcline(table, i + 1), &row.high);
-		if (is_end || !row.line.file || row.line.line <= 0 || row.low > row.high ||
-		    owner_at(&file->unit_ranges, row.low) != unit - file->units.items)
-			continue;
-		row.line.folder = row.line.file[0] == '/' ? NULL : folder;
-		if (!vec_push(rows, row))
-			return false;
+	struct source_unit *unit = &file->units.items[owner];
+
+	read_rows(files, file, unit);
+
+	const struct line_row *row = line_table_find(&unit->rows, asked->address);
+
+	if (!row || !(asked->lines[0] = line_of(&files->api, unit, row)).file)
+		return;
+	read_calls(files, unit);
+	asked->count = 1;
+	for (uint32_t call = owner_at(&unit->call_ranges, asked->address);
+	     call != NO_INDEX && asked->count < asked->capacity;
+	     call = unit->calls.items[call].caller)
+		if (unit->calls.items[call].site.file)
+			asked->lines[asked->count++] = unit->calls.items[call].site;
+}
+
+static void list_rows(struct source_files *files, struct source_file *file, source_row_list *rows)
+{
+	vec_foreach (unit, &file->units) {
+		read_rows(files, file, unit);
+		vec_foreach (entry, &unit->rows) {
+			struct source_row row = { .low = entry->low,
+						  .high = entry->high,
+						  .line = line_of(&files->api, unit, entry) };
+
+			if (row.line.file && row.line.line > 0 &&
+			    owner_at(&file->unit_ranges, row.low) == unit - file->units.items &&
+			    !store_check(files->store, vec_push(rows, row)))
+				return;
+		}
 	}
-	return true;
+}
+
+static NOINLINE void answer(struct source_files *files, struct question *asked)
+{
+	errno = 0;
+	files->api.dwarf_errno(); /* which clears it */
+
+	struct source_file *file = file_of(files, asked->image);
+
+	if (file && asked->rows)
+		list_rows(files, file, asked->rows);
+	else if (file)
+		find_lines(files, file, asked);
+	check_memory(files);
+}
+
+static void ask(struct auxflow_code *store, struct question *asked)
+{
+	jmp_buf here;
+
+	pthread_mutex_lock(&store->lock); /* libdw takes no locks of its own */
+	way_out = &here;
+	if (setjmp(here))
+		store->out_of_memory = true;
+	else if (!store->out_of_memory && files_of(store))
+		answer(store->source_files, asked);
+	way_out = NULL;
+	pthread_mutex_unlock(&store->lock);
 }
 
 bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows)
 {
-	pthread_mutex_lock(&store->lock);
-
-	struct source_files *files = files_of(store);
-	struct source_file *file = files ? file_of(files, image) : NULL;
-	bool listed = !store->out_of_memory;
-
-	for (size_t i = 0; listed && file && i < file->units.count; i++)
-		listed = add_rows(&files->api, file, &file->units.items[i], rows);
-	pthread_mutex_unlock(&store->lock);
-	return listed;
+	ask(store, &(struct question){ .image = image, .rows = rows });
+	return !store->out_of_memory;
 }
 
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
 		       struct source_line *lines, size_t capacity)
 {
-	pthread_mutex_lock(&store->lock); /* libdw takes no locks of its own */
+	struct question asked = { image, address, lines, capacity, 0, NULL };
 
-	struct source_files *files = files_of(store);
-	struct source_file *file = files ? file_of(files, image) : NULL;
-	uint32_t unit = file ? owner_at(&file->unit_ranges, address) : NO_INDEX;
-	size_t count = unit == NO_INDEX ? 0
-					: lines_in_unit(files, &file->units.items[unit], address,
-							lines, capacity);
-
-	pthread_mutex_unlock(&store->lock);
-	return count;
+	ask(store, &asked);
+	return asked.count;
 }

@@ -1,9 +1,8 @@
 #include "decoder/code/store.h"
 
+#include "decoder/code/debuginfod.h"
 #include "decoder/code/disassembly.h"
 #include "decoder/code/source_lines.h"
-
-#include "decoder/code/debuginfod.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,18 +102,17 @@ struct image *store_open(struct auxflow_code *store, const char *path)
 
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (fd < 0)
-		return NULL;
-	errno = 0;
-	stored.image = image_create(fd);
+	stored.image = fd < 0 ? NULL : image_create(fd);
 	store_check(store, stored.image || errno != ENOMEM);
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	if (!stored.image || !store_check(store, (stored.image->path = strdup(path)) &&
 							 vec_push(&store->images, stored))) {
 		image_destroy(stored.image);
 		return NULL;
 	}
-	index_map_put(&store->image_index, key, (uint32_t)store->images.count - 1);
+	store_check(store,
+		    index_map_put(&store->image_index, key, (uint32_t)store->images.count - 1));
 	return stored.image;
 }
 
@@ -170,6 +168,7 @@ const struct symbol_table *store_symbols(struct auxflow_code *store, struct imag
 		struct symbol_table *made =
 			image->symbols ? NULL : symbol_table_create(image, debug);
 
+		store_check(store, made || image->symbols);
 		if (made) {
 			image->symbols = made;
 			store->table_bytes += made->symbols.capacity * sizeof(struct symbol);

@@ -16,7 +16,7 @@ struct auxflow_code {
 	VEC(char *) symfs;
 	char *perf_cache;                 /* the root of perf's build-id cache, or NULL */
 	struct image *vmlinux, *kallsyms; /* that the user named, or NULL */
-	atomic_bool out_of_memory; /* a search could not finish, so its result is no answer */
+	atomic_bool out_of_memory; /* a search or lookup could not finish: it was no answer */
 	pthread_mutex_t lock;      /* recursive; for all that follows, but not the graph's nodes */
 	struct debuginfod *debuginfod;
 	struct source_files *source_files;

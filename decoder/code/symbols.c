@@ -2,8 +2,9 @@
 
 #include "decoder/code/eh_frame.h"
 #include "decoder/code/plt.h"
+#include "decoder/code/sections.h"
+#include "decoder/code/store.h"
 
-#include <gelf.h>
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 
@@ -46,22 +47,20 @@ static bool add_symbol(const struct image *image, struct symbol_table *table,
 
 static bool add_symbols(const struct image *image, struct symbol_table *table)
 {
-	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+	for_each_section (section, image) {
+		if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
 			continue;
 
-		Elf_Data *data = elf_getdata(section, NULL);
+		Elf_Data *data = elf_getdata(section.handle, NULL);
 
 		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
 			bool is_data = GELF_ST_TYPE(symbol.st_info) == STT_OBJECT;
-			const char *name =
-				symbol.st_shndx && !is_data
-					? elf_strptr(image->elf, header.sh_link, symbol.st_name)
-					: NULL;
+			const char *name = symbol.st_shndx && !is_data
+						   ? elf_strptr(image->elf, section.header.sh_link,
+								symbol.st_name)
+						   : NULL;
 
 			if (name && !add_symbol(image, table, &symbol, name))
 				return false;
@@ -72,10 +71,8 @@ static bool add_symbols(const struct image *image, struct symbol_table *table)
 
 bool image_is_stripped(const struct image *image)
 {
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+	for_each_section (section, image)
+		if (section.header.sh_type == SHT_SYMTAB)
 			return false;
 	return image->is_elf;
 }
@@ -192,22 +189,49 @@ const struct symbol *symbol_at(const struct symbol_table *table, uint64_t addres
 	return symbol;
 }
 
-/* Without the parameters, but with what follows an @ or a compiler's dot, as in "f.cold". */
+struct demangled {
+	VEC(char) text;
+	bool out_of_memory;
+};
+
+static void append(const char *text, size_t size, void *context)
+{
+	struct demangled *out = context;
+
+	out->out_of_memory |= !vec_reserve(&out->text, size + 1);
+	if (out->out_of_memory)
+		return;
+	*(char *)mempcpy(out->text.items + out->text.count, text, size) = '\0';
+	out->text.count += size;
+}
+
+/*
+ * Without the parameters, but with what follows an @ or a compiler's dot, as in "f.cold". NULL when
+ * out of memory, where libiberty's calls without a callback would exit.
+ */
 static char *demangle(const char *name)
 {
 	size_t length = strcspn(name, "@");
 	const char *cold = strstr(name, ".cold");
 	char *mangled = strndup(name, cold ? MIN(length, (size_t)(cold - name)) : length);
-	char *plain = mangled ? cplus_demangle(mangled, DMGL_AUTO) : NULL, *whole = NULL;
+	struct demangled out = { 0 };
 
-	if (plain && asprintf(&whole, "%s%s", plain, name + strlen(mangled)) < 0)
-		whole = NULL;
-	free(plain);
+	if (!mangled)
+		return NULL;
+	/* Rust's older names are also valid in C++. */
+	if (rust_demangle_callback(mangled, DMGL_AUTO, append, &out) ||
+	    (out.text.count = 0, cplus_demangle_v3_callback(mangled, DMGL_AUTO, append, &out)))
+		name += strlen(mangled);
+	else
+		out.text.count = 0;
+	append(name, strlen(name), &out);
 	free(mangled);
-	return whole;
+	if (out.out_of_memory)
+		vec_free(&out.text);
+	return out.text.items;
 }
 
-const char *symbol_name(const struct symbol *symbol, const char *file)
+const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol, const char *file)
 {
 	/* The table is shared, and this member alone changes after it is made. */
 	_Atomic(char *) *kept = &((struct symbol *)symbol)->made_name;
@@ -220,7 +244,7 @@ const char *symbol_name(const struct symbol *symbol, const char *file)
 		made = demangle(name);
 	else if (asprintf(&made, "%s+0x%" PRIx64, slash ? slash + 1 : file, symbol->address) < 0)
 		made = NULL;
-	if (!made)
+	if (!store_check(store, made))
 		return name ? name : file;
 	if (!atomic_compare_exchange_strong(kept, &none, made))
 		free(made);

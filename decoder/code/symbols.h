@@ -28,6 +28,6 @@ const struct symbol *symbol_at(const struct symbol_table *table, uint64_t addres
 			       uint64_t *same_until);
 
 /* For people: demangled, or "libc.so.6+0x2a0f0" for a nameless function in @file. */
-const char *symbol_name(const struct symbol *symbol, const char *file);
+const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol, const char *file);
 
 bool image_is_stripped(const struct image *image);

@@ -82,7 +82,7 @@ void walker_set_isa(struct walker *walker, enum isa isa)
 
 void walker_arrive(struct walker *walker, uint64_t address)
 {
-	if (walker->target_is_open)
+	if (walker->target_is_open && likely(!walker->bench->out_of_memory))
 		vec_last(walker->recording.steps)->to = address;
 	walker->target_is_open = false;
 	jump(walker, address);

@@ -26,9 +26,10 @@ static bool add(struct lister *lister, const struct code_source *source,
 	}
 	return index_map_put(&lister->by_symbol, key, lister->last.index) &&
 	       vec_push(lister->functions,
-			(struct auxflow_function){ symbol ? symbol_name(symbol, source->file->name)
-							  : NULL,
-						   source->file->name, instructions });
+			(struct auxflow_function){
+				symbol ? symbol_name(lister->store, symbol, source->file->name)
+				       : NULL,
+				source->file->name, instructions });
 }
 
 static bool add_node(struct lister *lister, const struct node *node, uint64_t passes)

@@ -11,24 +11,25 @@ struct whole_summary {
 
 /* ---- The account of bytes ---- */
 
-/* The bytes of frames that any stream's units cover. */
-static uint64_t planned_frame_bytes(const plan *planned, const struct track *track)
+/* Add the bytes of frames that any stream's units cover. False when out of memory. */
+static bool add_planned_frames(const plan *planned, const struct track *track, uint64_t *bytes)
 {
 	bool *covered = calloc(track->blocks.count, sizeof *covered);
-	uint64_t bytes = 0;
 
+	if (!covered)
+		return false;
 	vec_foreach (lane, planned) {
 		if (!lane->stream || lane->stream->track != track)
 			continue;
 		vec_foreach (unit, &lane->units) {
-			for (uint32_t i = unit->first; covered && i < unit->end; i++) {
-				bytes += covered[i] ? 0 : track->blocks.items[i].size;
+			for (uint32_t i = unit->first; i < unit->end; i++) {
+				*bytes += covered[i] ? 0 : track->blocks.items[i].size;
 				covered[i] = true;
 			}
 		}
 	}
 	free(covered);
-	return bytes;
+	return true;
 }
 
 /* Frames also hold ids, flags and padding. These go with the data, in proportion. */
@@ -48,7 +49,7 @@ static void share_out_frames(uint64_t charged[CHARGE_COUNT], uint64_t frame_byte
 	charged[largest] += left;
 }
 
-static void account_for_bytes(struct auxflow_summary *summary, const struct crew *crew,
+static bool account_for_bytes(struct auxflow_summary *summary, const struct crew *crew,
 			      const struct layout *layout, const plan *planned)
 {
 	uint64_t charged[2][CHARGE_COUNT] = { 0 }, frame_bytes = 0, accounted = 0;
@@ -61,8 +62,8 @@ static void account_for_bytes(struct auxflow_summary *summary, const struct crew
 	vec_foreach (track, &layout->tracks) {
 		vec_foreach (fragment, &track->fragments)
 			bytes->total += fragment->size;
-		if (track->has_frames)
-			frame_bytes += planned_frame_bytes(planned, track);
+		if (track->has_frames && !add_planned_frames(planned, track, &frame_bytes))
+			return false;
 	}
 	share_out_frames(charged[true], frame_bytes);
 	for (unsigned i = 0; i < CHARGE_OTHER_UNIT; i++)
@@ -79,6 +80,7 @@ static void account_for_bytes(struct auxflow_summary *summary, const struct crew
 	bytes->no_instructions = charged[false][CHARGE_NO_INSTRUCTIONS];
 	bytes->undecoded += bytes->excluded + bytes->no_instructions;
 	bytes->repeated = layout->repeated;
+	return true;
 }
 
 /* ---- Threads and files ---- */
@@ -175,7 +177,7 @@ struct auxflow_summary *summary_create(const struct crew *crew, const struct lay
 	struct whole_summary *whole = calloc(1, sizeof *whole);
 	struct auxflow_summary *summary = (struct auxflow_summary *)whole;
 
-	if (!whole || !add_up(whole, crew)) {
+	if (!whole || !add_up(whole, crew) || !account_for_bytes(summary, crew, layout, planned)) {
 		summary_destroy(summary);
 		return NULL;
 	}
@@ -184,7 +186,6 @@ struct auxflow_summary *summary_create(const struct crew *crew, const struct lay
 	summary->aux_flags.overwrite = layout->flagged[__builtin_ctz(AUX_OVERWRITE)];
 	summary->aux_flags.partial = layout->flagged[__builtin_ctz(AUX_PARTIAL)];
 	summary->aux_flags.collision = layout->flagged[__builtin_ctz(AUX_COLLISION)];
-	account_for_bytes(summary, crew, layout, planned);
 	summary->threads = whole->threads.items;
 	summary->thread_count = whole->threads.count;
 	summary->functions = whole->functions.items;

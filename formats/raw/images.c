@@ -1,7 +1,8 @@
+#include "decoder/code/image.h"
 #include "formats/input.h"
 #include "formats/raw/raw.h"
 
-#include <gelf.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -18,18 +19,16 @@ static bool add_map(struct capture *capture, uint64_t start, uint64_t offset, ui
 	return !map.map.size || vec_push(&capture->sideband, map);
 }
 
-static bool add_segments(struct capture *capture, Elf *elf, uint64_t address)
+static bool add_segments(struct capture *capture, const struct image *elf, uint64_t address)
 {
 	uint64_t lowest = UINT64_MAX;
-	GElf_Phdr header;
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_LOAD)
-			lowest = MIN(lowest, header.p_vaddr);
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
-		    !add_map(capture, header.p_vaddr + (address ? address - lowest : 0),
-			     header.p_offset, header.p_filesz))
+	vec_foreach (segment, &elf->segments)
+		lowest = MIN(lowest, segment->address);
+	vec_foreach (segment, &elf->segments)
+		if (segment->executable &&
+		    !add_map(capture, segment->address + (address ? address - lowest : 0),
+			     segment->file_offset, segment->size))
 			return false;
 	return true;
 }
@@ -43,15 +42,19 @@ static bool map_file(struct capture *capture, const struct auxflow_image *image,
 		return fail(error, AUXFLOW_ERROR_READ,
 			    "%s has only %" PRIu64 " bytes; give an offset and size inside it",
 			    image->path, file_size);
-	elf_version(EV_CURRENT);
 
-	Elf *elf = image->size || image->offset ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-	bool mapped = elf_kind(elf) == ELF_K_ELF
-			      ? add_segments(capture, elf, image->address)
+	bool is_whole = !image->size && !image->offset;
+	struct image *file = is_whole ? image_create(fd) : NULL;
+
+	if (is_whole && !file && errno == ENOMEM)
+		return fail_memory(error);
+
+	bool mapped = file && file->is_elf
+			      ? add_segments(capture, file, image->address)
 			      : add_map(capture, image->address, image->offset,
 					image->size ? image->size : file_size - image->offset);
 
-	elf_end(elf);
+	image_destroy(file);
 	if (!mapped)
 		return fail_memory(error);
 	return capture->sideband.count > maps ||

@@ -42,7 +42,8 @@ static NOINLINE void describe(struct places *places, const struct view *view, ui
 		source && location.symbol && location.symbol->name ? location.symbol : NULL;
 	char *start = places->text.items + places->text.count;
 	char *offset =
-		put_escaped(start, symbol ? symbol_name(symbol, source->file->name) : "[unknown]");
+		put_escaped(start, symbol ? symbol_name(places->store, symbol, source->file->name)
+					  : "[unknown]");
 	char *file =
 		symbol ? put_hex(stpcpy(offset, "+0x"), location.link_address - symbol->address)
 		       : offset;

@@ -19,7 +19,8 @@ char *put_location(char *out, const struct view *view, struct auxflow_code *stor
 	if (location.symbol && location.symbol->name) {
 		uint64_t offset = location.link_address - location.symbol->address;
 
-		out = put_name(out, symbol_name(location.symbol, location.source->file->name));
+		out = put_name(out,
+			       symbol_name(store, location.symbol, location.source->file->name));
 		return offset ? put_hex(stpcpy(out, "+0x"), offset) : out;
 	}
 	if (file)

@@ -254,17 +254,18 @@ static void describe_as_text(const struct overview *overview, FILE *out)
 	describe_trouble(overview, out);
 }
 
-void describe_capture(const struct capture *capture, const struct auxflow_file *files,
+bool describe_capture(const struct capture *capture, const struct auxflow_file *files,
 		      size_t file_count, enum auxflow_syntax syntax, FILE *out)
 {
 	struct overview overview = { .capture = capture,
 				     .files = files,
 				     .file_count = MIN(file_count, capture->code_files.count) };
+	bool gathered = overview_gather(&overview);
 
-	overview_gather(&overview);
-	if (syntax == AUXFLOW_JSON)
+	if (gathered && syntax == AUXFLOW_JSON)
 		describe_as_json(&overview, out);
-	else
+	else if (gathered)
 		describe_as_text(&overview, out);
 	overview_deinit(&overview);
+	return gathered;
 }

@@ -3,8 +3,11 @@
 
 #include "decoder/capture/capture.h"
 
-/* @files[i] says what became of capture->code_files.items[i]. Anything but JSON gives text. */
-void describe_capture(const struct capture *capture, const struct auxflow_file *files,
+/*
+ * @files[i] says what became of capture->code_files.items[i]. Anything but JSON gives text. False
+ * when out of memory.
+ */
+bool describe_capture(const struct capture *capture, const struct auxflow_file *files,
 		      size_t file_count, enum auxflow_syntax syntax, FILE *out);
 
 /* Such as "ETMv4". */

@@ -86,7 +86,7 @@ static struct named_thread *find_thread(struct overview *overview, const struct 
 							    : NULL;
 }
 
-static void note_thread(struct overview *overview, struct index_map *by_tid,
+static bool note_thread(struct overview *overview, struct index_map *by_tid,
 			const struct sideband *entry)
 {
 	struct named_thread *thread = find_thread(overview, by_tid, entry->tid);
@@ -96,7 +96,7 @@ static void note_thread(struct overview *overview, struct index_map *by_tid,
 			      (struct named_thread){ entry->pid, entry->tid, "", 0 }) ||
 		    !index_map_put(by_tid, (uint32_t)entry->tid,
 				   (uint32_t)overview->threads.count - 1))
-			return;
+			return false;
 		thread = vec_last(&overview->threads);
 	}
 	if (entry->type == SIDEBAND_COMM && entry->moment >= thread->named_at) {
@@ -108,11 +108,13 @@ static void note_thread(struct overview *overview, struct index_map *by_tid,
 
 		thread->comm = parent ? parent->comm : "";
 	}
+	return true;
 }
 
-void overview_gather(struct overview *overview)
+bool overview_gather(struct overview *overview)
 {
 	struct index_map by_tid = { 0 };
+	bool gathered = true;
 
 	gather_trace(overview);
 	vec_foreach (entry, &overview->capture->sideband) {
@@ -122,9 +124,10 @@ void overview_gather(struct overview *overview)
 			overview->switch_outs++;
 		else if (entry->type == SIDEBAND_COMM || entry->type == SIDEBAND_FORK ||
 			 entry->type == SIDEBAND_TRACE_START)
-			note_thread(overview, &by_tid, entry);
+			gathered = gathered && note_thread(overview, &by_tid, entry);
 	}
 	index_map_free(&by_tid);
+	return gathered;
 }
 
 void overview_deinit(struct overview *overview)

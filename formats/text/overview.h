@@ -17,11 +17,11 @@ struct overview {
 	char trace[96]; /* such as "CoreSight ETR and TRBE"; empty without trace */
 	uint64_t trace_bytes, aux_records, lost_records, switch_outs;
 	uint64_t truncated, overwrite, partial, collision;
-	VEC(struct named_thread) threads; /* in order of appearance; short if memory ran out */
+	VEC(struct named_thread) threads; /* in order of appearance */
 };
 
-/* Fills in all but the first three fields. */
-void overview_gather(struct overview *overview);
+/* Fills in all but the first three fields. False when out of memory. */
+bool overview_gather(struct overview *overview);
 void overview_deinit(struct overview *overview);
 
 uint64_t ring_bytes(const struct ring *ring);

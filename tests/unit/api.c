@@ -211,6 +211,121 @@ static void failures_leave_the_capture_usable(void **state)
 	auxflow_close(capture);
 }
 
+/* ---- Programs that were built with another header ---- */
+
+static bool count_with(const void *options)
+{
+	struct auxflow_capture *capture = open_sample(&pt);
+	struct auxflow_summary *summary = auxflow_count(capture, options, &error);
+
+	auxflow_close(capture);
+	return summary && instructions_of(summary) == pt.instructions;
+}
+
+static bool check_output(const void *output)
+{
+	return auxflow_output_check(output, &error);
+}
+
+static bool check_script(const void *script)
+{
+	return auxflow_script_check(script, &error);
+}
+
+static bool open_with(const void *input)
+{
+	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
+	struct auxflow_capture *capture = auxflow_open_input(pt.path, input, code, &error);
+	bool opened = capture;
+
+	auxflow_close(capture);
+	auxflow_code_release(code);
+	return opened;
+}
+
+static struct auxflow_feed *feed_of_pt(const struct auxflow_feed_options *options)
+{
+	struct auxflow_input input = { .size = sizeof input, .raw = AUXFLOW_RAW_PT };
+	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
+	struct auxflow_feed *feed = auxflow_feed_create(&input, options, code, &error);
+
+	auxflow_code_release(code); /* the feed keeps it */
+	return feed;
+}
+
+static bool feed_with(const void *options)
+{
+	struct auxflow_feed *feed = feed_of_pt(options);
+	bool ended = feed && auxflow_feed_end(feed, &error);
+
+	auxflow_feed_destroy(feed);
+	return ended;
+}
+
+static void structs_may_be_shorter_or_longer(void **state)
+{
+	static const struct {
+		bool (*takes)(const void *theirs);
+		size_t size;
+	} calls[] = { { count_with, sizeof(struct auxflow_options) },
+		      { check_output, sizeof(struct auxflow_output) },
+		      { check_script, sizeof(struct auxflow_script) },
+		      { open_with, sizeof(struct auxflow_input) },
+		      { feed_with, sizeof(struct auxflow_feed_options) } };
+	size_t theirs[64];
+
+	(void)state;
+	for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+		const size_t wrong_sizes[] = { 0, 12, SIZE_MAX - 7 };
+
+		/* What lies past a short struct would be refused, or crash, if it were read. */
+		for (size_t size = sizeof size; size <= calls[i].size + 16; size += sizeof size) {
+			memset(memset(theirs, 0x55, sizeof theirs), 0, size);
+			theirs[0] = size;
+			assert_true(calls[i].takes(theirs));
+		}
+		theirs[calls[i].size / sizeof *theirs + 1] = 1;
+		assert_false(calls[i].takes(theirs));
+		assert_non_null(strstr(error.message, "newer libauxflow"));
+		for (size_t j = 0; j < 3; j++) {
+			theirs[0] = wrong_sizes[j];
+			assert_false(calls[i].takes(theirs));
+			assert_non_null(strstr(error.message, "`size`"));
+		}
+	}
+}
+
+static void a_short_struct_keeps_its_fields(void **state)
+{
+	struct auxflow_options options = { .size = offsetof(struct auxflow_options, tids),
+					   .engine = AUXFLOW_ENGINE_LIBRARY + 1 };
+	struct auxflow_output output = { .size = offsetof(struct auxflow_output, fields),
+					 .show = AUXFLOW_SHOW_CALLS + 1 };
+
+	(void)state;
+	assert_false(count_with(&options));
+	assert_non_null(strstr(error.message, "does not know that engine"));
+	assert_false(check_output(&output));
+	assert_int_equal(error.status, AUXFLOW_ERROR_OPTION);
+}
+
+static void a_stopped_feed_stays_so(void **state)
+{
+	struct seen seen = { 0 };
+	struct auxflow_feed_options options = { sizeof options, NULL, refuse, &seen };
+	struct auxflow_feed *feed = feed_of_pt(&options);
+
+	(void)state;
+	assert_true(auxflow_feed_bytes(feed, "no trace", 8, &error));
+	assert_null(auxflow_feed_end(feed, &error));
+	error.status = AUXFLOW_OK;
+	assert_false(auxflow_feed_bytes(feed, "no trace", 8, &error));
+	assert_null(auxflow_feed_end(feed, &error));
+	assert_int_equal(error.status, AUXFLOW_ERROR_STOPPED);
+	assert_int_equal(seen.calls, 1);
+	auxflow_feed_destroy(feed);
+}
+
 #define ON(sample, test) cmocka_unit_test_prestate(test, (void *)&(sample))
 
 int main(void)
@@ -225,6 +340,9 @@ int main(void)
 		ON(pt, export_writes_a_line_for_each_instruction),
 		ON(etr, export_writes_a_line_for_each_instruction),
 		cmocka_unit_test(failures_leave_the_capture_usable),
+		cmocka_unit_test(structs_may_be_shorter_or_longer),
+		cmocka_unit_test(a_short_struct_keeps_its_fields),
+		cmocka_unit_test(a_stopped_feed_stays_so),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

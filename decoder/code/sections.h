@@ -1,0 +1,41 @@
+/* The sections of an image that is ELF. These calls allocate nothing: the image has done that. */
+#pragma once
+
+#include "decoder/code/image.h"
+
+#include <gelf.h>
+
+struct section {
+	Elf_Scn *handle; /* NULL before the first */
+	GElf_Shdr header;
+};
+
+static inline bool next_section(const struct image *image, struct section *section)
+{
+	while ((section->handle = elf_nextscn(image->elf, section->handle)))
+		if (gelf_getshdr(section->handle, &section->header))
+			return true;
+	return false;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `it` is a name to declare */
+#define for_each_section(it, image) for (struct section it = { 0 }; next_section(image, &it);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline const char *section_name(const struct image *image, const struct section *section)
+{
+	size_t names = 0;
+
+	elf_getshdrstrndx(image->elf, &names);
+	return elf_strptr(image->elf, names, section->header.sh_name) ?: "";
+}
+
+/* The first of that name, or one without a handle. */
+static inline struct section find_section(const struct image *image, const char *name)
+{
+	struct section section = { 0 };
+
+	while (next_section(image, &section) && strcmp(section_name(image, &section), name) != 0)
+		continue;
+	return section;
+}

@@ -1,0 +1,100 @@
+"""Each allocation, thread and write of the library fails in turn; see tests/drivers/failures.c.
+
+AUXFLOW_FAULT_STRIDE=1 tries them all, which takes some minutes.
+"""
+
+import os
+
+import pytest
+
+from support.feeding import Recorded
+from support.flow import SYMFS, Generated, need_libipt
+from support.programs import Program
+
+DRIVER = Program("tests/driver-failures")
+IS_SLOW = b"__asan_init" in DRIVER.path.read_bytes()
+STRIDE = int(os.environ.get("AUXFLOW_FAULT_STRIDE", 59 if IS_SLOW else 13))
+SMALL = "--cpus 2 --threads 2 --slice 30000 --fragment 4096"
+
+
+@pytest.fixture
+def survives(tmp_path, monkeypatch):
+    # A stack that is kept for the next thread would look like a leak.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.pthread.stack_cache_size=0")
+
+    def check(capture, *operation, leaks=0):
+        result = DRIVER(STRIDE, SYMFS, capture, *operation, cwd=tmp_path)
+        *complaints, counts = result.stdout.splitlines()
+        tries, errors, leaked = map(int, counts.split())
+        assert not (complaints or result.stderr or leaked > leaks), result.stdout + result.stderr
+        assert 0 < errors <= tries
+    return check
+
+
+@pytest.fixture(scope="module")
+def pt(tmp_path_factory):
+    options = f"{SMALL} --samples 20000 --fault truncated:5"
+    return Generated(tmp_path_factory.mktemp("pt"), "pt", options, ["machine"]).path
+
+
+@pytest.fixture(scope="module")
+def arm(tmp_path_factory):
+    options = f"{SMALL} --fault truncated:5 --compress 81"
+    return Generated(tmp_path_factory.mktemp("arm"), "mixed", options, ["machine"]).path
+
+
+@pytest.mark.parametrize("operation", [
+    "count", "read", "spans", "describe", "dump", "pack", "script bs",
+    "script i1000ibc +srcline,+insn", "text", "text compress last=5000",
+    "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
+    "llvm-profgen compress", "bolt", "lcov", "drcov", "folded", "flamegraph",
+    "perfetto", "latency", "latency function=main"])
+def test_pt(survives, pt, operation):
+    survives(pt, *operation.split())
+
+
+@pytest.mark.parametrize("operation", [
+    "count", "read", "dump", "pack", "script b", "text show=1 last=2000 asm", "bolt"])
+def test_arm(survives, arm, operation):
+    survives(arm, *operation.split())
+
+
+@pytest.mark.parametrize("trace", ["pt", "trbe"])
+def test_verify(survives, tmp_path, trace):
+    if trace == "pt":
+        need_libipt()
+    in_opencsd = int(trace == "trbe")  # see opencsd_engine.c
+    survives(Generated(tmp_path, trace, "", ["patched-0"]).path, "verify", leaks=in_opencsd)
+
+
+@pytest.mark.parametrize("operation", ["count", "dump", "pack"])
+def test_snapshot_directory(survives, corpus, operation):
+    survives(corpus / "public/coresight/src_addr", operation)
+
+
+@pytest.mark.parametrize("trace, options, programs", [
+    ("pt", "--code jit --sample-time", ["machine"]),
+    ("pt", "--code kernel --remap --sample-time", ["patched-0", "patched-3"]),
+    ("pt", "--snapshot both --no-build-ids --pipe", ["machine"]),
+    ("bts", "", ["patched-0"]),
+    ("spe", "", ["machine"]),
+])
+@pytest.mark.parametrize("operation", ["count", "pack"])
+def test_other_code_and_trace(survives, synth, tmp_path, trace, options, programs, operation):
+    runs = [SYMFS.parent / "runs" / ("aarch64" if trace == "spe" else "x86_64") / f"{name}.run"
+            for name in programs]
+    synth("encode", "--trace", trace, *options.split(), "--symfs", SYMFS, "-o", tmp_path / "data",
+          *runs)
+    survives(tmp_path / "data", operation)
+
+
+def test_merge(survives, auxflow, pt, tmp_path):
+    auxflow("export", "autofdo", pt, "--symfs", SYMFS, "-o", tmp_path / "profile")
+    survives("-", "merge", tmp_path / "profile", tmp_path / "profile")
+
+
+@pytest.mark.parametrize("trace", ["pt", "etr", "trbe"])
+@pytest.mark.parametrize("operation, mode", [("bare", []), ("feed", []), ("feed", ["records"])])
+def test_bare_trace(survives, tmp_path, trace, operation, mode):
+    recorded = Recorded(tmp_path, trace, "--repeat 4" * (trace == "pt"), program="machine")
+    survives(recorded.bare, operation, trace, recorded.program, *mode)
