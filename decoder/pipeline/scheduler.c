@@ -7,6 +7,7 @@ struct job {
 	portion_list portions;
 	byte_buffer out;
 	bool rendered;
+	const struct crew_member *renderer; /* whose cache may still have `out` */
 	struct job *next;
 };
 
@@ -18,7 +19,7 @@ struct scheduler {
 	struct lanes lanes;
 	struct job *first_job, *last_job; /* in the order of the output */
 	struct job *spare_jobs; /* the latest first, as its buffer is still in the cache */
-	unsigned job_count, max_jobs, rendering;
+	unsigned job_count, made_jobs, max_jobs, rendering;
 	bool writing, all_cut, failed;
 	struct auxflow_error *error;
 };
@@ -125,6 +126,7 @@ static void render(struct scheduler *scheduler, struct crew_member *member)
 	scheduler->last_job = job;
 	job->next = NULL;
 	job->rendered = false;
+	job->renderer = member;
 	scheduler->job_count++;
 	scheduler->rendering++;
 	step_out(scheduler);
@@ -139,6 +141,25 @@ static void render(struct scheduler *scheduler, struct crew_member *member)
 	check_memory(scheduler, rendered);
 }
 
+/* Writing over what another core has just written costs as much as making the lines. */
+static void prefer_own_spare(struct scheduler *scheduler, const struct crew_member *member)
+{
+	struct job **link = &scheduler->spare_jobs, *own;
+
+	for (unsigned tries = 8; (own = *link) && own->renderer != member; link = &own->next)
+		if (!--tries)
+			return;
+	if (own)
+		*link = own->next;
+	else if (scheduler->made_jobs >= scheduler->max_jobs || !(own = calloc(1, sizeof *own)))
+		return;
+	else
+		scheduler->made_jobs++;
+	own->renderer = member;
+	own->next = scheduler->spare_jobs;
+	scheduler->spare_jobs = own;
+}
+
 /* If nothing can be rendered yet, @awaited may name the lane that holds it up. */
 static bool try_rendering(struct scheduler *scheduler, struct crew_member *member,
 			  struct merge_lane **awaited)
@@ -148,8 +169,7 @@ static bool try_rendering(struct scheduler *scheduler, struct crew_member *membe
 	if (scheduler->job_count == scheduler->max_jobs ||
 	    (crew_renders_in_turn(scheduler->crew) && scheduler->rendering))
 		return false;
-	if (!scheduler->spare_jobs)
-		scheduler->spare_jobs = calloc(1, sizeof *scheduler->spare_jobs);
+	prefer_own_spare(scheduler, member);
 
 	enum cut_result result = scheduler->spare_jobs
 					 ? merger_cut(&scheduler->lanes.merger,
