@@ -3,6 +3,7 @@
 /* Lines in a job: enough to hide its cost, few enough for its text to stay in the cache. */
 enum {
 	JOB_WEIGHT = 4096,
+	HEAVIEST_JOB = 3 * JOB_WEIGHT, /* buffers keep the size of their largest job */
 	LEAST_SHARE = 16
 };
 
@@ -106,12 +107,51 @@ static enum cut_result cut_unordered(struct merger *merger, portion_list *portio
 	return portions->count ? CUT_MADE : CUT_MUST_WAIT;
 }
 
+/* Sets each lane's `cut_span`, and returns the weight up to them. */
+static uint64_t mark_cut(const struct merger *merger, struct key cut)
+{
+	uint64_t weight = 0;
+
+	vec_foreach (entry, &merger->lanes) {
+		struct merge_lane *lane = *entry;
+
+		lane->cut_span = lane->first ? (uint32_t)cut_end(lane, cut, merger->share) : 0;
+		if (lane->cut_span > lane->next_span)
+			weight += weight_before(lane->first, lane->cut_span) -
+				  weight_before(lane->first, lane->next_span);
+	}
+	return weight;
+}
+
+/* Any number of the lanes may be busy at a time, so steer by the size of each job. */
+static enum cut_result cut_ordered(struct merger *merger, portion_list *portions,
+				   struct merge_lane **awaited)
+{
+	uint64_t weight;
+	uint32_t tried;
+
+	do {
+		struct key cut = { 0 };
+
+		*awaited = find_cut(merger, &cut);
+		if (!(*awaited)->first)
+			return CUT_MUST_WAIT;
+		weight = mark_cut(merger, cut);
+		tried = merger->share;
+		if (weight > JOB_WEIGHT * 3 / 2)
+			merger->share = MAX(merger->share / 2, LEAST_SHARE);
+		else if (weight < JOB_WEIGHT / 2)
+			merger->share = MIN(merger->share * 2, JOB_WEIGHT);
+	} while (weight > HEAVIEST_JOB && merger->share < tried);
+	vec_foreach (lane, &merger->lanes)
+		if ((*lane)->cut_span > (*lane)->next_span)
+			take(*lane, (*lane)->cut_span, portions);
+	return CUT_MADE;
+}
+
 enum cut_result merger_cut(struct merger *merger, portion_list *portions,
 			   struct merge_lane **awaited)
 {
-	struct key cut = { 0 };
-	uint64_t weight = 0;
-
 	portions->count = 0;
 	drop_ended_lanes(merger);
 	if (!merger->lanes.count)
@@ -121,25 +161,6 @@ enum cut_result merger_cut(struct merger *merger, portion_list *portions,
 	if (!merger->share)
 		merger->share = MAX(JOB_WEIGHT / (uint32_t)merger->lanes.count, LEAST_SHARE);
 	*awaited = merger->lanes.items[0];
-	if (!merger->keeps_order)
-		return cut_unordered(merger, portions);
-	*awaited = find_cut(merger, &cut);
-	if (!(*awaited)->first)
-		return CUT_MUST_WAIT;
-	vec_foreach (entry, &merger->lanes) {
-		struct merge_lane *lane = *entry;
-		size_t end = lane->first ? cut_end(lane, cut, merger->share) : 0;
-
-		if (end > lane->next_span) {
-			weight += weight_before(lane->first, end) -
-				  weight_before(lane->first, lane->next_span);
-			take(lane, end, portions);
-		}
-	}
-	/* Any number of the lanes may be busy at a time, so steer by the last job's size. */
-	if (weight > JOB_WEIGHT * 3 / 2)
-		merger->share = MAX(merger->share / 2, LEAST_SHARE);
-	else if (weight < JOB_WEIGHT / 2)
-		merger->share = MIN(merger->share * 2, JOB_WEIGHT);
-	return CUT_MADE;
+	return merger->keeps_order ? cut_ordered(merger, portions, awaited)
+				   : cut_unordered(merger, portions);
 }

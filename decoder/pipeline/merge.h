@@ -10,9 +10,9 @@
 /* One stream's batches that are stitched and not yet cut into jobs. */
 struct merge_lane {
 	struct batch *first, *last;
-	uint32_t next_span; /* in `first` */
-	uint32_t rank;      /* breaks ties */
-	uint64_t horizon;   /* batches still to come have no lower order */
+	uint32_t next_span, cut_span; /* in `first` */
+	uint32_t rank;                /* breaks ties */
+	uint64_t horizon;             /* batches still to come have no lower order */
 	bool ended;
 };
 
