@@ -3,172 +3,11 @@
 #include "decoder/base/file.h"
 #include "decoder/bts/record.h"
 #include "decoder/pipeline/extents.h"
-#include "decoder/stream/frames.h"
 
 /* TRBE skips ring space to align its next fragment, up to a page. */
 enum {
 	MAX_ALIGNMENT_SKIP = 64 << 10
 };
-
-struct cutter {
-	struct layout *layout;
-	struct capture *capture;
-	const struct ring *ring;
-	const lost_list *lost;
-	size_t next_lost, next_damage;
-	fragment_list *out;
-	size_t next_extent; /* the first that may hold bytes still to come */
-	enum driver driver;
-	struct fragment like; /* the moments, CPU and thread of what is being cut */
-	bool broken;          /* the next bytes do not continue the last */
-};
-
-static void describe(struct cutter *cutter, uint64_t moment, int32_t cpu, int32_t tid)
-{
-	const struct ring *ring = cutter->ring;
-	bool one_thread = ring->tid != AUXFLOW_UNKNOWN;
-
-	/* A shared sink is drained by its last user, and holds the trace of all of them. */
-	if (one_thread || cutter->driver == DRIVER_ETR)
-		tid = ring->tid;
-	cutter->like = (struct fragment){ .from = cutter->like.from,
-					  .until = MAX(moment, cutter->like.until),
-					  .cpu = ring->cpu == AUXFLOW_UNKNOWN ? cpu : ring->cpu,
-					  .tid = tid,
-					  .one_thread = one_thread };
-}
-
-static bool add_loss(struct cutter *cutter, enum auxflow_cause cause, uint64_t file_offset,
-		     bool breaks)
-{
-	struct fragment loss = cutter->like;
-
-	loss.is_loss = true;
-	loss.starts_run = breaks;
-	loss.cause = cause;
-	loss.origin = GAP_RECORDED;
-	loss.file_offset = file_offset;
-	loss.any_thread = breaks && !loss.one_thread;
-	if (!breaks && !loss.one_thread)
-		loss.tid = AUXFLOW_UNKNOWN;
-	cutter->broken |= breaks;
-	return vec_push(cutter->out, (struct ring_fragment){ loss, cutter->driver });
-}
-
-static bool add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_t size,
-			uint64_t file_offset)
-{
-	size_t next = cutter->next_extent;
-
-	if (cause == AUXFLOW_CAUSE_NO_PAYLOAD && next == cutter->layout->extents.count &&
-	    capture_is_cut_short(cutter->capture))
-		cause = AUXFLOW_CAUSE_CUT_SHORT;
-	if (cause != AUXFLOW_CAUSE_OVERWRITTEN)
-		cutter->layout->unreadable[cause] += size;
-	return add_loss(cutter, cause, file_offset, true);
-}
-
-/* The first extent with bytes at or after @offset, or NULL. */
-static const struct extent *extent_from(struct cutter *cutter, uint64_t offset)
-{
-	for (; cutter->next_extent < cutter->layout->extents.count; cutter->next_extent++) {
-		const struct extent *extent = &cutter->layout->extents.items[cutter->next_extent];
-
-		if (extent->ring_offset + extent->size > offset)
-			return extent;
-	}
-	return NULL;
-}
-
-/* The bytes from @begin, which the next extent has, up to @end or a hole. Returns where it ends. */
-static bool add_data(struct cutter *cutter, uint64_t *begin, uint64_t end)
-{
-	const struct extent *first = &cutter->layout->extents.items[cutter->next_extent],
-			    *last = first;
-	struct fragment data = cutter->like;
-
-	while (last != vec_last(&cutter->layout->extents) && last->ring_offset + last->size < end &&
-	       last[1].ring_offset == last->ring_offset + last->size)
-		last++;
-	data.extent = (uint32_t)cutter->next_extent;
-	data.extent_count = (uint32_t)(last - first) + 1;
-	data.skip = *begin - first->ring_offset;
-	data.size = MIN(end, last->ring_offset + last->size) - *begin;
-	data.file_offset = first->file_offset + data.skip;
-	data.reference = last->payload->reference;
-	data.starts_run = cutter->broken || !driver_continues(cutter->driver);
-	cutter->broken = false;
-	cutter->layout->uses_driver[cutter->driver] = true;
-	*begin += data.size;
-	return vec_push(cutter->out, (struct ring_fragment){ data, cutter->driver });
-}
-
-/* Ring bytes from @begin to @end. Those that no payload has are lost to @cause. */
-static bool add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum auxflow_cause cause,
-		      uint64_t file_offset)
-{
-	for (uint64_t at = begin; at < end;) {
-		const struct extent *extent = extent_from(cutter, at);
-		uint64_t resume = extent ? MAX(extent->ring_offset, at) : end;
-
-		if (resume == at) {
-			if (!add_data(cutter, &at, end))
-				return false;
-			continue;
-		}
-		if (cutter->driver == DRIVER_ETR)
-			resume += (begin - resume) % FRAME_SIZE; /* frames count from the start */
-		resume = MIN(resume, end);
-		if (!add_missing(cutter, cause, resume - at, file_offset))
-			return false;
-		at = resume;
-	}
-	return true;
-}
-
-static bool add_flagged(struct cutter *cutter, const struct aux_record *record,
-			const struct verdict *verdict, enum loss_place place)
-{
-	for (unsigned i = 0; i < LOSS_FLAGS; i++)
-		if (verdict->losses[i].at[place] &&
-		    !add_loss(cutter, verdict->losses[i].cause, record->file_offset,
-			      place != LOSS_INSIDE))
-			return false;
-	return true;
-}
-
-/* Dropped records may have been maps or switches, even where no AUX record is missing. */
-static bool add_lost_records(struct cutter *cutter, uint64_t moment)
-{
-	for (; cutter->next_lost < cutter->lost->count; cutter->next_lost++) {
-		const struct sideband *lost = cutter->lost->items[cutter->next_lost];
-
-		if (lost->moment > moment)
-			break;
-		if (!add_loss(cutter, AUXFLOW_CAUSE_LOST_RECORDS, lost->lost.file_offset, false))
-			return false;
-		/* In a shared sink it may stand for a fragment between those of other rings. */
-		if (cutter->driver == DRIVER_ETR && !cutter->like.one_thread)
-			vec_last(cutter->out)->fragment.until =
-				MAX(lost->moment, cutter->like.from);
-	}
-	return true;
-}
-
-/* Damage to the container before @file_offset may have taken records of any ring. */
-static bool add_damage(struct cutter *cutter, uint64_t file_offset)
-{
-	for (; cutter->next_damage < cutter->capture->damage.count; cutter->next_damage++) {
-		const struct damage *damage = &cutter->capture->damage.items[cutter->next_damage];
-		bool is_end = damage->cause == AUXFLOW_CAUSE_CUT_SHORT;
-
-		if (file_offset != UINT64_MAX && (is_end || damage->file_offset > file_offset))
-			break;
-		if (!add_loss(cutter, damage->cause, damage->file_offset, is_end))
-			return false;
-	}
-	return true;
-}
 
 /* ---- Bytes that no AUX record names ---- */
 
@@ -226,7 +65,7 @@ static bool lacks_arrivals(const struct cutter *cutter)
 /* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
 static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uint64_t file_offset)
 {
-	const struct extent *extent = extent_from(cutter, begin);
+	const struct extent *extent = cutter_extent_from(cutter, begin);
 	bool filler = cutter->driver != DRIVER_INTEL_PT && end - begin <= MAX_ALIGNMENT_SKIP;
 	bool is_snapshot = cutter->capture->snapshot_mode;
 
@@ -256,12 +95,15 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 	if (!cutter->like.one_thread)
 		cutter->like.tid = AUXFLOW_UNKNOWN;
 	if (lacks_arrivals(cutter))
-		return add_missing(cutter, AUXFLOW_CAUSE_CUT_SHORT, end - begin, file_offset);
+		return cutter_add_missing(cutter, AUXFLOW_CAUSE_CUT_SHORT, end - begin,
+					  file_offset);
 	if (!date_unnamed(cutter))
-		return add_missing(cutter, cause, end - begin, file_offset);
-	return (!verdict.losses[0].at[LOSS_BEFORE] || add_missing(cutter, cause, 0, file_offset)) &&
-	       add_range(cutter, begin, end, cause, file_offset) &&
-	       (!verdict.losses[0].at[LOSS_AFTER] || add_missing(cutter, cause, 0, file_offset));
+		return cutter_add_missing(cutter, cause, end - begin, file_offset);
+	return (!verdict.losses[0].at[LOSS_BEFORE] ||
+		cutter_add_missing(cutter, cause, 0, file_offset)) &&
+	       cutter_add_range(cutter, begin, end, cause, file_offset) &&
+	       (!verdict.losses[0].at[LOSS_AFTER] ||
+		cutter_add_missing(cutter, cause, 0, file_offset));
 }
 
 /* ---- Rings ---- */
@@ -296,20 +138,21 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 
 	if (record->size && driver != DRIVER_UNKNOWN)
 		cutter->driver = driver;
-	describe(cutter, record->moment, record->cpu, record->tid);
-	if (!add_lost_records(cutter, record->moment) || !add_damage(cutter, record->file_offset))
+	cutter_describe(cutter, record->moment, record->cpu, record->tid);
+	if (!cutter_add_lost_records(cutter, record->moment) ||
+	    !cutter_add_damage(cutter, record->file_offset))
 		return false;
 	const struct doubt *doubt = doubt_at(&cutter->layout->doubts, record->moment);
 
 	/* A ring whose records are missing may have drained the sink just before. */
 	if (cutter->driver == DRIVER_ETR && doubt && record->moment < doubt->end &&
-	    !add_loss(cutter, doubt->cause, doubt->file_offset, true))
+	    !cutter_add_loss(cutter, doubt->cause, doubt->file_offset, true))
 		return false;
 	if (record->size && driver == DRIVER_UNKNOWN) {
 		if (!cutter->layout->unknown_format)
 			cutter->layout->unknown_format = record;
-		return add_missing(cutter, AUXFLOW_CAUSE_UNSUPPORTED, range->end - range->begin,
-				   record->file_offset);
+		return cutter_add_missing(cutter, AUXFLOW_CAUSE_UNSUPPORTED,
+					  range->end - range->begin, record->file_offset);
 	}
 
 	struct verdict verdict = dispatch_flags(cutter->driver, record);
@@ -320,13 +163,13 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 			  "ends count as gaps",
 			  verdict.unexpected_flag, driver_name(cutter->driver)))
 		return false;
-	return add_flagged(cutter, record, &verdict, LOSS_BEFORE) &&
-	       add_flagged(cutter, record, &verdict, LOSS_INSIDE) &&
-	       add_range(cutter, range->begin, range->end,
-			 record->flags & AUX_OVERWRITE ? AUXFLOW_CAUSE_OVERWRITTEN
-						       : AUXFLOW_CAUSE_NO_PAYLOAD,
-			 record->file_offset) &&
-	       add_flagged(cutter, record, &verdict, LOSS_AFTER);
+	return cutter_add_flagged(cutter, record, &verdict, LOSS_BEFORE) &&
+	       cutter_add_flagged(cutter, record, &verdict, LOSS_INSIDE) &&
+	       cutter_add_range(cutter, range->begin, range->end,
+				record->flags & AUX_OVERWRITE ? AUXFLOW_CAUSE_OVERWRITTEN
+							      : AUXFLOW_CAUSE_NO_PAYLOAD,
+				record->file_offset) &&
+	       cutter_add_flagged(cutter, record, &verdict, LOSS_AFTER);
 }
 
 static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
@@ -337,7 +180,7 @@ static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
 	vec_foreach (range, ranges) {
 		const struct aux_record *record = range->record;
 
-		describe(cutter, record->moment, record->cpu, record->tid);
+		cutter_describe(cutter, record->moment, record->cpu, record->tid);
 		if ((range->begin > at &&
 		     !add_unnamed(cutter, at, range->begin, record->file_offset)) ||
 		    !add_named(cutter, range))
@@ -353,7 +196,7 @@ static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
 	uint64_t end = last->ring_offset + last->size;
 
 	if (end > at)
-		describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+		cutter_describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
 	return end <= at || add_unnamed(cutter, at, end, last->file_offset);
 }
 
@@ -368,10 +211,11 @@ static bool cut_by_snapshots(struct cutter *cutter)
 		const struct payload *payload = extent->payload;
 		uint64_t at = extent->ring_offset;
 
-		describe(cutter, payload->in_sample ? payload->moment : UINT64_MAX, AUXFLOW_UNKNOWN,
-			 payload->in_sample ? payload->tid : AUXFLOW_UNKNOWN);
+		cutter_describe(cutter, payload->in_sample ? payload->moment : UINT64_MAX,
+				AUXFLOW_UNKNOWN,
+				payload->in_sample ? payload->tid : AUXFLOW_UNKNOWN);
 		if (i > first && extent[-1].ring_offset + extent[-1].size != at &&
-		    !add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, extent->file_offset, true))
+		    !cutter_add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, extent->file_offset, true))
 			return false;
 		for (; next_record < ring->records.count; next_record++) {
 			const struct aux_record *record = &ring->records.items[next_record];
@@ -383,12 +227,12 @@ static bool cut_by_snapshots(struct cutter *cutter)
 			for (unsigned flag = 0; flag < LOSS_FLAGS; flag++)
 				verdict.losses[flag].at[LOSS_INSIDE] |=
 					verdict.losses[flag].at[LOSS_AFTER];
-			if (!add_flagged(cutter, record, &verdict, LOSS_INSIDE))
+			if (!cutter_add_flagged(cutter, record, &verdict, LOSS_INSIDE))
 				return false;
 		}
 		cutter->next_extent = i;
-		if (!add_damage(cutter, payload->file_offset) ||
-		    (extent->size && !add_data(cutter, &at, at + extent->size)))
+		if (!cutter_add_damage(cutter, payload->file_offset) ||
+		    (extent->size && !cutter_add_data(cutter, &at, at + extent->size)))
 			return false;
 	}
 
@@ -396,7 +240,8 @@ static bool cut_by_snapshots(struct cutter *cutter)
 	const struct payload *last = ring->payloads.count ? vec_last(&ring->payloads) : NULL;
 
 	return !last || !last->in_sample ||
-	       add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, last->file_offset + last->size, true);
+	       cutter_add_loss(cutter, AUXFLOW_CAUSE_OVERWRITTEN, last->file_offset + last->size,
+			       true);
 }
 
 /*
@@ -416,19 +261,19 @@ static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, siz
 		uint64_t until = extent->ring_offset + into - into % BTS_RECORD_SIZE;
 		struct verdict verdict = dispatch_flags(cutter->driver, record);
 
-		describe(cutter, record->moment, record->cpu, record->tid);
+		cutter_describe(cutter, record->moment, record->cpu, record->tid);
 		if (until > end)
 			break;
-		if (!add_lost_records(cutter, record->moment) ||
-		    !add_damage(cutter, record->file_offset) ||
-		    (at < until && !add_data(cutter, &at, until)) ||
-		    !add_flagged(cutter, record, &verdict, LOSS_AFTER))
+		if (!cutter_add_lost_records(cutter, record->moment) ||
+		    !cutter_add_damage(cutter, record->file_offset) ||
+		    (at < until && !cutter_add_data(cutter, &at, until)) ||
+		    !cutter_add_flagged(cutter, record, &verdict, LOSS_AFTER))
 			return false;
 		cutter->like.from = cutter->like.until;
 	}
 	if (at < end && *next == ranges->count)
-		describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
-	return at == end || add_data(cutter, &at, end);
+		cutter_describe(cutter, UINT64_MAX, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+	return at == end || cutter_add_data(cutter, &at, end);
 }
 
 static bool cut_bts(struct cutter *cutter, const range_list *ranges)
@@ -446,13 +291,13 @@ static bool cut_bts(struct cutter *cutter, const range_list *ranges)
 		    (is_snapshot ||
 		     extent->payload->offset - extent[-1].payload->offset - extent[-1].size >=
 			     BTS_RECORD_SIZE) &&
-		    !add_missing(cutter, cause, 0, extent->file_offset))
+		    !cutter_add_missing(cutter, cause, 0, extent->file_offset))
 			return false;
 		if (!cut_bts_payload(cutter, ranges, &next))
 			return false;
 	}
 	return next == ranges->count ||
-	       add_missing(cutter, cause, 0, ranges->items[next].record->file_offset);
+	       cutter_add_missing(cutter, cause, 0, ranges->items[next].record->file_offset);
 }
 
 static bool holds_snapshots(const struct capture *capture, const struct ring *ring)
@@ -477,7 +322,7 @@ bool cut_ring(struct layout *layout, struct capture *capture, const struct ring 
 	bool cut;
 
 	choose_first_driver(&cutter);
-	describe(&cutter, 0, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
+	cutter_describe(&cutter, 0, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
 	if (holds_snapshots(capture, ring))
 		cut = add_snapshot_extents(layout, capture, ring) && cut_by_snapshots(&cutter);
 	else if (cutter.driver == DRIVER_BTS)
@@ -487,5 +332,6 @@ bool cut_ring(struct layout *layout, struct capture *capture, const struct ring 
 		cut = list_ranges(ring, &ranges) && add_extents(layout, capture, ring, &ranges) &&
 		      cut_by_records(&cutter, &ranges);
 	vec_free(&ranges);
-	return cut && add_lost_records(&cutter, UINT64_MAX) && add_damage(&cutter, UINT64_MAX);
+	return cut && cutter_add_lost_records(&cutter, UINT64_MAX) &&
+	       cutter_add_damage(&cutter, UINT64_MAX);
 }
