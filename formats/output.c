@@ -36,7 +36,7 @@ void output_prepare(int fd)
 	fcntl(fd, F_SETPIPE_SZ, 1 << 20); /* fails, harmlessly, on anything else */
 }
 
-bool fail_writing(struct auxflow_error *error, int cause)
+static bool fail_writing(struct auxflow_error *error, int cause)
 {
 	if (cause == EPIPE)
 		return fail(error, AUXFLOW_ERROR_STOPPED, "the reader of the output has gone");

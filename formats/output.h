@@ -16,7 +16,5 @@ void compressor_deinit(struct compressor *compressor);
 /* Lets a pipe take a whole buffer at a time. */
 void output_prepare(int fd);
 bool output_write(int fd, const byte_buffer *buffer, struct auxflow_error *error);
-/* For an errno value from writing. Gives false. */
-bool fail_writing(struct auxflow_error *error, int cause);
 /* Also fails if an earlier write did. */
 bool flush_stream(FILE *out, struct auxflow_error *error);

@@ -37,7 +37,7 @@ static int compare_symbols(const void *left, const void *right)
 					: COMPARE(a->rank, b->rank);
 }
 
-void symbols_sort(struct symbol_table *table)
+static void symbols_sort(struct symbol_table *table)
 {
 	size_t kept = 0;
 

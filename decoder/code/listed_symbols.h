@@ -9,7 +9,6 @@ struct symbol_table *symbols_of_perf_map(const struct image *map);
 /* The address that @kallsyms gives for @name, or 0. */
 uint64_t kallsyms_address(const struct image *kallsyms, const char *name);
 
-/* To build one: make an empty table, add to it, and sort it. Adding copies @name. */
+/* To build one: make an empty table, and add to it by address. Adding copies @name. */
 struct symbol_table *symbols_empty(void);
 bool symbols_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name);
-void symbols_sort(struct symbol_table *table);
