@@ -174,13 +174,46 @@ def test_bts_that_sees_the_way_into_the_kernel_misses_no_user_code(tmp_path, sha
         assert_same("".join(pieces), capture.flows[tid])
 
 
-def test_bts_tells_an_interrupt_in_the_kernel_from_an_indirect_branch(tmp_path):
-    capture = Generated(tmp_path, "bts", f"--code kernel --symfs {SYMFS} --interrupts 100",
+def kernel_bts(folder, handler, stubs=False, interrupts=100):
+    """A capture whose kallsyms has this name for the interrupt handler, and its true flow."""
+    capture = Generated(folder, "bts", f"--code kernel --symfs {SYMFS} --interrupts {interrupts}",
                         ("sorter",))
+    kallsyms = capture.path / "kcore_dir/kallsyms"
+    text = kallsyms.read_text().replace("asm_common_interrupt", handler)
+    kallsyms.write_text(text + f"{int(text[:16], 16) + 0xff0:x} t irq_entries_start\n" * stubs)
+    return capture, capture.truth[capture.tids[0]].split()[::4]
+
+
+@pytest.mark.parametrize("handler, stubs", [
+    ("asm_common_interrupt", False), ("apic_timer_interrupt", True)], ids=["Linux 5.8", "older"])
+def test_bts_tells_an_interrupt_in_the_kernel_from_an_indirect_branch(tmp_path, handler, stubs):
+    capture, truth = kernel_bts(tmp_path, handler, stubs)
     lines = capture.instructions("ip,sym").splitlines()
-    flow = [line.split()[0] for line in lines if "asm_common_interrupt" not in line]
+    flow = [line.split()[0] for line in lines if not re.search(f"{handler}|entry_", line)]
     assert len(lines) - len(flow) > 1000
-    assert_same("\n".join(flow), "\n".join(capture.truth[capture.tids[0]].split()[::4]))
+    assert_same("\n".join(flow), "\n".join(truth))
+
+
+def test_bts_tells_an_interrupt_at_a_system_call_from_the_call(tmp_path):
+    capture, truth = kernel_bts(tmp_path, "asm_common_interrupt", interrupts=5)
+    rows = [line.split() for line in capture.decode("--fields", "kind,ip").splitlines()]
+    calls = {row[1] for row in rows if row[0] == "syscall"}
+    assert any(row[0] == "int" and row[1] in calls for row in rows)
+    assert sum(row[0] == "syscall" for row in rows) == sum(ip in calls for ip in truth)
+
+
+def test_bts_without_names_for_handlers_shows_no_branch_twice(tmp_path):
+    capture, truth = kernel_bts(tmp_path, "nameless")
+    at, may_lack_one = 0, False
+    for line in capture.instructions("ip,sym").splitlines():
+        if line.startswith("#"):
+            assert line.startswith("# gap unsupported")
+            may_lack_one = True
+        elif not re.search("nameless|entry_", line):
+            at += may_lack_one and line.split()[0] != truth[at]
+            assert line.split()[0] == truth[at]
+            at, may_lack_one = at + 1, False
+    assert at == len(truth) - 1  # the system call that ends it
 
 
 @pytest.mark.parametrize("options", ["", "--cpus 2 --copies 3 --slice 9000 --fragment 500"])

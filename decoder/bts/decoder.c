@@ -1,5 +1,6 @@
 #include "decoder/bts/decoder.h"
 
+#include "decoder/bts/handlers.h"
 #include "decoder/bts/record.h"
 
 enum {
@@ -21,6 +22,8 @@ struct bts_decoder {
 	struct bts_record jumps[MAX_HELD_JUMPS];
 	unsigned jump_count;
 	uint32_t ahead;
+
+	struct handler_names handler_names;
 };
 
 static bool in_kernel(uint64_t address)
@@ -75,35 +78,45 @@ static const struct node *pass_untaken(struct walker *walker, uint64_t address, 
 enum exit {
 	EXIT_NONE,
 	EXIT_BRANCH,
-	EXIT_INTERRUPT
+	EXIT_INTERRUPT,
+	EXIT_EITHER /* of those two */
 };
 
-/* No branch leads to these, so only Linux's names for them tell an interrupt from one. */
-static bool is_handler(const struct walker *walker, uint64_t address)
+/* INT and its kin lead to a handler by themselves, and SYSCALL and SYSENTER never do. */
+static bool is_software_interrupt(const struct walker *walker, const struct node *node, uint64_t ip)
 {
-	static const char *const prefixes[] = { "asm_exc_", "asm_sysvec_", "asm_common_interrupt",
-						"irq_entries_start", "spurious_entries_start" };
-	const struct symbol *symbol =
-		view_locate(&walker->view, walker->bench->store, address).symbol;
+	uint8_t opcode = 0;
 
-	for (size_t i = 0; symbol && symbol->name && i < ARRAY_COUNT(prefixes); i++)
-		if (!strncmp(symbol->name, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return false;
+	if (node->kind != AUXFLOW_KIND_SYSCALL)
+		return false;
+	view_read(&walker->view, walker->bench->store, ip, &opcode, 1);
+	return opcode != 0x0f;
 }
 
-/* Whether the last instruction of @node, from which @record comes, can have led to its target. */
-static bool can_lead(const struct walker *walker, const struct node *node, uint64_t start,
-		     struct bts_record record)
+/* For a @record that comes from an instruction that can lead anywhere. */
+static enum exit find_indirect_exit(struct segment *segment, const struct node *node,
+				    struct bts_record record)
 {
-	if (is_direct(node))
-		return node->control != CONTROL_NEXT &&
-		       record.to == start + (uint64_t)node_reach(node, true);
-	return node->kind == AUXFLOW_KIND_SYSCALL || !in_kernel(record.to) ||
-	       (in_kernel(record.from) && !is_handler(walker, record.to));
+	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
+	const struct walker *walker = &segment->tracker.walker;
+
+	if (!in_kernel(record.to) || is_software_interrupt(walker, node, record.from))
+		return EXIT_BRANCH;
+	if (!in_kernel(record.from) && node->kind != AUXFLOW_KIND_SYSCALL)
+		return EXIT_INTERRUPT;
+
+	enum target_kind target = bts_classify_target(&decoder->handler_names, walker, record.to);
+
+	if (target != TARGET_UNNAMED)
+		return target == TARGET_HANDLER ? EXIT_INTERRUPT : EXIT_BRANCH;
+	/* Without the kernel's code, a gap follows the system call in any case. */
+	return node->kind == AUXFLOW_KIND_SYSCALL &&
+			       !view_look(&walker->view, walker->bench->store, record.to).region
+		       ? EXIT_BRANCH
+		       : EXIT_EITHER;
 }
 
-static enum exit find_exit(const struct walker *walker, const struct node *node, uint64_t start,
+static enum exit find_exit(struct segment *segment, const struct node *node, uint64_t start,
 			   struct bts_record record, bool is_unseen)
 {
 	bool is_last = record.from == start + node->size - node->last_size;
@@ -118,7 +131,10 @@ static enum exit find_exit(const struct walker *walker, const struct node *node,
 		return node->kind == AUXFLOW_KIND_SYSCALL && record.to == start + node->size
 			       ? EXIT_BRANCH
 			       : EXIT_NONE;
-	if (is_last && can_lead(walker, node, start, record))
+	if (is_last && !is_direct(node))
+		return find_indirect_exit(segment, node, record);
+	if (is_last && node->control != CONTROL_NEXT &&
+	    record.to == start + (uint64_t)node_reach(node, true))
 		return EXIT_BRANCH;
 	return record.from - start < node->size && in_kernel(record.to) ? EXIT_INTERRUPT
 									: EXIT_NONE;
@@ -136,7 +152,7 @@ static void run_to_record(struct segment *segment, struct bts_record record, boo
 	uint64_t end = !is_unseen ? record.from : in_kernel(record.to) ? 0 : record.to;
 	/* Only the record proves that this code ran, so first see that the walk gets there. */
 	const struct node *node = pass_untaken(walker, end, false);
-	enum exit exit = find_exit(walker, node, walker_address(walker), record, is_unseen);
+	enum exit exit = find_exit(segment, node, walker_address(walker), record, is_unseen);
 	enum walk_result result = WALK_OK;
 
 	if (exit == EXIT_NONE && node->control >= CONTROL_INVALID) {
@@ -151,8 +167,12 @@ static void run_to_record(struct segment *segment, struct bts_record record, boo
 		pass_untaken(walker, end, true);
 		if (exit == EXIT_BRANCH)
 			run_whole(walker, node, true);
-		else if ((result = walker_run_until(walker, end, AUXFLOW_KIND_NONE)) == WALK_OK)
+		else
+			result = walker_run_until(walker, end, AUXFLOW_KIND_NONE);
+		if (result == WALK_OK && exit == EXIT_INTERRUPT)
 			tracker_event(&segment->tracker, end, AUXFLOW_KIND_INTERRUPT);
+		else if (result == WALK_OK && exit == EXIT_EITHER)
+			segment_gap(segment, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 	}
 	check_walk(segment, result);
 }
@@ -198,7 +218,7 @@ static bool follow_branch(struct segment *segment, struct bts_record record)
 			return false;
 		node = &hand->graph->nodes[id];
 	}
-	if (find_exit(walker, node, walker->cursor.bias + node->offset, record, false) !=
+	if (find_exit(segment, node, walker->cursor.bias + node->offset, record, false) !=
 	    EXIT_BRANCH)
 		return false;
 
@@ -316,7 +336,9 @@ static void decode(struct segment *segment)
 
 static void start_run(struct segment *segment)
 {
-	*(struct bts_decoder *)segment->state = (struct bts_decoder){ 0 };
+	struct bts_decoder *decoder = (struct bts_decoder *)segment->state;
+
+	*decoder = (struct bts_decoder){ .handler_names = decoder->handler_names };
 	walker_set_isa(&segment->tracker.walker, ISA_X86_64);
 }
 

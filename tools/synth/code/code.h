@@ -30,7 +30,10 @@ struct text text_of(const struct run *run);
 /* Takes over @path. */
 void rename_mapping(struct mapping *mapping, char *path);
 
-/* BTS with --code kernel: a handler that only returns, which ends the first run's code. */
+/*
+ * BTS with --code kernel: a handler that only returns, which ends the first run's code. System
+ * calls enter one byte before it.
+ */
 uint64_t kernel_handler_address(void);
 void kernel_prepare(struct run *runs);
 void kernel_load(struct moment *at, const struct run *run, const struct run *previous);

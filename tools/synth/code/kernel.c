@@ -16,7 +16,7 @@ enum {
 	LARGEST_POKE = 30000,
 };
 
-static const uint8_t handler_code[] = { 0x48, 0xcf }; /* IRETQ */
+static const uint8_t handler_code[] = { 0x90, 0x48, 0xcf }; /* NOP, IRETQ */
 static uint64_t handler_address;
 
 uint64_t kernel_handler_address(void)
@@ -29,7 +29,7 @@ static void add_handler(struct text text)
 	size_t offset = text.size - sizeof(handler_code);
 	memcpy(text.image->content.data + text.mapping->file_offset + offset, handler_code,
 	       sizeof(handler_code));
-	handler_address = text.mapping->address + offset;
+	handler_address = text.mapping->address + offset + 1;
 }
 
 static void move_run(struct run *run, uint64_t address)
@@ -107,8 +107,9 @@ static void write_lists(const struct run *runs, size_t count)
 							 text.mapping->address));
 	}
 	if (handler_address)
-		put_line(&kallsyms,
-			 format_string("%016" PRIx64 " T asm_common_interrupt\n", handler_address));
+		put_line(&kallsyms, format_string("%016" PRIx64 " T entry_SYSCALL_64\n%016" PRIx64
+						  " T asm_common_interrupt\n",
+						  handler_address - 1, handler_address));
 	write_kcore_file("kallsyms", &kallsyms);
 	write_kcore_file("modules", &modules);
 }

@@ -33,10 +33,11 @@ static void bts_branch(struct encoder *encoder, const struct block *block, uint6
 static void bts_leave_user(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
 			   uint64_t time)
 {
+	uint64_t handler = kernel_handler_address();
 	(void)time;
 	if (options.with_kernel)
 		put_record(encoder, entry == ENTRY_SYSCALL ? encoder->last_executed : ip,
-			   kernel_handler_address() ?: KERNEL_ENTRY);
+			   handler ? handler - (entry == ENTRY_SYSCALL) : KERNEL_ENTRY);
 }
 
 struct encoder *bts_encoder_create(void)
