@@ -246,6 +246,7 @@ enum auxflow_report {
 	AUXFLOW_REPORT_CYCLES, /* the cycles that the instructions before it took; their number */
 	AUXFLOW_REPORT_PEBS,   /* a bit for each counter; the data address */
 	AUXFLOW_REPORT_SPE,    /* the events packet; the data address */
+	AUXFLOW_REPORT_INTERRUPT_FLAG, /* its new value; where the branch that set it leads, or 0 */
 	AUXFLOW_REPORT_COUNT
 };
 

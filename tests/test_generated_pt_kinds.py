@@ -128,8 +128,26 @@ def test_an_overflow_inside_a_cyc_is_seen(tmp_path, engine):
     assert [gap.cause for gap in gaps] == ["overflow"] * len(capture.facts["losses"])
 
 
-def test_a_filter_exit_without_an_address_is_never_guessed(tmp_path):
+@pytest.mark.parametrize("options", [
+    FILTER, f"{FILTER} {BUSY}", f"--symfs {SYMFS} --stop print_number --slice 9000",
+], ids=["filter", "busy filter", "stop"])
+def test_the_filters_ranges_tell_an_exit_without_an_address(tmp_path, options):
+    capture = Generated(tmp_path, "pt", f"--erratum skl014 {options}", SORTER)
+    for engine in ["fast"] + ["library"] * has_libipt():
+        pieces = capture.pieces("--engine", engine)
+        assert sorted(pieces) == sorted(capture.tids)
+        for tid, (flow,) in pieces.items():
+            assert_same(flow, kept_flow(capture, tid))
+    if options == FILTER:
+        assert_same(perfs_flow(capture), kept_flow(capture, capture.tids[0]))
+
+
+@pytest.mark.parametrize("old, new", [(b",filter 0x", b",future 0x"), (b"@/", b"@_")],
+                         ids=["unreadable", "of another file"])
+def test_a_filter_exit_without_an_address_is_never_guessed(tmp_path, old, new):
     capture = Generated(tmp_path, "pt", f"--erratum skl014 {FILTER}", SORTER)
+    capture.path.write_bytes(re.sub(rb"filter 0x[ -~]*", lambda text: text[0].replace(old, new),
+                                    capture.path.read_bytes()))
     kept = iter(kept_flow(capture, capture.tids[0]).split())
     assert all(ip in kept for ip in without_events(capture.instructions("ip")).split())
     assert list(nonzero(capture.stats()["gaps"])) == ["unsupported"]

@@ -10,6 +10,7 @@ from support import perf_data
 from support.flow import Decodable, assert_account_adds_up, nonzero
 from support.packets import BASE, COLLISION, OVERWRITE, PARTIAL, TRUNCATED, Handmade, Pt
 from support.perf_tool import perf_script
+from support.told import our_script
 
 CODE = bytes.fromhex(
     "90"          # 0: nop
@@ -97,6 +98,42 @@ def test_event_trace_and_trace_stop(tmp_path):
     assert capture.flow() == "0 1"
 
 
+def interrupt_flag_capture(folder):
+    """By CLI, by an IRET, by an interrupt, and while tracing is off."""
+    (folder / "code").write_bytes(bytes.fromhex("90 fa 90 48cf 90 90 90 0f05 0f05"))
+    cleared, set_ = Pt.MODE_64, b"\x99\x05"
+    trace = (Pt.sync(BASE, set_) + cleared + Pt.fup(BASE + 1) + set_ + Pt.tip(BASE + 5) +
+             Pt.fup(BASE + 6) + cleared + Pt.tip(BASE + 7) + Pt.DISABLE +
+             set_ + Pt.enable(BASE + 10) + Pt.DISABLE)
+    r = perf_data.Recording(perf_data.Event(
+        config=1 << 31 | 0x2001, sample_type=perf_data.IP | perf_data.TID | perf_data.IDENTIFIER))
+    words = [perf_data.TRACE_PMU, 31, 1 << 30, 5, 1, 1 << 10, 1 << 11, 0, 0, 0, 1 << 9, 15 << 14,
+             200, 2, 1 << 1, 24, 0, 1]  # the last says that the CPU has Event Trace
+    (folder / "flag.data").write_bytes(r.file(
+        r.auxtrace_info(1, *words), r.comm("test"), r.mmap("/code"), r.aux(0, len(trace)),
+        r.auxtrace(trace + bytes(-len(trace) % 8), cpu=-1, tid=11)))
+    return Decodable(folder / "flag.data", folder)
+
+
+def test_changes_of_the_interrupt_flag(tmp_path):
+    capture = interrupt_flag_capture(tmp_path)
+    assert outline(capture) == "0 event 1 2 event 3 5 event 7 8 event a"
+    assert [(row["type"], row["value"], row.get("address"), row.get("to"))
+            for row in reports(capture)] == [("interrupt_flag", *facts) for facts in [
+                (0, "1001", None), (1, "1003", "1005"), (0, "1006", "1007"), (1, None, "100a")]]
+    assert "iflag" not in our_script(capture, "--itrace=b")
+
+
+@pytest.mark.parametrize("options", ["I", "I -F synth:event,synth,ip", "Ib -F event,ip",
+                                     "Ii1i -F event,ip"])
+def test_script_has_perfs_iflag_lines(tmp_path, options):
+    capture, options = interrupt_flag_capture(tmp_path), f"--itrace={options}".split()
+    theirs = perf_script(capture, *options)
+    assert theirs.count("iflag:") == 4
+    # perf makes up another name for the nameless trace event, which sets a column's width.
+    assert re.sub(" +", " ", our_script(capture, *options)) == re.sub(" +", " ", theirs)
+
+
 def test_transactions_say_how_they_will_end(tmp_path):
     begin = Pt.TSX_BEGIN + Pt.fup(BASE + 1)
     capture = Handmade(tmp_path, CODE, [
@@ -130,15 +167,60 @@ def test_pebs_records_are_samples(tmp_path):
     assert capture.flow() == "0 1 6 7 9"
 
 
-def test_pebs_samples_take_the_name_of_their_counters_event(tmp_path):
-    recording = perf_data.Recording(perf_data.Event(config=0x2001),
-                                    perf_data.Event(type=0, config=1, ids=(2,)))
-    trace = Pt.sync() + b"\x02\x63\x04\x0c" + little(1 << 3) + b"\x02\x33"
-    (tmp_path / "pebs.data").write_bytes(recording.file(
-        recording.pt_info(), recording.kernel(perf_data.HW_ID, little(3), event=1),
-        recording.aux(0, len(trace)), recording.auxtrace(trace + bytes(-len(trace) % 8))))
-    (sample,) = reports(Decodable(tmp_path / "pebs.data", tmp_path))
-    assert sample["event"].startswith("instructions")
+SAMPLE_OF_COUNTER_3 = b"\x02\x63\x04\x0c" + little(1 << 3) + b"\x02\x33"
+ONE_SAMPLE = (Pt.sync() + SAMPLE_OF_COUNTER_3).ljust(40, Pt.PAD)
+CYCLES, INSTRUCTIONS = 1, 2
+
+
+def pebs_recording(events=2, **trace_event):
+    aux_output = 1 << 31 | perf_data.SAMPLE_ID_ALL
+    return perf_data.Recording(perf_data.Event(**trace_event), *(
+        perf_data.Event(type=0, config=config, ids=(2 + config,), flags=aux_output)
+        for config in range(events)))
+
+
+def sample_events(folder, recording, *records):
+    (folder / "pebs.data").write_bytes(recording.file(*records))
+    return [(row["cpu"], re.match(r"\w+", row["event"])[0])
+            for row in rows(Decodable(folder / "pebs.data", folder)) if row["kind"] == "sample"]
+
+
+def assign(recording, event, **origin):
+    return recording.kernel(perf_data.HW_ID, little(3), event=event, **origin)
+
+
+@pytest.mark.parametrize("events, name", [(1, "cycles"), (2, "pebs")])
+def test_pebs_without_hardware_ids_belongs_to_the_only_event(tmp_path, events, name):
+    r, trace = pebs_recording(events, config=0x2001), ONE_SAMPLE
+    assert sample_events(tmp_path, r, r.pt_info(), r.aux(0, 40), r.auxtrace(trace)) == [(0, name)]
+
+
+def test_pebs_counters_differ_by_cpu_and_over_time(tmp_path):
+    def samples(*times):
+        """The recording's clock takes two ticks for a nanosecond, from 5."""
+        return b"".join(Pt.PSB + b"\x19" + little(2 * (time - 5), 7) + b"\x02\x73" + bytes(5) +
+                        Pt.PSBEND + SAMPLE_OF_COUNTER_3 for time in times).ljust(256, Pt.PAD)
+
+    r = pebs_recording()
+    shown = sample_events(
+        tmp_path, r, r.pt_info(), assign(r, CYCLES, time=1000),
+        assign(r, INSTRUCTIONS, time=1000, cpu=1), assign(r, CYCLES, time=20_100),
+        assign(r, INSTRUCTIONS, time=30_100), r.aux(0, 256, time=50_000),
+        r.aux(0, 256, time=50_000, cpu=1), r.auxtrace(samples(10_000, 20_000, 30_000, 40_000)),
+        r.auxtrace(samples(15_000), cpu=1))
+    # The fourth is within an MTC period of the change, and so may be either event's.
+    assert shown == [(0, "cycles"), (1, "instructions"), (0, "cycles"), (0, "pebs"),
+                     (0, "instructions")]
+
+
+def test_pebs_counters_of_a_thread_change_between_its_fragments(tmp_path):
+    r, trace = pebs_recording(config=0x2001), ONE_SAMPLE
+    shown = sample_events(
+        tmp_path, r, r.pt_info(per_cpu=0, switches=0),
+        assign(r, CYCLES, time=1), assign(r, INSTRUCTIONS, time=2, tid=12), r.aux(0, 40, time=3),
+        r.aux(0, 40, time=4, tid=12), assign(r, INSTRUCTIONS, time=5), r.aux(40, 40, time=6),
+        r.auxtrace(trace * 2, cpu=-1, tid=11), r.auxtrace(trace, cpu=-1, tid=12))
+    assert [name for _, name in shown] == ["cycles", "instructions", "instructions"]
 
 
 def spe_record(number):

@@ -51,6 +51,19 @@ bool capture_warn(struct capture *capture, const char *format, ...)
 	return warning && vec_push(&capture->warnings, warning);
 }
 
+int compare_counter_uses(const void *a, const void *b)
+{
+	const struct counter_use *x = a, *y = b;
+
+	if (x->cpu != y->cpu)
+		return x->cpu < y->cpu ? -1 : 1;
+	if (x->tid != y->tid)
+		return x->tid < y->tid ? -1 : 1;
+	if (x->counter != y->counter)
+		return x->counter < y->counter ? -1 : 1;
+	return (x->moment > y->moment) - (x->moment < y->moment);
+}
+
 void capture_deinit(struct capture *capture)
 {
 	vec_foreach (file, &capture->files)
@@ -61,6 +74,8 @@ void capture_deinit(struct capture *capture)
 	}
 	vec_foreach (string, &capture->strings)
 		free(*string);
+	vec_free(&capture->pt.filter_ranges);
+	vec_free(&capture->pt.counter_uses);
 	vec_free(&capture->etms);
 	vec_free(&capture->files);
 	vec_free(&capture->rings);

@@ -51,6 +51,29 @@ static inline uint64_t ticks_to_time(const struct time_conversion *conversion, u
 	       (uint64_t)((unsigned __int128)ticks * conversion->multiplier >> conversion->shift);
 }
 
+/* From @moment on, a PEBS counter in the ring of @cpu, or else of @tid, belongs to @event. */
+struct counter_use {
+	int32_t cpu, tid;
+	uint32_t counter;
+	uint32_t event; /* index into capture.events */
+	uint64_t moment;
+};
+
+static inline bool same_counter(const struct counter_use *a, const struct counter_use *b)
+{
+	return a->cpu == b->cpu && a->tid == b->tid && a->counter == b->counter;
+}
+
+/* By ring, counter and moment. */
+int compare_counter_uses(const void *a, const void *b);
+
+/* A range of an address filter: offsets in @file, or kernel addresses if that is NULL. */
+struct filter_range {
+	const char *file;
+	uint64_t start, size;
+	bool stops; /* else only such ranges are traced */
+};
+
 /* The settings of the Intel PT event. */
 struct pt_setup {
 	bool branches; /* false if the code cannot be walked: branch=0 or notnt */
@@ -61,7 +84,11 @@ struct pt_setup {
 	bool address_filters, may_filter_cr3;
 	uint16_t family; /* of the recording CPU, or 0 */
 	uint8_t model, stepping;
-	uint32_t counter_events[64]; /* PEBS: an index into capture.events plus 1, or 0 */
+	VEC(struct filter_range) filter_ranges; /* none if they are not known */
+
+	const struct event *only_pebs_event;  /* if just one writes its records into the trace */
+	VEC(struct counter_use) counter_uses; /* sorted, and only those that change the event */
+	bool counters_last_a_fragment;
 };
 
 enum etm_protocol {

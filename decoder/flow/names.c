@@ -37,6 +37,7 @@ static const struct {
 	[AUXFLOW_REPORT_CYCLES] = { "cycles", AUXFLOW_KIND_CYCLES },
 	[AUXFLOW_REPORT_PEBS] = { "pebs", AUXFLOW_KIND_SAMPLE },
 	[AUXFLOW_REPORT_SPE] = { "arm_spe", AUXFLOW_KIND_SAMPLE },
+	[AUXFLOW_REPORT_INTERRUPT_FLAG] = { "interrupt_flag", AUXFLOW_KIND_EVENT },
 };
 
 const char *auxflow_report_name(enum auxflow_report report)

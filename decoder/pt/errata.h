@@ -15,4 +15,12 @@ bool pt_has_erratum(const struct pt_decoder *decoder, const char *models);
 bool pt_fup_may_be_stray(struct pt_decoder *decoder, uint64_t ip);
 
 /* SKL014: a TIP.PGD without an address may stand for any direct branch on the way ahead. */
-bool pt_exit_is_unknown(struct pt_decoder *decoder);
+struct filter_exit {
+	uint64_t target; /* of the branch that leaves the filter's ranges */
+	bool has_target, is_unknown;
+};
+
+struct filter_exit pt_find_filter_exit(struct pt_decoder *decoder);
+
+/* Whether the recording's filter is known to trace @from and not @to. */
+bool pt_leaves_filter(struct pt_decoder *decoder, uint64_t from, uint64_t to);

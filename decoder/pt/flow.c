@@ -188,12 +188,12 @@ static void handle_enable(struct pt_decoder *decoder, const struct intel_packet 
 	pt_follow_from(decoder, packet->value);
 }
 
-static enum walk_result run_to_exit(struct pt_decoder *decoder, const struct intel_packet *packet)
+static enum walk_result run_to_exit(struct pt_decoder *decoder, struct filter_exit exit)
 {
 	struct walker *walker = pt_walker(decoder);
 
-	if (packet->has_ip)
-		return walker_run_out(walker, packet->value);
+	if (exit.has_target)
+		return walker_run_out(walker, exit.target);
 
 	uint64_t cr3_exit = pt_cr3_exit(decoder);
 
@@ -213,17 +213,20 @@ static enum walk_result run_to_exit(struct pt_decoder *decoder, const struct int
 static void handle_disable(struct pt_decoder *decoder, const struct intel_packet *packet)
 {
 	struct walker *walker = pt_walker(decoder);
+	struct filter_exit exit = { .target = packet->value, .has_target = packet->has_ip };
 
 	if (decoder->expectation != EXPECT_EVENT_TARGET && pt_catch_up(decoder, false)) {
-		if (!packet->has_ip && pt_exit_is_unknown(decoder))
+		if (!packet->has_ip)
+			exit = pt_find_filter_exit(decoder);
+		if (exit.is_unknown)
 			pt_give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
 		else
-			pt_check_walk(decoder, run_to_exit(decoder, packet));
+			pt_check_walk(decoder, run_to_exit(decoder, exit));
 	}
 	if (decoder->state == PT_FOLLOWING) {
 		pt_time_passed(decoder);
-		if (packet->has_ip)
-			walker_arrive(walker, packet->value);
+		if (exit.has_target)
+			walker_arrive(walker, exit.target);
 	}
 	pt_report_cycles(decoder);
 	walker_leave(walker);

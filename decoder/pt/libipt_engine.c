@@ -1,5 +1,6 @@
 #include "decoder/pt/libipt_engine.h"
 
+#include "decoder/pt/errata.h"
 #include "decoder/pt/libipt_input.h"
 
 #include <errno.h>
@@ -34,6 +35,8 @@ struct libipt_engine {
 	uint64_t calls[RETURN_STACK_SIZE];
 	unsigned depth;
 	bool returning;
+
+	uint64_t last_branch; /* the last instruction's address if it was a jump or call, or 0 */
 };
 
 bool libipt_is_available(void)
@@ -50,12 +53,33 @@ void libipt_destroy(struct libipt_engine *engine)
 	free(engine);
 }
 
+static bool is_past_filter(struct pt_decoder *decoder, uint64_t ip)
+{
+	uint64_t branch = decoder->library->last_branch;
+
+	return branch && pt_leaves_filter(decoder, branch, ip);
+}
+
+/*
+ * For SKL014 libipt wants the filter's ranges as fixed addresses, but they differ by process. So it
+ * finds a far branch past their edge, which takes the TIP.PGD and is not shown.
+ */
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *context)
 {
-	size_t got = walker_read(&((struct tracker *)context)->walker, ip, buffer, size);
+	enum {
+		FAR_RETURN = 0xcb
+	};
+	struct pt_decoder *decoder = context;
 
 	(void)asid;
+	if (size && decoder->library && is_past_filter(decoder, ip)) {
+		*buffer = FAR_RETURN;
+		return 1;
+	}
+
+	size_t got = walker_read(pt_walker(decoder), ip, buffer, size);
+
 	return got ? (int)got : -pte_nomap;
 }
 
@@ -72,8 +96,7 @@ static bool start_library(struct pt_decoder *decoder, struct libipt_engine *engi
 	engine->library = pt_insn_alloc_decoder(&config);
 	if (!engine->library)
 		return false;
-	pt_image_set_callback(pt_insn_get_image(engine->library), read_code,
-			      &decoder->segment->tracker);
+	pt_image_set_callback(pt_insn_get_image(engine->library), read_code, decoder);
 	engine->status = pt_insn_sync_set(engine->library, 0);
 	return true;
 }
@@ -266,6 +289,9 @@ static bool handle_event(struct pt_decoder *decoder, const struct pt_event *even
 {
 	struct libipt_engine *engine = decoder->library;
 
+	if (event->type == ptev_disabled || event->type == ptev_async_disabled ||
+	    event->type == ptev_overflow)
+		engine->last_branch = 0;
 	switch (event->type) {
 	case ptev_enabled:
 		if (!is_new(engine))
@@ -343,6 +369,15 @@ static bool next_instruction(struct pt_decoder *decoder)
 	struct pt_insn instruction = { 0 };
 
 	engine->status = pt_insn_next(engine->library, &instruction, sizeof instruction);
+	if (engine->status >= 0 && is_past_filter(decoder, instruction.ip)) {
+		arrive(decoder, instruction.ip);
+		if (!(engine->status & pts_event_pending))
+			engine->status = -pte_bad_query; /* tracing went on */
+		return true;
+	}
+	engine->last_branch = instruction.iclass == ptic_call || instruction.iclass == ptic_jump
+				      ? instruction.ip
+				      : 0;
 
 	bool is_last = trace_is_used_up &&
 		       (!engine->input.has_end_ip || instruction.ip == engine->input.end_ip);

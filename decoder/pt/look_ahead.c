@@ -23,7 +23,8 @@ static bool find_in_node(struct way_ahead *way, const struct walker *walker,
 	return false;
 }
 
-struct way_ahead pt_look_ahead(struct walker *walker, instruction_test *wanted, unsigned skipped)
+static struct way_ahead look(struct walker *walker, instruction_test *wanted, unsigned skipped,
+			     address_test *wanted_target, void *context)
 {
 	struct cursor start = walker->cursor;
 	struct way_ahead way = { 0 };
@@ -37,17 +38,35 @@ struct way_ahead pt_look_ahead(struct walker *walker, instruction_test *wanted, 
 		const struct node *node = way.last = walker_node(walker);
 		bool taken = node->control == CONTROL_JUMP || node->control == CONTROL_CALL;
 
+		way.last_instruction = walker_address(walker) + node->size - node->last_size;
 		if (node->control >= CONTROL_INVALID ||
 		    (wanted && find_in_node(&way, walker, wanted, &skipped)) ||
 		    (!taken && node->control != CONTROL_NEXT))
 			break;
 		way.passes_branch |= taken;
-		walker_arrive(walker, walker_address(walker) + (uint64_t)node_reach(node, taken));
+
+		uint64_t next = walker_address(walker) + (uint64_t)node_reach(node, taken);
+
+		if (taken && wanted_target && wanted_target(context, next)) {
+			way.found = next;
+			break;
+		}
+		walker_arrive(walker, next);
 	}
 	walker->cursor = start;
 	walker->target_is_open = target_was_open;
 	walker->open_branch = open_branch;
 	return way;
+}
+
+struct way_ahead pt_look_ahead(struct walker *walker, instruction_test *wanted, unsigned skipped)
+{
+	return look(walker, wanted, skipped, NULL, NULL);
+}
+
+uint64_t pt_find_target(struct walker *walker, address_test *wanted, void *context)
+{
+	return look(walker, NULL, 0, wanted, context).found;
 }
 
 bool pt_peek(struct packets_ahead *ahead, struct intel_packet *packet)

@@ -9,6 +9,7 @@
 struct way_ahead {
 	uint64_t found, after_found; /* the instruction at which the look ended, or 0 */
 	const struct node *last;     /* the node in which it ended */
+	uint64_t last_instruction;   /* of that node */
 	bool passes_branch;
 };
 
@@ -16,6 +17,11 @@ typedef bool instruction_test(const uint8_t *bytes, unsigned size);
 
 /* Ends at the instruction that is @wanted, after @skipped others that are. @wanted may be NULL. */
 struct way_ahead pt_look_ahead(struct walker *walker, instruction_test *wanted, unsigned skipped);
+
+typedef bool address_test(void *context, uint64_t address);
+
+/* The first target of a direct branch on that way that is @wanted, or 0. */
+uint64_t pt_find_target(struct walker *walker, address_test *wanted, void *context);
 
 struct packets_ahead {
 	struct pt_reader reader;

@@ -31,6 +31,11 @@ enum {
 	LONGEST_PT_PACKET = 16
 };
 
+/* In the value of MODE.Exec. It stays 0 without Event Trace. */
+enum {
+	MODE_INTERRUPT_FLAG = 4
+};
+
 /* In the value of MODE.TSX. */
 enum {
 	TSX_INSIDE = 1,

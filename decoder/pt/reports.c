@@ -1,3 +1,4 @@
+#include "decoder/pt/counters.h"
 #include "decoder/pt/decoder.h"
 
 enum {
@@ -98,28 +99,38 @@ static void run_to(struct pt_decoder *decoder, struct trace_report *report, uint
 }
 
 /* A PEBS record is a sample of each event whose counter it names. */
-static void tell(struct pt_decoder *decoder, struct trace_report *report, bool ends_gap)
+static void tell_samples(struct pt_decoder *decoder, struct trace_report *report, bool ends_gap)
 {
-	const struct pt_setup *setup = &decoder->clock.capture->pt;
-	uint64_t counters = report->type == AUXFLOW_REPORT_PEBS ? report->value : 0;
+	const struct event *only = decoder->clock.capture->pt.only_pebs_event;
+	bool is_told = false;
 
-	for (; counters; counters &= counters - 1) {
-		uint32_t event = setup->counter_events[__builtin_ctzll(counters)];
+	for (uint64_t counters = only ? 0 : report->value; counters; counters &= counters - 1) {
+		struct counter_owner owner =
+			pt_counter_owner(decoder, (unsigned)__builtin_ctzll(counters));
 
-		if (event) {
-			report->event = decoder->clock.capture->events.items[event - 1].name;
+		if (owner.event || owner.is_in_doubt) {
+			report->event = owner.event ? owner.event->name : NULL;
 			tracker_report(&decoder->segment->tracker, report, ends_gap);
+			is_told = true;
 		}
 	}
-	if (!report->event)
+	if (!is_told) {
+		report->event = only ? only->name : NULL;
+		tracker_report(&decoder->segment->tracker, report, ends_gap);
+	}
+}
+
+static void tell(struct pt_decoder *decoder, struct trace_report *report, bool ends_gap)
+{
+	if (report->type == AUXFLOW_REPORT_PEBS)
+		tell_samples(decoder, report, ends_gap);
+	else
 		tracker_report(&decoder->segment->tracker, report, ends_gap);
 }
 
-static void place(struct pt_decoder *decoder, const struct intel_packet *packet,
-		  struct trace_report *report)
+/* @ip is where the flow stands at @report, or 0. */
+static void place(struct pt_decoder *decoder, struct trace_report *report, uint64_t ip)
 {
-	uint64_t ip = pt_peek_own_fup(decoder, packet);
-
 	/* A sample's own address is that of an earlier instruction. */
 	if (ip && !report->exact) {
 		report->ip = ip;
@@ -133,6 +144,61 @@ static void place(struct pt_decoder *decoder, const struct intel_packet *packet,
 			pt_choose_thread(decoder, NULL);
 	}
 	tell(decoder, report, !decoder->clock.capture->pt.branches);
+}
+
+/* ---- The interrupt flag ---- */
+
+/* The next packet that is about neither time nor the address space. */
+static bool peek_past_status(struct packets_ahead *ahead, struct intel_packet *next)
+{
+	while (pt_peek(ahead, next))
+		if (next->type != PT_PAD && next->type != PT_PIP && next->type != PT_VMCS &&
+		    (next->type < PT_TSC || next->type > PT_CBR))
+			return true;
+	return false;
+}
+
+/* @ahead has just passed @mode. @from is the address of the interrupt that it belongs to, or 0. */
+static void read_interrupt_flag(struct pt_decoder *decoder, const struct intel_packet *mode,
+				struct packets_ahead ahead, uint64_t from)
+{
+	struct pt_reports *reports = &decoder->reports;
+	bool flag = mode->value & MODE_INTERRUPT_FLAG;
+	bool changes = reports->knows_interrupt_flag && flag != reports->interrupt_flag;
+	struct trace_report report = { .type = AUXFLOW_REPORT_INTERRUPT_FLAG,
+				       .value = flag,
+				       .ip = from };
+	struct intel_packet next;
+
+	reports->knows_interrupt_flag = true;
+	reports->interrupt_flag = flag;
+	if (!changes || decoder->in_psb)
+		return;
+	if (peek_past_status(&ahead, &next) && (next.type == PT_TIP || next.type == PT_PGE))
+		report.data = next.value;
+	if (report.data && !from && !decoder->library && pt_catch_up(decoder, true) &&
+	    pt_knows_place(decoder)) {
+		struct way_ahead way = pt_look_ahead(pt_walker(decoder), NULL, 0);
+
+		if (way.last->control >= CONTROL_RETURN && way.last->control < CONTROL_INVALID)
+			report.ip = way.last_instruction;
+	}
+	place(decoder, &report, report.data ? report.ip : pt_peek_own_fup(decoder, mode));
+}
+
+/* An interrupt's MODE.Exec stands between its FUP and its TIP, where no report can. */
+static void follow_interrupt_flag(struct pt_decoder *decoder, const struct intel_packet *packet)
+{
+	const struct window *window = &decoder->segment->window;
+	struct packets_ahead ahead = pt_packets_from(window, decoder->reader, window->at);
+	struct intel_packet next;
+
+	if (packet->type == PT_MODE_EXEC)
+		read_interrupt_flag(decoder, packet, ahead, 0);
+	else if (!decoder->library && decoder->state == PT_FOLLOWING &&
+		 decoder->expectation == EXPECT_BRANCH && peek_past_status(&ahead, &next) &&
+		 next.type == PT_MODE_EXEC)
+		read_interrupt_flag(decoder, &next, ahead, packet->value);
 }
 
 /* ---- Packets ---- */
@@ -209,6 +275,8 @@ void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *pac
 
 	if (packet->type == PT_OVF) {
 		reports->pebs = (struct trace_report){ 0 };
+	} else if (packet->type == PT_MODE_EXEC || packet->type == PT_FUP) {
+		follow_interrupt_flag(decoder, packet);
 	} else if (packet->type == PT_BBP) {
 		reports->pebs.type = AUXFLOW_REPORT_PEBS;
 		reports->block_type = packet->value & 0x1f;
@@ -217,7 +285,7 @@ void pt_report_packet(struct pt_decoder *decoder, const struct intel_packet *pac
 	} else if (packet->type > PT_OVF || packet->type == PT_MODE_TSX) {
 		describe(decoder, packet, &report);
 		if (report.type)
-			place(decoder, packet, &report);
+			place(decoder, &report, pt_peek_own_fup(decoder, packet));
 	}
 }
 

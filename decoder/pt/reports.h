@@ -14,6 +14,7 @@ enum {
 struct pt_reports {
 	struct trace_report pebs; /* the record whose blocks are being read */
 	uint8_t block_type;
+	bool knows_interrupt_flag, interrupt_flag;
 	/* The first PTWRITE in a node, in bytes from its start. Finding it means decoding the node
 	 * again. */
 	struct known_ptwrite {

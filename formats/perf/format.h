@@ -151,6 +151,7 @@ enum attr_flag {
 	ATTR_USE_CLOCKID = 1 << 25,
 	ATTR_CONTEXT_SWITCH = 1 << 26,
 };
+#define ATTR_AUX_OUTPUT (UINT64_C(1) << 31)
 
 enum event_type {
 	EVENT_HARDWARE,

@@ -73,13 +73,13 @@ static bool read_kernel_record(struct reading *reading, const struct record *rec
 	case RECORD_AUX:
 		return read_aux(reading, record);
 	case RECORD_AUX_OUTPUT_HW_ID:
-		/* With PT it is the counter of an event whose PEBS records go into the trace. */
-		if (record->hardware_id < ARRAY_COUNT(reading->capture->pt.counter_events) &&
-		    record->event != NO_INDEX)
-			reading->capture->pt.counter_events[record->hardware_id] =
-				record->event + 1;
 		return vec_push(&reading->hardware_ids,
-				(struct hardware_id){ record->hardware_id, record->origin.cpu }) ||
+				(struct hardware_id){ .value = record->hardware_id,
+						      .id = record->origin.id,
+						      .moment = reading->moment,
+						      .cpu = record->origin.cpu,
+						      .tid = record->origin.tid,
+						      .event = record->event }) ||
 		       fail_memory(reading->error);
 	default:
 		return read_sideband(reading, record);

@@ -24,8 +24,9 @@ struct unplaced_payload {
 };
 
 struct hardware_id {
-	uint64_t value;
-	int32_t cpu;
+	uint64_t value, id, moment;
+	int32_t cpu, tid;
+	uint32_t event;
 };
 
 struct reading {
@@ -83,6 +84,9 @@ bool finish_events(struct reading *reading);
 /* trace_setup.c */
 bool read_auxtrace_info(struct reading *reading, const struct record *record);
 bool finish_trace_setup(struct reading *reading);
+
+/* address_filters.c */
+bool read_address_filters(struct reading *reading, struct cursor text);
 
 /* etm_setup.c */
 bool read_etm_setups(struct reading *reading, struct cursor words);

@@ -154,6 +154,52 @@ static bool place_record(struct reading *reading, struct ring_kinds kinds,
 	return ring && (vec_push(&ring->records, unplaced->record) || fail_memory(reading->error));
 }
 
+static const struct event *only_pebs_event(const struct reading *reading)
+{
+	const struct event *found = NULL;
+
+	for (size_t i = 0; i < reading->capture->events.count; i++) {
+		if (!(reading->header.events.attrs.items[i].flags & ATTR_AUX_OUTPUT))
+			continue;
+		if (found)
+			return NULL;
+		found = &reading->capture->events.items[i];
+	}
+	return found;
+}
+
+/* With PT, a hardware id is the counter of an event whose PEBS records go into the trace. */
+static bool place_counters(struct reading *reading, struct ring_kinds kinds)
+{
+	struct pt_setup *pt = &reading->capture->pt;
+	size_t kept = 0;
+
+	pt->only_pebs_event = only_pebs_event(reading);
+	/* A thread's counters are dealt out as its events start, and each stop ends a fragment. */
+	pt->counters_last_a_fragment = kinds.per_thread && !reading->capture->snapshot_mode &&
+				       !reading->unplaced_payloads.count;
+	vec_foreach (id, &reading->hardware_ids) {
+		struct ring_owner owner =
+			owner_of(reading, kinds, (struct ring_owner){ id->cpu, id->tid }, id->id);
+		struct counter_use use = { owner.cpu,
+					   owner.cpu == AUXFLOW_UNKNOWN ? owner.tid
+									: AUXFLOW_UNKNOWN,
+					   (uint32_t)id->value, id->event, id->moment };
+
+		if (id->value < 64 && id->event != NO_INDEX && !vec_push(&pt->counter_uses, use))
+			return fail_memory(reading->error);
+	}
+	vec_sort(&pt->counter_uses, compare_counter_uses);
+	vec_foreach (use, &pt->counter_uses) {
+		const struct counter_use *last = &pt->counter_uses.items[kept ? kept - 1 : 0];
+
+		if (!kept || !same_counter(last, use) || last->event != use->event)
+			pt->counter_uses.items[kept++] = *use;
+	}
+	pt->counter_uses.count = kept;
+	return true;
+}
+
 bool place_in_rings(struct reading *reading)
 {
 	struct capture *capture = reading->capture;
@@ -164,6 +210,8 @@ bool place_in_rings(struct reading *reading)
 		kinds.per_cpu |= ring->cpu != AUXFLOW_UNKNOWN;
 	kinds.per_thread = capture->rings.count ? !kinds.per_cpu : reading->per_thread;
 
+	if (capture->pmu == PMU_INTEL_PT && !place_counters(reading, kinds))
+		return false;
 	vec_foreach (unplaced, &reading->unplaced_payloads) {
 		struct ring_owner trailer = { unplaced->cpu, unplaced->payload.tid };
 

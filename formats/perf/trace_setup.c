@@ -125,7 +125,10 @@ bool read_auxtrace_info(struct reading *reading, const struct record *record)
 	if (capture->pmu == PMU_INTEL_PT) {
 		set_up_pt(reading, words);
 		reading->per_thread = bytes.left / 8 > PT_PER_CPU && !words[PT_PER_CPU];
-	} else if (capture->pmu == PMU_CORESIGHT) {
+		skip_items(&bytes, PT_WORD_COUNT, sizeof *words);
+		return !capture->pt.address_filters || read_address_filters(reading, bytes);
+	}
+	if (capture->pmu == PMU_CORESIGHT) {
 		adopt_trace_event(reading, (uint32_t)(words[CORESIGHT_TYPE_WORD] >> 32));
 		capture->snapshot_mode = words[CORESIGHT_SNAPSHOT_WORD];
 		return read_etm_setups(reading, bytes);

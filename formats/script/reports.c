@@ -158,6 +158,12 @@ bool event_of_report(struct script_event *event, char payload[LONGEST_PAYLOAD],
 		describe_event(payload, report);
 		event->name = itrace->event_trace ? "evt" : NULL;
 		break;
+	case AUXFLOW_REPORT_INTERRUPT_FLAG:
+		snprintf(payload, LONGEST_PAYLOAD, " IFLAG: %d->%d %s branch", !report->value,
+			 !!report->value, report->data ? "via" : "non");
+		event->name = itrace->event_trace ? "iflag" : NULL;
+		event->data_address = report->data;
+		break;
 	default:
 		event->name = itrace->power ? describe_power(payload, report) : NULL;
 	}

@@ -146,6 +146,10 @@ void describe_report(struct event_line *line, const struct trace_report *report)
 	case AUXFLOW_REPORT_EVENT_DATA:
 		describe_event(line, report);
 		break;
+	case AUXFLOW_REPORT_INTERRUPT_FLAG:
+		state_number(line, "value", report->value);
+		add_fact(line, (struct fact){ "to", FACT_HEX, report->data, NULL });
+		break;
 	case AUXFLOW_REPORT_TSX_BEGIN:
 		add_words(line, "outcome", outcomes[report->value]);
 		break;
