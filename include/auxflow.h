@@ -358,6 +358,10 @@ struct auxflow_function {
 	uint64_t instructions;
 };
 
+/** Room for later versions' causes and reports, so that the fields after them stay in place. */
+#define AUXFLOW_MOST_CAUSES 32
+#define AUXFLOW_MOST_REPORTS 32
+
 /** What a run decoded and what it could not, after the filters. */
 struct auxflow_summary {
 	const char *trace; /* such as "Intel PT" or "CoreSight ETR and TRBE" */
@@ -366,12 +370,12 @@ struct auxflow_summary {
 	struct {
 		uint64_t truncated, overwrite, partial, collision;
 	} aux_flags; /* AUX records in the whole capture */
-	uint64_t gaps[AUXFLOW_CAUSE_COUNT];
+	uint64_t gaps[AUXFLOW_MOST_CAUSES];
 	struct {
 		uint64_t total; /* fast + library + undecoded */
 		uint64_t fast, library, undecoded;
 		/* These add up to `undecoded`. */
-		uint64_t by_cause[AUXFLOW_CAUSE_COUNT];
+		uint64_t by_cause[AUXFLOW_MOST_CAUSES];
 		uint64_t excluded;        /* skipped because of a filter */
 		uint64_t no_instructions; /* from sources such as STM */
 		/* Not in `total`: bytes that an earlier snapshot already had. */
@@ -383,7 +387,7 @@ struct auxflow_summary {
 	size_t function_count;
 	const struct auxflow_file *files; /* those that caused gaps, worst first */
 	size_t file_count;
-	uint64_t reports[AUXFLOW_REPORT_COUNT];
+	uint64_t reports[AUXFLOW_MOST_REPORTS];
 	uint64_t cycles, timed_instructions; /* the sums of all AUXFLOW_REPORT_CYCLES */
 };
 

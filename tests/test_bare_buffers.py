@@ -49,6 +49,11 @@ def test_trace_ids_choose_the_sources(flow):
     assert flow("etr", trace, A64, "--trace-id", "0x12") == [0, 4, 0, 4, 8, "unsupported"]
 
 
+def test_a_cut_last_frame_is_a_gap(flow):
+    trace = Arm.frames(ETM) + Arm.frames(ETM)[:9]
+    assert flow("etr", trace, A64) == [0, 4, 0, 4, 8, "cut_short"]
+
+
 def test_registers_turn_on_the_return_stack(flow):
     code = words(0x94000002, 0x14000000, 0xD65F03C0)  # bl 8; b 4; ret
     trace = Arm.start() + Arm.atoms("EEE")

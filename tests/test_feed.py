@@ -185,6 +185,12 @@ def test_flags_put_the_loss_where_the_driver_means_it(script, kind, flags, expec
     assert (lossy.runs(), after.runs()) == (expected, expected[:3])
 
 
+def test_a_cut_last_frame_is_a_gap(script):
+    trace = script.bytes(Arm.frames(ETM) + Arm.frames(ETM)[:9])
+    [buffer] = feed("etr", [script.code(A64), trace, "end"])
+    assert buffer.runs() == [0, 0, 8, "cut_short"]
+
+
 @pytest.mark.parametrize("kind", ["pt", "etr", "trbe"])
 def test_buffers_without_bytes(kind):
     empty, lost = feed(kind, ["end", command("aux", TRUNCATED), "end"])

@@ -99,7 +99,9 @@ bool cutter_add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum 
 			return false;
 		at = resume;
 	}
-	return true;
+	/* A frame cannot be read without its last byte. */
+	return cutter->driver != DRIVER_ETR || (end - begin) % FRAME_SIZE == 0 || cutter->broken ||
+	       cutter_add_loss(cutter, AUXFLOW_CAUSE_CUT_SHORT, file_offset, true);
 }
 
 bool cutter_add_flagged(struct cutter *cutter, const struct aux_record *record,

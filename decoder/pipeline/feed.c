@@ -167,7 +167,10 @@ static bool begin_record(struct feed *feed, struct auxflow_error *error)
 
 static bool end_record(struct feed *feed, bool breaks, struct auxflow_error *error)
 {
+	bool ends_in_frame = feed->frames.count % FRAME_SIZE;
+
 	if ((!feed->record.size && !begin_record(feed, error)) || !unpack_frames(feed, error) ||
+	    (ends_in_frame && !lose_to(feed, AUXFLOW_CAUSE_CUT_SHORT, true, error)) ||
 	    !lose_as_flagged(feed, LOSS_AFTER, error))
 		return false;
 	feed->record = (struct aux_record){ 0 };

@@ -2,6 +2,10 @@
 
 #include "decoder/pipeline/functions.h"
 
+_Static_assert(AUXFLOW_CAUSE_COUNT <= AUXFLOW_MOST_CAUSES &&
+		       AUXFLOW_REPORT_COUNT <= AUXFLOW_MOST_REPORTS,
+	       "the summary has room for all");
+
 struct whole_summary {
 	struct auxflow_summary summary; /* first, so that a pointer to it is one to the whole */
 	VEC(struct auxflow_thread) threads;

@@ -1,23 +1,6 @@
 #include "formats/script/perf_symbols.h"
 
-#include <gelf.h>
-
-static Elf_Scn *find_section(const struct image *image, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(image->elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		const char *found = gelf_getshdr(section, header)
-					    ? elf_strptr(image->elf, names, header->sh_name)
-					    : NULL;
-
-		if (found && !strcmp(found, name))
-			return section;
-	}
-	return NULL;
-}
+#include "decoder/code/sections.h"
 
 /* Among aliases the lowest wins: sized, not weak, global, few underscores, long. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
@@ -44,14 +27,13 @@ static bool counts(const GElf_Sym *symbol, const char *name)
 
 static bool add_symbols(struct symbol_table *table, const struct image *image, const char *from)
 {
-	GElf_Shdr header;
 	GElf_Sym symbol;
-	Elf_Scn *section = find_section(image, from, &header);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	struct section section = find_section(image, from);
+	Elf_Data *data = section.handle ? elf_getdata(section.handle, NULL) : NULL;
 	uint64_t thumb_bit = image->architecture == ARCHITECTURE_ARM;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
+		const char *name = elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
 
 		if (counts(&symbol, name) &&
 		    !vec_push(&table->symbols,
@@ -78,22 +60,22 @@ static bool add_plt_entry(struct symbol_table *table, uint64_t address, const ch
 /* perf takes the entries of .plt to be in the order of their relocations. */
 static bool add_plt(struct symbol_table *table, const struct image *image)
 {
-	GElf_Shdr plt, relocations, dynamic;
-	Elf_Scn *list = find_section(image, ".rela.plt", &relocations);
-	Elf_Scn *targets = find_section(image, ".dynsym", &dynamic);
+	struct section plt = find_section(image, ".plt"), dynamic = find_section(image, ".dynsym");
+	Elf_Scn *list = find_section(image, ".rela.plt").handle, *targets = dynamic.handle;
 	GElf_Rela relocation;
 	GElf_Sym symbol;
 
-	if (!list || !targets || !find_section(image, ".plt", &plt))
+	if (!list || !targets || !plt.handle)
 		return true;
 
-	uint64_t address = plt.sh_addr + (image->architecture == ARCHITECTURE_ARM ? 32 : 16);
+	uint64_t address = plt.header.sh_addr + (image->architecture == ARCHITECTURE_ARM ? 32 : 16);
 
 	for (int i = 0; gelf_getrela(elf_getdata(list, NULL), i, &relocation); i++, address += 16) {
-		const char *name = gelf_getsym(elf_getdata(targets, NULL),
-					       (int)GELF_R_SYM(relocation.r_info), &symbol)
-					   ? elf_strptr(image->elf, dynamic.sh_link, symbol.st_name)
-					   : NULL;
+		const char *name =
+			gelf_getsym(elf_getdata(targets, NULL), (int)GELF_R_SYM(relocation.r_info),
+				    &symbol)
+				? elf_strptr(image->elf, dynamic.header.sh_link, symbol.st_name)
+				: NULL;
 
 		if (name && !add_plt_entry(table, address, name))
 			return false;

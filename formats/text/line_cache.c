@@ -154,7 +154,7 @@ FOR_NEWER_CPUS READS_SURPLUS bool line_cache_choose(struct line_cache *cache,
 {
 	/* Enough for nearly every path, so that the CPU need not guess. */
 	enum {
-		LINES_AT_ONCE = 2 * COPY_STRIDE / sizeof(uint32_t)
+		LINES_AT_ONCE = COPY_STRIDE / sizeof(uint32_t) * 2
 	};
 	uint64_t view_key = context->view.key;
 	size_t chosen = 0, total = 0;

@@ -13,6 +13,8 @@ enum {
 	INDEX_GROWTH_LOG = 2,
 };
 
+_Static_assert(sizeof(struct shelf) <= MARGIN, "it stands before the first margin");
+
 static uint32_t allot(struct shelf *shelf, size_t size)
 {
 	size_t start = shelf->used;
@@ -70,7 +72,7 @@ static struct shelf *create_shelf(void)
 	struct shelf *shelf = pages_allocate(SHELF_BYTES, SMALL_SHELF_BYTES);
 
 	if (shelf) {
-		shelf->used = sizeof *shelf + MARGIN;
+		shelf->used = (size_t)2 * MARGIN;
 		make_index(shelf, 64 - FIRST_INDEX_LOG);
 	}
 	return shelf;

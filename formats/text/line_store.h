@@ -30,8 +30,9 @@ struct text_index {
 struct shelf {
 	_Atomic(struct text_index *) index;
 	atomic_bool is_full;
+	char rest_of_cache_line[64]; /* the above are read all the time */
 	/* Under the store's lock. */
-	_Alignas(64) size_t used;
+	size_t used;
 	size_t text_count;
 	unsigned users;
 };

@@ -1,4 +1,4 @@
-"""Every command and every way into the C API, at three sizes, on a program that was not tuned to."""
+"""Every command and every way into the C API, at three sizes, on a program not tuned to."""
 
 import shutil
 from collections.abc import Iterator
@@ -35,9 +35,11 @@ def timings(shop: Workshop, capture: Capture) -> Iterator[tuple[str, float]]:
     clear = partial(shutil.rmtree, out, ignore_errors=True)
     for name, command in plain_commands(shop, capture):
         yield name, seconds(command)
-    for name, command in (
-            ("convert", auxflow(shop, "convert", capture, "--out-dir", out, "--compress")),
-            ("pack", [shop.auxflow, "pack", capture.path, "--symfs", capture.symfs, "-o", out])):
+    writers: dict[str, Command] = {
+        "convert": auxflow(shop, "convert", capture, "--out-dir", str(out), "--compress"),
+        "pack": [shop.auxflow, "pack", capture.path, "--symfs", capture.symfs, "-o", out],
+    }
+    for name, command in writers.items():
         yield name, best_seconds(partial(run, command), before=clear)
     clear()
     run([shop.auxflow, "export", "autofdo", capture.path, "--symfs", capture.symfs,
