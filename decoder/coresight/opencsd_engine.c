@@ -188,6 +188,15 @@ static void arrive(struct opencsd_engine *engine, uint64_t address)
 	walker_arrive(walker_of(engine), address);
 }
 
+/* Member by member: wide loads of what OpenCSD has just stored in pieces would stall. */
+static void copy_end_of_range(ocsd_generic_trace_elem *range, const ocsd_generic_trace_elem *from)
+{
+	range->en_addr = from->en_addr;
+	range->last_i_type = from->last_i_type;
+	range->last_i_subtype = from->last_i_subtype;
+	range->flag_bits = from->flag_bits;
+}
+
 /* ETMv3 gives a range for each instruction. */
 static bool extend_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *next)
 {
@@ -198,12 +207,8 @@ static bool extend_range(struct opencsd_engine *engine, const ocsd_generic_trace
 	    range->isa != next->isa || range->num_instr_range >= MAX_NODE_INSTRUCTIONS)
 		return false;
 
-	uint64_t start = range->st_addr;
-	uint32_t instructions = range->num_instr_range;
-
-	*range = *next;
-	range->st_addr = start;
-	range->num_instr_range += instructions;
+	range->num_instr_range += next->num_instr_range;
+	copy_end_of_range(range, next);
 	return true;
 }
 
@@ -220,7 +225,10 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 		engine->is_lost = true;
 		return;
 	}
-	engine->range = *range;
+	engine->range.isa = range->isa;
+	engine->range.st_addr = range->st_addr;
+	engine->range.num_instr_range = range->num_instr_range;
+	copy_end_of_range(&engine->range, range);
 	engine->has_range = true;
 }
 
