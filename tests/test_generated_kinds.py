@@ -166,12 +166,17 @@ def test_bts_ring_that_wraps(tmp_path, options):
     assert_account_adds_up(capture.stats())
 
 
-@pytest.mark.parametrize("shape", ["--interrupts 300", "--cpus 2 --copies 2 --slice 9000"])
-def test_bts_that_sees_the_way_into_the_kernel_misses_no_user_code(tmp_path, shape):
+@pytest.mark.parametrize("shape", ["--interrupts 300", "--interrupts 20",
+                                   "--cpus 2 --copies 2 --slice 9000"])
+def test_bts_without_the_kernels_code_misses_only_system_calls(tmp_path, shape):
+    """Their records could be those of interrupts."""
+    branches = Generated(tmp_path, "pt", "", ("sorter",)).decode("--fields", "kind,ip")
+    calls = set(re.findall(r"^syscall\t(\w+)", branches, re.M))
     capture = Generated(tmp_path, "bts", f"--with-kernel {shape}", ("sorter",))
     assert list(nonzero(capture.stats()["gaps"])) == ["missing_code"]
     for tid, pieces in capture.pieces().items():
-        assert_same("".join(pieces), capture.flows[tid])
+        assert_same("".join(pieces),
+                    "".join(f"{ip}\n" for ip in capture.flows[tid].split() if ip not in calls))
 
 
 def kernel_bts(folder, handler, stubs=False, interrupts=100):

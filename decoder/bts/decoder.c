@@ -107,13 +107,20 @@ static enum exit find_indirect_exit(struct segment *segment, const struct node *
 
 	enum target_kind target = bts_classify_target(&decoder->handler_names, walker, record.to);
 
-	if (target != TARGET_UNNAMED)
-		return target == TARGET_HANDLER ? EXIT_INTERRUPT : EXIT_BRANCH;
-	/* Without the kernel's code, a gap follows the system call in any case. */
-	return node->kind == AUXFLOW_KIND_SYSCALL &&
-			       !view_look(&walker->view, walker->bench->store, record.to).region
-		       ? EXIT_BRANCH
-		       : EXIT_EITHER;
+	if (target == TARGET_UNNAMED)
+		return EXIT_EITHER;
+	return target == TARGET_HANDLER ? EXIT_INTERRUPT : EXIT_BRANCH;
+}
+
+/* The instruction that may have led to @target is left out. */
+static void tell_doubt(struct segment *segment, uint64_t target)
+{
+	const struct walker *walker = &segment->tracker.walker;
+
+	if (view_look(&walker->view, walker->bench->store, target).region)
+		segment_gap(segment, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+	else
+		segment_lacks_code(segment, target);
 }
 
 static enum exit find_exit(struct segment *segment, const struct node *node, uint64_t start,
@@ -172,7 +179,7 @@ static void run_to_record(struct segment *segment, struct bts_record record, boo
 		if (result == WALK_OK && exit == EXIT_INTERRUPT)
 			tracker_event(&segment->tracker, end, AUXFLOW_KIND_INTERRUPT);
 		else if (result == WALK_OK && exit == EXIT_EITHER)
-			segment_gap(segment, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+			tell_doubt(segment, record.to);
 	}
 	check_walk(segment, result);
 }
