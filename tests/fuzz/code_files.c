@@ -1,6 +1,7 @@
 /* The input is a byte that chooses the kind of file, and then the file. */
 #include "decoder/code/disassembly.h"
 #include "decoder/code/jitdump.h"
+#include "decoder/code/line_table.h"
 #include "decoder/code/listed_symbols.h"
 #include "decoder/code/source_lines.h"
 #include "formats/raw/raw.h"
@@ -8,7 +9,7 @@
 
 static const struct capture no_capture;
 
-static void check_symbols(const struct symbol_table *table)
+static void check_symbols(struct auxflow_code *store, const struct symbol_table *table)
 {
 	require(table);
 	vec_foreach (symbol, &table->symbols) {
@@ -16,7 +17,7 @@ static void check_symbols(const struct symbol_table *table)
 
 		require(symbol == table->symbols.items || symbol[-1].address < symbol->address);
 		require(symbol_at(table, symbol->address, &same_until) == symbol);
-		fputs(symbol_name(symbol, "file"), nowhere());
+		fputs(symbol_name(store, symbol, "file"), nowhere());
 	}
 }
 
@@ -42,7 +43,7 @@ static void read_elf(struct auxflow_code *store, struct image *image)
 
 	check_identity(&source, image);
 	check_unchanged(&source, image, "");
-	check_symbols(store_symbols(store, image));
+	check_symbols(store, store_symbols(store, image));
 	store_debug_image(store, image);
 	map_by_address(image);
 }
@@ -63,19 +64,33 @@ static void read_source_lines(struct auxflow_code *store, struct image *image)
 	vec_free(&rows);
 }
 
-static void read_kallsyms(struct auxflow_code *store, struct image *image)
+static void read_line_table(struct auxflow_code *store, struct image *image)
 {
 	(void)store;
+	for (int is_big_endian = 0; is_big_endian < 2; is_big_endian++) {
+		line_table rows = { 0 };
+
+		require(line_table_read(&rows, image->bytes, image->size, is_big_endian));
+		vec_foreach (row, &rows) {
+			const struct line_row *found = line_table_find(&rows, row->low);
+
+			require(!found || (found->low <= row->low && row->low < found->high));
+		}
+		vec_free(&rows);
+	}
+}
+
+static void read_kallsyms(struct auxflow_code *store, struct image *image)
+{
 	kallsyms_address(image, "_text");
 	image->symbols = symbols_of_kallsyms(image);
-	check_symbols(image->symbols);
+	check_symbols(store, image->symbols);
 }
 
 static void read_perf_map(struct auxflow_code *store, struct image *image)
 {
-	(void)store;
 	image->symbols = symbols_of_perf_map(image);
-	check_symbols(image->symbols);
+	check_symbols(store, image->symbols);
 }
 
 static void read_jitdump(struct auxflow_code *store, struct image *image)
@@ -88,7 +103,7 @@ static void read_jitdump(struct auxflow_code *store, struct image *image)
 	vec_foreach (function, &dump.functions)
 		require(function->size <= image->size &&
 			function->file_offset <= image->size - function->size);
-	check_symbols(image->symbols);
+	check_symbols(store, image->symbols);
 	vec_free(&dump.functions);
 }
 
@@ -115,8 +130,8 @@ static void read_instructions(struct auxflow_code *store, struct image *image)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const readers[])(struct auxflow_code *, struct image *) = {
-		read_elf,      read_source_lines, read_kallsyms,
-		read_perf_map, read_jitdump,      read_instructions,
+		read_elf,     read_source_lines, read_kallsyms,   read_perf_map,
+		read_jitdump, read_instructions, read_line_table,
 	};
 
 	if (size < 2)

@@ -38,6 +38,14 @@ def compiled(machine, *options):
         return Path(folder, "code").read_bytes()
 
 
+def line_table(version):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "code").write_bytes(compiled("x86_64", f"-gdwarf-{version}"))
+        subprocess.run(["x86_64-linux-gnu-objcopy", "--dump-section=.debug_line=lines", "code"],
+                       cwd=folder, check=True)
+        return Path(folder, "lines").read_bytes()
+
+
 def elf_of(*addresses, build_id=b""):
     """LOOP at each address, with program headers alone."""
     note = struct.pack("<III4s4s", 4, len(build_id), 3, b"GNU", build_id)
@@ -66,6 +74,8 @@ def code_files():
         "x86-32-stripped": b"\0" + compiled("x86_64", "-m32", "-s"),
         "aarch64": b"\0" + compiled("aarch64", "-mbranch-protection=bti"),
         "dwarf": b"\1" + compiled("x86_64", "-g"),
+        "line-table-4": b"\6" + line_table(4),
+        "line-table-5": b"\6" + line_table(5),
         "kallsyms": b"\2" + KALLSYMS,
         "perf-map": b"\3" + PERF_MAP,
         "jitdump": b"\4" + jitdump(),
