@@ -169,6 +169,11 @@ def pack_folder():
     }
 
 
+def pt_decoder():
+    laps = [Pt.sync(BASE) + Pt.tnt(results) + Pt.tnt("TTT") * 8 for results in ("T", "TT", "TTT")]
+    return {"overlapping-snapshots": b"\xc0" + laps[0] + laps[1] * 2 + laps[2]}
+
+
 def perf_reader():
     sampled = perf_data.Event(0, 0, sample_type=perf_data.IDENTIFIER | perf_data.BRANCH_STACK,
                               ids=(2,), branch_sample_type=1 << 17)
@@ -194,7 +199,8 @@ def snapshot_reader():
 
 
 if __name__ == "__main__":
-    for target in code_files, other_decoders, texts, pack_folder, perf_reader, snapshot_reader:
+    for target in (code_files, other_decoders, texts, pack_folder, pt_decoder, perf_reader,
+                   snapshot_reader):
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)
         for name, content in target().items():

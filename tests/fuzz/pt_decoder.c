@@ -29,6 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.info_size = sizeof info,
 		.uses_library = *data & 4,
 		.is_two_snapshots = *data & 128,
+		.has_wrapped = *data & 64,
 	};
 
 	exercise_decoder(&setup, data + 1, size - 1);

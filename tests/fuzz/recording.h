@@ -34,6 +34,7 @@ struct trace_setup {
 	size_t info_size;
 	bool uses_library, is_cortex_m;
 	bool is_two_snapshots; /* of half the trace each, which can overlap */
+	bool has_wrapped;      /* so that their offsets do not show if they do */
 };
 
 static void put_record(int fd, uint32_t type, const void *body, size_t size)
@@ -63,10 +64,12 @@ static void put_setup(int fd, const struct trace_setup *setup, const struct memo
 	put_record(fd, PERF_RECORD_MMAP, &map, sizeof map);
 }
 
-static void put_trace(int fd, uint64_t flags, const uint8_t *trace, size_t from, size_t end)
+static void put_trace(int fd, uint64_t flags, bool has_wrapped, const uint8_t *trace, size_t from,
+		      size_t end)
 {
 	uint64_t aux[] = { flags & PERF_AUX_FLAG_OVERWRITE ? end : from, end - from, flags };
-	uint64_t payload[] = { end - from, from, 0, (uint64_t)THREAD << 32, UINT32_MAX };
+	uint64_t payload[] = { end - from, has_wrapped ? 0 : from, 0, (uint64_t)THREAD << 32,
+			       UINT32_MAX };
 
 	put_record(fd, PERF_RECORD_AUX, aux, sizeof aux);
 	put_record(fd, RECORD_AUXTRACE, payload, sizeof payload);
@@ -104,8 +107,8 @@ static void exercise_decoder(const struct trace_setup *setup, const uint8_t *tra
 
 	put_setup(file.fd, setup, &code);
 	if (half)
-		put_trace(file.fd, flags, trace, 0, half);
-	put_trace(file.fd, flags, trace, half, size);
+		put_trace(file.fd, flags, setup->has_wrapped, trace, 0, half);
+	put_trace(file.fd, flags, setup->has_wrapped, trace, half, size);
 	exercise_input(file.path, NULL, setup);
 	close(file.fd);
 	close(code.fd);
