@@ -148,9 +148,8 @@ static NOINLINE const struct step_text *add(struct line_cache *cache, const stru
 
 /* ---- Choosing ---- */
 
-FOR_NEWER_CPUS READS_SURPLUS bool line_cache_choose(struct line_cache *cache,
-						    struct step_range steps,
-						    const struct context *context, size_t *size)
+FOR_NEWER_CPUS bool line_cache_choose(struct line_cache *cache, struct step_range steps,
+				      const struct context *context, size_t *size)
 {
 	/* Enough for nearly every path, so that the CPU need not guess. */
 	enum {

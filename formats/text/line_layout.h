@@ -10,10 +10,14 @@ enum {
 };
 typedef char stride __attribute__((vector_size(COPY_STRIDE), aligned(1), may_alias));
 
-/* The surplus bytes are never used, but another thread may be writing them. */
-#define READS_SURPLUS __attribute__((no_sanitize("thread")))
+/* Another thread may be writing the surplus bytes, which are never used. */
+#ifdef __SANITIZE_THREAD__
+#define READS_SURPLUS static inline __attribute__((no_sanitize("thread")))
+#else
+#define READS_SURPLUS ALWAYS_INLINE
+#endif
 
-ALWAYS_INLINE void copy_stride(void *to, const void *from)
+READS_SURPLUS void copy_stride(void *to, const void *from)
 {
 	*(stride *)to = *(const stride *)from;
 }

@@ -80,13 +80,15 @@ ALWAYS_INLINE char *copy_plain_lines(char *out, const struct line_cache *cache,
 	for (; line < end; line++) {
 		size_t length = shared + load32((const uint8_t *)parts + *line);
 		const char *text = parts + *line + sizeof(uint32_t) - shared;
+		stride start;
 
 		if (own)
 			*(stride *)out = first;
 		if (own > COPY_STRIDE)
 			*(stride *)(out + COPY_STRIDE) = second;
 		out += own;
-		*(stride *)out = last | (*(const stride *)text & ~in_prefix);
+		copy_stride(&start, text);
+		*(stride *)out = last | (start & ~in_prefix);
 		copy_over(out, text, length, COPY_STRIDE, strides * COPY_STRIDE);
 		out += length;
 	}
@@ -132,8 +134,8 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
 	}
 }
 
-FOR_NEWER_CPUS READS_SURPLUS bool write_lines(struct line_writer *writer, const struct piece *piece,
-					      byte_buffer *out)
+FOR_NEWER_CPUS bool write_lines(struct line_writer *writer, const struct piece *piece,
+				byte_buffer *out)
 {
 	const struct prefixes *prefixes = prefixes_for(writer, piece);
 	struct line_cache *cache = &writer->cache;

@@ -19,8 +19,8 @@ static std::string make_line()
 	std::ostringstream line;
 
 	line << "10." << random_skewed(256) << '.' << random_below(256) << ' '
-	     << methods[random_skewed(4)] << " /item/" << std::hex << random_skewed(5000) << std::dec
-	     << ' ' << 200 + 100 * random_skewed(4) << ' ' << random_bits() / 1e6;
+	     << methods[random_skewed(4)] << " /item/" << std::hex << random_skewed(5000)
+	     << std::dec << ' ' << 200 + 100 * random_skewed(4) << ' ' << random_bits() / 1e6;
 	return line.str();
 }
 
