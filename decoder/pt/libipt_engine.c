@@ -348,7 +348,8 @@ static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
 {
 	struct segment *segment = decoder->segment;
 
-	pt_walker(decoder)->bench->out_of_memory |= status == -pte_nomem;
+	/* libipt also says this when bad trace fills its queue of events. */
+	pt_walker(decoder)->bench->out_of_memory |= status == -pte_nomem && errno == ENOMEM;
 	if (status == -pte_nomap) {
 		segment_lacks_code(segment, ip);
 	} else if (status == -pte_not_supported) {
