@@ -214,14 +214,22 @@ static bool extend_range(struct opencsd_engine *engine, const ocsd_generic_trace
 
 static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *range)
 {
+	struct segment *segment = engine->client.segment;
+
+	/* For an ETMv3 P-header without atoms, OpenCSD sends stale or unset addresses, and no size.
+	 */
+	if (segment->window.stream->etm->protocol == PROTOCOL_ETM3 && !range->last_instr_sz) {
+		tell_range(engine, false);
+		segment_gap(segment, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
+		return;
+	}
 	if (extend_range(engine, range))
 		return;
 	arrive(engine, range->st_addr);
 	/* OpenCSD accepts an unconditional branch that is not taken. */
 	if (range->isa == ocsd_isa_aarch64 && ends_in_branch(range) && !range->last_instr_exec &&
 	    !range->last_instr_cond) {
-		segment_walk_failed(engine->client.segment, WALK_CONTRADICTION,
-				    AUXFLOW_CAUSE_WRONG_CODE);
+		segment_walk_failed(segment, WALK_CONTRADICTION, AUXFLOW_CAUSE_WRONG_CODE);
 		engine->is_lost = true;
 		return;
 	}
