@@ -1,5 +1,6 @@
 #include "decoder/code/symbols.h"
 
+#include "decoder/base/radix_sort.h"
 #include "decoder/code/eh_frame.h"
 #include "decoder/code/plt.h"
 #include "decoder/code/sections.h"
@@ -79,41 +80,6 @@ bool image_is_stripped(const struct image *image)
 
 /* ---- Sorting ---- */
 
-/* By radix: qsort() took a tenth of all the time that counting a large program takes. */
-static bool sort_by_address(struct symbol_table *table)
-{
-	enum {
-		DIGIT_BITS = 11,
-		DIGITS = 1 << DIGIT_BITS
-	};
-	size_t count = table->symbols.count;
-	struct symbol *from = table->symbols.items, *to = count ? malloc(count * sizeof *to) : NULL;
-	uint64_t varying = 0;
-
-	if (!to)
-		return !count;
-	for (size_t i = 0; i < count; i++)
-		varying |= from[i].address ^ from[0].address;
-	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-		uint32_t starts[DIGITS + 1] = { 0 };
-		struct symbol *sorted = to;
-
-		for (size_t i = 0; i < count; i++)
-			starts[(from[i].address >> shift) % DIGITS + 1]++;
-		for (size_t digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			memcpy(&to[starts[(from[i].address >> shift) % DIGITS]++], &from[i],
-			       sizeof *to);
-		to = from;
-		from = sorted;
-	}
-	free(to);
-	table->symbols.items = from;
-	table->symbols.capacity = count;
-	return true;
-}
-
 static bool is_better(const struct symbol *a, const struct symbol *b)
 {
 	return a->rank != b->rank ? a->rank < b->rank : a->name && strcmp(a->name, b->name) < 0;
@@ -152,7 +118,7 @@ struct symbol_table *symbol_table_create(const struct image *image, const struct
 		return table;
 	if (!add_symbols(image, table) || (debug && !add_symbols(debug, table)) ||
 	    !add_plt_symbols(image, table) || !add_unwind_symbols(image, table) ||
-	    !sort_by_address(table)) {
+	    !vec_radix_sort(&table->symbols, address, 0)) {
 		symbol_table_destroy(table);
 		return NULL;
 	}

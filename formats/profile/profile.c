@@ -1,49 +1,16 @@
 #include "formats/profile/profile.h"
 
+#include "decoder/base/radix_sort.h"
 #include "formats/text/numbers.h"
-
-static uint64_t key_of(const struct profile_entry *entry, bool by_from)
-{
-	return (by_from ? entry->from : entry->to) + 1; /* OUTSIDE then adds no digits */
-}
-
-/* By radix and stable: qsort() took longer than counting the targets did. */
-static void sort_by(entry_list *entries, entry_list *spare, bool by_from)
-{
-	enum {
-		DIGIT_BITS = 11,
-		DIGITS = 1 << DIGIT_BITS
-	};
-	uint64_t varying = 0;
-
-	vec_foreach (entry, entries)
-		varying |= key_of(entry, by_from) ^ key_of(entries->items, by_from);
-	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-		size_t starts[DIGITS + 1] = { 0 };
-		entry_list sorted = *spare;
-
-		vec_foreach (entry, entries)
-			starts[(key_of(entry, by_from) >> shift) % DIGITS + 1]++;
-		for (size_t digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		vec_foreach (entry, entries)
-			sorted.items[starts[(key_of(entry, by_from) >> shift) % DIGITS]++] = *entry;
-		sorted.count = entries->count;
-		*spare = *entries;
-		*entries = sorted;
-	}
-}
 
 static bool settle(entry_list *entries)
 {
-	entry_list spare = { 0 };
+
 	size_t kept = 0;
 
-	if (!vec_reserve(&spare, entries->count + 1))
+	/* With the bias, OUTSIDE adds no digits. */
+	if (!vec_radix_sort(entries, to, 1) || !vec_radix_sort(entries, from, 1))
 		return false;
-	sort_by(entries, &spare, false);
-	sort_by(entries, &spare, true);
-	vec_free(&spare);
 	vec_foreach (entry, entries) {
 		struct profile_entry *last = kept ? &entries->items[kept - 1] : NULL;
 
