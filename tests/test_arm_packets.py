@@ -141,3 +141,16 @@ def test_context_ids_that_were_asked_for_but_not_traced(tmp_path):
     trace = (Arm.start() + Arm.atoms("E")) * 2
     capture = Handmade(tmp_path, words(0x14000000), [trace], arm_config=1 << 6, flags=RAW)
     assert capture.flow() == "0 0"
+
+
+@pytest.mark.parametrize("engine", ["fast", "library"])
+def test_speculation_deeper_than_the_unit_has_is_corrupt(tmp_path, engine):
+    too_deep = bytes(11) + b"\x80\x01\x04\x05" + Arm.exception(Arm.IRQ, BASE)
+    capture = record(tmp_path, too_deep + TO_A32 + Arm.atoms("E") + RESUMED)
+    assert flow_of(capture, "--engine", engine) == "corrupt c 10"
+
+
+def test_an_exception_without_an_address_is_kept_from_opencsd(tmp_path):
+    exception, commit = bytes([0x06, Arm.IRQ << 1 | 1, 0x70]), b"\x2d\x01"
+    capture = record(tmp_path, START + Arm.atoms("E") + exception + commit + RESUMED)
+    assert flow_of(capture, "--engine", "library") == "0 4 unsupported c 10"

@@ -57,7 +57,7 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 	const struct speculation *speculation = &decoder->speculation;
 	const uint8_t *sync = window_byte(&segment->window, decoder->sync_position);
 
-	if (sync && !speculation->reached_far)
+	if (sync && !speculation->reached_far && !decoder->saw_open_exception)
 		decoder->library = opencsd_create(
 			&(struct opencsd_client){ segment, enter_thread_for_library, true });
 	if (!decoder->library) {
@@ -123,7 +123,7 @@ static void see_sync(struct etm_decoder *decoder, uint64_t position)
 	struct segment *segment = decoder->segment;
 
 	decoder->sync = SYNC_NEEDS_INFO;
-	decoder->speculation.reached_far = false;
+	decoder->speculation.reached_far = decoder->saw_open_exception = false;
 	segment->window.keep = decoder->sync_position = position;
 	segment->awaits_claim = position < segment->window.unit_end && !speculates(decoder);
 	segment->done = !segment->owning && position >= segment->window.unit_end;
@@ -210,6 +210,13 @@ static void handle_bad_packet(struct etm_decoder *decoder, uint64_t position)
 	window->at -= MIN(position - (decoder->sync_position + 1), ETM_SYNC_SIZE);
 }
 
+/* Unless it is ETE's reset, OpenCSD 1.3 waits for its address, and crashes if a commit comes. */
+static bool is_open_exception(const struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	return packet->type == ETM_RESET && !packet->has_address &&
+	       (packet->value || decoder->setup->protocol != PROTOCOL_ETE);
+}
+
 static void next_packet(struct etm_decoder *decoder)
 {
 	struct segment *segment = decoder->segment;
@@ -226,6 +233,9 @@ static void next_packet(struct etm_decoder *decoder)
 		lose_sync(decoder, segment_cut_cause(segment), GAP_IMPLIED, SYNC_SEEKING);
 	else if (packet.type == ETM_OVERFLOW)
 		lose_sync(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, SYNC_NEEDS_INFO);
+	decoder->saw_open_exception |= is_open_exception(decoder, &packet);
+	if (decoder->library && decoder->saw_open_exception)
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
 	window->at += packet.size;
 	if (packet.type == ETM_BAD)
 		handle_bad_packet(decoder, position);

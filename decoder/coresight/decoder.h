@@ -26,6 +26,7 @@ struct etm_decoder {
 	bool has_info; /* since the last loss, so addresses can be trusted */
 	/* As of the last packet read, which may be ahead of the flow. */
 	bool reads_aarch32, saw_trace_on;
+	bool saw_open_exception; /* since the last A-sync */
 	int32_t stated_tid;
 	struct speculation speculation;
 

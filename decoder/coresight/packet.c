@@ -188,7 +188,8 @@ static enum etm_type read_info(struct reading *reading)
 	*reading->reader = (struct etm_reader){ .setup = reading->reader->setup,
 						.cycle_threshold = values[THRESHOLD] };
 	reading->packet.value = values[SPECULATION];
-	return ETM_INFO;
+	/* Deeper than the unit can speculate, which also crashes OpenCSD 1.3. */
+	return values[SPECULATION] > reading->reader->setup->idr8 ? ETM_BAD : ETM_INFO;
 }
 
 static enum etm_type read_timestamp(struct reading *reading, bool has_cycles)
