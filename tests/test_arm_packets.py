@@ -154,3 +154,10 @@ def test_an_exception_without_an_address_is_kept_from_opencsd(tmp_path):
     exception, commit = bytes([0x06, Arm.IRQ << 1 | 1, 0x70]), b"\x2d\x01"
     capture = record(tmp_path, START + Arm.atoms("E") + exception + commit + RESUMED)
     assert flow_of(capture, "--engine", "library") == "0 4 unsupported c 10"
+
+
+@pytest.mark.parametrize("engine", ["fast", "library"])
+def test_the_last_address_has_no_code(tmp_path, engine):
+    leap = Arm.atoms("E") + Arm.address(2**64 - 4) + Arm.atoms("E")
+    capture = record(tmp_path, Arm.start(BASE + 0xC) + leap + RESUMED)
+    assert flow_of(capture, "--engine", engine) == "c missing_code c 10"

@@ -81,7 +81,8 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 static bool attach_code(struct opencsd_engine *engine)
 {
 	engine->cached_view = walker_of(engine)->view.key;
-	return ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+	/* Not the last page: where an address plus a size wraps, its cache reads out of bounds. */
+	return ocsd_dt_add_callback_mem_acc(engine->tree, 0, UINT64_MAX - 4096, OCSD_MEM_SPACE_ANY,
 					    read_code, engine) == OCSD_OK;
 }
 
