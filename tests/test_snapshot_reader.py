@@ -178,13 +178,25 @@ def test_a_cortex_m_has_its_own_exceptions(auxflow, tmp_path, number, kind):
     assert text.split() == ["begin", kind, "jmp"]
 
 
-def test_an_etm3_header_without_atoms_repeats_no_instruction(auxflow, tmp_path):
+def etm3_flow(auxflow, folder, packets):
+    """Addresses and causes of gaps, for code that is all nops."""
     registers = "type=ETM3.5\n[regs]\nETMCR=0\nETMCCER=0\nETMIDR=0x410cf250\nETMTRACEIDR=0x10"
-    write_snapshot(tmp_path, lambda text: text.replace("type=ETM4.1\n[regs]", registers))
-    (tmp_path / "code.bin").write_bytes(words(0xE320F000) * 32)
-    start, one_atom, no_atom = bytes(5) + b"\x80\x08\x20" + words(BASE), b"\x84", b"\x80"
-    (tmp_path / "raw.bin").write_bytes(b"")
-    (tmp_path / "frames.bin").write_bytes(Arm.frames(start + one_atom * 20 + no_atom))
-    text = auxflow("decode", tmp_path, "--cpu", 0, "--show=instructions", "--fields=ip").stdout
-    assert re.findall(r"^(?:# gap )?(\w+)", text, re.M) == [
+    write_snapshot(folder, lambda text: text.replace("type=ETM4.1\n[regs]", registers))
+    (folder / "code.bin").write_bytes(words(0xE320F000) * 32)
+    start = bytes(5) + b"\x80\x08\x20" + words(BASE)
+    (folder / "raw.bin").write_bytes(b"")
+    (folder / "frames.bin").write_bytes(Arm.frames(start + packets))
+    text = auxflow("decode", folder, "--cpu", 0, "--show=instructions", "--fields=ip").stdout
+    return re.findall(r"^(?:# gap )?(\w+)", text, re.M)
+
+
+def test_an_etm3_header_without_atoms_repeats_no_instruction(auxflow, tmp_path):
+    one_atom, no_atom = b"\x84", b"\x80"
+    assert etm3_flow(auxflow, tmp_path, one_atom * 20 + no_atom) == [
         *(f"{BASE + 4 * i:x}" for i in range(20)), "corrupt"]
+
+
+def test_etm3_exceptions_in_a_row_cancel_one_instruction(auxflow, tmp_path):
+    one_atom, cancelling_exception = b"\x84", b"\xc3" * 5
+    assert etm3_flow(auxflow, tmp_path, one_atom * 3 + cancelling_exception * 40) == [
+        f"{BASE:x}", f"{BASE + 4:x}"]

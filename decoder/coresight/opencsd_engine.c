@@ -55,6 +55,7 @@ struct opencsd_engine {
 	/* A range waits for the element after it, which tells where it went. */
 	bool has_range;
 	ocsd_generic_trace_elem range;
+	bool has_cancelled; /* the last ETMv3 packet did */
 };
 
 static struct walker *walker_of(const struct opencsd_engine *engine)
@@ -346,7 +347,27 @@ static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_ind
 
 /* ---- The tree ---- */
 
-static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
+/*
+ * An ETMv3 exception can cancel the instruction before it. After another that did, there is none,
+ * but OpenCSD 1.3 counts its list down past zero. It shows each packet here before it decodes it.
+ */
+static void drop_second_cancel(const void *context, const ocsd_datapath_op_t operation,
+			       const ocsd_trc_index_t index, const void *shown, const uint32_t size,
+			       const uint8_t *bytes)
+{
+	struct opencsd_engine *engine = (struct opencsd_engine *)context;
+	ocsd_etmv3_pkt *packet = (ocsd_etmv3_pkt *)shown;
+
+	(void)index, (void)size, (void)bytes;
+	if (operation != OCSD_OP_DATA)
+		return;
+	if (engine->has_cancelled)
+		packet->exception.bits.cancel = 0;
+	engine->has_cancelled =
+		packet->type == ETM3_PKT_BRANCH_ADDRESS && packet->exception.bits.cancel;
+}
+
+static bool add_decoder(struct opencsd_engine *engine, const struct etm_setup *setup)
 {
 	/* With an older version it would walk past authenticated returns. */
 	ocsd_arch_version_t version = setup->armv7 ? ARCH_V7 : ARCH_AA64;
@@ -375,9 +396,12 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_setup *setup)
 	};
 	unsigned char channel;
 
-	return ocsd_dt_create_decoder(tree, decoders[setup->protocol].name,
+	return ocsd_dt_create_decoder(engine->tree, decoders[setup->protocol].name,
 				      OCSD_CREATE_FLG_FULL_DECODER,
-				      decoders[setup->protocol].config, &channel) == OCSD_OK;
+				      decoders[setup->protocol].config, &channel) == OCSD_OK &&
+	       (setup->protocol != PROTOCOL_ETM3 ||
+		ocsd_dt_attach_packet_callback(engine->tree, channel, OCSD_C_API_CB_PKT_MON,
+					       (void *)drop_second_cancel, engine) == OCSD_OK);
 }
 
 struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
@@ -392,8 +416,7 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 	/* One tree for each source: its cache of code does not tell sources apart. */
 	engine->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
 
-	bool made = engine->tree &&
-		    add_decoder(engine->tree, client->segment->window.stream->etm) &&
+	bool made = engine->tree && add_decoder(engine, client->segment->window.stream->etm) &&
 		    ocsd_dt_set_gen_elem_outfn(engine->tree, take_element, engine) == OCSD_OK &&
 		    attach_code(engine);
 
