@@ -7,7 +7,7 @@ bool line_cache_init(struct line_cache *cache, struct line_store *store, struct 
 	cache->graph = graph;
 	cache->hand.store = store;
 	cache->draft = malloc((size_t)LONGEST_LINE + COPY_OVERRUN);
-	return cache->draft && line_hand_renew(&cache->hand);
+	return cache->draft && vec_reserve(&cache->chosen, 1) && line_hand_renew(&cache->hand);
 }
 
 void line_cache_deinit(struct line_cache *cache)
