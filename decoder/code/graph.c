@@ -138,6 +138,10 @@ static uint32_t intern(struct graph_hand *hand, const struct node *wanted)
 	struct graph *graph = hand->graph;
 	const struct region *region = &graph->regions[wanted->region];
 	_Atomic uint32_t *bucket = &region->buckets[wanted->offset >> BUCKET_SHIFT];
+	/* New code is in no cache, and neither is its bucket: wait for both at once. */
+	__builtin_prefetch(region->bytes + wanted->offset);
+	__builtin_prefetch(region->bytes + MIN(wanted->offset + 64, region->size));
+
 	uint32_t head = atomic_load_explicit(bucket, memory_order_acquire);
 	uint32_t id = find_in_chain(graph, head, wanted);
 

@@ -311,7 +311,14 @@ NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot
 
 void tally_settle(struct tally *tally)
 {
+	enum {
+		AHEAD = 16
+	};
+
 	while (tally->filled_count) {
+		if (tally->filled_count > AHEAD)
+			__builtin_prefetch(
+				&tally->memo[tally->filled_slots[tally->filled_count - AHEAD]]);
 		struct effect *slot = &tally->memo[tally->filled_slots[--tally->filled_count]];
 
 		if (slot->hits)
