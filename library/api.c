@@ -1,17 +1,17 @@
 /* The public calls, which join the readers, the decoder and the writers. */
-#include "decoder/pipeline/summary.h"
-#include "decoder/pipeline/verify.h"
-#include "formats/input.h"
-#include "formats/output.h"
+#include "decoder/run/summary.h"
+#include "decoder/verify/verify.h"
+#include "formats/base/input.h"
+#include "formats/base/output.h"
+#include "formats/base/text_out.h"
+#include "formats/inspect/description.h"
+#include "formats/inspect/packet_dump.h"
 #include "formats/pack/pack.h"
-#include "formats/profile/merge.h"
-#include "formats/reader.h"
-#include "formats/report.h"
-#include "formats/script/request.h"
-#include "formats/script/script.h"
-#include "formats/text/columns.h"
-#include "formats/text/description.h"
-#include "formats/text/packet_dump.h"
+#include "formats/read/reader.h"
+#include "formats/write/lines/columns.h"
+#include "formats/write/profile/merge.h"
+#include "formats/write/script/request.h"
+#include "formats/write/script/script.h"
 #include "library/exports.h"
 #include "library/record_sink.h"
 #include "library/sized.h"
@@ -104,7 +104,7 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 	if ((capture || fail_memory(error)) && adopt(&ours, sizeof ours, input, error) &&
 	    read_input(&capture->recorded, path, &ours, error) &&
 	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
-	    layout_init(&capture->layout, &capture->recorded, &capture->history, error) &&
+	    split_init(&capture->split, &capture->recorded, &capture->history, error) &&
 	    settle_clock(capture, error) && had_memory(capture, error))
 		return capture;
 	auxflow_close(capture);
@@ -115,7 +115,7 @@ void auxflow_close(struct auxflow_capture *capture)
 {
 	if (!capture)
 		return;
-	layout_deinit(&capture->layout);
+	split_deinit(&capture->split);
 	history_deinit(&capture->history);
 	capture_deinit(&capture->recorded);
 	free(capture);
@@ -129,17 +129,17 @@ const char *auxflow_warning(const struct auxflow_capture *capture, size_t index)
 
 bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct auxflow_file *file)
 {
-	if (index >= capture->history.source_count)
+	if (index >= capture->history.dso_count)
 		return false;
-	store_find(capture->history.store, &capture->history.sources[index]);
-	*file = file_of_source(&capture->history.sources[index]);
+	store_find(capture->history.store, &capture->history.dsos[index]);
+	*file = file_of_dso(&capture->history.dsos[index]);
 	return true;
 }
 
 bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax syntax, FILE *out,
 		      struct auxflow_error *error)
 {
-	struct auxflow_file *files = calloc(capture->history.source_count + 1, sizeof *files);
+	struct auxflow_file *files = calloc(capture->history.dso_count + 1, sizeof *files);
 	size_t count = 0;
 
 	if (!files)
@@ -199,7 +199,7 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 	struct auxflow_options ours;
 
 	return adopt_options(&ours, options, error)
-		       ? if_complete(capture, run_flow(capture, &ours, NULL, error), error)
+		       ? if_complete(capture, pass_decode(capture, &ours, NULL, error), error)
 		       : NULL;
 }
 

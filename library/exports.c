@@ -1,8 +1,8 @@
 #include "library/exports.h"
 
-#include "formats/profile/writers.h"
-#include "formats/stacks/writers.h"
-#include "formats/text/flow_text.h"
+#include "formats/write/profile/writers.h"
+#include "formats/write/stacks/writers.h"
+#include "formats/write/text/flow_text.h"
 
 enum {
 	TAKES_LAYOUT = 1 << 0,
@@ -75,9 +75,9 @@ struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 	if (output->format == AUXFLOW_FORMAT_FLOW)
 		return write_flow_text(capture, options, output, fd, error);
 
-	struct report report = { .fd = fd, .compresses = output->compress };
+	struct text_out text = { .fd = fd, .compresses = output->compress };
 	struct auxflow_summary *summary = formats[output->format].write(
-		&(struct export){ capture, options, output, &report }, error);
+		&(struct export){ capture, options, output, &text }, error);
 
-	return summary_if(summary, report_end(&report, summary, error));
+	return summary_if(summary, text_end(&text, summary, error));
 }

@@ -1,7 +1,7 @@
 /* The one table of formats: their names, their options and who writes them. */
 #pragma once
 
-#include "decoder/pipeline/run.h"
+#include "decoder/run/pass.h"
 
 /* Whether the format takes the options that are set. */
 bool export_check(const struct auxflow_output *output, struct auxflow_error *error);

@@ -1,8 +1,8 @@
 /* The public calls of a feed, which join the description of a bare buffer, its code and a sink. */
-#include "decoder/pipeline/feed.h"
+#include "decoder/feed/feed.h"
 
-#include "decoder/pipeline/edges.h"
-#include "formats/raw/raw.h"
+#include "decoder/feed/edges.h"
+#include "formats/read/raw/raw.h"
 #include "library/record_sink.h"
 #include "library/sized.h"
 
@@ -21,15 +21,15 @@ struct auxflow_feed {
 static bool supply_images(struct auxflow_feed *feed, struct auxflow_error *error)
 {
 	vec_foreach (record, &feed->described.sideband) {
-		struct code_source *source = &feed->history.sources[record->map.file];
-		const struct image *image = store_find(feed->code.store, source);
+		struct dso *dso = &feed->history.dsos[record->map.file];
+		const struct image *image = store_find(feed->code.store, dso);
 
 		if (feed->code.store->out_of_memory)
 			return fail_memory(error);
 		if (!image)
 			return fail(error, AUXFLOW_ERROR_READ,
 				    "%s cannot be mapped; if it is in /proc, name a copy",
-				    source->file->name);
+				    dso->file->name);
 
 		uint64_t offset = MIN(record->map.file_offset, image->size);
 		struct auxflow_code_range range = { record->map.start, image->bytes + offset,

@@ -1,7 +1,7 @@
 #include "library/record_sink.h"
 
-#include "decoder/flow/group.h"
 #include "decoder/flow/step_hash.h"
+#include "decoder/walk/group.h"
 #include "library/records.h"
 
 enum {
@@ -106,14 +106,14 @@ static FOR_NEWER_CPUS bool add_steps(struct renderer *renderer, struct auxflow_r
 	return true;
 }
 
-static bool render(void *renderer, const struct piece *piece, byte_buffer *out)
+static bool render(void *renderer, const struct span_view *span, byte_buffer *out)
 {
 	struct auxflow_record record;
 
-	describe_piece(&record, piece);
+	describe_span(&record, span);
 
-	if (piece->type == SPAN_FLOW)
-		return add_steps(renderer, record, piece->steps, out);
+	if (span->type == SPAN_FLOW)
+		return add_steps(renderer, record, span->steps, out);
 	if (!vec_reserve(out, sizeof record))
 		return false;
 
@@ -154,5 +154,5 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 	struct record_sink sink =
 		record_sink_for(&capture->history.store->graph, callback, context);
 
-	return run_flow(capture, options, &sink.sink, error);
+	return pass_decode(capture, options, &sink.sink, error);
 }

@@ -1,7 +1,7 @@
 /* The sink behind auxflow_read() and feeds. */
 #pragma once
 
-#include "decoder/pipeline/run.h"
+#include "decoder/run/pass.h"
 
 struct record_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */

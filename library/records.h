@@ -33,15 +33,15 @@ ALWAYS_INLINE void describe_run(struct auxflow_record *record, const struct run_
 	memcpy((char *)record + SHAPE, (const char *)run + ADDRESSES, sizeof *run - ADDRESSES);
 }
 
-void describe_event(struct auxflow_record *record, const struct piece *piece);
+void describe_event(struct auxflow_record *record, const struct span_view *span);
 
 /* Of flow, only the time and thread. */
-ALWAYS_INLINE void describe_piece(struct auxflow_record *record, const struct piece *piece)
+ALWAYS_INLINE void describe_span(struct auxflow_record *record, const struct span_view *span)
 {
-	*record = (struct auxflow_record){ .time = piece->time,
-					   .cpu = piece->context->cpu,
-					   .pid = piece->context->pid,
-					   .tid = piece->context->tid };
-	if (unlikely(piece->type != SPAN_FLOW))
-		describe_event(record, piece);
+	*record = (struct auxflow_record){ .time = span->time,
+					   .cpu = span->context->cpu,
+					   .pid = span->context->pid,
+					   .tid = span->context->tid };
+	if (unlikely(span->type != SPAN_FLOW))
+		describe_event(record, span);
 }

@@ -11,7 +11,7 @@ struct span_sink {
 	void *context;
 };
 
-static bool render(void *renderer, const struct piece *piece, byte_buffer *out)
+static bool render(void *renderer, const struct span_view *view, byte_buffer *out)
 {
 	(void)renderer;
 	if (!vec_reserve(out, sizeof(struct auxflow_span)))
@@ -20,10 +20,10 @@ static bool render(void *renderer, const struct piece *piece, byte_buffer *out)
 	struct auxflow_span *span = (struct auxflow_span *)(out->items + out->count);
 
 	out->count += sizeof *span;
-	describe_piece(&span->record, piece);
-	span->instructions = piece->instructions;
-	span->paths = (const struct auxflow_path *)piece->steps.first;
-	span->path_count = (size_t)(piece->steps.end - piece->steps.first);
+	describe_span(&span->record, view);
+	span->instructions = view->instructions;
+	span->paths = (const struct auxflow_path *)view->steps.first;
+	span->path_count = (size_t)(view->steps.end - view->steps.first);
 	return true;
 }
 
@@ -50,7 +50,7 @@ struct auxflow_summary *deliver_spans(const struct auxflow_capture *capture,
 				  callback,
 				  context };
 
-	return run_flow(capture, options, &sink.sink, error);
+	return pass_decode(capture, options, &sink.sink, error);
 }
 
 size_t auxflow_path_records(const struct auxflow_capture *capture, const struct auxflow_path *path,

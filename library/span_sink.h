@@ -1,7 +1,7 @@
 /* The flow as spans of paths, which are the decoder's own steps: nothing is copied or expanded. */
 #pragma once
 
-#include "decoder/pipeline/run.h"
+#include "decoder/run/pass.h"
 
 struct auxflow_summary *deliver_spans(const struct auxflow_capture *capture,
 				      const struct auxflow_options *options,

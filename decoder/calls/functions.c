@@ -5,10 +5,9 @@
 bool function_finder_init(struct function_finder *finder, struct auxflow_code *store,
 			  const char *chosen)
 {
-	*finder =
-		(struct function_finder){ .store = store,
-					  .chosen = chosen,
-					  .kept = calloc(KEPT_WHEREABOUTS, sizeof *finder->kept) };
+	*finder = (struct function_finder){ .store = store,
+					    .chosen = chosen,
+					    .kept = calloc(KEPT_RANGES, sizeof *finder->kept) };
 	return finder->kept;
 }
 
@@ -23,16 +22,15 @@ void function_finder_deinit(struct function_finder *finder)
 
 const char *location_file(const struct location *location)
 {
-	const struct code_source *source = location->source;
+	const struct dso *dso = location->dso;
 
 	/* Memory dumps, the kernel and anonymous memory. */
-	if (!source || source->file->path || source->in_kernel ||
-	    !strncmp(source->file->name, "//", 2))
+	if (!dso || dso->file->path || dso->in_kernel || !strncmp(dso->file->name, "//", 2))
 		return NULL;
 
-	const char *slash = strrchr(source->file->name, '/');
+	const char *slash = strrchr(dso->file->name, '/');
 
-	return slash ? slash + 1 : source->file->name;
+	return slash ? slash + 1 : dso->file->name;
 }
 
 static bool has_name(const struct function *function, const char *name)
@@ -59,11 +57,11 @@ static struct function *make_function(struct auxflow_code *store, const struct l
 
 	if (!function)
 		return NULL;
-	function->source = location->source;
+	function->dso = location->dso;
 	function->symbol = location->symbol;
-	function->name = location->symbol ? symbol_name(store, location->symbol,
-							location->source->file->name)
-					  : function->made_name;
+	function->name = location->symbol
+				 ? symbol_name(store, location->symbol, location->dso->file->name)
+				 : function->made_name;
 	if (!location->symbol)
 		snprintf(function->made_name, LONGEST_MADE_NAME, "%.255s%s0x%" PRIx64,
 			 file ? file : "", file ? "+" : "",
@@ -79,8 +77,8 @@ static const struct function *intern(struct function_finder *finder,
 {
 	uint64_t key = location->symbol
 			       ? (uintptr_t)location->symbol
-			       : hash_mix((uintptr_t)location->source) +
-					 (location->source ? location->link_address : address);
+			       : hash_mix((uintptr_t)location->dso) +
+					 (location->dso ? location->link_address : address);
 	uint32_t index = index_map_get(&finder->index, key);
 
 	if (index != NO_INDEX)
@@ -98,23 +96,23 @@ static const struct function *intern(struct function_finder *finder,
 	return index_map_put(&finder->index, key, function->index) ? function : NULL;
 }
 
-struct whereabouts find_function(struct function_finder *finder, const struct view *view,
-				 uint64_t address)
+struct function_range find_function(struct function_finder *finder, const struct view *view,
+				    uint64_t address)
 {
-	struct kept_whereabouts *kept =
-		&finder->kept[(hash_mix(address + view->key) >> 32) % KEPT_WHEREABOUTS];
+	struct kept_range *kept =
+		&finder->kept[(hash_mix(address + view->key) >> 32) % KEPT_RANGES];
 
 	if (likely(kept->address == address && kept->view_key == view->key))
 		return kept->found;
 
 	struct location location = view_locate(view, finder->store, address);
-	struct whereabouts found = { intern(finder, &location, address), address, 0 };
+	struct function_range found = { intern(finder, &location, address), address, 0 };
 
 	if (location.symbol) {
 		found.start -= location.link_address - location.symbol->address;
 		found.size = location.same_until - location.symbol->address;
 	}
 	if (found.function)
-		*kept = (struct kept_whereabouts){ address, view->key, found };
+		*kept = (struct kept_range){ address, view->key, found };
 	return found;
 }

@@ -5,25 +5,25 @@
 
 /* The same in every process that maps its file. */
 struct function {
-	const char *name;                 /* for people; not escaped */
-	const struct code_source *source; /* NULL where nothing is mapped */
-	const struct symbol *symbol;      /* NULL if only a call to it tells that it starts there */
-	uint32_t index;                   /* counts the functions, from 0 */
-	bool is_chosen;                   /* it has the name that the user gave */
-	bool is_cold_part;                /* of the function that jumps to it */
-	bool saves_context;               /* setjmp */
+	const char *name;            /* for people; not escaped */
+	const struct dso *dso;       /* NULL where nothing is mapped */
+	const struct symbol *symbol; /* NULL if only a call to it tells that it starts there */
+	uint32_t index;              /* counts the functions, from 0 */
+	bool is_chosen;              /* it has the name that the user gave */
+	bool is_cold_part;           /* of the function that jumps to it */
+	bool saves_context;          /* setjmp */
 	bool starts_process;
 	char made_name[];
 };
 
 /* A function, as one address space has it. */
-struct whereabouts {
+struct function_range {
 	const struct function *function;
 	uint64_t start, size; /* without a symbol: the address that was asked for, and 0 */
 };
 
 enum {
-	KEPT_WHEREABOUTS = 1 << 14
+	KEPT_RANGES = 1 << 14
 };
 
 struct function_finder {
@@ -32,9 +32,9 @@ struct function_finder {
 	bool saw_chosen;
 	VEC(struct function *) functions;
 	struct index_map index;
-	struct kept_whereabouts {
+	struct kept_range {
 		uint64_t address, view_key;
-		struct whereabouts found;
+		struct function_range found;
 	} * kept;
 };
 
@@ -44,8 +44,8 @@ bool function_finder_init(struct function_finder *finder, struct auxflow_code *s
 void function_finder_deinit(struct function_finder *finder);
 
 /* Its `function` is NULL when out of memory. */
-struct whereabouts find_function(struct function_finder *finder, const struct view *view,
-				 uint64_t address);
+struct function_range find_function(struct function_finder *finder, const struct view *view,
+				    uint64_t address);
 
 /* The file to name a location by, or NULL where its offset in that would tell nothing. */
 const char *location_file(const struct location *location);
@@ -53,5 +53,5 @@ const char *location_file(const struct location *location);
 /* Code without symbols cannot be told apart, so all of it in one file counts as the same. */
 static inline bool same_function(const struct function *a, const struct function *b)
 {
-	return a == b || (!a->symbol && !b->symbol && a->source == b->source);
+	return a == b || (!a->symbol && !b->symbol && a->dso == b->dso);
 }

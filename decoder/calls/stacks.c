@@ -18,21 +18,21 @@ struct mover {
 	struct call_stack *stack;
 };
 
-static struct frame *top(struct mover it)
+static struct call_frame *top(struct mover it)
 {
 	return it.stack->frames.count ? vec_last(&it.stack->frames) : NULL;
 }
 
-static struct whereabouts find(struct mover it, uint64_t address)
+static struct function_range find(struct mover it, uint64_t address)
 {
-	struct whereabouts found =
+	struct function_range found =
 		find_function(&it.stacks->finder, &it.stack->context.view, address);
 
 	it.stacks->out_of_memory |= !found.function;
 	return found;
 }
 
-static bool is_entry(struct whereabouts at, uint64_t address)
+static bool is_entry(struct function_range at, uint64_t address)
 {
 	return at.size && at.start == address;
 }
@@ -56,7 +56,7 @@ static void pop_to(struct mover it, size_t depth, enum frame_fate fate)
 }
 
 /* @frame has its function, return address and origins. */
-ALWAYS_INLINE void push(struct mover it, struct frame frame)
+ALWAYS_INLINE void push(struct mover it, struct call_frame frame)
 {
 	struct call_listener *listener = it.stacks->listener;
 
@@ -79,25 +79,25 @@ ALWAYS_INLINE void push(struct mover it, struct frame frame)
 		it.stacks->out_of_memory = true;
 }
 
-static void enter(struct mover it, struct whereabouts at, uint64_t return_address,
+static void enter(struct mover it, struct function_range at, uint64_t return_address,
 		  enum frame_origin origin)
 {
-	push(it, (struct frame){ .at = at,
-				 .return_address = return_address,
-				 .origin = origin,
-				 .base_origin = origin });
+	push(it, (struct call_frame){ .at = at,
+				      .return_address = return_address,
+				      .origin = origin,
+				      .base_origin = origin });
 }
 
-static void tail_call(struct mover it, struct whereabouts at)
+static void tail_call(struct mover it, struct function_range at)
 {
-	struct frame caller = *top(it);
+	struct call_frame caller = *top(it);
 
 	pop(it, FATE_RETURNED);
-	push(it, (struct frame){ .at = at,
-				 .return_address = caller.return_address,
-				 .origin = ORIGIN_TAIL_CALL,
-				 .base_origin = caller.base_origin,
-				 .is_inside_chosen = caller.is_inside_chosen });
+	push(it, (struct call_frame){ .at = at,
+				      .return_address = caller.return_address,
+				      .origin = ORIGIN_TAIL_CALL,
+				      .base_origin = caller.base_origin,
+				      .is_inside_chosen = caller.is_inside_chosen });
 }
 
 /* The depth of the frames under the latest entry to the kernel, or 0. */
@@ -112,24 +112,24 @@ static size_t depth_outside_kernel(struct mover it, bool *is_in_kernel)
 }
 
 /* Nothing on the stack explains the flow. A switch of kernel stacks spares the user's frames. */
-static void start_again(struct mover it, struct whereabouts at)
+static void start_again(struct mover it, struct function_range at)
 {
 	bool is_in_kernel;
 	size_t depth = depth_outside_kernel(it, &is_in_kernel);
 	uint64_t return_address = is_in_kernel ? it.stack->frames.items[depth].return_address : 0;
 
 	pop_to(it, depth, FATE_LOST);
-	push(it, (struct frame){ .at = at,
-				 .return_address = return_address,
-				 .origin = ORIGIN_FOUND,
-				 .base_origin = is_in_kernel ? ORIGIN_KERNEL : ORIGIN_FOUND });
+	push(it, (struct call_frame){ .at = at,
+				      .return_address = return_address,
+				      .origin = ORIGIN_FOUND,
+				      .base_origin = is_in_kernel ? ORIGIN_KERNEL : ORIGIN_FOUND });
 }
 
 /* Close the frame that returns to @address, and all above it. False if there is none. */
 static bool return_through(struct mover it, uint64_t address, enum frame_fate fate)
 {
 	for (size_t depth = top(it) ? it.stack->frames.count : 0; depth--;) {
-		const struct frame *frame = &it.stack->frames.items[depth];
+		const struct call_frame *frame = &it.stack->frames.items[depth];
 		bool may_restart =
 			frame->base_origin == ORIGIN_SIGNAL || frame->base_origin == ORIGIN_KERNEL;
 
@@ -144,7 +144,7 @@ static bool return_through(struct mover it, uint64_t address, enum frame_fate fa
 }
 
 /* longjmp and exceptions land in the middle of a function that is on the stack. */
-static bool unwind_into(struct mover it, struct whereabouts at, uint64_t address)
+static bool unwind_into(struct mover it, struct function_range at, uint64_t address)
 {
 	const struct call_stack *stack = it.stack;
 
@@ -181,7 +181,7 @@ static void save_context(struct mover it, uint64_t address)
 
 /* ---- Branches ---- */
 
-static bool stays_in(const struct frame *frame, struct whereabouts at)
+static bool stays_in(const struct call_frame *frame, struct function_range at)
 {
 	return !at.function || same_function(frame->at.function, at.function) ||
 	       at.function->is_cold_part;
@@ -192,7 +192,7 @@ ALWAYS_INLINE void jump(struct mover it, uint64_t target, bool is_indirect)
 	if (target - top(it)->at.start < top(it)->at.size)
 		return;
 
-	struct whereabouts at = find(it, target);
+	struct function_range at = find(it, target);
 
 	if (stays_in(top(it), at))
 		return;
@@ -204,7 +204,7 @@ ALWAYS_INLINE void jump(struct mover it, uint64_t target, bool is_indirect)
 
 static void call(struct mover it, uint64_t target, uint64_t return_address)
 {
-	struct frame *caller = top(it);
+	struct call_frame *caller = top(it);
 
 	if (target == return_address)
 		return; /* it only fetches the IP */
@@ -213,7 +213,7 @@ static void call(struct mover it, uint64_t target, uint64_t return_address)
 		return;
 	}
 
-	struct whereabouts at = find(it, target);
+	struct function_range at = find(it, target);
 
 	if (at.function && at.function->saves_context)
 		save_context(it, return_address);
@@ -222,7 +222,7 @@ static void call(struct mover it, uint64_t target, uint64_t return_address)
 
 static void go_back(struct mover it, uint64_t target)
 {
-	struct frame *frame = top(it);
+	struct call_frame *frame = top(it);
 
 	if (frame->hidden_calls && target != frame->return_address) {
 		frame->hidden_calls--;
@@ -234,7 +234,7 @@ static void go_back(struct mover it, uint64_t target)
 		return;
 	}
 
-	struct whereabouts at = find(it, target);
+	struct function_range at = find(it, target);
 
 	if (frame->base_origin == ORIGIN_SIGNAL ||
 	    (is_entry(at, target) && frame->return_address)) {
@@ -258,7 +258,7 @@ static void come_back(struct mover it, uint64_t address, bool was_lost)
 	    return_through(it, address, was_lost ? FATE_LOST : FATE_RETURNED))
 		return;
 
-	struct whereabouts at = find(it, address);
+	struct function_range at = find(it, address);
 	/* After an exec, other code lies where the thread was. */
 	bool is_signal = !was_lost && top(it) && is_entry(at, address) &&
 			 !at.function->starts_process &&

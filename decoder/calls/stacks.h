@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/calls/strides.h"
+#include "decoder/calls/path_parts.h"
 #include "decoder/flow/sink.h"
 
 enum frame_origin {
@@ -24,8 +24,8 @@ enum frame_fate {
 	FATE_LOST,     /* its end is out of sight */
 };
 
-struct frame {
-	struct whereabouts at;
+struct call_frame {
+	struct function_range at;
 	uint64_t return_address; /* 0 if not known */
 	uint64_t serial;
 	uint64_t entry_time, entry_instructions, entry_gaps; /* the thread's, when it was entered */
@@ -41,7 +41,7 @@ struct call_stack {
 	uint64_t time, instructions, gaps;
 	uint64_t off_cpu;         /* the part of the time so far that it was switched out */
 	uint64_t switched_out_at; /* or 0 while it runs */
-	VEC(struct frame) frames;
+	VEC(struct call_frame) frames;
 	uint64_t expected; /* where the flow should go on; 0 if that is not known */
 	enum {
 		FLOW_GOES_ON,
@@ -55,7 +55,7 @@ struct call_stack {
 };
 
 /* Whether the frame's instructions and time are all of a call's. */
-static inline bool frame_is_whole(const struct call_stack *stack, const struct frame *frame,
+static inline bool frame_is_whole(const struct call_stack *stack, const struct call_frame *frame,
 				  enum frame_fate fate)
 {
 	return frame->origin < ORIGIN_FOUND && fate != FATE_LOST &&
@@ -65,9 +65,9 @@ static inline bool frame_is_whole(const struct call_stack *stack, const struct f
 /* The frame is the last of the stack during both calls. They give false when out of memory. */
 struct call_listener {
 	bool (*enter)(struct call_listener *listener, struct call_stack *stack,
-		      const struct frame *frame);
+		      const struct call_frame *frame);
 	bool (*leave)(struct call_listener *listener, struct call_stack *stack,
-		      const struct frame *frame, enum frame_fate fate);
+		      const struct call_frame *frame, enum frame_fate fate);
 };
 
 struct call_stacks {
@@ -88,7 +88,7 @@ bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, co
 void call_stacks_deinit(struct call_stacks *stacks);
 
 /* Take the next piece of a flow with DETAIL_RUNS, paths or not. False when out of memory. */
-bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece);
+bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span);
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);
 

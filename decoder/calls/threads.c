@@ -9,7 +9,8 @@ static void take_path(struct call_stacks *stacks, struct call_stack *stack, cons
 	stacks->out_of_memory |= !known;
 	for (uint32_t i = 0; known && i < known->count; i++) {
 		const struct stride *stride = &stacks->paths.strides.items[known->first + i];
-		const struct frame *frame = stack->frames.count ? vec_last(&stack->frames) : NULL;
+		const struct call_frame *frame =
+			stack->frames.count ? vec_last(&stack->frames) : NULL;
 		struct step last = stride->last;
 
 		if (i + 1 == known->count && path->to)
@@ -76,35 +77,34 @@ static void note_gap(struct call_stack *stack, const struct gap *gap)
 		stack->state = lacks_code ? FLOW_LACKED_CODE : FLOW_LOST;
 }
 
-static void note_switch_out(struct call_stacks *stacks, const struct piece *piece)
+static void note_switch_out(struct call_stacks *stacks, const struct span_view *span)
 {
-	struct call_stack *stack = known_stack(stacks, piece->context->tid);
+	struct call_stack *stack = known_stack(stacks, span->context->tid);
 
 	if (stack && !stack->switched_out_at)
-		stack->switched_out_at = MAX(piece->time, stack->time);
+		stack->switched_out_at = MAX(span->time, stack->time);
 }
 
-bool call_stacks_take(struct call_stacks *stacks, const struct piece *piece)
+bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span)
 {
-	if (piece->type == SPAN_GAP) {
-		struct call_stack *stack = known_stack(stacks, piece->gap->tid);
+	if (span->type == SPAN_GAP) {
+		struct call_stack *stack = known_stack(stacks, span->gap->tid);
 
 		if (stack)
-			note_gap(stack, piece->gap);
-		for (size_t i = 0; piece->gap->tid <= 0 && i < stacks->stacks.count; i++)
+			note_gap(stack, span->gap);
+		for (size_t i = 0; span->gap->tid <= 0 && i < stacks->stacks.count; i++)
 			if (stacks->stacks.items[i]->context.tid > 0 ||
-			    stacks->stacks.items[i]->context.cpu == piece->gap->cpu)
-				note_gap(stacks->stacks.items[i], piece->gap);
-	} else if (piece->type == SPAN_NOTE) {
-		if (piece->note->switch_out && piece->time)
-			note_switch_out(stacks, piece);
-	} else if (piece->type == SPAN_FLOW) {
-		struct call_stack *stack = call_stack_of(stacks, piece->context, piece->time);
+			    stacks->stacks.items[i]->context.cpu == span->gap->cpu)
+				note_gap(stacks->stacks.items[i], span->gap);
+	} else if (span->type == SPAN_NOTE) {
+		if (span->note->switch_out && span->time)
+			note_switch_out(stacks, span);
+	} else if (span->type == SPAN_FLOW) {
+		struct call_stack *stack = call_stack_of(stacks, span->context, span->time);
 
 		if (!stack)
 			return false;
-		for (const struct step *step = piece->steps.first; step < piece->steps.end;
-		     step++) {
+		for (const struct step *step = span->steps.first; step < span->steps.end; step++) {
 			if (step->group) {
 				take_path(stacks, stack, step);
 				continue;

@@ -118,24 +118,24 @@ static void discover(const struct region *region, struct node *node)
 		 node->offset + node->size < region->size);
 }
 
-static bool take_lot(struct graph_hand *hand)
+static bool take_lot(struct graph_writer *writer)
 {
-	struct graph *graph = hand->graph;
+	struct graph *graph = writer->graph;
 
-	if (!hand->full) {
-		hand->next_node = hand->lot_end =
+	if (!writer->full) {
+		writer->next_node = writer->chunk_end =
 			atomic_fetch_add(&graph->node_count, NODES_IN_LOT);
-		hand->full = hand->next_node + NODES_IN_LOT > graph->node_capacity;
+		writer->full = writer->next_node + NODES_IN_LOT > graph->node_capacity;
 	}
-	if (!hand->full)
-		hand->lot_end += NODES_IN_LOT;
-	return !hand->full;
+	if (!writer->full)
+		writer->chunk_end += NODES_IN_LOT;
+	return !writer->full;
 }
 
 /* Find the node like @wanted, or add it. If two threads race, both get the winner's. */
-static uint32_t intern(struct graph_hand *hand, const struct node *wanted)
+static uint32_t intern(struct graph_writer *writer, const struct node *wanted)
 {
-	struct graph *graph = hand->graph;
+	struct graph *graph = writer->graph;
 	const struct region *region = &graph->regions[wanted->region];
 	_Atomic uint32_t *bucket = &region->buckets[wanted->offset >> BUCKET_SHIFT];
 	/* New code is in no cache, and neither is its bucket: wait for both at once. */
@@ -147,18 +147,18 @@ static uint32_t intern(struct graph_hand *hand, const struct node *wanted)
 
 	if (id)
 		return id;
-	if (hand->next_node == hand->lot_end && !take_lot(hand))
+	if (writer->next_node == writer->chunk_end && !take_lot(writer))
 		return NODE_NOWHERE;
 
-	struct node *node = &graph->nodes[hand->next_node];
+	struct node *node = &graph->nodes[writer->next_node];
 
 	memcpy(node, wanted, sizeof *node);
 	if (!node->stated)
 		discover(region, node);
 	do {
 		node->same_bucket = head;
-		if (atomic_compare_exchange_strong(bucket, &head, hand->next_node))
-			return hand->next_node++;
+		if (atomic_compare_exchange_strong(bucket, &head, writer->next_node))
+			return writer->next_node++;
 	} while (!(id = find_in_chain(graph, head, wanted)));
 	return id;
 }
@@ -170,14 +170,14 @@ static struct node node_at_point(uint64_t place)
 			      .offset = (uint32_t)place };
 }
 
-uint32_t graph_node_at_point(struct graph_hand *hand, uint64_t place)
+uint32_t graph_node_at_point(struct graph_writer *writer, uint64_t place)
 {
 	struct node wanted = node_at_point(place);
 
-	return intern(hand, &wanted);
+	return intern(writer, &wanted);
 }
 
-uint32_t graph_stated_node(struct graph_hand *hand, uint64_t place, const struct node *shape)
+uint32_t graph_stated_node(struct graph_writer *writer, uint64_t place, const struct node *shape)
 {
 	struct node wanted = node_at_point(place);
 
@@ -187,40 +187,40 @@ uint32_t graph_stated_node(struct graph_hand *hand, uint64_t place, const struct
 	wanted.instructions = shape->instructions;
 	wanted.kind = shape->kind;
 	wanted.last_size = shape->last_size;
-	return intern(hand, &wanted);
+	return intern(writer, &wanted);
 }
 
-uint32_t graph_part_of(struct graph_hand *hand, uint32_t id, unsigned first, unsigned end,
+uint32_t graph_part_of(struct graph_writer *writer, uint32_t id, unsigned first, unsigned end,
 		       enum auxflow_kind kind)
 {
-	const struct node *node = &hand->graph->nodes[id];
+	const struct node *node = &writer->graph->nodes[id];
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-	node_offsets(hand->graph, node, offsets);
+	node_offsets(writer->graph, node, offsets);
 
 	struct node shape = { .size = (uint16_t)(offsets[end] - offsets[first]),
 			      .instructions = (uint8_t)(end - first),
 			      .kind = (uint8_t)kind,
 			      .last_size = (uint8_t)(offsets[end] - offsets[end - 1]) };
 
-	return graph_stated_node(hand,
-				 place_in(&hand->graph->regions[node->region], node->isa,
+	return graph_stated_node(writer,
+				 place_in(&writer->graph->regions[node->region], node->isa,
 					  node->offset + offsets[first]),
 				 &shape);
 }
 
-uint32_t graph_link(struct graph_hand *hand, uint32_t id, bool taken)
+uint32_t graph_link(struct graph_writer *writer, uint32_t id, bool taken)
 {
-	struct node *node = &hand->graph->nodes[id];
+	struct node *node = &writer->graph->nodes[id];
 	uint64_t offset = node->offset + (uint64_t)node_reach(node, taken);
 
-	if (offset >= hand->graph->regions[node->region].size)
+	if (offset >= writer->graph->regions[node->region].size)
 		return NO_NODE;
 
 	struct node wanted = { .isa = node->isa,
 			       .region = node->region,
 			       .offset = (uint32_t)offset };
-	uint32_t next = intern(hand, &wanted);
+	uint32_t next = intern(writer, &wanted);
 
 	if (next != NODE_NOWHERE)
 		atomic_store_explicit(&node->next[taken], next, memory_order_release);

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "decoder/code/image.h"
-#include "decoder/code/instruction.h"
+#include "decoder/code/isa/instruction.h"
 
 enum {
 	NO_NODE,
@@ -64,9 +64,9 @@ struct graph {
 };
 
 /* One thread's way into a graph. It takes node numbers in lots, so threads share no cache line. */
-struct graph_hand {
+struct graph_writer {
 	struct graph *graph;
-	uint32_t next_node, lot_end;
+	uint32_t next_node, chunk_end;
 	bool full; /* a node could not be added; see graph_fail_full() */
 };
 
@@ -101,15 +101,15 @@ const struct region *graph_region(struct graph *graph, const struct image *image
 				  uint64_t file_offset, uint32_t size);
 
 /* These give NODE_NOWHERE, and set `full`, when the graph has no room. */
-uint32_t graph_node_at_point(struct graph_hand *hand, uint64_t place);
+uint32_t graph_node_at_point(struct graph_writer *writer, uint64_t place);
 /* A run whose extent is known from elsewhere: @shape has `size` to `last_size` filled in. */
-uint32_t graph_stated_node(struct graph_hand *hand, uint64_t place, const struct node *shape);
+uint32_t graph_stated_node(struct graph_writer *writer, uint64_t place, const struct node *shape);
 /* Instructions @first up to @end of a node, as a run that ends with @kind. */
-uint32_t graph_part_of(struct graph_hand *hand, uint32_t id, unsigned first, unsigned end,
+uint32_t graph_part_of(struct graph_writer *writer, uint32_t id, unsigned first, unsigned end,
 		       enum auxflow_kind kind);
 
 /* NO_NODE if the successor lies outside the region. */
-uint32_t graph_link(struct graph_hand *hand, uint32_t id, bool taken);
+uint32_t graph_link(struct graph_writer *writer, uint32_t id, bool taken);
 
 /* Where each instruction starts, from the node's start, and last the node's size. */
 void node_offsets(const struct graph *graph, const struct node *node,
@@ -125,9 +125,9 @@ enum control node_last_control(const struct graph *graph, const struct node *nod
 /* Whether its last instruction takes its target from a register or memory. */
 bool node_is_indirect(const struct graph *graph, const struct node *node);
 
-static inline uint32_t graph_node_at(struct graph_hand *hand, uint64_t place)
+static inline uint32_t graph_node_at(struct graph_writer *writer, uint64_t place)
 {
-	return place >> 32 ? graph_node_at_point(hand, place) : (uint32_t)place;
+	return place >> 32 ? graph_node_at_point(writer, place) : (uint32_t)place;
 }
 
 /* From the node's start to its successor. */

@@ -130,7 +130,7 @@ static struct mapping *append(struct edit edit, struct mapping *tree, const stru
 	struct mapping part = { .start = start,
 				.end = end,
 				.file_offset = like->file_offset + (start - like->start),
-				.source = like->source };
+				.dso = like->dso };
 
 	return join(edit, tree, duplicate(edit, &part));
 }

@@ -9,7 +9,7 @@
 
 struct mapping {
 	uint64_t start, end, file_offset;
-	struct code_source *source;
+	struct dso *dso;
 	_Atomic(const struct region *) region; /* found on first use */
 	struct mapping *left, *right;
 	uint32_t owner;
@@ -42,7 +42,7 @@ struct mapping *space_find(const struct space *space, uint64_t address);
 /* Whether both put the same byte of the same file at each address that they share. */
 static inline bool mappings_agree(const struct mapping *a, const struct mapping *b)
 {
-	return a->source == b->source && a->start - a->file_offset == b->start - b->file_offset;
+	return a->dso == b->dso && a->start - a->file_offset == b->start - b->file_offset;
 }
 
 void space_pool_free(struct space_pool *pool);

@@ -1,8 +1,8 @@
 #include "decoder/code/store.h"
 
-#include "decoder/code/debuginfod.h"
-#include "decoder/code/disassembly.h"
-#include "decoder/code/source_lines.h"
+#include "decoder/code/dwarf/source_lines.h"
+#include "decoder/code/find/debuginfod.h"
+#include "decoder/code/isa/disassembly.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/code/graph.h"
-#include "decoder/code/symbols.h"
+#include "decoder/code/symbols/symbols.h"
 
 #include <pthread.h>
 
@@ -30,7 +30,7 @@ struct auxflow_code {
 };
 
 /* One capture's code file, and what the search for it found. */
-struct code_source {
+struct dso {
 	const struct code_file *file;
 	const struct capture *capture;
 	struct kernel_files *kernel; /* shared by the capture's sources */
@@ -66,7 +66,7 @@ struct image *store_adopt(struct auxflow_code *store, struct image *image);
 const struct region *store_copied_region(struct auxflow_code *store, const struct region *like);
 
 /* Search on first use. NULL if no file fits; `state` then says why. */
-struct image *store_find(struct auxflow_code *store, struct code_source *source);
+struct image *store_find(struct auxflow_code *store, struct dso *dso);
 
 /* NULL when out of memory. */
 const struct region *store_region(struct auxflow_code *store, const struct image *image,

@@ -65,7 +65,7 @@ struct gap {
 	uint64_t end_time;
 	uint64_t file_offset;
 	uint64_t address; /* where the code is missing or wrong, or 0 */
-	const struct code_source *source;
+	const struct dso *dso;
 };
 
 /* Something from the sideband that is shown with the flow. One of the pointers is set. */
@@ -112,7 +112,7 @@ struct batch {
 
 	const struct stream *stream; /* or NULL */
 	uint32_t lane;
-	uint64_t sequence;  /* how many spans of its lane come before it */
+	uint64_t number;    /* how many spans of its lane come before it */
 	struct batch *next; /* in whichever list holds it */
 	unsigned users;
 };

@@ -19,7 +19,7 @@ bool gap_keeper_absorb(struct gap_keeper *keeper, const struct gap *gap)
 		return gap_keeper_absorb(keeper, &implied);
 	}
 	return gap->origin == GAP_DECODED && open->origin == GAP_DECODED &&
-	       gap->cause == open->cause && gap->tid == open->tid && gap->source == open->source;
+	       gap->cause == open->cause && gap->tid == open->tid && gap->dso == open->dso;
 }
 
 static bool add(const struct gap_keeper *keeper, const struct gap *gap, struct batch *batch)

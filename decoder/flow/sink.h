@@ -1,7 +1,7 @@
 /* What a writer implements to receive the flow. */
 #pragma once
 
-#include "decoder/flow/tracker.h"
+#include "decoder/flow/builder.h"
 
 typedef VEC(char) byte_buffer;
 
@@ -11,7 +11,7 @@ struct step_range {
 };
 
 /* One span, with all that it refers to. Its type says which of the pointers is set. */
-struct piece {
+struct span_view {
 	enum span_type type;
 	uint64_t time;
 	const struct context *context;
@@ -22,24 +22,24 @@ struct piece {
 	const struct trace_report *report;
 };
 
-ALWAYS_INLINE struct piece piece_of(const struct batch *batch, const struct span *span,
-				    const struct note *notes)
+ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct span *span,
+					 const struct note *notes)
 {
-	struct piece piece = { .type = span->type,
-			       .time = span->at.time,
-			       .context = &batch->contexts.items[span->context],
-			       .instructions = span->instructions };
+	struct span_view view = { .type = span->type,
+				  .time = span->at.time,
+				  .context = &batch->contexts.items[span->context],
+				  .instructions = span->instructions };
 
 	if (span->type == SPAN_GAP)
-		piece.gap = &batch->gaps.items[span->first];
+		view.gap = &batch->gaps.items[span->first];
 	else if (span->type == SPAN_NOTE)
-		piece.note = &notes[span->first];
+		view.note = &notes[span->first];
 	else if (span->type == SPAN_REPORT)
-		piece.report = &batch->reports.items[span->first];
+		view.report = &batch->reports.items[span->first];
 	else if (span->steps)
-		piece.steps = (struct step_range){ batch->steps.items + span->first,
-						   batch->steps.items + span->first + span->steps };
-	return piece;
+		view.steps = (struct step_range){ batch->steps.items + span->first,
+						  batch->steps.items + span->first + span->steps };
+	return view;
 }
 
 /*
@@ -59,7 +59,7 @@ struct sink {
 	bool emits_steps; /* its buffers point to them, so they must last until emit() */
 	void *(*create_renderer)(struct sink *sink); /* or NULL, if it needs none */
 	void (*destroy_renderer)(void *renderer);
-	bool (*render)(void *renderer, const struct piece *piece, byte_buffer *out);
+	bool (*render)(void *renderer, const struct span_view *view, byte_buffer *out);
 	bool (*finish)(void *renderer, byte_buffer *out); /* after a buffer's last piece; or NULL */
 	bool (*emit)(struct sink *sink, const byte_buffer *out, struct auxflow_error *error);
 };

@@ -92,13 +92,13 @@ static bool replay_map(struct history *history, const struct sideband *record)
 	struct process *process = need_process(history, record->pid);
 	struct mapping mapping = { .start = record->map.start,
 				   .file_offset = record->map.file_offset,
-				   .source = &history->sources[record->map.file] };
+				   .dso = &history->dsos[record->map.file] };
 
 	if (__builtin_add_overflow(mapping.start, record->map.size, &mapping.end))
 		mapping.end = UINT64_MAX;
 	if (!process || mapping.end == mapping.start)
 		return process;
-	mapping.source->in_kernel |= record->pid == PID_KERNEL;
+	mapping.dso->in_kernel |= record->pid == PID_KERNEL;
 
 	struct space *space = &vec_last(&process->epochs)->space;
 
@@ -326,21 +326,21 @@ bool history_init(struct history *history, struct capture *capture, struct auxfl
 	*history = (struct history){ .store = store_retain(store),
 				     .capture = capture,
 				     .sole_process = AUXFLOW_UNKNOWN };
-	history->sources = calloc(capture->code_files.count + 1, sizeof *history->sources);
-	if (!history->sources)
+	history->dsos = calloc(capture->code_files.count + 1, sizeof *history->dsos);
+	if (!history->dsos)
 		return false;
 	vec_foreach (file, &capture->code_files) {
-		struct code_source *source = &history->sources[history->source_count++];
+		struct dso *dso = &history->dsos[history->dso_count++];
 
-		source->file = file;
-		source->capture = capture;
-		source->kernel = &history->kernel;
+		dso->file = file;
+		dso->capture = capture;
+		dso->kernel = &history->kernel;
 		if (file->kind == CODE_KERNEL && !history->kernel.main)
-			history->kernel.main = source;
+			history->kernel.main = dso;
 	}
 
 	struct jit_maps jit;
-	bool replayed = jit_maps_init(&jit, capture, store, history->sources) &&
+	bool replayed = jit_maps_init(&jit, capture, store, history->dsos) &&
 			replay(history, capture, &jit);
 
 	jit_maps_deinit(&jit);
@@ -357,9 +357,9 @@ bool history_init(struct history *history, struct capture *capture, struct auxfl
 
 void history_deinit(struct history *history)
 {
-	for (size_t i = 0; i < history->source_count; i++) {
-		free(history->sources[i].path);
-		patches_destroy(history->sources[i].patches);
+	for (size_t i = 0; i < history->dso_count; i++) {
+		free(history->dsos[i].path);
+		patches_destroy(history->dsos[i].patches);
 	}
 	vec_foreach (process, &history->processes)
 		vec_free(&process->epochs);
@@ -367,7 +367,7 @@ void history_deinit(struct history *history)
 		vec_free(&thread->identities);
 	vec_foreach (cpu, &history->cpus)
 		vec_free(&cpu->slices);
-	free(history->sources);
+	free(history->dsos);
 	vec_free(&history->processes);
 	vec_free(&history->threads);
 	vec_free(&history->cpus);

@@ -1,9 +1,9 @@
 /* The sideband, replayed: who ran where, under which name, and with which code, at any moment. */
 #pragma once
 
-#include "decoder/code/kernel.h"
-#include "decoder/code/patches.h"
-#include "decoder/code/supplied.h"
+#include "decoder/code/find/supplied.h"
+#include "decoder/code/runtime/kernel.h"
+#include "decoder/code/runtime/patches.h"
 
 /*
  * A process keeps one address space for as long as new maps only add to it: code that ran was
@@ -55,8 +55,8 @@ struct history {
 	const struct capture *capture;
 	struct supplied_code *supplied; /* if not NULL, all code is there and not in the maps */
 	struct kernel_files kernel;
-	struct code_source *sources; /* one for each code file */
-	size_t source_count;
+	struct dso *dsos; /* one for each code file */
+	size_t dso_count;
 	struct space_pool pool;
 	VEC(struct process) processes;
 	VEC(struct thread) threads;

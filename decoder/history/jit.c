@@ -1,6 +1,6 @@
 #include "decoder/history/jit.h"
 
-#include "decoder/code/jitdump.h"
+#include "decoder/code/runtime/jitdump.h"
 
 static bool shares_clock(const struct capture *capture, const struct jitdump *dump)
 {
@@ -75,7 +75,7 @@ static int compare_maps(const void *left, const void *right)
 }
 
 bool jit_maps_init(struct jit_maps *jit, struct capture *capture, struct auxflow_code *store,
-		   struct code_source *sources)
+		   struct dso *dsos)
 {
 	bool made = true;
 
@@ -83,8 +83,8 @@ bool jit_maps_init(struct jit_maps *jit, struct capture *capture, struct auxflow
 	for (uint32_t i = 0; made && i < capture->code_files.count; i++) {
 		struct jitdump dump = { 0 };
 
-		if (sources[i].file->kind == CODE_JITDUMP && store_find(store, &sources[i]))
-			made = jitdump_read(&dump, store, sources[i].image) &&
+		if (dsos[i].file->kind == CODE_JITDUMP && store_find(store, &dsos[i]))
+			made = jitdump_read(&dump, store, dsos[i].image) &&
 			       add_maps(jit, capture, &dump, i);
 		vec_free(&dump.functions);
 	}

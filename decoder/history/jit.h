@@ -10,7 +10,7 @@ struct jit_maps {
 
 /* False when out of memory; call jit_maps_deinit() either way. */
 bool jit_maps_init(struct jit_maps *jit, struct capture *capture, struct auxflow_code *store,
-		   struct code_source *sources);
+		   struct dso *dsos);
 void jit_maps_deinit(struct jit_maps *jit);
 
 /* A JIT changes the rights of its memory all the time, and each change is a map over its code. */

@@ -67,10 +67,10 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 static bool may_hold_code(struct auxflow_code *store, const struct mapping *mapping,
 			  uint64_t address)
 {
-	const struct image *image = store_find(store, mapping->source);
+	const struct image *image = store_find(store, mapping->dso);
 
-	if (image && mapping->source->text.size)
-		return address - mapping->source->text.address < mapping->source->text.size;
+	if (image && mapping->dso->text.size)
+		return address - mapping->dso->text.address < mapping->dso->text.size;
 	if (!image || !image->is_elf)
 		return true;
 
@@ -114,79 +114,81 @@ static bool is_disputed(struct epoch_range epochs, const struct mapping *mapping
 
 /* A kernel map only says whose code an address is. The bytes are found by address and time. */
 static struct mapping *find_kernel_code(const struct view *view, struct auxflow_code *store,
-					uint64_t address, struct sighting *sighting)
+					uint64_t address, struct code_lookup *lookup)
 {
-	struct mapping *map = find_mapping(view->kernel, store, address, &sighting->ambiguous);
+	struct mapping *map = find_mapping(view->kernel, store, address, &lookup->ambiguous);
 
-	if (!map || map->source->file->path || !store_find(store, map->source))
+	if (!map || map->dso->file->path || !store_find(store, map->dso))
 		return map;
 
-	struct patched_sight sight = patches_look(store, map->source, view->pokes, address);
+	struct patch_lookup sight = patches_lookup(store, map->dso, view->pokes, address);
 
-	sighting->ambiguous = sight.ambiguous;
+	lookup->ambiguous = sight.ambiguous;
 	if (!sight.mapping)
-		sighting->mapping = map;
+		lookup->mapping = map;
 	if (!sight.mapping || sight.ambiguous)
 		return NULL;
 	/* Later code can lie over part of it, as when a module was unloaded. */
-	sighting->only_here = sight.mapping->start < map->start || sight.mapping->end > map->end;
+	lookup->only_here = sight.mapping->start < map->start || sight.mapping->end > map->end;
 	return sight.mapping;
 }
 
-static struct sighting look(const struct view *view, struct auxflow_code *store, uint64_t address)
+static struct code_lookup look(const struct view *view, struct auxflow_code *store,
+			       uint64_t address)
 {
-	struct sighting sighting = { 0 };
+	struct code_lookup lookup = { 0 };
 	struct mapping *mapping =
 		view->supplied ? supplied_find(view->supplied, address)
-			       : find_mapping(view->user, store, address, &sighting.ambiguous);
+			       : find_mapping(view->user, store, address, &lookup.ambiguous);
 
-	if (!mapping && !sighting.ambiguous && !view->supplied)
-		mapping = find_kernel_code(view, store, address, &sighting);
+	if (!mapping && !lookup.ambiguous && !view->supplied)
+		mapping = find_kernel_code(view, store, address, &lookup);
 	if (!mapping)
-		return sighting;
-	sighting.mapping = mapping;
-	sighting.only_here |= is_disputed(view->user, mapping);
+		return lookup;
+	lookup.mapping = mapping;
+	lookup.only_here |= is_disputed(view->user, mapping);
 
 	const struct region *region = mapping->region;
 
 	if (!region) {
-		const struct image *image = store_find(store, mapping->source);
+		const struct image *image = store_find(store, mapping->dso);
 
 		if (!image || mapping->file_offset >= image->size)
-			return sighting;
+			return lookup;
 
 		uint64_t size =
 			MIN(mapping->end - mapping->start, image->size - mapping->file_offset);
 
 		mapping->region = region = store_region(store, image, mapping->file_offset,
 							(uint32_t)MIN(size, INT32_MAX));
-		sighting.out_of_memory = !region;
+		lookup.out_of_memory = !region;
 	}
 	if (region && address - mapping->start < region->size)
-		sighting.region = region;
-	return sighting;
+		lookup.region = region;
+	return lookup;
 }
 
-struct sighting view_look(const struct view *view, struct auxflow_code *store, uint64_t address)
+struct code_lookup view_lookup(const struct view *view, struct auxflow_code *store,
+			       uint64_t address)
 {
-	struct sighting sighting = look(view, store, address);
+	struct code_lookup lookup = look(view, store, address);
 
-	sighting.out_of_memory |= store->out_of_memory;
-	return sighting;
+	lookup.out_of_memory |= store->out_of_memory;
+	return lookup;
 }
 
 size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t address,
 		 uint8_t *buffer, size_t size)
 {
-	struct sighting sighting = view_look(view, store, address);
+	struct code_lookup lookup = view_lookup(view, store, address);
 
-	if (!sighting.region)
+	if (!lookup.region)
 		return 0;
 
-	uint64_t offset = address - sighting.mapping->start;
+	uint64_t offset = address - lookup.mapping->start;
 
-	size = MIN(size, region_bytes_from(sighting.region, offset));
-	memcpy(buffer, sighting.region->bytes + offset, size);
+	size = MIN(size, region_bytes_from(lookup.region, offset));
+	memcpy(buffer, lookup.region->bytes + offset, size);
 	return size;
 }
 
@@ -206,8 +208,8 @@ struct location locate_in_image(struct auxflow_code *store, struct image *image,
 
 struct location view_locate(const struct view *view, struct auxflow_code *store, uint64_t address)
 {
-	struct sighting sighting = view_look(view, store, address);
-	const struct mapping *mapping = sighting.mapping;
+	struct code_lookup lookup = view_lookup(view, store, address);
+	const struct mapping *mapping = lookup.mapping;
 
 	if (!mapping)
 		return (struct location){ 0 };
@@ -215,14 +217,14 @@ struct location view_locate(const struct view *view, struct auxflow_code *store,
 	struct location location = { .link_address =
 					     address - mapping->start + mapping->file_offset };
 
-	const struct image *names = mapping->source->names;
+	const struct image *names = mapping->dso->names;
 
-	if (sighting.region) {
-		location = locate_in_image(store, mapping->source->image, location.link_address);
+	if (lookup.region) {
+		location = locate_in_image(store, mapping->dso->image, location.link_address);
 	} else if (names && names->symbols) {
 		location.link_address = address;
 		location.symbol = symbol_at(names->symbols, address, &location.same_until);
 	}
-	location.source = mapping->source;
+	location.dso = mapping->dso;
 	return location;
 }

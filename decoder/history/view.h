@@ -20,7 +20,7 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 		    uint64_t until);
 
 /* What lies at an address. */
-struct sighting {
+struct code_lookup {
 	const struct mapping *mapping; /* NULL if nothing is mapped, or if it is ambiguous */
 	const struct region *region;   /* NULL if the mapping's file is not here */
 	bool ambiguous;
@@ -28,7 +28,8 @@ struct sighting {
 	bool out_of_memory;
 };
 
-struct sighting view_look(const struct view *view, struct auxflow_code *store, uint64_t address);
+struct code_lookup view_lookup(const struct view *view, struct auxflow_code *store,
+			       uint64_t address);
 
 /* Copy up to @size bytes of code, stopping at the end of a mapping. Returns how many. */
 size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t address,
@@ -36,7 +37,7 @@ size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t a
 
 /* An address in a person's terms. Members that are not known are NULL. */
 struct location {
-	const struct code_source *source;
+	const struct dso *dso;
 	const struct symbol *symbol;
 	uint64_t same_until;   /* the link address at which `symbol` stops being the answer */
 	uint64_t link_address; /* as objdump prints it; without an ELF file, the offset in the file
@@ -44,6 +45,6 @@ struct location {
 };
 
 struct location view_locate(const struct view *view, struct auxflow_code *store, uint64_t address);
-/* The same for a byte of a file that was found. `source` is left out. */
+/* The same for a byte of a file that was found. `dso` is left out. */
 struct location locate_in_image(struct auxflow_code *store, struct image *image,
 				uint64_t file_offset);

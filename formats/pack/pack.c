@@ -54,25 +54,24 @@ static bool put_cached_kcore(struct staging *staging, const struct kernel_files 
 	return true;
 }
 
-static bool put_source(struct staging *staging, struct auxflow_code *store,
-		       const struct code_source *source)
+static bool put_source(struct staging *staging, struct auxflow_code *store, const struct dso *dso)
 {
-	const struct code_file *file = source->file;
+	const struct code_file *file = dso->file;
 	char code[PATH_MAX], debug[PATH_MAX];
 
-	if (source->names) {
+	if (dso->names) {
 		path_format(code, BINARY_CACHE PERF_MAP_PATH, file->pid);
-		return put_image(staging, code, source->names);
+		return put_image(staging, code, dso->names);
 	}
-	if (!source->image)
+	if (!dso->image)
 		return true;
 	if (path_by_build_id(code, "", &file->build_id, file->kind == CODE_VDSO ? "/vdso" : "/elf"))
 		path_by_build_id(debug, "", &file->build_id, "/debug");
 	else if (!path_under(code, BINARY_CACHE, file->name) ||
 		 !path_format(debug, "%s.debug", code))
 		return fail_name(staging, file->name);
-	return put_image(staging, code, source->image) &&
-	       put_image(staging, debug, store_debug_image(store, source->image));
+	return put_image(staging, code, dso->image) &&
+	       put_image(staging, debug, store_debug_image(store, dso->image));
 }
 
 static bool put_perf(struct staging *staging, struct history *history)
@@ -83,11 +82,11 @@ static bool put_perf(struct staging *staging, struct history *history)
 	if (!put_recording(staging, history->capture) ||
 	    !staging_write(staging, BINARY_CACHE "/build_id_list", "", 0))
 		return false;
-	for (size_t i = 0; i < history->source_count; i++) {
-		struct code_source *source = &history->sources[i];
+	for (size_t i = 0; i < history->dso_count; i++) {
+		struct dso *dso = &history->dsos[i];
 
-		store_find(history->store, source);
-		if (!source->in_kernel && !put_source(staging, history->store, source))
+		store_find(history->store, dso);
+		if (!dso->in_kernel && !put_source(staging, history->store, dso))
 			return false;
 	}
 	if (history->store->out_of_memory)

@@ -1,7 +1,7 @@
 #include "formats/pack/staging.h"
 
 #include "decoder/base/file.h"
-#include "formats/input.h"
+#include "formats/base/input.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A folder that is filled under another name, so that it appears whole or not at all. */
 #pragma once
 
-#include "decoder/code/places.h"
+#include "decoder/code/find/paths.h"
 
 struct staging {
 	char target[PATH_MAX];

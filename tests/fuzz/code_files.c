@@ -1,10 +1,10 @@
 /* The input is a byte that chooses the kind of file, and then the file. */
-#include "decoder/code/disassembly.h"
-#include "decoder/code/jitdump.h"
-#include "decoder/code/line_table.h"
-#include "decoder/code/listed_symbols.h"
-#include "decoder/code/source_lines.h"
-#include "formats/raw/raw.h"
+#include "decoder/code/dwarf/line_table.h"
+#include "decoder/code/dwarf/source_lines.h"
+#include "decoder/code/isa/disassembly.h"
+#include "decoder/code/runtime/jitdump.h"
+#include "decoder/code/symbols/listed_symbols.h"
+#include "formats/read/raw/raw.h"
 #include "tests/fuzz/target.h"
 
 static const struct capture no_capture;
@@ -39,10 +39,10 @@ static void map_by_address(const struct image *image)
 static void read_elf(struct auxflow_code *store, struct image *image)
 {
 	struct code_file file = { .mapped_until = 4096 };
-	struct code_source source = { .file = &file, .capture = &no_capture };
+	struct dso dso = { .file = &file, .capture = &no_capture };
 
-	check_identity(&source, image);
-	check_unchanged(&source, image, "");
+	check_identity(&dso, image);
+	check_unchanged(&dso, image, "");
 	check_symbols(store, store_symbols(store, image));
 	store_debug_image(store, image);
 	map_by_address(image);
@@ -97,7 +97,7 @@ static void read_jitdump(struct auxflow_code *store, struct image *image)
 {
 	struct jitdump dump = { 0 };
 
-	if (check_jitdump(&(struct code_source){ .capture = &no_capture }, image).reason)
+	if (check_jitdump(&(struct dso){ .capture = &no_capture }, image).reason)
 		return;
 	require(jitdump_read(&dump, store, image));
 	vec_foreach (function, &dump.functions)

@@ -1,7 +1,7 @@
 /* An input that stands for the files of a folder, one after the other. */
 #pragma once
 
-#include "formats/input.h"
+#include "formats/base/input.h"
 #include "tests/fuzz/target.h"
 
 #include <fcntl.h>

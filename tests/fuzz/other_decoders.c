@@ -1,6 +1,6 @@
 /* The input is a byte that chooses the kind of trace, a byte of settings, and then the trace. */
+#include "decoder/backends/bts/record.h"
 #include "decoder/base/compiler.h"
-#include "decoder/bts/record.h"
 #include "tests/fuzz/recording.h"
 
 enum kind {

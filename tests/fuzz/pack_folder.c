@@ -2,7 +2,7 @@
  * The input is the files of a pack, with four form feeds between them: a recording, and the code
  * of programs, JITs and the kernel. It is decoded, packed again, and must then decode the same.
  */
-#include "formats/reader.h"
+#include "formats/read/reader.h"
 #include "tests/fuzz/decoding.h"
 #include "tests/fuzz/folder.h"
 

@@ -1,8 +1,8 @@
 /* What the two reader targets share: read a capture, check what it promises, and print it. */
 #pragma once
 
-#include "formats/reader.h"
-#include "formats/text/description.h"
+#include "formats/inspect/description.h"
+#include "formats/read/reader.h"
 #include "tests/fuzz/target.h"
 
 static bool check_payload(void *context, const struct ring *ring, const struct payload *payload,

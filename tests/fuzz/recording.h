@@ -1,7 +1,7 @@
 /* What the packet targets share: wrap trace in a recording of one thread over fixed code. */
 #pragma once
 
-#include "decoder/pipeline/run.h"
+#include "decoder/run/pass.h"
 #include "tests/fuzz/decoding.h"
 
 #include <linux/perf_event.h>

@@ -1,5 +1,5 @@
 /* Instructions that capstone does not know. */
-#include "decoder/code/disassembly.h"
+#include "decoder/code/isa/disassembly.h"
 #include "tests/unit/unit.h"
 
 static void unknown_ones_are_shown_as_objdump_does(void **state)

@@ -1,5 +1,5 @@
 /* Instruction lengths against objdump, over all of an x86-64 glibc. */
-#include "decoder/code/instruction.h"
+#include "decoder/code/isa/instruction.h"
 #include "tests/unit/unit.h"
 
 #include <ctype.h>

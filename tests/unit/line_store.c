@@ -1,5 +1,5 @@
 /* The store that the line caches of all threads share. */
-#include "formats/text/line_store.h"
+#include "formats/write/lines/line_store.h"
 #include "tests/unit/unit.h"
 
 static struct step step_of(uint32_t number)
@@ -7,22 +7,22 @@ static struct step step_of(uint32_t number)
 	return (struct step){ .ip = 0x1000, .to = number * UINT64_C(16), .node = number };
 }
 
-static void add(struct line_hand *hand, uint32_t number)
+static void add(struct line_access *access, uint32_t number)
 {
-	uint32_t offset = line_hand_take(hand, &hand->texts, sizeof(struct step_text));
+	uint32_t offset = line_access_take(access, &access->texts, sizeof(struct step_text));
 
 	assert_int_not_equal(offset, 0);
-	*(struct step_text *)shelf_at(hand->shelf, offset) =
+	*(struct step_text *)arena_at(access->arena, offset) =
 		(struct step_text){ .step = step_of(number), .view_key = 1, .size = number };
-	line_hand_publish(hand, offset);
+	line_access_publish(access, offset);
 }
 
-static const struct step_text *find(struct line_hand *hand, uint32_t number, uint64_t view_key)
+static const struct step_text *find(struct line_access *access, uint32_t number, uint64_t view_key)
 {
 	struct step step = step_of(number);
 
-	assert_true(line_hand_refresh(hand));
-	return line_hand_find(hand, &step, view_key);
+	assert_true(line_access_refresh(access));
+	return line_access_find(access, &step, view_key);
 }
 
 static void one_hand_finds_what_another_added(void **state)
@@ -31,11 +31,11 @@ static void one_hand_finds_what_another_added(void **state)
 		COUNT = 100000
 	};
 	struct line_store store = LINE_STORE_INITIALIZER;
-	struct line_hand writer = { .store = &store }, reader = writer;
+	struct line_access writer = { .store = &store }, reader = writer;
 	unsigned found = 0;
 
 	(void)state;
-	assert_true(line_hand_renew(&writer) && line_hand_renew(&reader));
+	assert_true(line_access_renew(&writer) && line_access_renew(&reader));
 	for (uint32_t i = 0; i < COUNT; i++)
 		add(&writer, i);
 	for (uint32_t i = 0; i < COUNT; i++) {
@@ -46,30 +46,30 @@ static void one_hand_finds_what_another_added(void **state)
 		found += text != NULL;
 	}
 	assert_in_range(found, COUNT - COUNT / 100, COUNT);
-	line_hand_deinit(&writer);
-	line_hand_deinit(&reader);
+	line_access_deinit(&writer);
+	line_access_deinit(&reader);
 	assert_null(store.newest);
 }
 
-static void a_full_shelf_lasts_until_its_last_hand_moves_on(void **state)
+static void a_full_arena_lasts_until_its_last_hand_moves_on(void **state)
 {
 	struct line_store store = LINE_STORE_INITIALIZER;
-	struct line_hand busy = { .store = &store }, idle = busy;
+	struct line_access busy = { .store = &store }, idle = busy;
 
 	(void)state;
-	assert_true(line_hand_renew(&busy) && line_hand_renew(&idle));
+	assert_true(line_access_renew(&busy) && line_access_renew(&idle));
 	add(&busy, 7);
 
 	const struct step_text *kept = find(&idle, 7, 1);
 
-	while (line_hand_take(&busy, &busy.parts, 1 << 20))
+	while (line_access_take(&busy, &busy.parts, 1 << 20))
 		continue;
 	assert_null(find(&busy, 7, 1));
 	assert_true(kept && kept->size == 7);
 	add(&busy, 8);
 	assert_non_null(find(&idle, 8, 1));
-	line_hand_deinit(&idle);
-	line_hand_deinit(&busy);
+	line_access_deinit(&idle);
+	line_access_deinit(&busy);
 	assert_null(store.newest);
 }
 
@@ -77,7 +77,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_hand_finds_what_another_added),
-		cmocka_unit_test(a_full_shelf_lasts_until_its_last_hand_moves_on),
+		cmocka_unit_test(a_full_arena_lasts_until_its_last_hand_moves_on),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

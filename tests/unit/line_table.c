@@ -1,5 +1,5 @@
 /* A line table that is written out here, and all damage to it. */
-#include "decoder/code/line_table.h"
+#include "decoder/code/dwarf/line_table.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,5 +1,5 @@
 /* The number writers against printf. */
-#include "formats/text/numbers.h"
+#include "formats/base/numbers.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,7 +1,7 @@
 /* The frame unpacker against one that goes byte by byte. The unit test and a fuzzer share it. */
 #pragma once
 
-#include "decoder/stream/frames.h"
+#include "decoder/input/frames.h"
 
 struct plain_frames {
 	struct {

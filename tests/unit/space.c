@@ -11,7 +11,7 @@ enum {
 struct model {
 	struct space space;
 	struct {
-		const struct code_source *source;
+		const struct dso *dso;
 		uint64_t offset;
 	} bytes[ADDRESSES];
 };
@@ -21,7 +21,7 @@ static void check(const struct model *model)
 	for (uint64_t address = 0; address < ADDRESSES; address++) {
 		const struct mapping *found = space_find(&model->space, address);
 
-		assert_ptr_equal(found ? found->source : NULL, model->bytes[address].source);
+		assert_ptr_equal(found ? found->dso : NULL, model->bytes[address].dso);
 		if (found)
 			assert_int_equal(found->file_offset + address - found->start,
 					 model->bytes[address].offset);
@@ -30,9 +30,9 @@ static void check(const struct model *model)
 
 static void map_at_random(struct space_pool *pool, struct model *model)
 {
-	static struct code_source sources[2];
+	static struct dso dsos[2];
 	struct mapping mapping = { .start = next_random() % (ADDRESSES - 20),
-				   .source = &sources[next_random() % 2] };
+				   .dso = &dsos[next_random() % 2] };
 	bool conflicts = false;
 
 	mapping.end = mapping.start + 1 + next_random() % 20;
@@ -41,9 +41,8 @@ static void map_at_random(struct space_pool *pool, struct model *model)
 		__typeof__(*model->bytes) *byte = &model->bytes[address];
 		uint64_t offset = mapping.file_offset + address - mapping.start;
 
-		conflicts |=
-			byte->source && (byte->source != mapping.source || byte->offset != offset);
-		byte->source = mapping.source;
+		conflicts |= byte->dso && (byte->dso != mapping.dso || byte->offset != offset);
+		byte->dso = mapping.dso;
 		byte->offset = offset;
 	}
 	assert_int_equal(space_conflicts(&model->space, &mapping), conflicts);

@@ -1,6 +1,6 @@
 /* The quick x86 decoder against Zydis. */
 #include "decoder/base/compiler.h"
-#include "decoder/code/instruction.h"
+#include "decoder/code/isa/instruction.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

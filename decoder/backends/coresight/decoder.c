@@ -1,0 +1,321 @@
+#include "decoder/backends/coresight/decoder.h"
+
+#include "decoder/backends/coresight/opencsd_engine.h"
+
+enum {
+	CONFIG_RETURN_STACK = 1 << 12
+};
+
+/* Commits can come long after a sync point, so such a stream is not cut into units there. */
+static bool speculates(const struct etm_decoder *decoder)
+{
+	return decoder->setup->idr8;
+}
+
+static enum isa etm_isa(const struct etm_setup *setup)
+{
+	return setup->idr2 >> 31 ? ISA_A64_TRACED_WAITS : ISA_A64;
+}
+
+/* ---- OpenCSD ---- */
+
+static void enter_thread_for_library(struct unit_decoder *unit, int32_t tid)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+
+	if (tid != AUXFLOW_UNKNOWN)
+		decoder->tid = tid;
+	etm_enter_thread(decoder);
+}
+
+static void take_back(struct etm_decoder *decoder)
+{
+	if (!decoder->library)
+		return;
+	opencsd_finish(decoder->library);
+	opencsd_destroy(decoder->library);
+	decoder->library = NULL;
+}
+
+static void lose_sync(struct etm_decoder *decoder, enum auxflow_cause cause, enum gap_origin origin,
+		      enum etm_sync sync)
+{
+	take_back(decoder);
+	etm_catch_up(decoder);
+	unit_gap(decoder->unit, cause, origin);
+	etm_stop_following(decoder, cause);
+	speculation_clear(&decoder->speculation);
+	decoder->sync = sync;
+	decoder->has_info = decoder->has_context = false;
+	decoder->time_is_stale = true;
+}
+
+/* OpenCSD reads again from the last A-sync, and reports from the packet at @position. */
+static void hand_over(struct etm_decoder *decoder, uint64_t position)
+{
+	struct unit_decoder *unit = decoder->unit;
+	const struct speculation *speculation = &decoder->speculation;
+	const uint8_t *sync = window_byte(&unit->window, decoder->sync_position);
+
+	if (sync && !speculation->reached_far && !decoder->saw_open_exception)
+		decoder->library = opencsd_create(
+			&(struct opencsd_client){ unit, enter_thread_for_library, true });
+	if (!decoder->library) {
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+		return;
+	}
+	etm_catch_up(decoder);
+	etm_enter_thread(decoder);
+	unit_charge(unit, CHARGE_LIBRARY);
+	opencsd_report_from(decoder->library,
+			    speculation->first < speculation->queue.count
+				    ? speculation->queue.items[speculation->first].position
+				    : position,
+			    decoder->begins);
+	opencsd_feed(decoder->library, decoder->sync_position, sync,
+		     position - decoder->sync_position);
+	decoder->following = decoder->begins = decoder->counts_cycles = false;
+}
+
+static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet *packet,
+			    uint64_t position)
+{
+	int32_t tid;
+
+	if (packet->type == ETM_ADDRESS)
+		opencsd_note_address(decoder->library, position);
+	else if (packet->type != ETM_ATOMS && packet->type != ETM_PADDING)
+		opencsd_flush(decoder->library);
+	/* Older versions take these for errors. */
+	if (packet->type != ETM_PADDING && packet->type != ETM_INSTRUMENTATION)
+		opencsd_feed(decoder->library, position,
+			     window_byte(&decoder->unit->window, position), packet->size);
+	if (packet->type == ETM_TIMESTAMP)
+		etm_set_time(decoder, packet->value);
+	if (packet->type == ETM_TRACE_ON || packet->type == ETM_INFO ||
+	    (etm_packet_tid(decoder->setup, packet, &tid) && tid != decoder->tid))
+		decoder->time_is_stale = true;
+}
+
+static bool needs_library(const struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	return (decoder->reads_aarch32 || decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY) &&
+	       (packet->has_address || packet->atom_count) && decoder->unit->owning &&
+	       decoder->has_info && (decoder->has_context || packet->has_context);
+}
+
+/* ---- Sync points ---- */
+
+static void seek_sync(struct etm_decoder *decoder)
+{
+	struct window *window = &decoder->unit->window;
+	const uint8_t *found =
+		etm_find_sync(window->at, MIN(window->limit + ETM_SYNC_SIZE - 1, window->end));
+
+	unit_skip(decoder->unit, found ? found : window->limit);
+	if (found)
+		decoder->sync = SYNC_NEEDS_INFO;
+}
+
+static void see_sync(struct etm_decoder *decoder, uint64_t position)
+{
+	struct unit_decoder *unit = decoder->unit;
+
+	decoder->sync = SYNC_NEEDS_INFO;
+	decoder->speculation.reached_far = decoder->saw_open_exception = false;
+	unit->window.keep = decoder->sync_position = position;
+	unit->awaits_claim = position < unit->window.unit_end && !speculates(decoder);
+	unit->done = !unit->owning && position >= unit->window.unit_end;
+}
+
+static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	struct unit_decoder *unit = decoder->unit;
+	bool continues = decoder->sync_position < unit->window.unit_end;
+
+	decoder->sync = SYNC_DONE;
+	if (speculates(decoder))
+		return;
+	if (decoder->library && continues &&
+	    (decoder->reads_aarch32 || unit->setup->engine == AUXFLOW_ENGINE_LIBRARY)) {
+		opencsd_flush(decoder->library);
+	} else if (decoder->library) {
+		take_back(decoder);
+		walker_set_isa(etm_walker(decoder), etm_isa(decoder->setup));
+		if (!decoder->saw_trace_on)
+			walker_arrive(etm_walker(decoder), packet->address);
+		decoder->begins = decoder->saw_trace_on;
+		decoder->tid = decoder->stated_tid;
+		decoder->has_context = true;
+	} else {
+		etm_finish_at(decoder, packet->address);
+	}
+	etm_report_cycles(decoder);
+	unit_claim(unit, decoder->sync_position);
+}
+
+static void track_sync(struct etm_decoder *decoder, const struct etm_packet *packet,
+		       uint64_t position)
+{
+	bool names_thread = etm_packet_tid(decoder->setup, packet, &decoder->stated_tid);
+
+	if (packet->has_context)
+		decoder->reads_aarch32 = !packet->is_aarch64;
+	if (packet->type == ETM_SYNC) {
+		see_sync(decoder, position);
+	} else if (packet->type == ETM_INFO) {
+		decoder->has_info = true;
+		if (decoder->sync != SYNC_DONE)
+			decoder->sync = SYNC_NEEDS_CONTEXT;
+	}
+	if (decoder->sync == SYNC_NEEDS_CONTEXT && packet->has_context &&
+	    (names_thread || etm_tid_field(decoder->setup) == TID_IN_NEITHER))
+		decoder->sync = SYNC_NEEDS_ADDRESS;
+	if (decoder->sync == SYNC_NEEDS_ADDRESS && packet->type == ETM_ADDRESS)
+		pass_flow(decoder, packet);
+	if (packet->type == ETM_TRACE_ON || packet->type == ETM_ADDRESS)
+		decoder->saw_trace_on = packet->type == ETM_TRACE_ON;
+}
+
+/* ---- Packets ---- */
+
+static void speculate(struct etm_decoder *decoder, struct element element)
+{
+	struct speculation *speculation = &decoder->speculation;
+
+	if (element.packet.type == ETM_DISCARD)
+		speculation_clear(speculation);
+
+	enum speculation_result result = speculation_add(speculation, decoder->setup, element);
+
+	decoder->unit->worker->bench.out_of_memory |= result == SPECULATION_NO_MEMORY;
+	if (result != SPECULATION_OK)
+		lose_sync(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, SYNC_SEEKING);
+	else if (decoder->library && speculation->reached_far)
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+	/* Beside OpenCSD, which has its own queue, ours only checks what it is given. */
+	while (speculation_take(speculation, decoder->setup, &element))
+		if (!decoder->library)
+			etm_apply(decoder, &element.packet);
+}
+
+static void handle_bad_packet(struct etm_decoder *decoder, uint64_t position)
+{
+	struct window *window = &decoder->unit->window;
+
+	window->at = window_byte(window, position);
+	lose_sync(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, SYNC_SEEKING);
+	/* A packet that was misread may have swallowed the start of an A-sync. */
+	window->at -= MIN(position - (decoder->sync_position + 1), ETM_SYNC_SIZE);
+}
+
+/* Unless it is ETE's reset, OpenCSD 1.3 waits for its address, and crashes if a commit comes. */
+static bool is_open_exception(const struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	return packet->type == ETM_RESET && !packet->has_address &&
+	       (packet->value || decoder->setup->protocol != PROTOCOL_ETE);
+}
+
+static void next_packet(struct etm_decoder *decoder)
+{
+	struct unit_decoder *unit = decoder->unit;
+	struct window *window = &unit->window;
+	uint64_t position = unit_position(unit);
+	struct etm_packet packet = etm_read_packet(&decoder->reader, window->at, window->end);
+
+	if (packet.type == ETM_CANCEL && !speculates(decoder))
+		packet = (struct etm_packet){ .type = ETM_BAD, .size = packet.size };
+	track_sync(decoder, &packet, position);
+	if (unit->done)
+		return;
+	if (packet.type == ETM_CUT)
+		lose_sync(decoder, unit_cut_cause(unit), GAP_IMPLIED, SYNC_SEEKING);
+	else if (packet.type == ETM_OVERFLOW)
+		lose_sync(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, SYNC_NEEDS_INFO);
+	decoder->saw_open_exception |= is_open_exception(decoder, &packet);
+	if (decoder->library && decoder->saw_open_exception)
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+	window->at += packet.size;
+	if (packet.type == ETM_BAD)
+		handle_bad_packet(decoder, position);
+	else if (!decoder->library && needs_library(decoder, &packet))
+		hand_over(decoder, position);
+
+	if (decoder->sync == SYNC_SEEKING || packet.type == ETM_OVERFLOW)
+		return;
+	if (speculates(decoder))
+		speculate(decoder, (struct element){ packet, position });
+	if (decoder->library)
+		pass_to_library(decoder, &packet, position);
+	else if (!speculates(decoder))
+		etm_apply(decoder, &packet);
+}
+
+/* ---- The backend ---- */
+
+static void start_sequence(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	const struct etm_setup *setup = unit->window.stream->etm;
+
+	speculation_clear(&decoder->speculation);
+	*decoder = (struct etm_decoder){ .unit = unit,
+					 .setup = setup,
+					 .reader.setup = setup,
+					 .speculation = decoder->speculation,
+					 .stack_lost_to = AUXFLOW_CAUSE_WRONG_CODE,
+					 .tid = AUXFLOW_UNKNOWN,
+					 .stated_tid = AUXFLOW_UNKNOWN,
+					 .time_is_stale = true };
+	unit->builder.walker.rules = setup->configr & CONFIG_RETURN_STACK ? GROUP_USES_STACK : 0;
+	walker_set_isa(&unit->builder.walker, etm_isa(setup));
+}
+
+static void decode(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+
+	if (decoder->sync == SYNC_SEEKING) {
+		seek_sync(decoder);
+		return;
+	}
+	if (decoder->following && decoder->sync != SYNC_NEEDS_ADDRESS &&
+	    !decoder->expects_address && !decoder->stack_restarts && !decoder->has_pending_q &&
+	    !decoder->reads_aarch32 && !speculates(decoder))
+		etm_inner_loop(decoder);
+	if (unit->window.at < unit->window.limit)
+		next_packet(decoder);
+}
+
+static void catch_up(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+
+	if (decoder->library)
+		opencsd_flush(decoder->library);
+	etm_catch_up(decoder);
+}
+
+static void end_sequence(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+
+	take_back(decoder);
+	etm_catch_up(decoder);
+	etm_report_cycles(decoder);
+}
+
+static void deinit(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+
+	opencsd_destroy(decoder->library);
+	vec_free(&decoder->speculation.queue);
+}
+
+const struct backend etm4_backend = { .state_size = sizeof(struct etm_decoder),
+				      .start_sequence = start_sequence,
+				      .decode = decode,
+				      .catch_up = catch_up,
+				      .end_sequence = end_sequence,
+				      .deinit = deinit };

@@ -1,0 +1,85 @@
+/*
+ * The ETMv4 and ETE backend. decoder.c reads packets and finds the sync points, flow.c follows the
+ * code, threads.c tells who runs and when, and inner_loop.c takes the atoms and addresses that
+ * make up nearly all trace. OpenCSD follows the code in flow.c's place where it is not A64.
+ */
+#pragma once
+
+#include "decoder/backends/coresight/speculation.h"
+#include "decoder/backends/unit.h"
+
+enum etm_sync {
+	SYNC_SEEKING, /* for an A-sync: until then no packet can be read */
+	SYNC_NEEDS_INFO,
+	/* Flow passes from unit to unit at the first address with a context after a Trace Info. */
+	SYNC_NEEDS_CONTEXT,
+	SYNC_NEEDS_ADDRESS,
+	SYNC_DONE,
+};
+
+struct etm_decoder {
+	struct unit_decoder *unit;
+	const struct etm_setup *setup;
+	struct etm_reader reader;
+	enum etm_sync sync;
+	uint64_t sync_position;
+	bool has_info; /* since the last loss, so addresses can be trusted */
+	/* As of the last packet read, which may be ahead of the flow. */
+	bool reads_aarch32, saw_trace_on;
+	bool saw_open_exception; /* since the last A-sync */
+	int32_t stated_tid;
+	struct speculation speculation;
+
+	bool has_context, following;
+	bool expects_address; /* the flow may go anywhere, as after an exception */
+	bool begins;          /* at the next address */
+	bool stack_restarts;  /* at the next address */
+	bool has_pending_q;
+	uint64_t pending_q;
+	enum auxflow_cause stack_lost_to;
+
+	/* Since the first cycle count of this stretch of flow, which only marks its start. */
+	bool counts_cycles;
+	uint64_t cycles, first_instruction;
+
+	int32_t tid;
+	bool time_is_stale; /* tracing may have been off since the last timestamp */
+
+	struct opencsd_engine *library; /* while it follows the code */
+};
+
+extern const struct backend etm4_backend;
+
+static inline struct walker *etm_walker(struct etm_decoder *decoder)
+{
+	return &decoder->unit->builder.walker;
+}
+
+/* Act on an element that is known to have happened. */
+void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet);
+/* The flow so far ends at @address, which a packet gave. */
+void etm_finish_at(struct etm_decoder *decoder, uint64_t address);
+/* The stretch of flow ends here. */
+void etm_report_cycles(struct etm_decoder *decoder);
+/* Use up the atoms. False if the flow is not being followed, or no longer is. */
+bool etm_catch_up(struct etm_decoder *decoder);
+bool etm_check_walk(struct etm_decoder *decoder, enum walk_result result);
+void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lost_to);
+
+/* Read atoms and addresses while following. Stops at any other packet. */
+void etm_inner_loop(struct etm_decoder *decoder);
+
+/* Which field of a context holds the thread id. */
+enum tid_field {
+	TID_IN_NEITHER,
+	TID_IN_CONTEXT_ID,
+	TID_IN_VMID
+};
+enum tid_field etm_tid_field(const struct etm_setup *setup);
+/* False if the packet does not state the thread. */
+bool etm_packet_tid(const struct etm_setup *setup, const struct etm_packet *packet, int32_t *tid);
+
+uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp);
+void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp);
+/* Code of `tid` runs next: set the thread and, if it is stale, the time. */
+void etm_enter_thread(struct etm_decoder *decoder);

@@ -1,0 +1,277 @@
+/* What each element of ETMv4 and ETE trace means for the walk through A64 code. */
+#include "decoder/backends/coresight/decoder.h"
+
+enum {
+	CONFIG_BRANCH_BROADCAST = 1 << 3,
+	A64_SIZE = 4
+};
+
+void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lost_to)
+{
+	walker_leave(etm_walker(decoder));
+	etm_walker(decoder)->cursor.depth = 0;
+	decoder->following = decoder->has_pending_q = decoder->counts_cycles = false;
+	decoder->stack_lost_to = stack_lost_to;
+}
+
+bool etm_check_walk(struct etm_decoder *decoder, enum walk_result result)
+{
+	if (result == WALK_OK)
+		return true;
+	etm_stop_following(decoder,
+			   unit_walk_failed(decoder->unit, result, decoder->stack_lost_to));
+	return false;
+}
+
+bool etm_catch_up(struct etm_decoder *decoder)
+{
+	return decoder->following && etm_check_walk(decoder, walker_flush(etm_walker(decoder)));
+}
+
+static bool awaits_target(struct etm_decoder *decoder)
+{
+	return etm_walker(decoder)->cursor.place == NODE_AWAITING;
+}
+
+/* As etm_catch_up(), before an element that shows that no address is coming. */
+static bool settle_place(struct etm_decoder *decoder)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	return etm_catch_up(decoder) &&
+	       (!awaits_target(decoder) ||
+		etm_check_walk(decoder, walker->rules ? walker_return(walker) : WALK_NEEDS_TARGET));
+}
+
+static void add_atoms(struct etm_decoder *decoder, uint32_t atoms, unsigned count)
+{
+	struct walk_cursor *cursor = &etm_walker(decoder)->cursor;
+
+	if (cursor->bit_count + count > 63)
+		etm_catch_up(decoder);
+	if (decoder->following)
+		cursor_add_bits(cursor, atoms, count);
+	else
+		unit_lacks_sync(decoder->unit);
+	decoder->expects_address = false;
+}
+
+static void follow_from(struct etm_decoder *decoder, uint64_t address)
+{
+	struct unit_decoder *unit = decoder->unit;
+
+	if (!decoder->has_context || !decoder->has_info || !unit->owning)
+		return;
+	if (!decoder->following || decoder->time_is_stale)
+		etm_enter_thread(decoder);
+	if (!decoder->following)
+		unit_resume(unit);
+	if (decoder->begins)
+		builder_event(&unit->builder, 0, AUXFLOW_KIND_BEGIN);
+	if (decoder->stack_restarts) {
+		etm_walker(decoder)->cursor.depth = 0;
+		decoder->stack_lost_to = AUXFLOW_CAUSE_WRONG_CODE;
+	}
+	decoder->following = true;
+	decoder->begins = decoder->stack_restarts = decoder->expects_address = false;
+	walker_arrive(etm_walker(decoder), address);
+}
+
+static void apply_context(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	int32_t last_tid = decoder->tid;
+
+	if (!packet->has_context)
+		return;
+	etm_catch_up(decoder);
+	etm_packet_tid(decoder->setup, packet, &decoder->tid);
+	decoder->has_context = true;
+	decoder->time_is_stale |= decoder->tid != last_tid && last_tid != AUXFLOW_UNKNOWN;
+	if (decoder->following)
+		etm_enter_thread(decoder);
+}
+
+/* A Q element ran @count instructions and went on at @next. Only a straight path is certain. */
+static void run_count(struct etm_decoder *decoder, uint64_t count, uint64_t next)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	decoder->has_pending_q = false;
+	if (!settle_place(decoder))
+		return;
+
+	const struct node *node = walker_node(walker);
+	uint64_t end = walker_address(walker) + count * A64_SIZE;
+
+	if (count && count == node->instructions && node->control != CONTROL_NEXT) {
+		add_atoms(decoder, node->control != CONTROL_CONDITIONAL || next != end, 1);
+		etm_catch_up(decoder);
+	} else if (!count || end != next ||
+		   walker_run_until(walker, next, AUXFLOW_KIND_NONE) != WALK_OK) {
+		unit_gap(decoder->unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+		etm_stop_following(decoder, AUXFLOW_CAUSE_UNSUPPORTED);
+	}
+}
+
+/* An address where the code says that none is needed must be the one that the code gives. */
+static void check_address(struct etm_decoder *decoder, uint64_t address)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	if (etm_catch_up(decoder) && !decoder->expects_address && !awaits_target(decoder) &&
+	    walker_address(walker) != address) {
+		if (decoder->setup->configr & CONFIG_BRANCH_BROADCAST)
+			walker_reopen_target(walker); /* the code may have been patched */
+		else
+			etm_check_walk(decoder, WALK_CONTRADICTION);
+	}
+}
+
+void etm_finish_at(struct etm_decoder *decoder, uint64_t address)
+{
+	if (decoder->has_pending_q)
+		run_count(decoder, decoder->pending_q, address);
+	else
+		check_address(decoder, address);
+	if (decoder->following)
+		walker_arrive(etm_walker(decoder), address);
+}
+
+static void apply_address(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	etm_finish_at(decoder, packet->address);
+	apply_context(decoder, packet);
+	follow_from(decoder, packet->address);
+}
+
+/* All before the exception's address ran. Flow goes on there, unless an address follows. */
+static void apply_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	etm_catch_up(decoder);
+	apply_context(decoder, packet);
+	if (packet->address_is_target)
+		follow_from(decoder, packet->address);
+	if (!settle_place(decoder))
+		return;
+
+	bool is_call = packet->value == EXCEPTION_CALL && walker_address(walker) != packet->address;
+
+	if (!etm_check_walk(decoder,
+			    walker_run_until(walker, packet->address,
+					     is_call ? AUXFLOW_KIND_SYSCALL : AUXFLOW_KIND_NONE)))
+		return;
+	if (!is_call)
+		builder_event(&decoder->unit->builder, packet->address, AUXFLOW_KIND_INTERRUPT);
+	decoder->expects_address = true;
+}
+
+/* The branch at @source was taken, and none before it. */
+static void apply_source(struct etm_decoder *decoder, uint64_t source)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	if (settle_place(decoder) && source < walker_address(walker))
+		etm_check_walk(decoder, WALK_CONTRADICTION);
+	while (decoder->following) {
+		const struct node *node = walker_node(walker);
+		uint64_t end = walker_address(walker) + node->size;
+
+		if (node->control == CONTROL_NEXT && end <= source) {
+			etm_check_walk(decoder, walker_run_until(walker, end, AUXFLOW_KIND_NONE));
+		} else if (node->control >= CONTROL_INVALID || end <= source) {
+			add_atoms(decoder, 0, 1);
+			if (etm_catch_up(decoder) && walker_address(walker) != end)
+				etm_check_walk(decoder, WALK_CONTRADICTION);
+		} else {
+			if (end - A64_SIZE != source)
+				etm_check_walk(decoder, WALK_CONTRADICTION);
+			break;
+		}
+	}
+	if (!decoder->following)
+		follow_from(decoder, source);
+	add_atoms(decoder, 1, 1);
+}
+
+/* The first count may reach back to before the flow was traced. */
+static void apply_cycles(struct etm_decoder *decoder, uint64_t cycles)
+{
+	if (decoder->counts_cycles) {
+		decoder->cycles += cycles;
+	} else if (etm_catch_up(decoder)) {
+		decoder->counts_cycles = true;
+		decoder->cycles = 0;
+		decoder->first_instruction = etm_walker(decoder)->cursor.instructions;
+	}
+}
+
+void etm_report_cycles(struct etm_decoder *decoder)
+{
+	if (decoder->counts_cycles && etm_catch_up(decoder))
+		builder_report_cycles(&decoder->unit->builder, decoder->cycles,
+				      decoder->first_instruction);
+	decoder->counts_cycles = false;
+}
+
+static void apply_break(struct etm_decoder *decoder, enum auxflow_kind kind)
+{
+	struct walker *walker = etm_walker(decoder);
+	bool was_followed = etm_catch_up(decoder) && !awaits_target(decoder);
+
+	if (was_followed && (!decoder->expects_address || kind == AUXFLOW_KIND_ABORT))
+		builder_event(&decoder->unit->builder, walker_address(walker), kind);
+	etm_report_cycles(decoder);
+	etm_stop_following(decoder, AUXFLOW_CAUSE_WRONG_CODE);
+	unit_resume(decoder->unit);
+	decoder->begins = decoder->time_is_stale = true;
+}
+
+void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	switch (packet->type) {
+	case ETM_ATOMS:
+		add_atoms(decoder, packet->atoms, packet->atom_count);
+		break;
+	case ETM_ADDRESS:
+		apply_address(decoder, packet);
+		break;
+	case ETM_CONTEXT:
+		apply_context(decoder, packet);
+		break;
+	case ETM_EXCEPTION:
+		apply_exception(decoder, packet);
+		break;
+	case ETM_SOURCE:
+		apply_source(decoder, packet->address);
+		break;
+	case ETM_Q:
+		decoder->has_pending_q = true;
+		decoder->pending_q = packet->value;
+		if (packet->has_address)
+			apply_address(decoder, packet);
+		break;
+	case ETM_CYCLES:
+		apply_cycles(decoder, packet->value);
+		break;
+	case ETM_TIMESTAMP:
+		etm_catch_up(decoder);
+		etm_set_time(decoder, packet->value);
+		break;
+	case ETM_INFO:
+		etm_catch_up(decoder);
+		decoder->stack_restarts = decoder->time_is_stale = true;
+		break;
+	case ETM_TRACE_ON:
+	case ETM_RESET:
+	case ETM_DISCARD:
+		apply_break(decoder, AUXFLOW_KIND_END);
+		break;
+	case ETM_TRANSACTION_FAIL:
+		apply_break(decoder, AUXFLOW_KIND_ABORT);
+		break;
+	default:
+		break;
+	}
+}

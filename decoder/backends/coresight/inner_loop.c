@@ -1,0 +1,113 @@
+/*
+ * Atoms and addresses are over 99% of Arm trace. This loop reads them as packet.c does, but
+ * straight into legs.
+ */
+#include "decoder/backends/coresight/decoder.h"
+#include "decoder/walk/fast_path.h"
+
+enum {
+	LONGEST_ADDRESS = 9,
+	GROUPS_AT_A_TIME = 2,
+	HEADER_SHORT_CYCLE_COUNT = 0x0c, /* and 0x0d, with one byte more */
+	HEADER_TINY_CYCLE_COUNT = 0x10,  /* with four bits of its own */
+};
+
+/*
+ * Reads packets that start below @limit, and the atoms after them. Each size of address has a
+ * branch of its own, so that the CPU guesses where the next packet starts instead of waiting to
+ * learn it.
+ */
+ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const uint8_t *limit,
+					    const struct variant is)
+{
+	uint64_t *history = decoder->reader.history;
+	uint64_t newest = history[0], second = history[1], third = history[2];
+	const uint8_t *at = decoder->unit->window.at;
+	struct decisions read;
+	struct fast_cursor fast = fast_cursor_load(etm_walker(decoder), &read, is);
+	bool is_stuck = false;
+
+	for (;;) {
+		uint64_t address;
+		size_t header, size;
+
+		for (; (header = *at) >= FIRST_ATOM_HEADER &&
+		       likely(read.count <= MAX_DECISIONS - MOST_ATOMS);
+		     at++)
+			decisions_add(&read, etm_atoms[header - FIRST_ATOM_HEADER] & 0xffffff,
+				      etm_atoms[header - FIRST_ATOM_HEADER] >> 24);
+		if (unlikely(at >= limit))
+			break;
+		if (header == HEADER_SHORT && at[1] & 0x80) {
+			address = etm_short_address(load16(at + 1) | 0x80U, newest);
+			size = 3;
+		} else if (header == HEADER_SHORT) {
+			address = etm_short_address(at[1] & 0x7fU, newest);
+			size = 2;
+		} else if (header == HEADER_LONG_32) {
+			address = etm_long_address(load32(at + 1), newest, UINT32_MAX);
+			size = 5;
+		} else if (header >= FIRST_ATOM_HEADER) {
+			if ((is_stuck = !follow_some(&fast, &read, GROUPS_AT_A_TIME * GROUP_BITS,
+						     false, is)))
+				break;
+			continue;
+		} else if (header - HEADER_MATCH < 3) {
+			address = header == HEADER_MATCH ? newest : header & 1 ? second : third;
+			size = 1;
+		} else if (header == HEADER_LONG_64) {
+			address = etm_long_address(load64(at + 1), newest, UINT64_MAX);
+			size = LONGEST_ADDRESS;
+		} else if ((header & ~0xfU) == HEADER_TINY_CYCLE_COUNT ||
+			   (header & ~1U) == HEADER_SHORT_CYCLE_COUNT) {
+			if (unlikely(!decoder->counts_cycles))
+				break;
+			decoder->cycles +=
+				decoder->reader.cycle_threshold +
+				(header < HEADER_TINY_CYCLE_COUNT ? at[1] & 15U : header & 3);
+			at += header < HEADER_TINY_CYCLE_COUNT ? 2 : 1;
+			continue;
+		} else {
+			break;
+		}
+		if ((is_stuck = !follow_to(&fast, &read, address, is)))
+			break;
+		third = second;
+		second = newest;
+		newest = address;
+		at += size;
+	}
+	decoder->unit->window.at = at;
+	history[0] = newest;
+	history[1] = second;
+	history[2] = third;
+	fast_cursor_store(&fast, is);
+	return fast_path_finish(fast.walker, read, is_stuck, fast.stop);
+}
+
+#define DEFINE_VARIANT(name, ...)                                                        \
+	static FOR_NEWER_CPUS enum walk_result name(void *decoder, const uint8_t *limit) \
+	{                                                                                \
+		return read_packets(decoder, limit, (struct variant){ __VA_ARGS__ });    \
+	}
+
+DEFINE_VARIANT(count, .counting = true)
+DEFINE_VARIANT(count_with_stack, .counting = true, .uses_stack = true)
+DEFINE_VARIANT(profile, .counting = true, .counts_targets = true)
+DEFINE_VARIANT(profile_with_stack, .counting = true, .counts_targets = true, .uses_stack = true)
+DEFINE_VARIANT(record, .counting = false)
+DEFINE_VARIANT(record_with_stack, .uses_stack = true)
+
+void etm_inner_loop(struct etm_decoder *decoder)
+{
+	const struct window *window = &decoder->unit->window;
+	bool has_stack = etm_walker(decoder)->rules;
+	inner_loop *counter = has_stack ? count_with_stack : count;
+
+	if (etm_walker(decoder)->bench->tally.targets.slots)
+		counter = has_stack ? profile_with_stack : profile;
+	etm_check_walk(decoder,
+		       run_inner_loop(&decoder->unit->builder, &window->at,
+				      MIN(window->limit, window->end - LONGEST_ADDRESS), counter,
+				      has_stack ? record_with_stack : record, decoder));
+}

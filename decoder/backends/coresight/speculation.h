@@ -1,0 +1,35 @@
+/* A source that traces speculatively says later which elements really ran. They wait here. */
+#pragma once
+
+#include "decoder/backends/coresight/packet.h"
+
+struct element {
+	struct etm_packet packet;
+	uint64_t position;
+};
+
+struct speculation {
+	VEC(struct element) queue;
+	size_t first;     /* those before it have been taken */
+	uint64_t depth;   /* P0 elements that are not yet committed */
+	uint64_t unseen;  /* of those, from before the sync point */
+	uint64_t commits; /* to be taken */
+	/* OpenCSD 1.3 can crash on a misprediction that reaches past more than the atom's target.
+	 */
+	bool reached_far;
+};
+
+enum speculation_result {
+	SPECULATION_OK,
+	SPECULATION_INCONSISTENT,
+	SPECULATION_NO_MEMORY
+};
+
+/* Take every committed element after each call. */
+enum speculation_result speculation_add(struct speculation *speculation,
+					const struct etm_setup *setup, struct element element);
+/* The oldest committed element. False if there is none. */
+bool speculation_take(struct speculation *speculation, const struct etm_setup *setup,
+		      struct element *element);
+/* Drop all that waits. */
+void speculation_clear(struct speculation *speculation);

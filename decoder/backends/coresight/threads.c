@@ -1,0 +1,97 @@
+/* On Arm, contexts name the thread, and timestamps follow the code that they date. */
+#include "decoder/backends/coresight/decoder.h"
+
+enum {
+	CONFIG_CONTEXT_ID = 1 << 6,
+	CONFIG_VMID = 1 << 7,
+	CONFIG_VMID_IS_CONTEXT = 1 << 15
+};
+enum {
+	ETM3_CONTEXT_ID_SIZE = 3 << 14
+};
+
+enum tid_field etm_tid_field(const struct etm_setup *setup)
+{
+	if (setup->protocol == PROTOCOL_ETM3 || setup->protocol == PROTOCOL_PTM)
+		return setup->etmcr & ETM3_CONTEXT_ID_SIZE ? TID_IN_CONTEXT_ID : TID_IN_NEITHER;
+	if (setup->configr & CONFIG_VMID &&
+	    (setup->configr & CONFIG_VMID_IS_CONTEXT || !(setup->configr & CONFIG_CONTEXT_ID)))
+		return TID_IN_VMID; /* the kernel runs at EL2 */
+	return setup->configr & CONFIG_CONTEXT_ID ? TID_IN_CONTEXT_ID : TID_IN_NEITHER;
+}
+
+bool etm_packet_tid(const struct etm_setup *setup, const struct etm_packet *packet, int32_t *tid)
+{
+	enum tid_field field = etm_tid_field(setup);
+
+	if (field == TID_IN_VMID && packet->has_vmid)
+		*tid = (int32_t)packet->vmid;
+	else if (field == TID_IN_CONTEXT_ID && packet->has_context_id)
+		*tid = (int32_t)packet->context_id;
+	else
+		return false;
+	return true;
+}
+
+uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp)
+{
+	const struct flow_setup *setup = &unit->setup->flow;
+
+	return timestamp && setup->converts_timestamps
+		       ? ticks_to_time(&setup->capture->time_conversion, timestamp)
+		       : timestamp;
+}
+
+void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp)
+{
+	struct span_builder *builder = &decoder->unit->builder;
+
+	if (!timestamp)
+		return;
+	builder_set_time(builder, etm_time(decoder->unit, timestamp));
+	decoder->time_is_stale = false;
+	if (builder->setup->common_clock && decoder->following &&
+	    builder->now.time >= builder->context.view.expires)
+		etm_enter_thread(decoder);
+}
+
+/* The next timestamp, if the thread still runs by then; else 0. */
+static uint64_t next_timestamp(const struct etm_decoder *decoder)
+{
+	const struct window *window = &decoder->unit->window;
+	const uint8_t *at = window->at, *horizon = window_horizon(window, at);
+	struct etm_reader reader = decoder->reader;
+
+	while (at < horizon) {
+		struct etm_packet packet = etm_read_packet(&reader, at, window->end);
+		int32_t tid;
+
+		if (packet.type == ETM_TIMESTAMP)
+			return packet.value;
+		if (packet.type <= ETM_CUT || packet.type == ETM_TRACE_ON ||
+		    packet.type == ETM_OVERFLOW ||
+		    (etm_packet_tid(decoder->setup, &packet, &tid) && tid != decoder->tid))
+			break;
+		at += packet.size;
+	}
+	return 0;
+}
+
+void etm_enter_thread(struct etm_decoder *decoder)
+{
+	struct unit_decoder *unit = decoder->unit;
+	struct span_builder *builder = &unit->builder;
+	int32_t tid = decoder->tid == AUXFLOW_UNKNOWN ? unit->fragment->tid : decoder->tid;
+
+	if (decoder->time_is_stale && builder->setup->has_time) {
+		uint64_t timestamp = next_timestamp(decoder);
+
+		if (timestamp)
+			builder_set_time(builder, etm_time(unit, timestamp));
+		decoder->time_is_stale = !timestamp;
+	}
+	if (builder->setup->common_clock && !decoder->time_is_stale)
+		unit_set_thread_at(unit, tid, builder->now.time, builder->now.time);
+	else
+		unit_set_thread(unit, tid);
+}

@@ -1,0 +1,98 @@
+/*
+ * After missing code, the next TIP tells where the flow is. But on a CPU that defers TIPs, some of
+ * the bits before it may belong after it, and there is no telling how many. The capture does not
+ * say which kind of CPU it is from, so look at how its first trace behaves.
+ */
+#include "decoder/backends/pt/decoder.h"
+
+enum {
+	PROBED_STREAMS = 4,
+	PROBED_BLOCKS = 4
+};
+
+static bool is_atom(const struct pt_setup *setup)
+{
+	static const uint8_t models[] = {
+		0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xbe, 0xdd
+	};
+
+	return setup->family == 6 && memchr(models, setup->model, sizeof models);
+}
+
+/*
+ * Evidence that needs no code. A CPU that does not defer ends the TNT packet at each TIP, so few of
+ * those are full; one that defers waits until it is. A long one seldom fills either way, so to be
+ * safe it counts as full. Returns how many more are full than not.
+ */
+static int64_t full_before_tips(const struct track *track, uint32_t block)
+{
+	uint8_t bytes[BLOCK_SIZE + WINDOW_PADDING] = { 0 };
+	const uint8_t *end = bytes + track->blocks.items[block].size;
+	struct pt_reader reader = { 0 };
+	struct intel_packet last = { .type = PT_PAD };
+	int64_t balance = 0;
+
+	if (!block_read(track, block, bytes, NULL))
+		return 0; /* decoding the block reports that */
+	for (const uint8_t *at = pt_find_psb(bytes, end); at && at < end; at += last.size) {
+		struct intel_packet packet = pt_read_packet(&reader, at, end);
+
+		if (packet.type == PT_TIP && last.type == PT_TNT)
+			balance += last.size > 1 || last.count == SHORT_TNT_BITS ? 1 : -1;
+		last = packet;
+	}
+	return balance;
+}
+
+static bool probe(const struct unit_decoder *asker)
+{
+	struct unit_setup setup = *asker->setup;
+	struct batch *batch = calloc(1, sizeof *batch);
+	uint64_t deferred = 0, contradictions = 0;
+	int64_t full = 0;
+
+	setup.flow.detail = DETAIL_NONE;
+	setup.engine = AUXFLOW_ENGINE_FAST;
+	setup.is_probe = true;
+	for (size_t i = 0; batch && i < MIN(setup.stream_count, PROBED_STREAMS); i++) {
+		const struct stream *stream = &setup.streams[i];
+		uint32_t end = 0;
+
+		for (size_t bytes = 0; end < stream->track->blocks.count &&
+				       bytes < (size_t)PROBED_BLOCKS * BLOCK_SIZE;
+		     end++) {
+			bytes += stream->track->blocks.items[end].size;
+			full += full_before_tips(stream->track, end);
+		}
+
+		struct unit_decoder *unit = unit_create(&setup, &pt_backend, stream, 0, end);
+
+		asker->worker->bench.out_of_memory |= !unit;
+		while (unit && !unit->done && !asker->worker->bench.out_of_memory) {
+			batch_clear(batch);
+			unit_decode(unit, asker->worker, batch);
+		}
+		if (unit) {
+			deferred += ((struct pt_decoder *)unit->state)->deferred_tips;
+			contradictions += ((struct pt_decoder *)unit->state)->contradictions;
+		}
+		unit_destroy(unit);
+	}
+	asker->worker->bench.out_of_memory |= !batch;
+	batch_destroy(batch);
+	/* Wrong code also leaves bits over, but soon contradicts itself. */
+	return full > 0 || deferred > contradictions / 2;
+}
+
+bool pt_defers_tips(struct pt_decoder *decoder)
+{
+	struct worker *worker = decoder->unit->worker;
+
+	if (worker->deferral == DEFERRAL_UNKNOWN) {
+		worker->deferral =
+			DEFERRAL_SEEN; /* the probe must not learn from unsound resumes */
+		if (!is_atom(&decoder->clock.capture->pt) && !probe(decoder->unit))
+			worker->deferral = DEFERRAL_NOT_SEEN;
+	}
+	return worker->deferral == DEFERRAL_SEEN;
+}

@@ -1,0 +1,446 @@
+#include "decoder/backends/pt/libipt_engine.h"
+
+#include "decoder/backends/pt/errata.h"
+#include "decoder/backends/pt/libipt_input.h"
+
+#include <errno.h>
+#include <intel-pt.h>
+
+enum {
+	INSTRUCTIONS_IN_TURN = 256,
+	RECENT_TIPS = 4,
+	/* libipt follows a loop that needs no trace for ever. */
+	MAX_INSTRUCTIONS_WITHOUT_TRACE = 1 << 16,
+};
+
+struct libipt_engine {
+	struct pt_insn_decoder *library;
+	struct libipt_input input;
+	int status;
+	uint64_t
+		already_told; /* instructions and events from the fast engine, still to pass over */
+	bool needs_thread;
+	unsigned without_trace;
+
+	/* The run so far. It is told when the next address shows how it ended. */
+	uint64_t run_ip;
+	struct node run;
+
+	/* From the decoder's own reading of the packets. */
+	bool last_bit;
+	uint64_t recent_tips[RECENT_TIPS];
+	unsigned tip_count, tips_when_checked;
+
+	/* libipt pops its return stack only at compressed returns. This one is right. */
+	uint64_t calls[RETURN_STACK_SIZE];
+	unsigned depth;
+	bool returning;
+
+	uint64_t last_branch; /* the last instruction's address if it was a jump or call, or 0 */
+};
+
+bool libipt_is_available(void)
+{
+	return true;
+}
+
+void libipt_destroy(struct libipt_engine *engine)
+{
+	if (!engine)
+		return;
+	pt_insn_free_decoder(engine->library);
+	free(engine->input.bytes);
+	free(engine);
+}
+
+static bool is_past_filter(struct pt_decoder *decoder, uint64_t ip)
+{
+	uint64_t branch = decoder->library->last_branch;
+
+	return branch && pt_leaves_filter(decoder, branch, ip);
+}
+
+/*
+ * For SKL014 libipt wants the filter's ranges as fixed addresses, but they differ by process. So it
+ * finds a far branch past their edge, which takes the TIP.PGD and is not shown.
+ */
+static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
+		     void *context)
+{
+	enum {
+		FAR_RETURN = 0xcb
+	};
+	struct pt_decoder *decoder = context;
+
+	(void)asid;
+	if (size && decoder->library && is_past_filter(decoder, ip)) {
+		*buffer = FAR_RETURN;
+		return 1;
+	}
+
+	size_t got = walker_read(pt_walker(decoder), ip, buffer, size);
+
+	return got ? (int)got : -pte_nomap;
+}
+
+static bool start_library(struct pt_decoder *decoder, struct libipt_engine *engine)
+{
+	const struct pt_setup *setup = &decoder->clock.capture->pt;
+	struct pt_config config;
+
+	pt_config_init(&config);
+	config.begin = engine->input.bytes;
+	config.end = engine->input.bytes + engine->input.size;
+	config.cpu = (struct pt_cpu){ pcv_intel, setup->family, setup->model, setup->stepping };
+	pt_cpu_errata(&config.errata, &config.cpu); /* a model that it does not know has none */
+	engine->library = pt_insn_alloc_decoder(&config);
+	if (!engine->library)
+		return false;
+	pt_image_set_callback(pt_insn_get_image(engine->library), read_code, decoder);
+	engine->status = pt_insn_sync_set(engine->library, 0);
+	return true;
+}
+
+bool libipt_take_over(struct pt_decoder *decoder)
+{
+	errno = 0;
+
+	struct libipt_engine *engine = calloc(1, sizeof *engine);
+
+	if (!engine || !decoder->clock.capture->pt.branches || decoder->in_guest ||
+	    !libipt_input_init(&engine->input, decoder) || !start_library(decoder, engine)) {
+		pt_walker(decoder)->bench->out_of_memory |= errno == ENOMEM;
+		libipt_destroy(engine);
+		return false;
+	}
+	engine->already_told = pt_walker(decoder)->cursor.instructions -
+			       decoder->instructions_at_psb + decoder->events_since_psb;
+	decoder->library = engine;
+	decoder->unit->busy = true;
+	unit_charge(decoder->unit, CHARGE_LIBRARY);
+	return true;
+}
+
+/* ---- Time and thread, from the packets that libipt has passed ---- */
+
+static uint64_t end_position(const struct pt_decoder *decoder)
+{
+	return decoder->psb_position + decoder->library->input.size;
+}
+
+/* Read on to @until, or through a packet of type @wanted. Without one, stop where flow breaks. */
+static void scan(struct pt_decoder *decoder, uint64_t until, enum pt_type wanted)
+{
+	struct libipt_engine *engine = decoder->library;
+	struct unit_decoder *unit = decoder->unit;
+
+	while (unit_position(unit) < until && unit_advance(unit)) {
+		struct pt_reader reader = decoder->reader;
+		struct intel_packet packet =
+			pt_read_packet(&reader, unit->window.at, unit->window.end);
+
+		if (wanted == PT_BAD &&
+		    (packet.type == PT_PGD || packet.type == PT_PGE || packet.type == PT_OVF))
+			return;
+		decoder->reader = reader;
+		unit->window.at += packet.size;
+		pt_clock_update(&decoder->clock, &packet, unit->fragment->reference);
+		pt_report_packet(decoder, &packet);
+		if (packet.type == PT_TIP)
+			engine->recent_tips[engine->tip_count++ % RECENT_TIPS] = packet.value;
+		else if (packet.type == PT_TNT && packet.count)
+			engine->last_bit = packet.value >> (packet.count - 1) & 1;
+		if (packet.type == wanted)
+			return;
+	}
+}
+
+static void keep_pace(struct pt_decoder *decoder)
+{
+	uint64_t offset = 0;
+
+	pt_insn_get_offset(decoder->library->library, &offset);
+	scan(decoder, decoder->psb_position + offset, PT_BAD);
+}
+
+/* ---- Runs ---- */
+
+static void tell_run(struct pt_decoder *decoder, bool taken)
+{
+	struct libipt_engine *engine = decoder->library;
+
+	if (!engine->run.instructions)
+		return;
+	if (!taken && engine->run.kind == AUXFLOW_KIND_CONDITIONAL)
+		engine->run.kind = AUXFLOW_KIND_NONE;
+	walker_stated_run(pt_walker(decoder), engine->run_ip, &engine->run);
+	engine->run = (struct node){ 0 };
+}
+
+static bool returned_soundly(struct pt_decoder *decoder, uint64_t ip)
+{
+	struct libipt_engine *engine = decoder->library;
+
+	engine->returning = false;
+	if (engine->depth && engine->calls[--engine->depth % RETURN_STACK_SIZE] == ip)
+		return true;
+	keep_pace(decoder);
+	for (unsigned i = 0; i < RECENT_TIPS; i++)
+		if (engine->recent_tips[i] == ip)
+			return true;
+	return engine->already_told;
+}
+
+/* The flow is now at @ip. False if libipt got there by its stale return stack. */
+static bool arrive(struct pt_decoder *decoder, uint64_t ip)
+{
+	struct libipt_engine *engine = decoder->library;
+	bool is_sound = !engine->returning || returned_soundly(decoder, ip);
+
+	if (!engine->already_told) {
+		tell_run(decoder, ip != engine->run_ip + engine->run.size);
+		if (is_sound)
+			walker_arrive(pt_walker(decoder), ip);
+	}
+	return is_sound;
+}
+
+static enum isa isa_of(enum pt_exec_mode mode)
+{
+	return mode == ptem_16bit ? ISA_X86_16 : mode == ptem_32bit ? ISA_X86_32 : ISA_X86_64;
+}
+
+static enum auxflow_kind kind_of(const struct pt_insn *instruction)
+{
+	switch (instruction->iclass) {
+	case ptic_call:
+		return AUXFLOW_KIND_CALL;
+	case ptic_return:
+		return AUXFLOW_KIND_RETURN;
+	case ptic_jump:
+		return AUXFLOW_KIND_JUMP;
+	case ptic_cond_jump:
+		return AUXFLOW_KIND_CONDITIONAL;
+	case ptic_far_call:
+	case ptic_far_return:
+	case ptic_far_jump: /* libipt does not tell a system call from a far call */
+		return x86_decode(isa_of(instruction->mode), instruction->raw, instruction->size)
+			.kind;
+	default:
+		return AUXFLOW_KIND_NONE;
+	}
+}
+
+static void add_instruction(struct pt_decoder *decoder, const struct pt_insn *instruction)
+{
+	static const uint8_t call_to_next[] = { 0xe8, 0, 0, 0, 0 };
+	struct libipt_engine *engine = decoder->library;
+	enum auxflow_kind kind = kind_of(instruction);
+
+	if (instruction->iclass == ptic_call &&
+	    memcmp(instruction->raw, call_to_next, sizeof call_to_next) != 0)
+		engine->calls[engine->depth++ % RETURN_STACK_SIZE] =
+			instruction->ip + instruction->size;
+	engine->returning = instruction->iclass == ptic_return;
+	if (engine->already_told) {
+		engine->already_told--;
+		return;
+	}
+	if (!engine->run.instructions) {
+		engine->run_ip = instruction->ip;
+		walker_set_isa(pt_walker(decoder), isa_of(instruction->mode));
+	}
+	engine->run.instructions++;
+	engine->run.size += instruction->size;
+	engine->run.last_size = instruction->size;
+	engine->run.kind = (uint8_t)kind;
+}
+
+/* ---- Events ---- */
+
+static bool is_new(struct libipt_engine *engine)
+{
+	return !engine->already_told || !engine->already_told--;
+}
+
+static bool interrupt(struct pt_decoder *decoder, uint64_t from, const struct pt_event *event,
+		      uint64_t to)
+{
+	if (!arrive(decoder, from))
+		return false;
+	if (is_new(decoder->library)) {
+		builder_event(&decoder->unit->builder, from,
+			      decoder->aborting ? AUXFLOW_KIND_ABORT : AUXFLOW_KIND_INTERRUPT);
+		if (!event->ip_suppressed)
+			walker_arrive(pt_walker(decoder), to);
+	}
+	decoder->aborting = false;
+	return true;
+}
+
+static void leave(struct pt_decoder *decoder, bool taken)
+{
+	tell_run(decoder, taken);
+	decoder->library->depth -= decoder->library->returning && decoder->library->depth;
+	decoder->library->returning = false;
+}
+
+static bool handle_event(struct pt_decoder *decoder, const struct pt_event *event)
+{
+	struct libipt_engine *engine = decoder->library;
+
+	if (event->type == ptev_disabled || event->type == ptev_async_disabled ||
+	    event->type == ptev_overflow)
+		engine->last_branch = 0;
+	switch (event->type) {
+	case ptev_enabled:
+		if (!is_new(engine))
+			break;
+		walker_leave(pt_walker(decoder));
+		scan(decoder, end_position(decoder), PT_PGE);
+		pt_choose_thread(decoder, decoder->unit->window.at);
+		unit_charge(decoder->unit, CHARGE_LIBRARY);
+		builder_event(&decoder->unit->builder, 0, AUXFLOW_KIND_BEGIN);
+		walker_arrive(pt_walker(decoder), event->variant.enabled.ip);
+		engine->needs_thread = false;
+		break;
+	case ptev_disabled:
+		leave(decoder, event->variant.disabled.ip != engine->run_ip + engine->run.size);
+		if (!event->ip_suppressed && !engine->already_told)
+			walker_arrive(pt_walker(decoder), event->variant.disabled.ip);
+		break;
+	case ptev_async_disabled:
+		return interrupt(decoder, event->variant.async_disabled.at, event,
+				 event->variant.async_disabled.ip);
+	case ptev_async_branch:
+		return interrupt(decoder, event->variant.async_branch.from, event,
+				 event->variant.async_branch.to);
+	case ptev_tsx:
+		decoder->aborting = event->variant.tsx.aborted && !event->status_update;
+		break;
+	case ptev_overflow:
+		keep_pace(decoder);
+		leave(decoder, engine->last_bit);
+		unit_gap(decoder->unit, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED);
+		scan(decoder, end_position(decoder), PT_OVF);
+		engine->depth = 0;
+		engine->needs_thread = true;
+		break;
+	default:
+		break;
+	}
+	return true;
+}
+
+/* ---- The loop ---- */
+
+static void hand_back(struct pt_decoder *decoder)
+{
+	walker_leave(pt_walker(decoder));
+	scan(decoder, end_position(decoder), PT_CUT);
+	libipt_destroy(decoder->library);
+	decoder->library = NULL;
+	decoder->unit->busy = false;
+	decoder->state = PT_OFF;
+}
+
+static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
+{
+	struct unit_decoder *unit = decoder->unit;
+
+	/* libipt also says this when bad trace fills its queue of events. */
+	pt_walker(decoder)->bench->out_of_memory |= status == -pte_nomem && errno == ENOMEM;
+	if (status == -pte_nomap) {
+		unit_lacks_code(unit, ip);
+	} else if (status == -pte_not_supported) {
+		unit_gap(unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+	} else if (status != -pte_eos) {
+		walker_leave(pt_walker(decoder));
+		walker_arrive(pt_walker(decoder), ip);
+		unit_walk_failed(unit, WALK_CONTRADICTION, AUXFLOW_CAUSE_WRONG_CODE);
+	}
+	hand_back(decoder);
+}
+
+/* False when libipt has come to an end. */
+static bool next_instruction(struct pt_decoder *decoder)
+{
+	struct libipt_engine *engine = decoder->library;
+	bool trace_is_used_up = engine->status & pts_eos;
+	struct pt_insn instruction = { 0 };
+
+	engine->status = pt_insn_next(engine->library, &instruction, sizeof instruction);
+	if (engine->status >= 0 && is_past_filter(decoder, instruction.ip)) {
+		arrive(decoder, instruction.ip);
+		if (!(engine->status & pts_event_pending))
+			engine->status = -pte_bad_query; /* tracing went on */
+		return true;
+	}
+	engine->last_branch = instruction.iclass == ptic_call || instruction.iclass == ptic_jump
+				      ? instruction.ip
+				      : 0;
+
+	bool is_last = trace_is_used_up &&
+		       (!engine->input.has_end_ip || instruction.ip == engine->input.end_ip);
+	bool starts_sequence = is_last || engine->status == -pte_nomap || engine->run.kind ||
+			       engine->returning ||
+			       engine->run.instructions == MAX_NODE_INSTRUCTIONS;
+
+	if (starts_sequence && instruction.ip && !arrive(decoder, instruction.ip))
+		engine->status = -pte_not_supported;
+	else if (is_last)
+		engine->status = -pte_eos;
+	else if (engine->status == -pte_eos && trace_is_used_up && instruction.ip)
+		engine->status = -pte_bad_query; /* it should have reached the next PSB's address */
+	if (instruction.iclass > ptic_other && instruction.iclass != ptic_jump &&
+	    instruction.iclass != ptic_call)
+		engine->without_trace = 0;
+	if (engine->status < 0) {
+		fail_at(decoder, engine->status, instruction.ip);
+		return false;
+	}
+	if (starts_sequence && !engine->already_told) {
+		keep_pace(decoder);
+		pt_time_passed(decoder);
+	}
+	add_instruction(decoder, &instruction);
+	return true;
+}
+
+static bool is_spinning(struct pt_decoder *decoder)
+{
+	struct libipt_engine *engine = decoder->library;
+
+	if (engine->tip_count != engine->tips_when_checked)
+		engine->without_trace = 0;
+	engine->tips_when_checked = engine->tip_count;
+	return ++engine->without_trace > MAX_INSTRUCTIONS_WITHOUT_TRACE;
+}
+
+void libipt_decode(struct pt_decoder *decoder)
+{
+	struct libipt_engine *engine = decoder->library;
+
+	for (unsigned turn = 0; turn < INSTRUCTIONS_IN_TURN; turn++) {
+		struct pt_event event;
+
+		if (engine->status < 0 || is_spinning(decoder)) {
+			fail_at(decoder, MIN(engine->status, -pte_internal), engine->run_ip);
+			return;
+		}
+		if (engine->status & pts_event_pending) {
+			engine->status = pt_insn_event(engine->library, &event, sizeof event);
+			if (engine->status >= 0 && !handle_event(decoder, &event))
+				engine->status = -pte_not_supported;
+			continue;
+		}
+		if (engine->needs_thread) {
+			keep_pace(decoder);
+			pt_choose_thread(decoder, decoder->unit->window.at);
+			unit_charge(decoder->unit, CHARGE_LIBRARY);
+			engine->needs_thread = false;
+		}
+		if (!next_instruction(decoder))
+			return;
+	}
+}

@@ -1,0 +1,398 @@
+#include "decoder/code/dwarf/source_lines.h"
+
+#include "decoder/base/lazy_library.h"
+#include "decoder/code/dwarf/line_table.h"
+#include "decoder/code/sections.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <errno.h>
+#include <setjmp.h>
+
+/* clang-format off */
+#define LIBDW_FUNCTIONS(X) \
+	X(dwarf_attr) X(dwarf_begin_elf) X(dwarf_child) X(dwarf_end) X(dwarf_errno) \
+	X(dwarf_filesrc) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units) \
+	X(dwarf_getsrcfiles) X(dwarf_new_oom_handler) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)
+/* clang-format on */
+
+struct libdw {
+#define X(function) LAZY_POINTER(function);
+	LIBDW_FUNCTIONS(X)
+#undef X
+};
+
+/* Addresses of a unit, or of a call that was inlined. */
+struct range {
+	uint64_t low, high;
+	uint32_t owner;
+	uint32_t enclosing; /* the nearest earlier range that reaches past this one's start */
+};
+
+typedef VEC(struct range) range_list;
+
+struct inlined_call {
+	uint32_t caller; /* the call that this one is inlined into, or NO_INDEX */
+	struct source_line site;
+};
+
+struct source_unit {
+	Dwarf_Die die;
+	bool has_rows, has_calls;
+	const char *folder;
+	Dwarf_Files *names;
+	line_table rows;
+	VEC(struct inlined_call) calls;
+	range_list call_ranges;
+};
+
+struct source_file {
+	Dwarf *dwarf;
+	const Elf_Data *line_tables; /* or NULL */
+	bool is_big_endian;
+	VEC(struct source_unit) units;
+	range_list unit_ranges; /* not from .debug_aranges, which clang leaves out */
+};
+
+struct source_files {
+	struct lazy_library library;
+	struct libdw api;
+	VEC(struct source_file) files;
+	struct index_map by_image;
+	struct auxflow_code *store;
+};
+
+/* ---- Ranges ---- */
+
+static void add_ranges(struct source_files *files, Dwarf_Die *die, size_t owner, range_list *ranges)
+{
+	Dwarf_Addr base, low, high;
+
+	/* The linker leaves the code that it drops at address 0. */
+	for (ptrdiff_t at = 0; (at = files->api.dwarf_ranges(die, at, &base, &low, &high)) > 0;)
+		if (low && low < high)
+			store_check(files->store,
+				    vec_push(ranges, (struct range){ low, high, (uint32_t)owner,
+								     NO_INDEX }));
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return a->low != b->low ? COMPARE(a->low, b->low) : COMPARE(a->owner, b->owner);
+}
+
+static uint32_t range_around(const range_list *ranges, uint32_t index, uint64_t address)
+{
+	while (index != NO_INDEX && ranges->items[index].high <= address)
+		index = ranges->items[index].enclosing;
+	return index;
+}
+
+static void index_ranges(range_list *ranges)
+{
+	vec_sort(ranges, compare_ranges);
+	for (uint32_t i = 0; i < ranges->count; i++)
+		ranges->items[i].enclosing = range_around(ranges, i - 1, ranges->items[i].low);
+}
+
+/* The owner of the innermost range around @address, or NO_INDEX. */
+static uint32_t owner_at(const range_list *ranges, uint64_t address)
+{
+	uint32_t index = range_around(ranges, (uint32_t)vec_count_at_most(ranges, low, address) - 1,
+				      address);
+
+	return index == NO_INDEX ? NO_INDEX : ranges->items[index].owner;
+}
+
+/* ---- Reading ---- */
+
+static Dwarf_Word number_of(const struct libdw *api, Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+
+	api->dwarf_formudata(api->dwarf_attr(die, name, &attribute), &number);
+	return number;
+}
+
+static struct source_line line_in(const struct source_unit *unit, const char *file, uint64_t line)
+{
+	return (struct source_line){ file && file[0] != '/' ? unit->folder : NULL, file,
+				     (int)line };
+}
+
+static bool was_dropped(const struct libdw *api, Dwarf_Die *die)
+{
+	Dwarf_Addr base, low, high;
+
+	return api->dwarf_tag(die) == DW_TAG_subprogram &&
+	       api->dwarf_ranges(die, 0, &base, &low, &high) > 0 && !low;
+}
+
+static void add_calls(struct source_files *files, struct source_unit *unit, Dwarf_Die *parent,
+		      uint32_t caller, unsigned depth)
+{
+	enum {
+		MAX_DEPTH = 256
+	};
+	const struct libdw *api = &files->api;
+	Dwarf_Die die;
+
+	if (depth == MAX_DEPTH || was_dropped(api, parent) || api->dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		uint32_t inner = caller;
+
+		if (api->dwarf_tag(&die) == DW_TAG_inlined_subroutine) {
+			const char *name = api->dwarf_filesrc(
+				unit->names, number_of(api, &die, DW_AT_call_file), NULL, NULL);
+			struct source_line site =
+				line_in(unit, name, number_of(api, &die, DW_AT_call_line));
+
+			inner = (uint32_t)unit->calls.count;
+			if (!store_check(
+				    files->store,
+				    vec_push(&unit->calls, (struct inlined_call){ caller, site })))
+				return;
+			add_ranges(files, &die, inner, &unit->call_ranges);
+		}
+		add_calls(files, unit, &die, inner, depth + 1);
+	} while (api->dwarf_siblingof(&die, &die) == 0);
+}
+
+static void read_rows(struct source_files *files, const struct source_file *file,
+		      struct source_unit *unit)
+{
+	const struct libdw *api = &files->api;
+	const Elf_Data *tables = file->line_tables;
+	Dwarf_Attribute attribute;
+
+	if (unit->has_rows)
+		return;
+	unit->has_rows = true;
+	unit->folder =
+		api->dwarf_formstring(api->dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+
+	Dwarf_Word offset = number_of(api, &unit->die, DW_AT_stmt_list);
+
+	if (tables && tables->d_buf && offset < tables->d_size &&
+	    api->dwarf_getsrcfiles(&unit->die, &unit->names, NULL) == 0)
+		store_check(files->store,
+			    line_table_read(&unit->rows, (const uint8_t *)tables->d_buf + offset,
+					    tables->d_size - offset, file->is_big_endian));
+}
+
+static void read_calls(struct source_files *files, struct source_unit *unit)
+{
+	if (unit->has_calls)
+		return;
+	unit->has_calls = true;
+	add_calls(files, unit, &unit->die, NO_INDEX, 0);
+	index_ranges(&unit->call_ranges);
+}
+
+/* libdw's own handler exits, and another must not return. It takes no argument to say where to. */
+static _Thread_local jmp_buf *way_out;
+
+static __attribute__((noreturn)) void leave_libdw(void)
+{
+	longjmp(*way_out, 1);
+}
+
+static void list_units(struct source_files *files, struct source_file *file,
+		       const struct image *image)
+{
+	struct source_unit unit = { 0 };
+
+	file->dwarf = image && image->is_elf
+			      ? files->api.dwarf_begin_elf(image->elf, DWARF_C_READ, NULL)
+			      : NULL;
+	if (!file->dwarf)
+		return;
+	files->api.dwarf_new_oom_handler(file->dwarf, leave_libdw);
+	/* libdw has just decompressed it, under either name. */
+	file->line_tables = elf_getdata(find_section(image, ".debug_line").handle
+						?: find_section(image, ".zdebug_line").handle,
+					NULL);
+	file->is_big_endian = image->bytes[EI_DATA] == ELFDATA2MSB;
+	for (Dwarf_CU *at = NULL;
+	     files->api.dwarf_get_units(file->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;)
+		if (unit.die.addr && store_check(files->store, vec_push(&file->units, unit)))
+			add_ranges(files, &unit.die, file->units.count - 1, &file->unit_ranges);
+	index_ranges(&file->unit_ranges);
+}
+
+static void close_file(struct source_files *files, struct source_file *file)
+{
+	vec_foreach (unit, &file->units) {
+		vec_free(&unit->rows);
+		vec_free(&unit->calls);
+		vec_free(&unit->call_ranges);
+	}
+	vec_free(&file->units);
+	vec_free(&file->unit_ranges);
+	files->api.dwarf_end(file->dwarf);
+}
+
+/* Most failures of libdw mean damage, which only costs the lines. */
+static bool check_memory(struct source_files *files)
+{
+	return store_check(files->store, errno != ENOMEM || !files->api.dwarf_errno());
+}
+
+static struct source_file *file_of(struct source_files *files, struct image *image)
+{
+	uint32_t index = index_map_get(&files->by_image, (uintptr_t)image);
+
+	if (index != NO_INDEX)
+		return &files->files.items[index];
+	if (!store_check(files->store, vec_push(&files->files, (struct source_file){ 0 }) &&
+					       index_map_put(&files->by_image, (uintptr_t)image,
+							     (uint32_t)files->files.count - 1)))
+		return NULL;
+
+	struct source_file *file = vec_last(&files->files);
+
+	list_units(files, file, image);
+	if (!file->unit_ranges.count && check_memory(files)) {
+		close_file(files, file);
+		list_units(files, file, store_debug_image(files->store, image));
+	}
+	return file;
+}
+
+static struct source_files *files_of(struct auxflow_code *store)
+{
+	static const struct lazy_symbol symbols[] = {
+#define X(function) LAZY_SYMBOL(struct libdw, function),
+		LIBDW_FUNCTIONS(X)
+#undef X
+	};
+	struct source_files *files = store->source_files;
+
+	if (!files)
+		files = store->source_files = calloc(1, sizeof *files);
+	if (!store_check(store, files))
+		return NULL;
+	files->store = store;
+	if (lazy_library_load(&files->library, "libdw.so.1", symbols, ARRAY_COUNT(symbols),
+			      &files->api))
+		return files;
+	store_check(store, !files->library.lacked_memory);
+	return NULL;
+}
+
+void source_files_destroy(struct source_files *files)
+{
+	if (!files)
+		return;
+	vec_foreach (file, &files->files)
+		close_file(files, file);
+	vec_free(&files->files);
+	index_map_free(&files->by_image);
+	lazy_library_close(&files->library);
+	free(files);
+}
+
+/* ---- Asking ---- */
+
+/* Either the `lines` at `address`, or all `rows`. */
+struct question {
+	struct image *image;
+	uint64_t address;
+	struct source_line *lines;
+	size_t capacity, count;
+	source_row_list *rows;
+};
+
+static struct source_line line_of(const struct libdw *api, const struct source_unit *unit,
+				  const struct line_row *row)
+{
+	return line_in(unit, api->dwarf_filesrc(unit->names, row->file, NULL, NULL), row->line);
+}
+
+static void find_lines(struct source_files *files, struct source_file *file, struct question *asked)
+{
+	uint32_t owner = owner_at(&file->unit_ranges, asked->address);
+
+	if (owner == NO_INDEX)
+		return;
+
+	struct source_unit *unit = &file->units.items[owner];
+
+	read_rows(files, file, unit);
+
+	const struct line_row *row = line_table_find(&unit->rows, asked->address);
+
+	if (!row || !(asked->lines[0] = line_of(&files->api, unit, row)).file)
+		return;
+	read_calls(files, unit);
+	asked->count = 1;
+	for (uint32_t call = owner_at(&unit->call_ranges, asked->address);
+	     call != NO_INDEX && asked->count < asked->capacity;
+	     call = unit->calls.items[call].caller)
+		if (unit->calls.items[call].site.file)
+			asked->lines[asked->count++] = unit->calls.items[call].site;
+}
+
+static void list_rows(struct source_files *files, struct source_file *file, source_row_list *rows)
+{
+	vec_foreach (unit, &file->units) {
+		read_rows(files, file, unit);
+		vec_foreach (entry, &unit->rows) {
+			struct source_row row = { .low = entry->low,
+						  .high = entry->high,
+						  .line = line_of(&files->api, unit, entry) };
+
+			if (row.line.file && row.line.line > 0 &&
+			    owner_at(&file->unit_ranges, row.low) == unit - file->units.items &&
+			    !store_check(files->store, vec_push(rows, row)))
+				return;
+		}
+	}
+}
+
+static NOINLINE void answer(struct source_files *files, struct question *asked)
+{
+	errno = 0;
+	files->api.dwarf_errno(); /* which clears it */
+
+	struct source_file *file = file_of(files, asked->image);
+
+	if (file && asked->rows)
+		list_rows(files, file, asked->rows);
+	else if (file)
+		find_lines(files, file, asked);
+	check_memory(files);
+}
+
+static void ask(struct auxflow_code *store, struct question *asked)
+{
+	jmp_buf here;
+
+	pthread_mutex_lock(&store->lock); /* libdw takes no locks of its own */
+	way_out = &here;
+	if (setjmp(here))
+		store->out_of_memory = true;
+	else if (!store->out_of_memory && files_of(store))
+		answer(store->source_files, asked);
+	way_out = NULL;
+	pthread_mutex_unlock(&store->lock);
+}
+
+bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows)
+{
+	ask(store, &(struct question){ .image = image, .rows = rows });
+	return !store->out_of_memory;
+}
+
+size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
+		       struct source_line *lines, size_t capacity)
+{
+	struct question asked = { image, address, lines, capacity, 0, NULL };
+
+	ask(store, &asked);
+	return asked.count;
+}

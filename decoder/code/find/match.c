@@ -1,0 +1,128 @@
+#include "decoder/code/find/match.h"
+
+#include "decoder/base/file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+static const struct fit FITS = { AUXFLOW_FILE_FOUND, NULL };
+
+struct fit check_identity(const struct dso *dso, const struct image *image)
+{
+	const struct build_id *recorded = &dso->file->build_id;
+	enum architecture architecture = dso->capture->architecture;
+
+	if (image->is_elf && architecture && image->architecture != architecture)
+		return (struct fit){ AUXFLOW_FILE_WRONG_ARCHITECTURE,
+				     "is for another architecture" };
+	if (recorded->size && !build_ids_match(recorded, &image->build_id))
+		return (struct fit){ AUXFLOW_FILE_WRONG_BUILD_ID,
+				     "has another build id than the one recorded" };
+	if (image->is_debug_only)
+		return (struct fit){ AUXFLOW_FILE_MISSING, "has debug information, but no code" };
+	return FITS;
+}
+
+/* A linker removes its output first, and the new file often gets the same inode number. */
+static bool has_generation(const char *path, uint64_t recorded)
+{
+	int fd = recorded ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	long generation = 0;
+
+	if (fd < 0)
+		return true;
+
+	bool same = ioctl(fd, FS_IOC_GETVERSION, &generation) ||
+		    (uint32_t)generation == (uint32_t)recorded;
+
+	close(fd);
+	return same;
+}
+
+/* On another device nothing can be told: it may be a true copy, or an overlay may hide it. */
+static bool is_same_inode(const struct dso *dso, const char *path)
+{
+	const struct inode *recorded = &dso->file->inode;
+	struct stat status;
+
+	if (!recorded->number || stat(path, &status) ||
+	    status.st_dev != makedev(recorded->major, recorded->minor))
+		return true;
+	bool may_grow = dso->file->kind == CODE_JITDUMP;
+
+	return status.st_ino == recorded->number && has_generation(path, recorded->generation) &&
+	       (may_grow || modified_at(&status) <= dso->capture->written_at);
+}
+
+/* Whether a loader with this size of page would have mapped what was recorded. */
+static bool is_mapped_by_pages(const struct code_file *file, const struct image *image,
+			       uint64_t page)
+{
+	const struct load_segment *first = image->segments.items,
+				  *last = vec_last(&image->segments);
+	/* A loader may first map the whole file with the rights of its first segment. */
+	bool ends = first->executable && !file->mapped_from &&
+		    file->mapped_until >= last->address + last->size - first->address;
+	bool begins = !file->mapped_from;
+
+	vec_foreach (segment, &image->segments) {
+		uint64_t end = segment->file_offset + segment->size;
+
+		if (segment->executable &&
+		    (segment->file_offset < file->mapped_from || end > file->mapped_until))
+			return false;
+		begins |= file->mapped_from == (segment->file_offset & -page);
+		ends |= file->mapped_until == ((end + page - 1) & -page);
+	}
+	return begins && ends;
+}
+
+static bool is_at_link_address(const struct code_file *file, const struct image *image)
+{
+	vec_foreach (segment, &image->segments)
+		if (segment->address - segment->file_offset == file->start - file->file_offset)
+			return true;
+	return false;
+}
+
+static bool has_recorded_layout(const struct code_file *file, const struct image *image)
+{
+	if (!image->is_elf || !image->segments.count ||
+	    file->mapped_from % 4096) /* no loader mapped it */
+		return true;
+	if (image->has_fixed_address && !is_at_link_address(file, image))
+		return false;
+	return is_mapped_by_pages(file, image, 4 << 10) ||
+	       is_mapped_by_pages(file, image, 16 << 10) ||
+	       is_mapped_by_pages(file, image, 64 << 10);
+}
+
+struct fit check_unchanged(const struct dso *dso, const struct image *image, const char *path)
+{
+	if (!is_same_inode(dso, path))
+		return (struct fit){ AUXFLOW_FILE_CHANGED,
+				     "was replaced or written to after the recording" };
+	if (!has_recorded_layout(dso->file, image))
+		return (struct fit){ AUXFLOW_FILE_CHANGED,
+				     "has its code elsewhere than the file that was recorded" };
+	return FITS;
+}
+
+bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
+		     const char *path, struct fit fit)
+{
+	bool fits = fit.state == AUXFLOW_FILE_FOUND;
+
+	if (fits || !dso->path) {
+		free(dso->path);
+		dso->path = strdup(path);
+		dso->state = store_check(store, dso->path) ? fit.state : AUXFLOW_FILE_MISSING;
+		dso->reason = dso->path ? fit.reason : NULL;
+	}
+	if (fits)
+		dso->image = image;
+	return fits;
+}

@@ -1,0 +1,20 @@
+/* Whether a file on this machine is the one that a capture names. */
+#pragma once
+
+#include "decoder/code/store.h"
+
+struct fit {
+	enum auxflow_file_state state;
+	const char
+		*reason; /* unless it is found: the rest of a sentence that begins with its path */
+};
+
+/* By architecture and build id, and that it has code at all. */
+struct fit check_identity(const struct dso *dso, const struct image *image);
+
+/* For a file that only its path speaks for: signs that it was replaced since the recording. */
+struct fit check_unchanged(const struct dso *dso, const struct image *image, const char *path);
+
+/* Takes @image for @dso if it fits, or notes it if it is the first that does not. */
+bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
+		     const char *path, struct fit fit);

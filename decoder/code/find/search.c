@@ -1,0 +1,224 @@
+/* The search for a capture's code files. docs/code.md gives the order. */
+#include "decoder/code/find/debuginfod.h"
+#include "decoder/code/find/match.h"
+#include "decoder/code/find/paths.h"
+#include "decoder/code/runtime/jitdump.h"
+#include "decoder/code/runtime/kernel.h"
+#include "decoder/code/symbols/listed_symbols.h"
+#include "decoder/code/text_lines.h"
+
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+struct search {
+	struct auxflow_code *store;
+	struct dso *dso;
+	const struct build_id *id;
+	char name[PATH_MAX]; /* the recorded path */
+	char path[PATH_MAX]; /* the one to try */
+};
+
+static bool try_image(struct search *search, struct image *image, const char *path,
+		      bool by_path_only)
+{
+	struct dso *dso = search->dso;
+	struct fit fit = { AUXFLOW_FILE_FOUND, NULL };
+
+	if (!image)
+		return false;
+	if (dso->file->kind == CODE_JITDUMP)
+		fit = check_jitdump(dso, image);
+	else if (dso->file->kind == CODE_ANONYMOUS)
+		dso->names = image;
+	else if (!dso->file->path)
+		fit = check_identity(dso, image);
+	if (by_path_only && fit.state == AUXFLOW_FILE_FOUND && !dso->names)
+		fit = check_unchanged(dso, image, path);
+	if (dso->names)
+		fit = (struct fit){ AUXFLOW_FILE_MISSING,
+				    "names generated code, but only a jitdump file holds it" };
+	return source_consider(search->store, dso, image, path, fit) || dso->names;
+}
+
+static bool try_path(struct search *search, bool path_is_valid)
+{
+	return path_is_valid &&
+	       try_image(search, store_open(search->store, search->path), search->path, false);
+}
+
+/* perf's layout. In old caches the entry is the file itself. */
+static bool try_cache(struct search *search, const char *root)
+{
+	const char *file = search->dso->file->kind == CODE_VDSO ? "/vdso" : "/elf";
+
+	return root && (try_path(search, path_by_build_id(search->path, root, search->id, file)) ||
+			try_path(search, path_by_build_id(search->path, root, search->id, "")));
+}
+
+/* An archive unpacked in @folder, or a cache that was copied into it. */
+static bool try_caches_in(struct search *search, const char *folder)
+{
+	char root[PATH_MAX];
+
+	return try_cache(search, folder) ||
+	       (path_under(root, folder, ".debug") && try_cache(search, root));
+}
+
+/* simpleperf lists its cache in lines of "0xID=PATH", and pads the id with zeros. */
+static bool try_build_id_list(struct search *search, const char *folder)
+{
+	struct build_id_text id = build_id_text(search->id);
+	struct line_reader reader = { 0 };
+
+	if (search->id->size && path_under(search->path, folder, "build_id_list"))
+		reader.file = store_open(search->store, search->path);
+	while (next_line(&reader)) {
+		const char *name = strchr(reader.line, '=');
+
+		if (name && !strncmp(reader.line, "0x", 2) &&
+		    !strncmp(reader.line + 2, id.text, strlen(id.text)) &&
+		    try_path(search, path_under(search->path, folder, name + 1)))
+			return true;
+	}
+	return false;
+}
+
+static bool try_root(struct search *search, const char *folder)
+{
+	return try_path(search, path_under(search->path, folder, search->name)) ||
+	       try_caches_in(search, folder) || try_build_id_list(search, folder);
+}
+
+/* A name alone is enough where it has a process id in it, or a build id vouches for the file. */
+static bool try_base_name(struct search *search, const char *folder)
+{
+	enum code_kind kind = search->dso->file->kind;
+
+	return (search->id->size || kind == CODE_JITDUMP || kind == CODE_ANONYMOUS) &&
+	       path_under(search->path, folder, basename(search->name)) && try_path(search, true);
+}
+
+static bool try_beside_capture(struct search *search)
+{
+	const char *folder = search->dso->capture->folder;
+	char cache[PATH_MAX];
+
+	return folder && (try_caches_in(search, folder) ||
+			  (path_under(cache, folder, BINARY_CACHE) && try_root(search, cache)) ||
+			  (!search->id->size && try_base_name(search, folder)));
+}
+
+/* With --symfs the capture is from elsewhere: only a build id vouches for a local file. */
+static bool try_recorded_path(struct search *search)
+{
+	return search->name[0] == '/' && (!search->store->symfs.count || search->id->size) &&
+	       try_image(search, store_open(search->store, search->name), search->name,
+			 !search->id->size);
+}
+
+static bool try_system_debug_folder(struct search *search)
+{
+	return search->id->size &&
+	       (try_path(search,
+			 path_by_build_id(search->path, SYSTEM_DEBUG_FOLDER, search->id, "")) ||
+		try_path(search, path_under(search->path, SYSTEM_DEBUG_FOLDER, search->name)));
+}
+
+static bool try_debuginfod(struct search *search)
+{
+	struct image *image = debuginfod_download(search->store, search->id, DOWNLOAD_CODE);
+
+	return image && try_image(search, image, image->path, false);
+}
+
+static bool was_recorded_here(const struct capture *capture)
+{
+	struct utsname here;
+
+	return capture->host && capture->kernel_release && !uname(&here) &&
+	       !strcmp(capture->host, here.nodename) &&
+	       !strcmp(capture->kernel_release, here.release);
+}
+
+/* The kernel patches its vDSO for the CPU, so on another machine an equal build id is no proof. */
+static bool try_own_vdso(struct search *search)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct auxflow_code *store = search->store;
+
+	if (!vdso || search->dso->file->start <= UINT32_MAX ||
+	    !was_recorded_here(search->dso->capture))
+		return false;
+	if (!store->own_vdso)
+		store->own_vdso = store_adopt(
+			store, image_copy(vdso, vdso->e_shoff +
+							(size_t)vdso->e_shnum * vdso->e_shentsize));
+	return try_image(search, store->own_vdso, "this machine's vDSO", false);
+}
+
+static bool choose_name(struct search *search)
+{
+	static const char deleted[] = " (deleted)";
+	const struct code_file *file = search->dso->file;
+	size_t length = strlen(file->name), kept = length - MIN(length, strlen(deleted));
+
+	if (file->kind == CODE_ANONYMOUS)
+		return path_format(search->name, PERF_MAP_PATH, file->pid);
+	if (file->build_id.size && !strcmp(file->name + kept, deleted))
+		length = kept;
+	return path_format(search->name, "%.*s", (int)length, file->name);
+}
+
+static bool try_everywhere(struct search *search)
+{
+	vec_foreach (folder, &search->store->symfs)
+		if (try_root(search, *folder) || try_base_name(search, *folder))
+			return true;
+	if (try_beside_capture(search) || try_cache(search, search->store->perf_cache))
+		return true;
+	if (search->dso->file->kind == CODE_VDSO)
+		return try_own_vdso(search);
+	return try_recorded_path(search) || try_system_debug_folder(search) ||
+	       try_debuginfod(search);
+}
+
+static void find_user_code(struct search *search)
+{
+	struct dso *dso = search->dso;
+
+	if (!choose_name(search) || !try_everywhere(search))
+		return;
+	if (dso->names && !dso->names->symbols) {
+		dso->names->symbols = symbols_of_perf_map(dso->names);
+		store_check(search->store, dso->names->symbols);
+	} else if (dso->image && !dso->image->recorded_path) {
+		dso->image->recorded_path = strdup(search->name);
+		store_check(search->store, dso->image->recorded_path);
+	}
+}
+
+static void search_for(struct auxflow_code *store, struct dso *dso)
+{
+	struct search search = { .store = store, .dso = dso, .id = &dso->file->build_id };
+
+	dso->state = AUXFLOW_FILE_MISSING;
+	if (dso->file->path)
+		try_path(&search, path_format(search.path, "%s", dso->file->path));
+	else if (dso->in_kernel)
+		kernel_find(store, dso);
+	else
+		find_user_code(&search);
+}
+
+struct image *store_find(struct auxflow_code *store, struct dso *dso)
+{
+	if (!dso->searched) {
+		pthread_mutex_lock(&store->lock);
+		if (!dso->searched)
+			search_for(store, dso);
+		dso->searched = true;
+		pthread_mutex_unlock(&store->lock);
+	}
+	return dso->image;
+}

@@ -1,0 +1,326 @@
+#include "decoder/code/runtime/kernel.h"
+
+#include "decoder/code/find/paths.h"
+#include "decoder/code/sections.h"
+#include "decoder/code/symbols/listed_symbols.h"
+#include "decoder/code/text_lines.h"
+
+#include <dirent.h>
+#include <errno.h>
+
+/* ---- The files ---- */
+
+static struct image *open_in(struct auxflow_code *store, const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return path_under(path, folder, name) ? store_open(store, path) : NULL;
+}
+
+static bool refuse(struct kernel_files *files, struct image *image, struct fit fit)
+{
+	if (!files->refused) {
+		files->refused = image;
+		files->refusal = fit;
+	}
+	return false;
+}
+
+/* perf appends a symbol to the name of the kernel's map, and gives its address as the offset. */
+static const char *anchor_name(const struct kernel_files *files)
+{
+	const char *end = files->main ? strchr(files->main->file->name, ']') : NULL;
+
+	return end && end[1] ? end + 1 : "_text";
+}
+
+static uint64_t recorded_anchor(const struct kernel_files *files)
+{
+	return files->main ? files->main->file->file_offset : 0;
+}
+
+static bool is_of_this_boot(struct kernel_files *files, struct image *kallsyms)
+{
+	uint64_t recorded = recorded_anchor(files);
+
+	if (!kallsyms || !recorded || kallsyms_address(kallsyms, anchor_name(files)) == recorded)
+		return true;
+	return refuse(files, kallsyms,
+		      (struct fit){ AUXFLOW_FILE_CHANGED,
+				    "is from another boot: it has the kernel at another address" });
+}
+
+static bool try_kcore_folder(struct auxflow_code *store, struct kernel_files *files,
+			     const char *folder, bool cached)
+{
+	struct image *kcore = open_in(store, folder, "kcore");
+	struct image *kallsyms = open_in(store, folder, "kallsyms");
+
+	if ((cached && !(kcore && kallsyms && recorded_anchor(files))) ||
+	    !is_of_this_boot(files, kallsyms))
+		return false;
+	files->kallsyms = kallsyms;
+	if (!kcore || !kcore->is_elf)
+		return false;
+	files->kcore = kcore;
+	files->kcore_is_cached = cached;
+	files->modules = open_in(store, folder, "modules");
+	return true;
+}
+
+/* `perf buildid-cache --kcore` makes a folder for each copy, named by its date. */
+static bool try_cached_kcores(struct auxflow_code *store, struct kernel_files *files,
+			      const char *root)
+{
+	char parent[PATH_MAX], folder[PATH_MAX];
+	struct dirent **dates = NULL;
+	int count = 0;
+
+	if (root && files->main && files->main->file->build_id.size &&
+	    path_format(parent, "%s/[kernel.kcore]/%s", root,
+			build_id_text(&files->main->file->build_id).text))
+		count = scandir(parent, &dates, NULL, alphasort);
+	store_check(store, count >= 0 || errno != ENOMEM);
+	while (count-- > 0) {
+		if (!files->kcore && path_under(folder, parent, dates[count]->d_name))
+			try_kcore_folder(store, files, folder, true);
+		free(dates[count]);
+	}
+	free((void *)dates);
+	return files->kcore;
+}
+
+static bool find_kcore(struct auxflow_code *store, struct kernel_files *files,
+		       const struct capture *capture)
+{
+	if (capture->kcore_dir && try_kcore_folder(store, files, capture->kcore_dir, false))
+		return true;
+	vec_foreach (folder, &store->symfs)
+		if (try_cached_kcores(store, files, *folder))
+			return true;
+	return try_cached_kcores(store, files, capture->folder) ||
+	       try_cached_kcores(store, files, store->perf_cache);
+}
+
+static void try_kallsyms(struct kernel_files *files, struct image *kallsyms)
+{
+	if (!files->kallsyms && is_of_this_boot(files, kallsyms))
+		files->kallsyms = kallsyms;
+}
+
+/* perf record keeps a copy in its cache, and perf archive takes it along. */
+static void try_cached_kallsyms(struct auxflow_code *store, struct kernel_files *files,
+				const char *root)
+{
+	struct image *refused = files->refused;
+	char path[PATH_MAX];
+
+	if (root && files->main &&
+	    path_by_build_id(path, root, &files->main->file->build_id, "/kallsyms"))
+		try_kallsyms(files, store_open(store, path));
+	files->refused = refused; /* it is of the first boot that was recorded: no one's mistake */
+}
+
+static uint64_t elf_address_of(const struct image *image, const char *wanted)
+{
+	GElf_Sym symbol;
+
+	for_each_section (section, image) {
+		if (section.header.sh_type != SHT_SYMTAB)
+			continue;
+
+		Elf_Data *data = elf_getdata(section.handle, NULL);
+
+		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+			const char *name =
+				elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
+
+			if (name && !strcmp(name, wanted))
+				return symbol.st_value;
+		}
+	}
+	return 0;
+}
+
+static const struct load_segment *first_code(const struct image *image, uint64_t start,
+					     uint64_t end)
+{
+	const struct load_segment *first = NULL;
+
+	vec_foreach (segment, &image->segments)
+		if (segment->executable && segment->address < end &&
+		    start < segment->address + segment->size &&
+		    (!first || segment->address < first->address))
+			first = segment;
+	return first;
+}
+
+static bool try_vmlinux(struct kernel_files *files, struct image *vmlinux)
+{
+	if (!vmlinux || !files->main)
+		return false;
+
+	const char *anchor = anchor_name(files);
+	const struct load_segment *text = first_code(vmlinux, 0, UINT64_MAX);
+	struct fit fit = check_identity(files->main, vmlinux);
+	uint64_t loaded = recorded_anchor(files) ?: kallsyms_address(files->kallsyms, anchor);
+
+	if (fit.state != AUXFLOW_FILE_FOUND)
+		return refuse(files, vmlinux, fit);
+	if (!text)
+		return refuse(files, vmlinux,
+			      (struct fit){ AUXFLOW_FILE_MISSING, "is no uncompressed kernel" });
+
+	uint64_t linked = elf_address_of(vmlinux, anchor);
+
+	if (!linked && !strcmp(anchor, "_text"))
+		linked = text->address;
+	if (!loaded || !linked)
+		return refuse(files, vmlinux,
+			      (struct fit){ AUXFLOW_FILE_MISSING,
+					    "cannot be placed: it needs its symbols, and the "
+					    "recording or --kallsyms the kernel's address" });
+	files->vmlinux = vmlinux;
+	files->slide = loaded - linked;
+	return true;
+}
+
+static void find_files(struct auxflow_code *store, struct kernel_files *files,
+		       const struct capture *capture)
+{
+	char packed[PATH_MAX];
+	bool may_be_packed = capture->folder && path_under(packed, capture->folder, BINARY_CACHE);
+
+	files->searched = true;
+	find_kcore(store, files, capture);
+	try_kallsyms(files, store->kallsyms);
+	if (may_be_packed)
+		try_kallsyms(files, open_in(store, packed, "kallsyms"));
+	try_cached_kallsyms(store, files, capture->folder);
+	try_cached_kallsyms(store, files, store->perf_cache);
+	if (files->kallsyms && !files->kallsyms->symbols) {
+		files->kallsyms->symbols = symbols_of_kallsyms(files->kallsyms);
+		store_check(store, files->kallsyms->symbols);
+	}
+	if (files->kcore)
+		return;
+	if (store->vmlinux) {
+		files->refused = NULL; /* what the user named matters most */
+		try_vmlinux(files, store->vmlinux);
+	} else if (may_be_packed) {
+		try_vmlinux(files, open_in(store, packed, "vmlinux"));
+	}
+}
+
+/* ---- One map's share of them ---- */
+
+/* "NAME SIZE USERS DEPENDENTS STATE 0xADDRESS". The name has underscores for its file's dashes. */
+static bool lists_module(const struct image *modules, const struct code_file *file)
+{
+	const char *name = basename(file->name) + (file->name[0] == '[');
+	struct line_reader reader = { .file = modules };
+
+	while (next_line(&reader)) {
+		const char *address = strstr(reader.line, " 0x");
+		size_t same = 0;
+
+		while (name[same] && reader.line[same] == (name[same] == '-' ? '_' : name[same]))
+			same++;
+		if (address && reader.line[same] == ' ' && strchr(".]", name[same]) &&
+		    strtoull(address, NULL, 16) == file->start)
+			return true;
+	}
+	return false;
+}
+
+static bool kcore_can_hold(const struct kernel_files *files, const struct code_file *file)
+{
+	if (!files->kcore || file->kind == CODE_KERNEL_MADE_LATER)
+		return false;
+	return !files->kcore_is_cached || file->kind == CODE_KERNEL ||
+	       lists_module(files->modules, file);
+}
+
+/* An image of just @text, which lies in @file unless that is NULL. */
+static struct image *excerpt(struct auxflow_code *store, const struct image *file,
+			     struct load_segment text, const struct image *names)
+{
+	return store_adopt(store, image_excerpt(file, text, names ? names->symbols : NULL));
+}
+
+static void name_one_function(struct auxflow_code *store, struct dso *dso)
+{
+	const struct code_file *file = dso->file;
+	struct image *names = store_adopt(store, calloc(1, sizeof *names));
+
+	struct symbol_table *table = names ? symbols_empty() : NULL;
+
+	if (!store_check(store, table))
+		return;
+	names->symbols = table;
+	if (store_check(store, symbols_add(table, file->start, file->size, file->name)))
+		dso->names = names;
+}
+
+/* Takes the part of the source's map that @file has, when it is moved by @slide. */
+static bool take_text(struct dso *dso, const struct image *file, uint64_t slide)
+{
+	uint64_t start = dso->file->start, end = start + dso->file->size;
+	const struct load_segment *segment =
+		slide ? first_code(file, 0, UINT64_MAX) : first_code(file, start, end);
+
+	if (!segment || segment->file_offset > file->size)
+		return false;
+
+	uint64_t address = segment->address + slide;
+
+	start = MAX(start, address);
+	end = MIN(end, address + MIN(segment->size, file->size - segment->file_offset));
+	if (start >= end)
+		return false;
+	dso->text = (struct load_segment){ segment->file_offset + (start - address),
+					   MIN(end - start, INT32_MAX), start, true };
+	return true;
+}
+
+static bool was_written_by_pokes(const struct dso *dso)
+{
+	const struct code_file *file = dso->file;
+
+	vec_foreach (poke, &dso->capture->pokes)
+		if (poke->address - file->start < file->size && poke->moment >= file->moment)
+			return true;
+	return false;
+}
+
+void kernel_find(struct auxflow_code *store, struct dso *dso)
+{
+	const struct fit found = { AUXFLOW_FILE_FOUND, NULL };
+	const struct code_file *file = dso->file;
+	struct kernel_files *files = dso->kernel;
+	struct image *image = NULL, *holder = NULL;
+
+	if (!files->searched)
+		find_files(store, files, dso->capture);
+	dso->names = files->kallsyms;
+	if (file->kind == CODE_KERNEL_MADE_EARLIER || file->kind == CODE_KERNEL_MADE_LATER)
+		name_one_function(store, dso);
+
+	if (kcore_can_hold(files, file) && take_text(dso, files->kcore, 0)) {
+		holder = files->kcore;
+		image = excerpt(store, holder, dso->text, dso->names);
+	} else if (dso == files->main && files->vmlinux &&
+		   take_text(dso, files->vmlinux, files->slide)) {
+		image = holder = files->vmlinux;
+		if (dso->names && !elf_address_of(holder, anchor_name(files))) /* it is stripped */
+			image = excerpt(store, holder, dso->text, dso->names);
+	} else if (file->kind == CODE_KERNEL_MADE_LATER && was_written_by_pokes(dso)) {
+		dso->text = (struct load_segment){ 0, file->size, file->start, true };
+		image = excerpt(store, NULL, dso->text, dso->names);
+	}
+
+	if (image)
+		source_consider(store, dso, image, holder ? holder->path : "the recording", found);
+	else if (dso == files->main && files->refused)
+		source_consider(store, dso, NULL, files->refused->path, files->refusal);
+}

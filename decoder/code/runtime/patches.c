@@ -1,0 +1,278 @@
+#include "decoder/code/runtime/patches.h"
+
+enum {
+	LARGEST_COPIED_FUNCTION = 64 << 10
+};
+
+struct function_poke {
+	uint64_t start, end; /* of the function around it */
+	uint32_t poke;
+};
+
+struct text_piece {
+	uint64_t start, end;
+	struct function_poke *edits; /* in time order */
+	size_t edit_count;
+	_Atomic(struct mapping *)
+		versions; /* before each edit and after the last; made on first use */
+};
+
+struct patches {
+	VEC(struct function_poke) edits;
+	VEC(struct text_piece) pieces;
+};
+
+/* ---- Cutting ---- */
+
+static int compare_starts(const void *left, const void *right)
+{
+	return COMPARE(((const struct function_poke *)left)->start,
+		       ((const struct function_poke *)right)->start);
+}
+
+static int compare_pokes(const void *left, const void *right)
+{
+	return COMPARE(((const struct function_poke *)left)->poke,
+		       ((const struct function_poke *)right)->poke);
+}
+
+static void widen_to_function(struct auxflow_code *store, const struct dso *dso,
+			      struct function_poke *edit, uint64_t address)
+{
+	const struct load_segment *segment =
+		image_segment_at_offset(dso->image, dso->text.file_offset);
+	const struct symbol_table *symbols = store_symbols(store, dso->image);
+
+	if (!segment || !symbols)
+		return;
+
+	uint64_t slide = dso->text.address - dso->text.file_offset -
+			 (segment->address - segment->file_offset);
+	uint64_t same_until;
+	const struct symbol *symbol = symbol_at(symbols, address - slide, &same_until);
+
+	if (symbol && same_until - symbol->address <= LARGEST_COPIED_FUNCTION) {
+		edit->start = MIN(edit->start, symbol->address + slide);
+		edit->end = MAX(edit->end, same_until + slide);
+	}
+}
+
+static bool list_edits(struct auxflow_code *store, const struct dso *dso, struct patches *patches)
+{
+	uint64_t start = dso->text.address, end = start + dso->text.size;
+
+	for (uint32_t i = 0; i < dso->capture->pokes.count; i++) {
+		const struct poke *poke = &dso->capture->pokes.items[i];
+		struct function_poke edit = { poke->address,
+					      poke->address + MAX(poke->old_size, poke->new_size),
+					      i };
+
+		/* Earlier pokes at its address were for other code. */
+		if (edit.end <= start || edit.start >= end ||
+		    (dso->file->kind == CODE_KERNEL_MADE_LATER && poke->moment < dso->file->moment))
+			continue;
+		uint64_t last = edit.end - 1;
+
+		widen_to_function(store, dso, &edit, poke->address);
+		widen_to_function(store, dso, &edit, last);
+		edit.start = MAX(edit.start, start);
+		edit.end = MIN(edit.end, end);
+		if (!vec_push(&patches->edits, edit))
+			return false;
+	}
+	vec_sort(&patches->edits, compare_starts);
+	return true;
+}
+
+static bool add_piece(struct patches *patches, struct text_piece piece)
+{
+	if (piece.edit_count)
+		qsort(piece.edits, piece.edit_count, sizeof *piece.edits, compare_pokes);
+	return piece.start == piece.end || vec_push(&patches->pieces, piece);
+}
+
+static bool cut(struct patches *patches, struct load_segment text)
+{
+	uint64_t done = text.address;
+
+	for (size_t i = 0; i < patches->edits.count;) {
+		struct function_poke *first = &patches->edits.items[i];
+		struct text_piece poked = { .start = first->start,
+					    .end = first->end,
+					    .edits = first };
+
+		for (; i < patches->edits.count && patches->edits.items[i].start < poked.end; i++) {
+			poked.end = MAX(poked.end, patches->edits.items[i].end);
+			poked.edit_count++;
+		}
+		if (!add_piece(patches, (struct text_piece){ .start = done, .end = poked.start }) ||
+		    !add_piece(patches, poked))
+			return false;
+		done = poked.end;
+	}
+	return add_piece(patches,
+			 (struct text_piece){ .start = done, .end = text.address + text.size });
+}
+
+static struct patches *need_patches(struct auxflow_code *store, struct dso *dso)
+{
+	if (dso->patches)
+		return dso->patches;
+	pthread_mutex_lock(&store->lock);
+	if (!dso->patches) {
+		struct patches *patches = calloc(1, sizeof *patches);
+
+		if (store_check(store, patches && list_edits(store, dso, patches) &&
+					       cut(patches, dso->text)))
+			dso->patches = patches;
+		else
+			patches_destroy(patches);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return dso->patches;
+}
+
+void patches_destroy(struct patches *patches)
+{
+	if (!patches)
+		return;
+	vec_foreach (piece, &patches->pieces)
+		free(piece->versions);
+	vec_free(&patches->pieces);
+	vec_free(&patches->edits);
+	free(patches);
+}
+
+/* ---- Versions ---- */
+
+/* A piece's bytes as they are being patched. Code that pokes wrote has no others. */
+struct draft {
+	uint64_t start, size;
+	uint8_t *bytes, *is_known;
+};
+
+static void overwrite(struct draft *draft, uint64_t address, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		uint64_t at = address + i - draft->start;
+
+		if (at < draft->size) {
+			draft->bytes[at] = bytes[i];
+			draft->is_known[at] = true;
+		}
+	}
+}
+
+static bool publish(struct auxflow_code *store, const struct draft *draft, struct mapping *version)
+{
+	size_t size = strnlen((const char *)draft->is_known, draft->size);
+
+	if (!size)
+		return true;
+	version->region =
+		store_copied_region(store, &(struct region){ .image = version->dso->image,
+							     .file_offset = version->file_offset,
+							     .bytes = draft->bytes,
+							     .size = (uint32_t)size });
+	return version->region;
+}
+
+static bool apply_edits(struct auxflow_code *store, const struct text_piece *piece,
+			struct mapping *versions)
+{
+	const struct dso *dso = versions->dso;
+	const struct capture *capture = dso->capture;
+	uint64_t size = piece->end - piece->start;
+	uint8_t *room = calloc(2, size);
+
+	if (!room)
+		return false;
+
+	struct draft draft = { piece->start, size, room, room + size };
+
+	if (dso->image->size)
+		overwrite(&draft, piece->start, dso->image->bytes + versions->file_offset, size);
+	/* kcore may have been copied before, between or after the pokes: undo them all. */
+	for (size_t i = piece->edit_count; i--;) {
+		const struct poke *poke = &capture->pokes.items[piece->edits[i].poke];
+
+		if (!poke->old_size && !dso->image->size)
+			memset(draft.is_known, false, size);
+		overwrite(&draft, poke->address, poke_old_bytes(capture, poke), poke->old_size);
+	}
+
+	bool applied = publish(store, &draft, versions);
+
+	for (size_t i = 0; applied && i < piece->edit_count; i++) {
+		const struct poke *poke = &capture->pokes.items[piece->edits[i].poke];
+
+		overwrite(&draft, poke->address, poke_new_bytes(capture, poke), poke->new_size);
+		applied = publish(store, &draft, &versions[i + 1]);
+	}
+	free(room);
+	return applied;
+}
+
+static struct mapping *make_versions(struct auxflow_code *store, struct dso *dso,
+				     const struct text_piece *piece)
+{
+	struct mapping *versions = calloc(piece->edit_count + 1, sizeof *versions);
+
+	for (size_t i = 0; versions && i <= piece->edit_count; i++) {
+		versions[i].start = piece->start;
+		versions[i].end = piece->end;
+		versions[i].file_offset =
+			dso->text.file_offset + (piece->start - dso->text.address);
+		versions[i].dso = dso;
+	}
+	if (versions && (!piece->edit_count || apply_edits(store, piece, versions)))
+		return versions;
+	free(versions);
+	return NULL;
+}
+
+static struct mapping *need_versions(struct auxflow_code *store, struct dso *dso,
+				     struct text_piece *piece)
+{
+	if (!piece->versions) {
+		pthread_mutex_lock(&store->lock);
+		if (!piece->versions)
+			piece->versions = make_versions(store, dso, piece);
+		store_check(store, piece->versions);
+		pthread_mutex_unlock(&store->lock);
+	}
+	return piece->versions;
+}
+
+static size_t edits_among_first(const struct text_piece *piece, uint32_t pokes)
+{
+	return pokes ? count_at_most(piece->edits, piece->edit_count, poke, pokes - 1) : 0;
+}
+
+struct patch_lookup patches_lookup(struct auxflow_code *store, struct dso *dso,
+				   struct poke_range pokes, uint64_t address)
+{
+	struct patch_lookup sight = { 0 };
+	struct patches *patches = need_patches(store, dso);
+
+	if (!patches || address - dso->text.address >= dso->text.size)
+		return sight;
+
+	struct text_piece *piece =
+		&patches->pieces.items[vec_count_at_most(&patches->pieces, start, address) - 1];
+	struct mapping *versions = need_versions(store, dso, piece);
+
+	if (!versions)
+		return sight;
+
+	size_t first = edits_among_first(piece, pokes.done);
+	size_t last = edits_among_first(piece, pokes.maybe_done);
+
+	/* Code that ran had been written, whatever the clocks say. */
+	while (first < piece->edit_count && !versions[first].region)
+		first++;
+	sight.mapping = &versions[first];
+	for (size_t i = first + 1; i <= last && !sight.ambiguous; i++)
+		sight.ambiguous = versions[i].region != versions[first].region;
+	return sight;
+}

@@ -1,0 +1,126 @@
+#include "decoder/code/symbols/listed_symbols.h"
+
+#include "decoder/code/text_lines.h"
+
+enum {
+	/* kallsyms has no sizes. The last function of a module must not cover all that follows. */
+	LONGEST_KERNEL_FUNCTION = 1 << 20
+};
+
+struct symbol_table *symbols_empty(void)
+{
+	return calloc(1, sizeof(struct symbol_table));
+}
+
+bool symbols_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name)
+{
+	char *copy = strdup(name);
+
+	if (!copy || !vec_push(&table->made_names, copy)) {
+		free(copy);
+		return false;
+	}
+	/* The later line wins: a JIT reuses addresses, and kallsyms lists _text before a function.
+	 */
+	return vec_push(&table->symbols,
+			(struct symbol){ .address = address,
+					 .name = copy,
+					 .size = (uint32_t)MIN(size, UINT32_MAX),
+					 .rank = UINT32_MAX - (uint32_t)table->symbols.count });
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->rank, b->rank);
+}
+
+static void symbols_sort(struct symbol_table *table)
+{
+	size_t kept = 0;
+
+	vec_sort(&table->symbols, compare_symbols);
+	vec_foreach (symbol, &table->symbols) {
+		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+
+		if (last && last->address == symbol->address)
+			continue;
+		if (last)
+			last->size = (uint32_t)MIN(last->size, symbol->address - last->address);
+		table->symbols.items[kept++] = *symbol;
+	}
+	table->symbols.count = kept;
+}
+
+struct listed {
+	uint64_t address, size; /* a size of 0 is for a line that names no function */
+	const char *name;
+};
+
+/* "ffffffff81000000 T _text", and for a module "\t[name]". Hidden addresses are 0. */
+static struct listed parse_kallsyms(char *line)
+{
+	struct listed entry = { .address = strtoull(line, &line, 16), .name = "" };
+
+	if (strnlen(line, 4) < 4)
+		return entry;
+	entry.name = line + 3;
+	line[3 + strcspn(entry.name, "\t ")] = '\0';
+	if (entry.address && strchr("tTwW", line[1]) && *entry.name != '$')
+		entry.size = LONGEST_KERNEL_FUNCTION;
+	return entry;
+}
+
+/* "START SIZE name", in hex. The name can have spaces. */
+static struct listed parse_perf_map(char *line)
+{
+	struct listed entry = { .address = strtoull(line, &line, 16) };
+
+	entry.size = strtoull(line, &line, 16);
+	entry.name = line + strspn(line, " \t");
+	return entry;
+}
+
+static struct symbol_table *read_list(const struct image *file, struct listed (*parse)(char *))
+{
+	struct symbol_table *table = symbols_empty();
+	struct line_reader reader = { .file = file };
+
+	while (table && next_line(&reader)) {
+		struct listed entry = parse(reader.line);
+
+		if (entry.size && *entry.name &&
+		    !symbols_add(table, entry.address, entry.size, entry.name)) {
+			symbol_table_destroy(table);
+			return NULL;
+		}
+	}
+	if (table)
+		symbols_sort(table);
+	return table;
+}
+
+struct symbol_table *symbols_of_kallsyms(const struct image *kallsyms)
+{
+	return read_list(kallsyms, parse_kallsyms);
+}
+
+struct symbol_table *symbols_of_perf_map(const struct image *map)
+{
+	return read_list(map, parse_perf_map);
+}
+
+uint64_t kallsyms_address(const struct image *kallsyms, const char *name)
+{
+	struct line_reader reader = { .file = kallsyms };
+
+	while (next_line(&reader)) {
+		struct listed entry = parse_kallsyms(reader.line);
+
+		if (!strcmp(entry.name, name))
+			return entry.address;
+	}
+	return 0;
+}

@@ -1,8 +1,0 @@
-/* One ring's AUX records and payloads, matched into fragments with each loss at its place. */
-#pragma once
-
-#include "decoder/pipeline/cutter.h"
-
-/* Appends the ring's extents to the layout. False with errno set. */
-bool cut_ring(struct layout *layout, struct capture *capture, const struct ring *ring,
-	      const lost_list *lost, fragment_list *fragments);

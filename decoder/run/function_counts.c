@@ -1,0 +1,111 @@
+#include "decoder/run/function_counts.h"
+
+struct lister {
+	struct auxflow_code *store;
+	function_list *functions;
+	struct index_map by_symbol; /* or by image, for code without one */
+	struct index_map dso_by_image;
+	const struct history *history;
+	/* Nodes are numbered as they first ran, so most lie in the same function as the last. */
+	struct {
+		uint32_t region, index;
+		uint64_t begin, end; /* file offsets */
+	} last;
+};
+
+static bool add(struct lister *lister, const struct dso *dso, const struct symbol *symbol,
+		uint64_t instructions)
+{
+	uintptr_t key = symbol ? (uintptr_t)symbol : (uintptr_t)dso->image;
+	uint32_t index = index_map_get(&lister->by_symbol, key);
+
+	lister->last.index = index != NO_INDEX ? index : (uint32_t)lister->functions->count;
+	if (index != NO_INDEX) {
+		lister->functions->items[index].instructions += instructions;
+		return true;
+	}
+	return index_map_put(&lister->by_symbol, key, lister->last.index) &&
+	       vec_push(lister->functions,
+			(struct auxflow_function){
+				symbol ? symbol_name(lister->store, symbol, dso->file->name) : NULL,
+				dso->file->name, instructions });
+}
+
+static bool add_node(struct lister *lister, const struct node *node, uint64_t executions)
+{
+	const struct graph *graph = &lister->store->graph;
+	const struct region *region = &graph->regions[node->region];
+	uint64_t offset = region->file_offset + node->offset;
+
+	if (node->region == lister->last.region && offset >= lister->last.begin &&
+	    offset + node->size <= lister->last.end) {
+		lister->functions->items[lister->last.index].instructions +=
+			executions * node->instructions;
+		return true;
+	}
+
+	const struct dso *dso =
+		&lister->history
+			 ->dsos[index_map_get(&lister->dso_by_image, (uintptr_t)region->image)];
+	struct location start = locate_in_image(lister->store, dso->image, offset);
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+
+	lister->last.end = 0;
+	if (start.link_address + node->size <= start.same_until) {
+		if (start.symbol) {
+			lister->last.region = node->region;
+			lister->last.begin = offset - (start.link_address - start.symbol->address);
+			lister->last.end = offset + (start.same_until - start.link_address);
+		}
+		return add(lister, dso, start.symbol, executions * node->instructions);
+	}
+
+	/* It runs from one function into the next. */
+	node_offsets(graph, node, offsets);
+	for (unsigned i = 0; i < node->instructions; i++)
+		if (!add(lister, dso,
+			 locate_in_image(lister->store, dso->image, offset + offsets[i]).symbol,
+			 executions))
+			return false;
+	return true;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct auxflow_function *a = left, *b = right;
+
+	if (a->instructions != b->instructions)
+		return COMPARE(b->instructions, a->instructions);
+
+	int by_file = strcmp(a->file, b->file);
+
+	return by_file ? by_file : strcmp(a->name ? a->name : "", b->name ? b->name : "");
+}
+
+bool list_functions(const struct crew *crew, function_list *functions)
+{
+	const struct history *history = crew->setup->flow.history;
+	struct lister lister = { .store = history->store,
+				 .functions = functions,
+				 .history = history };
+	const struct graph *graph = &history->store->graph;
+	uint32_t node_count = MIN(graph->node_count, graph->node_capacity);
+	bool listed = true;
+
+	for (uint32_t i = (uint32_t)history->dso_count; listed && i--;)
+		if (history->dsos[i].searched && history->dsos[i].image)
+			listed = index_map_put(&lister.dso_by_image,
+					       (uintptr_t)history->dsos[i].image, i);
+	for (uint32_t id = FIRST_REAL_NODE; listed && id < node_count; id++) {
+		uint64_t executions = 0;
+
+		vec_foreach (member, &crew->members)
+			executions += (*member)->worker.bench.tally.executions[id][0] +
+				      (*member)->worker.bench.tally.executions[id][1];
+		listed = !executions || add_node(&lister, &graph->nodes[id], executions);
+	}
+	index_map_free(&lister.by_symbol);
+	index_map_free(&lister.dso_by_image);
+	vec_sort(functions, compare_functions);
+	return listed;
+}

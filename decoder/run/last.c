@@ -1,0 +1,222 @@
+#include "decoder/run/last.h"
+
+#include "decoder/run/scheduler.h"
+
+struct line_count {
+	uint64_t lines;
+	unsigned enough_since; /* the round that brought the last line needed, or 0 */
+};
+
+/* With no @track, the thread's total. */
+static uint64_t key_of(const struct last_lines *last, const struct track *track, int32_t tid)
+{
+	return (track ? (uint64_t)(track - last->split->tracks.items) + 1 : 0) << 32 |
+	       (uint32_t)tid;
+}
+
+static struct line_count *find_count(const struct last_lines *last, const struct track *track,
+				     int32_t tid)
+{
+	uint32_t index = index_map_get(&last->index, key_of(last, track, tid));
+
+	return index == NO_INDEX ? NULL : &last->counts.items[index];
+}
+
+static uint64_t lines_in(const struct last_lines *last, const struct span *span)
+{
+	return last->flow->detail == DETAIL_INSTRUCTIONS ? span->instructions : span->steps;
+}
+
+/* ---- Counting ---- */
+
+static bool add_lines(struct last_lines *last, const struct track *track, int32_t tid,
+		      uint64_t lines)
+{
+	if (!find_count(last, track, tid) && !(vec_push(&last->counts, (struct line_count){ 0 }) &&
+					       index_map_put(&last->index, key_of(last, track, tid),
+							     (uint32_t)last->counts.count - 1)))
+		return false;
+
+	struct line_count *count = find_count(last, track, tid);
+
+	count->lines += lines;
+	if (!count->enough_since && count->lines >= last->flow->options->last)
+		count->enough_since = last->round;
+	return true;
+}
+
+static bool count_span(struct gate *gate, struct crew_member *member, struct batch *batch,
+		       struct span *span)
+{
+	struct last_lines *last = (struct last_lines *)gate;
+	int32_t tid = batch->contexts.items[span->context].tid;
+
+	if (span->type == SPAN_FLOW &&
+	    !(add_lines(last, NULL, tid, lines_in(last, span)) &&
+	      add_lines(last, batch->stream->track, tid, lines_in(last, span))))
+		member->worker.bench.out_of_memory = true;
+	return false;
+}
+
+/*
+ * A thread's last lines are among its last on each track. The streams of a sink start their units
+ * at different bytes, so there it takes one more round to fill in what lies between.
+ */
+static bool needs_more(void *context, const struct stream *stream, int32_t tid)
+{
+	const struct last_lines *last = context;
+	const struct flow_setup *flow = last->flow;
+	const struct line_count *count = find_count(last, stream->track, tid);
+
+	if (count && count->enough_since)
+		return stream->track->has_frames && count->enough_since + 1 >= last->round;
+	return filter_may_keep_thread(flow->options, flow->history, tid) &&
+	       (flow->capture->traces_kernel || history_has_code(flow->history, tid));
+}
+
+/* Plan the next units back from @end, which becomes the first of them. */
+static void plan_round(struct last_lines *last, struct planner *planner,
+		       const struct stream *stream, size_t *end, unit_list *units)
+{
+	struct thread_choice threads = { needs_more, last };
+	size_t count = planner_units(planner, stream)->count;
+	size_t reach = MIN((size_t)1 << MIN(last->round - 1, 40), count);
+	size_t first = MIN(count - reach, *end ? *end - 1 : 0);
+
+	while (first && !planner->failed && !planner_unit_starts(planner, stream, first))
+		first--;
+	planner_select(planner, stream, first, *end, threads, units);
+	*end = first;
+}
+
+static bool prepend(unit_list *all, const unit_list *units)
+{
+	if (!units->count || !vec_reserve(all, units->count))
+		return !units->count;
+	memmove(all->items + units->count, all->items, all->count * sizeof *all->items);
+	memcpy(all->items, units->items, units->count * sizeof *units->items);
+	all->count += units->count;
+	return true;
+}
+
+/* @ends holds, for each lane, its first unit that has been dealt with. */
+static bool count_round(struct last_lines *last, struct planner *planner, struct crew *crew,
+			unsigned jobs, plan *planned, size_t *ends)
+{
+	plan round = { 0 };
+	bool counted = true, is_empty = true;
+
+	for (size_t i = 0; counted && i < planned->count; i++) {
+		struct plan_lane *lane = &planned->items[i];
+
+		counted = vec_push(&round, (struct plan_lane){ .stream = lane->stream });
+		if (!counted)
+			break;
+		plan_round(last, planner, lane->stream, &ends[i], &vec_last(&round)->units);
+		is_empty &= !vec_last(&round)->units.count;
+		counted = prepend(&lane->units, &vec_last(&round)->units);
+	}
+	counted = (counted || fail_memory(planner->error)) && !planner->failed &&
+		  (is_empty || schedule_plan(crew, &round, jobs, planner->error));
+	crew_deinit(crew);
+	plan_free(&round);
+	return counted;
+}
+
+/* ---- Leaving out ---- */
+
+static void drop_instructions(struct crew_member *member, struct batch *batch, struct span *span,
+			      uint64_t count)
+{
+	struct graph_writer *writer = &member->worker.bench.tally.writer;
+
+	span->instructions -= count;
+	while (count) {
+		struct step *step = &batch->steps.items[span->first];
+		const struct node *node = &writer->graph->nodes[step->node];
+
+		if (count < node->instructions) {
+			step->node = graph_part_of(writer, step->node, (unsigned)count,
+						   node->instructions, node->kind);
+			step->ip += node->size - writer->graph->nodes[step->node].size;
+			return;
+		}
+		count -= node->instructions;
+		span->first++;
+		span->steps--;
+	}
+}
+
+static bool trim_span(struct gate *gate, struct crew_member *member, struct batch *batch,
+		      struct span *span)
+{
+	struct last_lines *last = (struct last_lines *)gate;
+	int32_t tid = batch->contexts.items[span->context].tid;
+	struct line_count *left = find_count(last, NULL, tid);
+	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow->options->last) : 0;
+
+	if (span->type == SPAN_NOTE || span->type == SPAN_REPORT)
+		return left && !excess;
+	if (span->type == SPAN_GAP)
+		return !excess &&
+		       (left || tid != AUXFLOW_UNKNOWN || last->has_shown || !last->counts.count);
+
+	uint64_t lines = lines_in(last, span), dropped = MIN(lines, excess);
+
+	if (dropped)
+		left->lines -= dropped;
+	if (dropped == lines && excess)
+		return false;
+	if (last->flow->detail == DETAIL_INSTRUCTIONS) {
+		drop_instructions(member, batch, span, dropped);
+	} else {
+		const struct node *nodes = member->worker.bench.tally.writer.graph->nodes;
+
+		for (; dropped; dropped--, span->steps--)
+			span->instructions -=
+				nodes[batch->steps.items[span->first++].node].instructions;
+	}
+	last->has_shown = true;
+	return true;
+}
+
+bool last_lines_plan(struct last_lines *last, struct planner *planner,
+		     const struct unit_setup *setup, unsigned jobs, plan *planned)
+{
+	struct auxflow_options silent = *setup->flow.options;
+	struct unit_setup counting = *setup;
+	struct crew crew = { .setup = &counting, .gate = &last->gate };
+	size_t *ends = calloc(planner->split->streams.count + 1, sizeof *ends);
+	bool made = ends;
+
+	*last = (struct last_lines){ .gate.admits = count_span,
+				     .flow = &setup->flow,
+				     .split = planner->split };
+	silent.progress = NULL;
+	counting.flow.options = &silent;
+	counting.notes = NULL;
+	vec_foreach (stream, &planner->split->streams) {
+		if (!made || !planner_wants_stream(planner, stream))
+			continue;
+		ends[planned->count] = planner_units(planner, stream)->count;
+		made = vec_push(planned, (struct plan_lane){ .stream = stream });
+	}
+	made = made || fail_memory(planner->error);
+	for (size_t lane = 0; made && lane < planned->count;) {
+		if (!ends[lane]) {
+			lane++;
+			continue;
+		}
+		last->round++;
+		made = count_round(last, planner, &crew, jobs, planned, ends);
+	}
+	free(ends);
+	last->gate.admits = trim_span;
+	return made;
+}
+
+void last_lines_deinit(struct last_lines *last)
+{
+	vec_free(&last->counts);
+	index_map_free(&last->index);
+}

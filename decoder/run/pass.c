@@ -1,0 +1,214 @@
+#include "decoder/run/pass.h"
+
+#include "decoder/backends/pt/libipt_engine.h"
+#include "decoder/run/function_filter.h"
+#include "decoder/run/last.h"
+#include "decoder/run/scheduler.h"
+#include "decoder/run/summary.h"
+#include "decoder/split/notes.h"
+#include "decoder/walk/counts.h"
+
+#include <inttypes.h>
+
+/* Every stream keeps a batch ready for the merge, so many streams get smaller ones. */
+static size_t batch_steps(const struct split *split)
+{
+	enum {
+		MOST = 2048,
+		LEAST = 256,
+		IN_ALL_STREAMS = 1 << 20
+	};
+
+	return MIN(MAX(IN_ALL_STREAMS / (split->streams.count + 1), LEAST), MOST);
+}
+
+static bool check(const struct auxflow_capture *capture, const struct auxflow_options *options,
+		  enum detail detail, struct auxflow_error *error)
+{
+	const char *name = capture->recorded.name;
+
+	if (!dispatch_check_pmu(&capture->recorded, error))
+		return false;
+	if (!capture->split.streams.count)
+		return fail(error, AUXFLOW_ERROR_NO_TRACE,
+			    "%s: tracing was set up, but the recording holds no trace; check that "
+			    "the program ran while it was on",
+			    name);
+	if (options->last && detail <= DETAIL_NONE)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "the last lines can be chosen only where branches or instructions are "
+			    "shown");
+	if (options->function && (options->last || detail <= DETAIL_NONE))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "a function can be chosen only where all the flow is shown; leave out "
+			    "the one or the other");
+	if (filter_has_time(options) && !capture->split.has_time)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "%s: the trace has no timestamps to choose a time by; leave out the "
+			    "time range, or record with them",
+			    name);
+	if (options->engine == AUXFLOW_ENGINE_LIBRARY && capture->recorded.pmu == PMU_INTEL_PT &&
+	    !libipt_is_available())
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: this auxflow was built without libipt, so only the fast engine "
+			    "decodes Intel PT; install libipt and build again",
+			    name);
+	return true;
+}
+
+static void describe_pass(struct pass *pass, const struct auxflow_capture *capture,
+			  const struct auxflow_options *options, enum detail detail)
+{
+	const struct split *split = &capture->split;
+
+	*pass = (struct pass){ .setup = {
+				       .flow = { .capture = &capture->recorded,
+						 .history = &capture->history,
+						 .options = options,
+						 .detail = detail,
+						 .has_time = split->has_time,
+						 .merged_by_time = split->has_time,
+						 .converts_timestamps = split->converts_timestamps,
+						 .common_clock = split->common_clock,
+						 .batch_steps = batch_steps(split) },
+				       .engine = options->engine,
+				       .streams = split->streams.items,
+				       .stream_count = split->streams.count } };
+}
+
+static bool start_planner(struct pass *pass, const struct auxflow_capture *capture,
+			  struct auxflow_error *error)
+{
+	if (capture->recorded.pmu == PMU_CORESIGHT && !(pass->setup.frames = frame_cache_create()))
+		return fail_memory(error);
+	planner_init(&pass->planner, &capture->split, &pass->setup, error);
+	return !pass->planner.failed;
+}
+
+bool pass_init(struct pass *pass, const struct auxflow_capture *capture,
+	       const struct auxflow_options *options, enum detail detail,
+	       struct auxflow_error *error)
+{
+	const struct split *split = &capture->split;
+
+	describe_pass(pass, capture, options, detail);
+	if (!check(capture, options, detail, error) || !start_planner(pass, capture, error))
+		return false;
+	/* Some Arm systems have no working timestamp source, and then all timestamps are 0. */
+	if (split->has_time && !split->common_clock)
+		pass->setup.flow.merged_by_time = planner_finds_time(&pass->planner);
+	return !pass->planner.failed;
+}
+
+void pass_deinit(struct pass *pass)
+{
+	plan_free(&pass->planned);
+	planner_deinit(&pass->planner);
+	frame_cache_destroy(pass->setup.frames);
+}
+
+bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error)
+{
+	struct split *split = &capture->split;
+
+	/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
+	if (capture->recorded.pmu == PMU_CORESIGHT && split->common_clock) {
+		const struct auxflow_options options = { .jobs = 1 };
+		struct pass pass;
+
+		describe_pass(&pass, capture, &options, DETAIL_NONE);
+
+		bool probed = start_planner(&pass, capture, error);
+
+		split->common_clock = probed && planner_clocks_agree(&pass.planner);
+		probed = probed && !pass.planner.failed;
+		pass_deinit(&pass);
+		if (!probed)
+			return false;
+	}
+	return split->common_clock || attach_notes(split) || fail_memory(error);
+}
+
+static bool check_formats(const struct auxflow_capture *capture, struct auxflow_error *error)
+{
+	const struct aux_record *record = capture->split.unknown_format;
+
+	return !record ||
+	       fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "%s: the AUX record at 0x%" PRIx64
+		    " has the unknown format byte 0x%02x, so its trace is a gap; the file is "
+		    "damaged, or needs a newer auxflow",
+		    capture->recorded.name, record->file_offset, AUX_FORMAT(record->flags));
+}
+
+static bool make_plan(struct pass *pass, struct crew *crew, struct last_lines *last)
+{
+	const struct flow_setup *flow = &pass->setup.flow;
+
+	pass->setup.flow.takes_paths =
+		crew->sink && crew->sink->takes_paths && !flow->options->last && !crew->gate;
+	pass->setup.flow.emits_steps = crew->sink && crew->sink->emits_steps;
+	pass->setup.flow.takes_marks = crew->sink && crew->sink->takes_marks;
+	pass->setup.flow.takes_ticks = crew->sink && crew->sink->takes_ticks;
+	if (!flow->options->last)
+		planner_plan(&pass->planner, &pass->planned);
+	else if (last_lines_plan(last, &pass->planner, &pass->setup, flow->options->jobs,
+				 &pass->planned))
+		crew->gate = &last->gate;
+	else
+		return false;
+	if (flow->detail > DETAIL_NONE) {
+		pass->setup.notes = crew->notes;
+		planner_add_notes(&pass->planner, &pass->planned);
+	}
+	return !pass->planner.failed;
+}
+
+static struct auxflow_summary *decode_for(const struct auxflow_capture *capture,
+					  const struct auxflow_options *options, struct sink *sink,
+					  struct counts *counts, struct auxflow_error *error)
+{
+	struct pass pass;
+	struct crew crew = { .setup = &pass.setup,
+			     .notes = capture->split.notes.items,
+			     .sink = sink,
+			     .counts_targets = counts && counts->wants_edges };
+	struct last_lines last = { 0 };
+	struct inside_gate inside = { 0 };
+	struct auxflow_summary *summary = NULL;
+	bool ready = pass_init(&pass, capture, options, sink ? sink->detail : DETAIL_COUNTS, error);
+
+	if (ready && options->function && sink && !sink->follows_calls) {
+		ready = inside_gate_init(&inside, capture->history.store, options->function,
+					 sink->detail >= DETAIL_RUNS) ||
+			fail_memory(error);
+		pass.setup.flow.detail = MAX(sink->detail, DETAIL_RUNS);
+		crew.gate = &inside.gate;
+	}
+	if (ready && make_plan(&pass, &crew, &last) &&
+	    schedule_plan(&crew, &pass.planned, options->jobs, error) &&
+	    check_formats(capture, error) &&
+	    call_stacks_check_chosen(&inside.stacks, capture->recorded.name, error) &&
+	    (!counts || counts_take(counts, &crew) || fail_memory(error)) &&
+	    !(summary = summary_create(&crew, &capture->split, &pass.planned)))
+		fail_memory(error);
+	call_stacks_deinit(&inside.stacks);
+	last_lines_deinit(&last);
+	crew_deinit(&crew);
+	pass_deinit(&pass);
+	return summary;
+}
+
+struct auxflow_summary *pass_decode(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options, struct sink *sink,
+				    struct auxflow_error *error)
+{
+	return decode_for(capture, options, sink, NULL, error);
+}
+
+struct auxflow_summary *pass_count(const struct auxflow_capture *capture,
+				   const struct auxflow_options *options, struct counts *counts,
+				   struct auxflow_error *error)
+{
+	return decode_for(capture, options, NULL, counts, error);
+}

@@ -1,0 +1,39 @@
+/* One pass over a capture's trace, from the options to the summary. */
+#pragma once
+
+#include "decoder/flow/sink.h"
+#include "decoder/run/plan.h"
+
+/* A capture that is ready to decode. */
+struct auxflow_capture {
+	struct capture recorded;
+	struct history history;
+	struct split split;
+};
+
+/* The last step of opening: find out whether trace and sideband share a clock. */
+bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error);
+
+struct pass {
+	struct unit_setup setup;
+	struct planner planner;
+	plan planned;
+};
+
+/* Check the options against the capture, and set up all but the plan. Deinit either way. */
+bool pass_init(struct pass *pass, const struct auxflow_capture *capture,
+	       const struct auxflow_options *options, enum detail detail,
+	       struct auxflow_error *error);
+void pass_deinit(struct pass *pass);
+
+struct counts;
+
+/* Count the flow, and fill in @counts. */
+struct auxflow_summary *pass_count(const struct auxflow_capture *capture,
+				   const struct auxflow_options *options, struct counts *counts,
+				   struct auxflow_error *error);
+
+/* With no @sink the flow is counted. `jobs` in @options must be set. */
+struct auxflow_summary *pass_decode(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options, struct sink *sink,
+				    struct auxflow_error *error);

@@ -1,0 +1,300 @@
+#include "decoder/run/plan.h"
+
+enum {
+	/* Counting wants few edges between units. Ordered output wants little in flight. */
+	COUNTED_UNIT_BYTES = 256 << 10,
+	ORDERED_UNIT_BYTES = 32 << 10,
+	MAX_UNIT_BLOCKS = FRAME_CACHE_SLOTS / 4,
+	NOTES_IN_UNIT = 1024,
+	/* Probes see true times, which may be this much before the slice that they belong to. */
+	SLICE_MARGIN_NANOSECONDS = 100000,
+};
+
+void plan_free(plan *lanes)
+{
+	vec_foreach (lane, lanes)
+		vec_free(&lane->units);
+	vec_free(lanes);
+}
+
+static bool check_memory(struct planner *planner, bool allocated)
+{
+	if (!allocated && !planner->failed)
+		planner->failed = !fail_memory(planner->error);
+	return allocated;
+}
+
+/* ---- Units ---- */
+
+static bool cut_units(const struct track *track, size_t unit_bytes, unit_list *units)
+{
+	struct unit_range unit = { 0 };
+
+	for (size_t bytes = 0; unit.end < track->blocks.count;) {
+		bytes += track->blocks.items[unit.end++].size;
+		/* Keep the empty last fragment from being a unit of its own. */
+		if (unit.end == track->blocks.count ||
+		    (unit.end + 1 < track->blocks.count &&
+		     (bytes >= unit_bytes || unit.end - unit.first == MAX_UNIT_BLOCKS))) {
+			if (!vec_push(units, unit))
+				return false;
+			unit.first = unit.end;
+			bytes = 0;
+		}
+	}
+	return true;
+}
+
+void planner_init(struct planner *planner, const struct split *split,
+		  const struct unit_setup *setup, struct auxflow_error *error)
+{
+	size_t unit_bytes =
+		setup->flow.detail == DETAIL_COUNTS ? COUNTED_UNIT_BYTES : ORDERED_UNIT_BYTES;
+
+	*planner = (struct planner){ .split = split, .setup = *setup, .error = error };
+	planner->setup.flow.detail = DETAIL_NONE;
+	planner->setup.engine = AUXFLOW_ENGINE_FAST;
+	planner->setup.is_probe = true;
+	planner->setup.notes = NULL;
+	planner->units = calloc(split->tracks.count + 1, sizeof *planner->units);
+	planner->landmarks = calloc(split->streams.count + 1, sizeof *planner->landmarks);
+	planner->worker = calloc(1, sizeof *planner->worker);
+	if (!check_memory(planner, planner->units && planner->landmarks && planner->worker &&
+					   worker_init(planner->worker, &planner->setup.flow)))
+		return;
+	for (size_t i = 0; i < split->tracks.count; i++) {
+		const struct track *track = &split->tracks.items[i];
+
+		check_memory(planner, cut_units(track, unit_bytes * MAX(track->flow_streams, 1),
+						&planner->units[i]));
+	}
+}
+
+void planner_deinit(struct planner *planner)
+{
+	for (size_t i = 0; planner->units && i < planner->split->tracks.count; i++)
+		vec_free(&planner->units[i]);
+	for (size_t i = 0; planner->landmarks && i < planner->split->streams.count; i++)
+		free(planner->landmarks[i]);
+	if (planner->worker)
+		worker_deinit(planner->worker);
+	batch_deinit(&planner->batch);
+	free(planner->units);
+	free(planner->landmarks);
+	free(planner->worker);
+}
+
+/* ---- Landmarks ---- */
+
+static struct landmark probe(struct planner *planner, const struct stream *stream, size_t index)
+{
+	const unit_list *units = planner_units(planner, stream);
+	struct landmark **known = &planner->landmarks[stream - planner->split->streams.items];
+
+	if (!*known)
+		*known = calloc(units->count, sizeof **known);
+	if (!check_memory(planner, *known) || planner->failed)
+		return (struct landmark){ .state = LANDMARK_NONE };
+
+	struct landmark *landmark = &(*known)[index];
+
+	if (landmark->state != LANDMARK_UNPROBED)
+		return *landmark;
+
+	struct unit_decoder *decoder = start_unit(&planner->setup, stream, units->items[index]);
+
+	if (!check_memory(planner, decoder))
+		return (struct landmark){ .state = LANDMARK_NONE };
+	landmark->fragment = unit_probe(decoder, planner->worker, &planner->batch);
+	landmark->state = landmark->fragment ? LANDMARK_FOUND : LANDMARK_NONE;
+	landmark->time = landmark->fragment ? decoder->builder.now.time : 0;
+	planner->failed |= unit_failed(decoder, planner->error);
+	unit_destroy(decoder);
+	return *landmark;
+}
+
+bool planner_unit_starts(struct planner *planner, const struct stream *stream, size_t unit)
+{
+	return probe(planner, stream, unit).state == LANDMARK_FOUND;
+}
+
+bool planner_finds_time(struct planner *planner)
+{
+	enum {
+		UNITS_TO_TRY = 4
+	};
+
+	for (size_t unit = 0; unit < UNITS_TO_TRY; unit++)
+		vec_foreach (stream, &planner->split->streams)
+			if (stream_has_flow(stream) &&
+			    unit < planner_units(planner, stream)->count &&
+			    probe(planner, stream, unit).time)
+				return true;
+	return false;
+}
+
+bool planner_clocks_agree(struct planner *planner)
+{
+	const struct history *history = planner->setup.flow.history;
+
+	vec_foreach (stream, &planner->split->streams) {
+		struct slice_range slices = history_slices(history, stream->cpu, 0);
+
+		if (!stream_has_flow(stream) || slices.first == slices.end)
+			continue;
+
+		struct landmark first = probe(planner, stream, 0);
+
+		if (first.time)
+			return first.time + SLICE_MARGIN_NANOSECONDS >= slices.first->begin &&
+			       first.time - SLICE_MARGIN_NANOSECONDS <= first.fragment->until;
+	}
+	return true;
+}
+
+/* All that some units decode lies within these. */
+struct stretch {
+	uint64_t first_time, last_time; /* 0 where not known */
+	const struct fragment *first, *last;
+};
+
+static struct stretch stretch_of(struct planner *planner, const struct stream *stream, size_t first,
+				 size_t end)
+{
+	const unit_list *units = planner_units(planner, stream);
+	struct stretch stretch = { .first =
+					   block_fragment(stream->track, units->items[first].first),
+				   .last = vec_last(&stream->track->fragments) };
+	bool wants_time = planner->setup.flow.has_time;
+
+	/* A unit starts with a gap, or before its first timestamp, so look at the one before. */
+	for (size_t i = first; wants_time && i-- && !stretch.first_time && !planner->failed;)
+		stretch.first_time = probe(planner, stream, i).time;
+	for (size_t i = end; i < units->count && !planner->failed; i++) {
+		struct landmark next = probe(planner, stream, i);
+
+		if (next.state == LANDMARK_FOUND && (next.time || !wants_time)) {
+			stretch.last_time = next.time;
+			stretch.last =
+				wants_time ? block_fragment(stream->track, units->items[i].end - 1)
+					   : next.fragment;
+			break;
+		}
+	}
+	return stretch;
+}
+
+/* ---- Selection ---- */
+
+static bool may_hold_thread(struct planner *planner, const struct stream *stream,
+			    const struct stretch *stretch, struct thread_choice threads)
+{
+	const struct flow_setup *flow = &planner->setup.flow;
+	uint64_t from = stretch->first->from, until = stretch->last->until;
+
+	if (stretch->first->one_thread)
+		return threads.wants(threads.context, stream, stretch->first->tid);
+	if (!flow->history->has_switches || stream->cpu == AUXFLOW_UNKNOWN)
+		return true;
+	/* A gap whose thread is unknown is shown for every thread. */
+	for (const struct fragment *at = stretch->first; at <= stretch->last; at++)
+		if (at->is_loss)
+			return true;
+	if (flow->common_clock) {
+		from = MAX(from, stretch->first_time);
+		until = stretch->last_time ? stretch->last_time + SLICE_MARGIN_NANOSECONDS : until;
+	}
+
+	struct slice_range slices = history_slices(flow->history, stream->cpu, from ? from - 1 : 0);
+
+	for (; slices.first < slices.end && slices.first->begin <= until; slices.first++)
+		if (slices.first->tid == AUXFLOW_UNKNOWN ||
+		    threads.wants(threads.context, stream, slices.first->tid))
+			return true;
+	return false;
+}
+
+/* Halve the range until each part is all in or all out. Only their edges are probed. */
+void planner_select(struct planner *planner, const struct stream *stream, size_t first, size_t end,
+		    struct thread_choice threads, unit_list *selected)
+{
+	const struct auxflow_options *options = planner->setup.flow.options;
+	bool is_mixed = false;
+
+	if (first == end || planner->failed)
+		return;
+	if (stream_has_flow(stream) && (threads.wants || filter_has_time(options))) {
+		struct stretch stretch = stretch_of(planner, stream, first, end);
+
+		if (!filter_keeps_time(options, stretch.first_time, stretch.last_time) ||
+		    (threads.wants && !may_hold_thread(planner, stream, &stretch, threads)))
+			return;
+		is_mixed = (threads.wants && !stretch.first->one_thread &&
+			    planner->setup.flow.history->has_switches) ||
+			   stretch.first_time < options->time_start ||
+			   (options->time_end && stretch.last_time - 1 >= options->time_end);
+	}
+	if (is_mixed && end - first > 1) {
+		planner_select(planner, stream, first, (first + end) / 2, threads, selected);
+		planner_select(planner, stream, (first + end) / 2, end, threads, selected);
+	} else if (check_memory(planner, vec_reserve(selected, end - first))) {
+		memcpy(selected->items + selected->count,
+		       planner_units(planner, stream)->items + first,
+		       (end - first) * sizeof *selected->items);
+		selected->count += end - first;
+	}
+}
+
+bool planner_wants_stream(const struct planner *planner, const struct stream *stream)
+{
+	const struct auxflow_options *options = planner->setup.flow.options;
+
+	/* To find the bytes without flow, all of a sink would have to be read. */
+	if (!stream_has_flow(stream))
+		return !filter_has_threads(options) && !filter_has_time(options) &&
+		       !options->cpus.count && !options->last;
+	return filter_keeps_cpu(options, stream->cpu);
+}
+
+static bool filter_wants(void *context, const struct stream *stream, int32_t tid)
+{
+	const struct flow_setup *flow = context;
+
+	(void)stream;
+	return filter_may_keep_thread(flow->options, flow->history, tid);
+}
+
+void planner_plan(struct planner *planner, plan *lanes)
+{
+	struct thread_choice threads = { filter_has_threads(planner->setup.flow.options)
+						 ? filter_wants
+						 : NULL,
+					 &planner->setup.flow };
+
+	vec_foreach (stream, &planner->split->streams)
+		if (!planner->failed && planner_wants_stream(planner, stream) &&
+		    check_memory(planner, vec_push(lanes, (struct plan_lane){ .stream = stream })))
+			planner_select(planner, stream, 0, planner_units(planner, stream)->count,
+				       threads, &vec_last(lanes)->units);
+}
+
+void planner_add_notes(struct planner *planner, plan *lanes)
+{
+	const struct auxflow_options *options = planner->setup.flow.options;
+	const struct split *split = planner->split;
+	size_t first = options->time_start
+			       ? vec_count_at_most(&split->notes, moment, options->time_start - 1)
+			       : 0;
+	size_t end = vec_count_at_most(&split->notes, moment,
+				       options->time_end ? options->time_end : UINT64_MAX);
+
+	if (!split->common_clock ||
+	    !check_memory(planner, vec_push(lanes, (struct plan_lane){ 0 })))
+		return;
+	for (; first < end && !planner->failed; first += NOTES_IN_UNIT)
+		check_memory(
+			planner,
+			vec_push(&vec_last(lanes)->units,
+				 (struct unit_range){ (uint32_t)first,
+						      (uint32_t)MIN(first + NOTES_IN_UNIT, end) }));
+}

@@ -1,0 +1,27 @@
+/* The split step: a capture's rings, turned into tracks and streams. It reads next to no trace. */
+#pragma once
+
+#include "decoder/split/drivers.h"
+#include "decoder/split/outages.h"
+
+struct split {
+	VEC(struct extent) extents;
+	VEC(struct track) tracks;
+	VEC(struct stream) streams;
+	VEC(struct note) notes; /* by moment */
+
+	bool has_time, converts_timestamps, common_clock; /* see struct flow_setup */
+	bool uses_driver[DRIVER_UNKNOWN];
+	uint64_t flagged[4];                      /* AUX records, by the bit of enum aux_flag */
+	uint64_t unreadable[AUXFLOW_CAUSE_COUNT]; /* bytes that records name and no track has */
+	uint64_t repeated;
+	outage_list outages;
+
+	/* The first AUX record whose format byte is not known, or NULL. */
+	const struct aux_record *unknown_format;
+};
+
+/* Adds to the capture's warnings. @split starts as all zero; deinit it after a failure too. */
+bool split_init(struct split *split, struct capture *capture, const struct history *history,
+		struct auxflow_error *error);
+void split_deinit(struct split *split);

@@ -1,0 +1,44 @@
+/* Output that one thread writes from start to end. A failure sticks, and is told at the end. */
+#pragma once
+
+#include "decoder/run/pass.h"
+#include "formats/base/output.h"
+
+struct text_out {
+	int fd;
+	bool compresses, failed;
+	byte_buffer buffer;
+	struct compressor compressor;
+	struct auxflow_error error;
+};
+
+/* What every export is given. */
+struct export
+{
+	const struct auxflow_capture *capture;
+	const struct auxflow_options *options;
+	const struct auxflow_output *output;
+	struct text_out *text;
+};
+
+/* Each format has one. NULL if it fails. */
+typedef struct auxflow_summary *exporter(const struct export *export, struct auxflow_error *error);
+
+/* Room for @size more bytes, or NULL after a failure. Give its new end to text_took(). */
+char *text_room(struct text_out *text, size_t size);
+
+static inline void text_took(struct text_out *text, const char *end)
+{
+	text->buffer.count = (size_t)(end - text->buffer.items);
+}
+
+void text_bytes(struct text_out *text, const void *bytes, size_t size);
+PRINTF_LIKE(2, 3) void text_print(struct text_out *text, const char *format, ...);
+/* A name from a capture, escaped as text. Any of @barred is written as \xNN too. */
+void text_name(struct text_out *text, const char *name, const char *barred);
+
+/* Write the rest, if it @is_whole, and free all. False if it is not, or if writing failed. */
+bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error);
+
+/* Gives @summary if all @went_well, and else frees it. */
+struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well);

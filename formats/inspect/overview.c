@@ -1,0 +1,136 @@
+#include "formats/inspect/overview.h"
+
+#include "formats/inspect/description.h"
+
+const char *protocol_name(enum etm_protocol protocol)
+{
+	static const char *const names[] = {
+		[PROTOCOL_ETM3] = "ETMv3",
+		[PROTOCOL_PTM] = "PTM",
+		[PROTOCOL_ETM4] = "ETMv4",
+		[PROTOCOL_ETE] = "ETE",
+		[PROTOCOL_NO_INSTRUCTIONS] = "STM/ITM",
+	};
+
+	return names[protocol];
+}
+
+const char *auxflow_file_state_name(enum auxflow_file_state state)
+{
+	static const char *const names[] = {
+		[AUXFLOW_FILE_FOUND] = "found",
+		[AUXFLOW_FILE_MISSING] = "missing",
+		[AUXFLOW_FILE_WRONG_BUILD_ID] = "wrong_build_id",
+		[AUXFLOW_FILE_WRONG_ARCHITECTURE] = "wrong_architecture",
+		[AUXFLOW_FILE_CHANGED] = "changed",
+	};
+
+	return names[state];
+}
+
+uint64_t ring_bytes(const struct ring *ring)
+{
+	uint64_t bytes = 0;
+
+	vec_foreach (payload, &ring->payloads)
+		bytes += payload->size;
+	return bytes;
+}
+
+static void name_trace(struct overview *overview, bool frames, bool raw)
+{
+	const struct capture *capture = overview->capture;
+	char *text = overview->trace;
+	size_t size = sizeof overview->trace;
+
+	if (capture->pmu == PMU_INTEL_PT)
+		snprintf(text, size, "Intel PT");
+	else if (capture->pmu == PMU_INTEL_BTS)
+		snprintf(text, size, "Intel BTS");
+	else if (capture->pmu == PMU_ARM_SPE)
+		snprintf(text, size, "Arm SPE");
+	else if (capture->pmu == PMU_CORESIGHT)
+		snprintf(text, size, "CoreSight%s%s%s", frames ? " ETR" : "",
+			 frames && raw ? " and" : "", raw ? " TRBE" : "");
+	else if (capture->pmu == PMU_OTHER && capture->pmu_name)
+		snprintf(text, size, "%s", capture->pmu_name);
+	else if (capture->pmu == PMU_OTHER)
+		snprintf(text, size, "AUXTRACE type %u", capture->auxtrace_type);
+}
+
+static void gather_trace(struct overview *overview)
+{
+	bool frames = false, raw = false;
+
+	vec_foreach (ring, &overview->capture->rings) {
+		overview->trace_bytes += ring_bytes(ring);
+		overview->aux_records += ring->records.count;
+		vec_foreach (record, &ring->records) {
+			overview->truncated += !!(record->flags & AUX_TRUNCATED);
+			overview->overwrite += !!(record->flags & AUX_OVERWRITE);
+			overview->partial += !!(record->flags & AUX_PARTIAL);
+			overview->collision += !!(record->flags & AUX_COLLISION);
+			frames |= record->size && AUX_FORMAT(record->flags) == AUX_FORMAT_FRAMES;
+			raw |= record->size && AUX_FORMAT(record->flags) == AUX_FORMAT_RAW;
+		}
+	}
+	name_trace(overview, frames, raw);
+}
+
+static struct named_thread *find_thread(struct overview *overview, const struct index_map *by_tid,
+					int32_t tid)
+{
+	uint32_t index = index_map_get(by_tid, (uint32_t)tid);
+
+	return overview->threads.items && index != NO_INDEX ? &overview->threads.items[index]
+							    : NULL;
+}
+
+static bool note_thread(struct overview *overview, struct index_map *by_tid,
+			const struct sideband *entry)
+{
+	struct named_thread *thread = find_thread(overview, by_tid, entry->tid);
+
+	if (!thread) {
+		if (!vec_push(&overview->threads,
+			      (struct named_thread){ entry->pid, entry->tid, "", 0 }) ||
+		    !index_map_put(by_tid, (uint32_t)entry->tid,
+				   (uint32_t)overview->threads.count - 1))
+			return false;
+		thread = vec_last(&overview->threads);
+	}
+	if (entry->type == SIDEBAND_COMM && entry->moment >= thread->named_at) {
+		thread->comm = entry->comm.name;
+		thread->named_at = entry->moment;
+	} else if (entry->type == SIDEBAND_FORK && !*thread->comm) {
+		const struct named_thread *parent =
+			find_thread(overview, by_tid, entry->fork.parent_tid);
+
+		thread->comm = parent ? parent->comm : "";
+	}
+	return true;
+}
+
+bool overview_gather(struct overview *overview)
+{
+	struct index_map by_tid = { 0 };
+	bool gathered = true;
+
+	gather_trace(overview);
+	vec_foreach (entry, &overview->capture->sideband) {
+		if (entry->type == SIDEBAND_LOST)
+			overview->lost_records += entry->lost.count;
+		else if (entry->type == SIDEBAND_SWITCH_OUT)
+			overview->switch_outs++;
+		else if (entry->type == SIDEBAND_COMM || entry->type == SIDEBAND_FORK ||
+			 entry->type == SIDEBAND_TRACE_START)
+			gathered = gathered && note_thread(overview, &by_tid, entry);
+	}
+	index_map_free(&by_tid);
+	return gathered;
+}
+
+void overview_deinit(struct overview *overview)
+{
+	vec_free(&overview->threads);
+}

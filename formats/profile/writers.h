@@ -1,8 +1,0 @@
-/* The exports that need only counts, and so no order. */
-#pragma once
-
-#include "formats/report.h"
-
-exporter write_profile; /* AutoFDO, llvm-profgen and BOLT */
-exporter write_lcov;
-exporter write_drcov;

@@ -1,6 +1,0 @@
-/* `dump`: the container's records, and after each payload its packets. */
-#pragma once
-
-#include "decoder/pipeline/run.h"
-
-bool dump_capture(const struct auxflow_capture *capture, FILE *out, struct auxflow_error *error);

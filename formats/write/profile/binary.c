@@ -1,0 +1,64 @@
+#include "formats/write/profile/binary.h"
+
+struct auxflow_summary *export_counts(const struct export *export, bool wants_edges,
+				      counts_writer *write, struct auxflow_error *error)
+{
+	struct counts counts = { .wants_edges = wants_edges };
+	struct auxflow_summary *summary =
+		pass_count(export->capture, export->options, &counts, error);
+	bool written = summary && (!counts.nodes.count || write(export, &counts, error));
+
+	counts_deinit(&counts);
+	return summary_if(summary, written);
+}
+
+bool binary_address(const struct binary *binary, const struct region *region, uint64_t offset,
+		    uint64_t *address)
+{
+	if (!region || region->image != binary->dso->image)
+		return false;
+	offset += region->file_offset;
+
+	const struct load_segment *segment = image_segment_at_offset(region->image, offset);
+
+	*address = segment ? offset - segment->file_offset + segment->address : 0;
+	return segment;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+	const struct binary_run *a = left, *b = right;
+
+	/* Node numbers depend on the threads, so they must not decide. */
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->counted.node->size, b->counted.node->size);
+}
+
+bool binary_find_runs(struct binary *binary, const struct graph *graph, const struct counts *counts)
+{
+	vec_foreach (counted, &counts->nodes) {
+		struct binary_run run = { .counted = *counted };
+
+		if (binary_address(binary, &graph->regions[counted->node->region],
+				   counted->node->offset, &run.address) &&
+		    !vec_push(&binary->runs, run))
+			return false;
+	}
+	vec_sort(&binary->runs, compare_runs);
+
+	/* A library engine and the fast one can each have a node for the same run. */
+	size_t kept = 0;
+
+	vec_foreach (run, &binary->runs) {
+		struct binary_run *last = kept ? &binary->runs.items[kept - 1] : NULL;
+
+		if (!last || compare_runs(last, run) != 0) {
+			binary->runs.items[kept++] = *run;
+			continue;
+		}
+		last->counted.executions[0] += run->counted.executions[0];
+		last->counted.executions[1] += run->counted.executions[1];
+	}
+	binary->runs.count = kept;
+	return true;
+}

@@ -1,0 +1,108 @@
+#include "formats/write/profile/choice.h"
+
+bool list_binaries(const struct export *export, const struct counts *counts, source_list *dsos)
+{
+	const struct history *history = &export->capture->history;
+	struct index_map unlisted = { 0 };
+	uint32_t region = 0;
+	bool listed = true;
+
+	vec_foreach (counted, &counts->nodes) {
+		if (counted->node->region != region) {
+			region = counted->node->region;
+			listed &= index_map_put(
+				&unlisted, (uintptr_t)export_graph(export)->regions[region].image,
+				1);
+		}
+	}
+	for (size_t i = 0; listed && i < history->dso_count; i++) {
+		const struct dso *dso = &history->dsos[i];
+		const struct image *image = dso->searched ? dso->image : NULL;
+
+		if (image && image->segments.count &&
+		    index_map_get(&unlisted, (uintptr_t)image) == 1)
+			listed = vec_push(dsos, dso) &&
+				 index_map_put(&unlisted, (uintptr_t)image, 0);
+	}
+	index_map_free(&unlisted);
+	return listed;
+}
+
+static bool is_program(const struct dso *dso)
+{
+	const char *name = dso->file->name, *suffix = strstr(basename(name), ".so");
+
+	return !dso->in_kernel && name[0] != '[' && !(suffix && (!suffix[3] || suffix[3] == '.'));
+}
+
+/* If @name is a @file with a build id, that decides: a rebuilt binary must get no profile. */
+static bool is_named(const struct dso *dso, const char *name, const struct image *file)
+{
+	const struct build_id *id = &dso->image->build_id;
+
+	if (file && file->build_id.size)
+		return !memcmp(&file->build_id, id, sizeof *id);
+	return file == dso->image || !strcmp(dso->file->name, name) ||
+	       !strcmp(basename(dso->file->name), name);
+}
+
+/* With --symfs, recorded paths are another machine's, whatever this one has in their place. */
+static bool is_foreign_path(const struct history *history, const char *name)
+{
+	for (size_t i = 0; history->store->symfs.count && i < history->dso_count; i++)
+		if (name[0] == '/' && !strcmp(history->dsos[i].file->name, name))
+			return true;
+	return false;
+}
+
+static void fail_to_choose(const struct export *export, const source_list *dsos, size_t matches,
+			   struct auxflow_error *error)
+{
+	const char *name = export->output->binary, *capture = export->capture->recorded.name;
+
+	if (!name)
+		error_set(error, AUXFLOW_ERROR_OPTION, "%s: choose with --binary among:", capture);
+	else
+		error_set(error, AUXFLOW_ERROR_OPTION,
+			  "%s: %s '%.200s' ran; choose among:", capture,
+			  matches ? "more than one" : "no such name or build as", name);
+	vec_foreach (dso, dsos) {
+		size_t length = strlen(error->message);
+
+		snprintf(error->message + length, sizeof error->message - length, " %s",
+			 (*dso)->file->name);
+	}
+}
+
+const struct dso *choose_binary(const struct export *export, const struct counts *counts,
+				struct auxflow_error *error)
+{
+	struct auxflow_code *store = export->capture->history.store;
+	const char *name = export->output->binary;
+	const struct dso *chosen = NULL;
+	source_list dsos = { 0 };
+	size_t matches = 0;
+	bool may_be_file = name && !is_foreign_path(&export->capture->history, name);
+
+	pthread_mutex_lock(&store->lock);
+	const struct image *file = may_be_file ? store_open(store, name) : NULL;
+
+	pthread_mutex_unlock(&store->lock);
+
+	bool listed = list_binaries(export, counts, &dsos) || fail_memory(error);
+
+	vec_foreach (dso, &dsos) {
+		if (name ? is_named(*dso, name, file) : dsos.count == 1 || is_program(*dso)) {
+			chosen = *dso;
+			matches++;
+		}
+	}
+	if (listed && !dsos.count)
+		error_set(error, AUXFLOW_ERROR_UNSUPPORTED,
+			  "%s: no code of an ELF file ran, and this format is for one",
+			  export->capture->recorded.name);
+	else if (listed && matches != 1)
+		fail_to_choose(export, &dsos, matches, error);
+	vec_free(&dsos);
+	return listed && matches == 1 ? chosen : NULL;
+}

@@ -1,0 +1,41 @@
+#include "formats/write/script/origin.h"
+
+#include "formats/base/escape.h"
+#include "formats/write/lines/cells.h"
+#include "formats/write/script/padding.h"
+
+static char *put_thread(char *out, uint32_t fields, const struct context *context)
+{
+	if (fields & SHOW_COMM) {
+		char *end = *context->comm
+				    ? escape(out, context->comm,
+					     strnlen(context->comm, LONGEST_COMM), AUXFLOW_TEXT)
+				    : put_decimal(stpcpy(out, ":"), context->tid);
+
+		out = stpcpy(align_right(out, end, 16), " ");
+	}
+	if (!(fields & SHOW_PID))
+		return fields & SHOW_TID ? stpcpy(put_number(out, context->tid, 5), " ") : out;
+	out = put_number(out, context->pid, 5);
+	if (fields & SHOW_TID) {
+		out = stpcpy(out, "/");
+		out = align_left(out, put_decimal(out, context->tid), 5);
+	}
+	return stpcpy(out, " ");
+}
+
+char *put_origin(char *out, const struct script_style *style, uint32_t fields, uint64_t time,
+		 const struct context *context, char **fraction)
+{
+	uint32_t nanoseconds = (uint32_t)(time % NANOSECONDS);
+
+	out = put_thread(out, fields, context);
+	if (fields & SHOW_CPU)
+		out += sprintf(out, "[%03d] ", context->cpu);
+	if (!(fields & SHOW_TIME))
+		return out;
+	*fraction = out = stpcpy(put_number(out, (int64_t)(time / NANOSECONDS), 5), ".");
+	return stpcpy(style->request.options.nanoseconds ? put_fraction(out, nanoseconds)
+							 : put_microseconds(out, nanoseconds),
+		      ": ");
+}

@@ -1,0 +1,184 @@
+#include "formats/write/script/perf_symbols.h"
+
+#include "decoder/code/sections.h"
+
+/* Among aliases the lowest wins: sized, not weak, global, few underscores, long. */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+	unsigned binding = GELF_ST_BIND(symbol->st_info);
+	size_t underscores = MIN(strspn(name, "_"), 0xff), length = MIN(strlen(name), 0xffff);
+
+	return (uint32_t)!symbol->st_size << 26 | (uint32_t)(binding == STB_WEAK) << 25 |
+	       (uint32_t)(binding != STB_GLOBAL) << 24 |
+	       (uint32_t)(underscores << 16 | (0xffff - length));
+}
+
+static bool counts(const GElf_Sym *symbol, const char *name)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+	unsigned visibility = GELF_ST_VISIBILITY(symbol->st_other);
+
+	if (!name || !*name || !symbol->st_shndx || symbol->st_shndx == SHN_ABS)
+		return false;
+	if (type == STT_NOTYPE)
+		return *name != '$' && visibility != STV_HIDDEN && visibility != STV_INTERNAL;
+	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
+}
+
+static bool add_symbols(struct symbol_table *table, const struct image *image, const char *from)
+{
+	GElf_Sym symbol;
+	struct section section = find_section(image, from);
+	Elf_Data *data = section.handle ? elf_getdata(section.handle, NULL) : NULL;
+	uint64_t thumb_bit = image->architecture == ARCHITECTURE_ARM;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
+
+		if (counts(&symbol, name) &&
+		    !vec_push(&table->symbols,
+			      (struct symbol){ .address = symbol.st_value & ~thumb_bit,
+					       .name = name,
+					       .size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
+					       .rank = rank_of(&symbol, name) }))
+			return false;
+	}
+	return true;
+}
+
+static bool add_plt_entry(struct symbol_table *table, uint64_t address, const char *target)
+{
+	char *name;
+
+	if (!vec_reserve(&table->made_names, 1) || asprintf(&name, "%s@plt", target) < 0)
+		return false;
+	table->made_names.items[table->made_names.count++] = name;
+	return vec_push(&table->symbols,
+			(struct symbol){ .address = address, .name = name, .size = 16 });
+}
+
+/* perf takes the entries of .plt to be in the order of their relocations. */
+static bool add_plt(struct symbol_table *table, const struct image *image)
+{
+	struct section plt = find_section(image, ".plt"), dynamic = find_section(image, ".dynsym");
+	Elf_Scn *list = find_section(image, ".rela.plt").handle, *targets = dynamic.handle;
+	GElf_Rela relocation;
+	GElf_Sym symbol;
+
+	if (!list || !targets || !plt.handle)
+		return true;
+
+	uint64_t address = plt.header.sh_addr + (image->architecture == ARCHITECTURE_ARM ? 32 : 16);
+
+	for (int i = 0; gelf_getrela(elf_getdata(list, NULL), i, &relocation); i++, address += 16) {
+		const char *name =
+			gelf_getsym(elf_getdata(targets, NULL), (int)GELF_R_SYM(relocation.r_info),
+				    &symbol)
+				? elf_strptr(image->elf, dynamic.header.sh_link, symbol.st_name)
+				: NULL;
+
+		if (name && !add_plt_entry(table, address, name))
+			return false;
+	}
+	return true;
+}
+
+/* Of indexes, so that the order in the file breaks ties. */
+static int compare_symbols(const void *left, const void *right, void *symbols)
+{
+	uint32_t i = *(const uint32_t *)left, k = *(const uint32_t *)right;
+	const struct symbol *a = (struct symbol *)symbols + i, *b = (struct symbol *)symbols + k;
+
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(i, k);
+}
+
+/* Keep the best symbol of each address, in order. One without a size reaches to the next. */
+static bool choose_symbols(struct symbol_table *table)
+{
+	enum {
+		LAST_UNSIZED = 4096
+	};
+	struct symbol *all = table->symbols.items, *last = NULL;
+	uint32_t count = (uint32_t)table->symbols.count;
+	uint32_t *order = calloc(count + 1, sizeof *order);
+	struct symbol *kept = order ? calloc(count + 1, sizeof *kept) : NULL;
+
+	if (!kept) {
+		free(order);
+		return false;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof *order, compare_symbols, all);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct symbol *symbol = &all[order[i]];
+
+		if (last && last->address == symbol->address)
+			continue;
+		if (last && !last->size)
+			last->size = (uint32_t)MIN(symbol->address - last->address, UINT32_MAX);
+		last = memcpy(last ? last + 1 : kept, symbol, sizeof *symbol);
+	}
+	if (last && !last->size)
+		last->size = LAST_UNSIZED;
+	table->symbols.items = kept;
+	table->symbols.count = table->symbols.capacity = last ? (size_t)(last + 1 - kept) : 0;
+	free(all);
+	free(order);
+	return true;
+}
+
+static bool fill_table(struct symbol_table *table, struct auxflow_code *store, struct image *image)
+{
+	const struct image *full =
+		image_is_stripped(image) ? store_debug_image(store, image) : image;
+
+	return (!full || add_symbols(table, full, ".symtab")) &&
+	       add_symbols(table, image, ".dynsym") &&
+	       (!table->symbols.count || add_plt(table, image)) && choose_symbols(table);
+}
+
+static const struct symbol_table *table_of(struct perf_symbols *symbols, struct auxflow_code *store,
+					   struct image *image)
+{
+	uint32_t index = index_map_get(&symbols->index, (uintptr_t)image);
+
+	if (index != NO_INDEX)
+		return symbols->tables.items[index];
+
+	struct symbol_table *table = calloc(1, sizeof *table);
+
+	if (table && fill_table(table, store, image) && vec_reserve(&symbols->tables, 1) &&
+	    index_map_put(&symbols->index, (uintptr_t)image, (uint32_t)symbols->tables.count))
+		return symbols->tables.items[symbols->tables.count++] = table;
+	symbol_table_destroy(table);
+	return NULL;
+}
+
+bool perf_symbols_rename(struct perf_symbols *symbols, struct auxflow_code *store,
+			 struct location *location)
+{
+	const struct dso *dso = location->dso;
+
+	/* The kernel and JIT code have their names from lists, which give no choice. */
+	if (!dso || dso->file->kind > CODE_VDSO || !dso->image || !dso->image->is_elf)
+		return true;
+	pthread_mutex_lock(&store->lock);
+
+	const struct symbol_table *table = table_of(symbols, store, dso->image);
+
+	pthread_mutex_unlock(&store->lock);
+	if (table)
+		location->symbol = symbol_at(table, location->link_address, &location->same_until);
+	return table;
+}
+
+void perf_symbols_deinit(struct perf_symbols *symbols)
+{
+	vec_foreach (table, &symbols->tables)
+		symbol_table_destroy(*table);
+	vec_free(&symbols->tables);
+	index_map_free(&symbols->index);
+}

@@ -1,0 +1,12 @@
+/* The events that perf makes of an SPE record. One record can give several. */
+#pragma once
+
+#include "formats/write/script/lines.h"
+
+/* Of the longest name that @itrace asks for. */
+size_t spe_name_width(const struct itrace *itrace);
+
+/* With a period, @unshown counts the records since the last `instructions` line. False when out of
+ * memory. */
+bool write_spe_events(struct script_lines *lines, const struct span_view *span, uint64_t *unshown,
+		      byte_buffer *out);

@@ -1,0 +1,34 @@
+/* Runs the flow through the call stacks, for a writer that listens to them. */
+#pragma once
+
+#include "decoder/calls/stacks.h"
+#include "formats/base/text_out.h"
+
+/* A writer starts with one, so that a pointer to the listener is one to the writer. */
+struct stack_sink {
+	struct call_listener listener;
+	/* Sees each gap, note and report after the stacks have; or NULL. False when out of memory.
+	 */
+	bool (*take_event)(struct stack_sink *sink, const struct span_view *span);
+	const struct export *export;
+	struct call_stacks stacks;
+	struct sink sink;
+};
+
+/* Follow all the flow, and close every frame. Deinit `stacks` either way. */
+struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_error *error);
+
+/* Whether the user's choice of a function leaves @frame in. */
+static inline bool stack_sink_keeps(const struct stack_sink *sink, const struct call_frame *frame)
+{
+	return !sink->stacks.finder.chosen || frame->is_inside_chosen;
+}
+
+/* The stack's `user`, which is @size zeros at first. NULL when out of memory. */
+static inline void *thread_state(struct call_stack *stack, size_t size)
+{
+	return likely(stack->user) ? stack->user : (stack->user = calloc(1, size));
+}
+
+/* Fails, with what to do, if the capture has no time for @what. */
+bool require_time(const struct export *export, const char *what, struct auxflow_error *error);

@@ -1,0 +1,82 @@
+#include "formats/write/stacks/tree.h"
+
+bool tree_reset(struct tree *tree)
+{
+	index_map_free(&tree->index);
+	tree->index = (struct index_map){ 0 };
+	tree->nodes.count = 0;
+	return vec_push(&tree->nodes, (struct tree_node){ .name = "all" });
+}
+
+void tree_deinit(struct tree *tree)
+{
+	index_map_free(&tree->index);
+	vec_free(&tree->nodes);
+}
+
+uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *function,
+		    const char *name)
+{
+	uint32_t child = tree->nodes.items[parent].latest_child;
+	uint64_t key = hash_mix(parent) + (uintptr_t)name;
+
+	if (child && tree->nodes.items[child].name == name)
+		return child;
+	for (; (child = index_map_get(&tree->index, key)) != NO_INDEX; key++)
+		if (tree->nodes.items[child].parent == parent &&
+		    tree->nodes.items[child].name == name)
+			return tree->nodes.items[parent].latest_child = child;
+	child = (uint32_t)tree->nodes.count;
+	if (child == NO_INDEX ||
+	    !vec_push(&tree->nodes,
+		      (struct tree_node){ .function = function, .name = name, .parent = parent }) ||
+	    !index_map_put(&tree->index, key, child))
+		return 0;
+	return tree->nodes.items[parent].latest_child = child;
+}
+
+static int compare_names(const void *left, const void *right, void *context)
+{
+	const struct tree_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	if (nodes[a].parent != nodes[b].parent)
+		return COMPARE(nodes[a].parent, nodes[b].parent);
+
+	int order = strcmp(nodes[a].name, nodes[b].name);
+
+	return order ? order : COMPARE(a, b);
+}
+
+bool tree_link(struct tree *tree)
+{
+	struct tree_node *nodes = tree->nodes.items;
+	uint32_t count = (uint32_t)tree->nodes.count, *order = malloc(count * sizeof *order);
+
+	if (!order)
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order + 1, count - 1, sizeof *order, compare_names, nodes);
+	while (--count) {
+		struct tree_node *node = &nodes[order[count]];
+
+		node->next_sibling = nodes[node->parent].first_child;
+		nodes[node->parent].first_child = order[count];
+	}
+	free(order);
+	return true;
+}
+
+uint32_t tree_next(const struct tree *tree, uint32_t node, bool descends, size_t *depth)
+{
+	const struct tree_node *nodes = tree->nodes.items;
+
+	if (descends && nodes[node].first_child) {
+		++*depth;
+		return nodes[node].first_child;
+	}
+	for (; node && !nodes[node].next_sibling; node = nodes[node].parent)
+		--*depth;
+	return nodes[node].next_sibling;
+}
