@@ -8,6 +8,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 option(AUXFLOW_WERROR "Treat warnings as errors" OFF)
+option(AUXFLOW_ASSERTS "Check the library's invariants as it runs" OFF)
 option(AUXFLOW_LIBIPT "Use libipt where it is installed" ON)
 option(AUXFLOW_TESTS "Build the tests, the capture generator and the benchmark's peers"
        ${top_level})

@@ -15,6 +15,9 @@ set_target_properties(auxflow-internal PROPERTIES POSITION_INDEPENDENT_CODE ON
                       C_VISIBILITY_PRESET hidden)
 target_include_directories(auxflow-internal PRIVATE .)
 target_compile_definitions(auxflow-internal PRIVATE AUXFLOW_VERSION="${PROJECT_VERSION}")
+if(NOT AUXFLOW_ASSERTS AND NOT AUXFLOW_SANITIZE)
+  target_compile_definitions(auxflow-internal PRIVATE NDEBUG)
+endif()
 # objcopy, below, needs machine code.
 target_compile_options(auxflow-internal PRIVATE -fno-semantic-interposition -fno-lto)
 

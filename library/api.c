@@ -197,10 +197,14 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 				      struct auxflow_error *error)
 {
 	struct auxflow_options ours;
+	struct counts counts = { 0 };
+	struct auxflow_summary *summary =
+		adopt_options(&ours, options, error)
+			? pass_count(capture, &ours, USE_COUNTS, &counts, error)
+			: NULL;
 
-	return adopt_options(&ours, options, error)
-		       ? if_complete(capture, pass_decode(capture, &ours, NULL, error), error)
-		       : NULL;
+	counts_deinit(&counts);
+	return if_complete(capture, summary, error);
 }
 
 struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,

@@ -55,8 +55,8 @@ static bool set_up(struct auxflow_feed *feed, const struct auxflow_input *input,
 					     .context = options->context };
 	feed->history.supplied = &feed->code;
 	feed->sink = record_sink_for(&code->graph, options->records, options->context);
-	feed->feed.driver = dispatch_driver(feed->described.pmu,
-					    input->raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW : 0);
+	feed->feed.driver = find_driver(feed->described.pmu,
+					input->raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW : 0);
 	feed->feed.etm = raw_source(input);
 	return supply_images(feed, error) &&
 	       (feed_init(&feed->feed, &feed->history,
@@ -125,21 +125,21 @@ bool auxflow_feed_code_changes(struct auxflow_feed *feed, uint64_t address, uint
 const struct auxflow_counts *auxflow_feed_end(struct auxflow_feed *feed,
 					      struct auxflow_error *error)
 {
-	struct live_crew *crew = &feed->feed.crew;
+	struct live_output *output = &feed->feed.output;
 
-	if (is_sound(feed, error) && feed_end(&feed->feed, &feed->failure) && !crew->sink &&
-	    !edges_take(&feed->edges, &crew->worker.bench.tally))
+	if (is_sound(feed, error) && feed_end(&feed->feed, &feed->failure) && !output->sink &&
+	    !edges_take(&feed->edges, output->worker))
 		fail_memory(&feed->failure);
 	if (!is_sound(feed, error))
 		return NULL;
-	feed->counts = (struct auxflow_counts){ .instructions = crew->instructions,
+	feed->counts = (struct auxflow_counts){ .instructions = output->instructions,
 						.gaps = feed->gaps,
 						.edges = feed->edges.edges.items,
 						.edge_count = feed->edges.edges.count };
-	crew->instructions = 0;
+	output->instructions = 0;
 	for (size_t i = 0; i < AUXFLOW_CAUSE_COUNT; i++) {
-		feed->counts.gap_count += feed->gaps[i] = crew->gaps[i];
-		crew->gaps[i] = 0;
+		feed->counts.gap_count += feed->gaps[i] = output->gaps[i];
+		output->gaps[i] = 0;
 	}
 	return &feed->counts;
 }

@@ -1,64 +1,43 @@
 #include "library/record_sink.h"
 
-#include "decoder/flow/step_hash.h"
+#include "decoder/flow/path_cache.h"
 #include "decoder/walk/group.h"
+#include "decoder/walk/step.h"
 #include "library/records.h"
 
-enum {
-	PATH_SLOTS_LOG = 16,
-	MAX_KEPT_RUNS = 1 << 20, /* then it starts again */
-};
-
-struct known_path {
-	struct step path;
-	uint32_t first, count; /* in `runs` */
-};
-
-/* Walking a path mispredicts at most of its branches, and copying its runs does not. */
 struct renderer {
 	struct graph *graph;
-	VEC(struct run_of_code) runs;
-	struct known_path paths[1 << PATH_SLOTS_LOG];
+	struct path_cache paths; /* of struct run_of_code */
 };
 
-static void *create_renderer(struct sink *sink)
+static void destroy_renderer(void *renderer)
 {
-	struct renderer *renderer = calloc(1, sizeof *renderer);
-
-	if (renderer)
-		renderer->graph = ((struct record_sink *)sink)->graph;
-	return renderer;
-}
-
-static void destroy_renderer(void *state)
-{
-	struct renderer *renderer = state;
-
-	vec_free(&renderer->runs);
+	path_cache_deinit(&((struct renderer *)renderer)->paths);
 	free(renderer);
 }
 
-static struct known_path *slot_of(struct renderer *renderer, const struct step *path)
+static void *create_renderer(struct sink *sink)
 {
-	return &renderer->paths[step_hash(path, 0) >> (64 - PATH_SLOTS_LOG)];
+	struct renderer *renderer = malloc(sizeof *renderer);
+
+	if (!renderer)
+		return NULL;
+	renderer->graph = ((struct record_sink *)sink)->graph;
+	if (path_cache_init(&renderer->paths, sizeof(struct run_of_code)))
+		return renderer;
+	destroy_renderer(renderer);
+	return NULL;
 }
 
 static NOINLINE bool learn_path(struct renderer *renderer, const struct step *path)
 {
 	struct step steps[MAX_GROUP_STEPS];
+	struct run_of_code runs[MAX_GROUP_STEPS];
 	size_t count = path_expand(renderer->graph, path, true, steps);
 
-	if (renderer->runs.count > MAX_KEPT_RUNS) {
-		renderer->runs.count = 0;
-		memset(renderer->paths, 0, sizeof renderer->paths);
-	}
-	if (!vec_reserve(&renderer->runs, count + 1))
-		return false;
-	*slot_of(renderer, path) =
-		(struct known_path){ *path, (uint32_t)renderer->runs.count, (uint32_t)count };
 	for (size_t i = 0; i < count; i++)
-		renderer->runs.items[renderer->runs.count++] = run_of(renderer->graph, &steps[i]);
-	return true;
+		runs[i] = run_of(renderer->graph, &steps[i]);
+	return path_cache_add(&renderer->paths, path, runs, count);
 }
 
 typedef char half_record
@@ -87,7 +66,7 @@ static FOR_NEWER_CPUS bool add_steps(struct renderer *renderer, struct auxflow_r
 				     struct step_range steps, byte_buffer *out)
 {
 	for (const struct step *step = steps.first; step < steps.end; step++)
-		__builtin_prefetch(slot_of(renderer, step));
+		__builtin_prefetch(path_slot(&renderer->paths, step));
 	for (const struct step *step = steps.first; step < steps.end; step++) {
 		if (!step->group) {
 			struct run_of_code run = run_of(renderer->graph, step);
@@ -97,10 +76,10 @@ static FOR_NEWER_CPUS bool add_steps(struct renderer *renderer, struct auxflow_r
 			continue;
 		}
 
-		const struct known_path *known = slot_of(renderer, step);
+		const struct known_path *known = path_slot(&renderer->paths, step);
 
-		if ((steps_difference(&known->path, step) && !learn_path(renderer, step)) ||
-		    !add_runs(&common, renderer->runs.items + known->first, known->count, out))
+		if ((!path_is_known(known, step) && !learn_path(renderer, step)) ||
+		    !add_runs(&common, path_items(&renderer->paths, known), known->count, out))
 			return false;
 	}
 	return true;
@@ -135,8 +114,7 @@ struct record_sink record_sink_for(struct graph *graph, auxflow_records_callback
 				   void *context)
 {
 	return (struct record_sink){ { .detail = DETAIL_RUNS,
-				       .takes_paths = true,
-				       .takes_reports = true,
+
 				       .create_renderer = create_renderer,
 				       .destroy_renderer = destroy_renderer,
 				       .render = render,

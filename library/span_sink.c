@@ -42,8 +42,7 @@ struct auxflow_summary *deliver_spans(const struct auxflow_capture *capture,
 				      struct auxflow_error *error)
 {
 	struct span_sink sink = { { .detail = DETAIL_RUNS,
-				    .takes_paths = true,
-				    .takes_reports = true,
+
 				    .emits_steps = true,
 				    .render = render,
 				    .emit = emit },

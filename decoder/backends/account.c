@@ -1,90 +1,59 @@
 #include "decoder/backends/account.h"
 
-unsigned unit_engine_charge(const struct unit_decoder *unit)
+/* ---- The account of bytes ---- */
+
+static unsigned engine_charge(const struct unit_decoder *unit)
 {
 	return unit->setup->engine == AUXFLOW_ENGINE_LIBRARY ? CHARGE_LIBRARY : CHARGE_FAST;
 }
 
-enum auxflow_cause unit_loss_before(const struct unit_decoder *unit, struct block_part part)
-{
-	const struct track *track = unit->window.stream->track;
-	const struct fragment *fragment = block_fragment(track, part.block);
-	uint64_t offset = track->blocks.items[part.block].offset + part.from;
-	const struct payload *payload =
-		fragment->size ? track->extents[fragment->extent].payload : NULL;
-
-	/* A barrier at the very start of a fragment marks the loss that its record reports. */
-	for (; offset <= FRAME_SIZE && fragment > track->fragments.items && fragment[-1].is_loss;
-	     fragment--)
-		if (fragment[-1].starts_sequence)
-			return fragment[-1].cause;
-	if (unit->setup->flow.capture->snapshot_mode || (payload && payload->in_sample))
-		return AUXFLOW_CAUSE_OVERWRITTEN;
-	return part.from ? AUXFLOW_CAUSE_OVERFLOW : AUXFLOW_CAUSE_NO_SYNC;
-}
-
-/* ---- The account of bytes ---- */
-
 static bool charge_is_unproven(const struct unit_decoder *unit)
 {
-	return (unit->charge == CHARGE_FAST || unit->charge == CHARGE_LIBRARY) &&
-	       unit->builder.walker.cursor.instructions == unit->instructions_when_charged;
+	return (unit->account.charge == CHARGE_FAST || unit->account.charge == CHARGE_LIBRARY) &&
+	       unit->builder.walker.cursor.instructions == unit->account.instructions;
 }
 
 static void close_charge(struct unit_decoder *unit, unsigned next_charge)
 {
-	uint64_t position = MAX(unit_position(unit), unit->charged_until);
+	struct byte_account *account = &unit->account;
+	uint64_t position = MAX(unit_position(unit), account->position);
 	uint64_t instructions = unit->builder.walker.cursor.instructions;
-	bool has_frames = unit->window.stream->track->has_frames;
 
-	if (instructions != unit->instructions_when_charged)
-		unit->lacks_code = false;
-	if (!unit->setup->is_probe)
-		unit->worker->charged[has_frames][unit->charge] += position - unit->charged_until;
-	unit->charged_until = position;
-	unit->charge = unit->owning ? next_charge : CHARGE_OTHER_UNIT;
-	unit->instructions_when_charged = instructions;
+	unit->builder.batch->charged[account->charge] += position - account->position;
+	*account = (struct byte_account){
+		unit_owns_bytes(unit) ? next_charge : CHARGE_OTHER_UNIT, position, instructions,
+		instructions == account->instructions ? account->code_gap : CHARGE_OTHER_UNIT
+	};
 }
 
-/* Sync and timing packets share the fate of the flow that they lead to, or else followed. */
+/* Sync and timing packets lead up to flow, so they stay in one charge with it. */
 void unit_charge(struct unit_decoder *unit, unsigned charge)
 {
-	if (!charge_is_unproven(unit) || charge != unit->charge)
+	if (!charge_is_unproven(unit) || charge != unit->account.charge)
 		close_charge(unit, charge);
 }
 
 void unit_close_last_charge(struct unit_decoder *unit)
 {
-	if (charge_is_unproven(unit) && unit->lacks_code)
-		unit->charge = unit->code_cause;
-	close_charge(unit, unit_engine_charge(unit));
+	if (charge_is_unproven(unit) && unit->account.code_gap != CHARGE_OTHER_UNIT)
+		unit->account.charge = unit->account.code_gap;
+	close_charge(unit, engine_charge(unit));
 }
 
 void unit_resume(struct unit_decoder *unit)
 {
-	unit_charge(unit, unit_engine_charge(unit));
-}
-
-bool unit_claim(struct unit_decoder *unit, uint64_t position)
-{
-	unit->done = position >= unit->window.unit_end;
-	if (unit->done)
-		unit_close_last_charge(unit);
-	unit->owning = !unit->done;
-	unit->at_sync = unit->setup->pauses_at_sync;
-	unit_charge(unit,
-		    unit->charge == CHARGE_LIBRARY ? CHARGE_LIBRARY : unit_engine_charge(unit));
-	return unit->owning;
+	unit_charge(unit, engine_charge(unit));
 }
 
 /* ---- Gaps ---- */
 
-void unit_date_first_gap(struct unit_decoder *unit)
+/* A gap before a track's first timestamp reaches back to the first traced thread on its CPU. */
+static void date_first_gap(struct unit_decoder *unit)
 {
 	struct span_builder *builder = &unit->builder;
 	const struct flow_setup *setup = builder->setup;
 
-	if (builder->now.time || !unit->starts_track || !setup->common_clock)
+	if (builder->now.time || unit->range.first || !setup->common_clock)
 		return;
 
 	struct slice_range slices = history_slices(setup->history, builder->context.cpu, 0);
@@ -105,17 +74,15 @@ enum subject {
 static void raise_gap(struct unit_decoder *unit, struct gap gap, enum subject subject)
 {
 	struct span_builder *builder = &unit->builder;
-	struct gap *open = &builder->gaps.open;
 
 	walker_leave(&builder->walker);
-	if (!unit->owning)
+	if (!unit_owns_bytes(unit))
 		return;
 	/* A start that led nowhere decoded nothing. */
 	if (subject == ABOUT_CODE && charge_is_unproven(unit))
-		unit->charge = gap.cause;
+		unit->account.charge = gap.cause;
 	close_charge(unit, gap.cause);
-	unit->lacks_code = subject == ABOUT_CODE;
-	unit->code_cause = gap.cause;
+	unit->account.code_gap = subject == ABOUT_CODE ? gap.cause : CHARGE_OTHER_UNIT;
 	gap.cpu = builder->context.cpu;
 	gap.tid = builder->context.tid;
 	gap.moment = builder->moment;
@@ -124,8 +91,10 @@ static void raise_gap(struct unit_decoder *unit, struct gap gap, enum subject su
 	gap.any_thread =
 		subject == ABOUT_TRACE && gap.cpu != AUXFLOW_UNKNOWN && !unit->fragment->one_thread;
 	if (gap.any_thread)
-		unit_date_first_gap(unit);
-	builder_gap(builder, &gap);
+		date_first_gap(unit);
+
+	struct gap *open = builder_gap(builder, &gap);
+
 	if (!open->file_offset && builder->setup->detail != DETAIL_COUNTS) {
 		uint64_t offset;
 		uint32_t block = window_locate(&unit->window, unit_position(unit), &offset);
@@ -146,11 +115,11 @@ static enum auxflow_cause raise_code_gap(struct unit_decoder *unit, enum auxflow
 {
 	struct span_builder *builder = &unit->builder;
 	struct code_lookup lookup =
-		view_lookup(&builder->context.view, builder->walker.bench->store, blamed);
+		view_lookup(&builder->context.view, builder->walker.worker->store, blamed);
 
 	if (cause == AUXFLOW_CAUSE_MISSING_CODE && lookup.ambiguous)
 		cause = AUXFLOW_CAUSE_AMBIGUOUS_CODE;
-	else if (cause == AUXFLOW_CAUSE_MISSING_CODE && !lookup.mapping && unit->thread_is_lost)
+	else if (cause == AUXFLOW_CAUSE_MISSING_CODE && !lookup.mapping && builder->thread_is_lost)
 		cause = AUXFLOW_CAUSE_LOST_RECORDS;
 	raise_gap(unit,
 		  (struct gap){ .cause = cause,
@@ -184,9 +153,26 @@ enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result 
 	return stack_lost_to;
 }
 
+void unit_pass_loss(struct unit_decoder *unit, const struct fragment *loss)
+{
+	struct gap gap = { .cause = loss->cause,
+			   .origin = loss->origin,
+			   .any_thread = loss->any_thread,
+			   .cpu = unit->window.stream->cpu,
+			   .tid = loss->tid,
+			   .moment = loss->until,
+			   .file_offset = loss->file_offset };
+
+	if (gap.any_thread)
+		date_first_gap(unit);
+	else if (loss->is_dated && unit->setup->flow.common_clock)
+		builder_set_time(&unit->builder, loss->until);
+	builder_gap(&unit->builder, &gap);
+}
+
 void unit_lacks_sync(struct unit_decoder *unit)
 {
-	if (unit->charge >= CHARGE_FAST)
+	if (unit->account.charge >= CHARGE_FAST)
 		unit_gap(unit, unit->lost_before, GAP_IMPLIED);
 }
 
@@ -196,20 +182,19 @@ enum auxflow_cause unit_cut_cause(const struct unit_decoder *unit)
 	struct block_part next = unit->window.next;
 
 	if (next.from)
-		return unit_loss_before(unit, next);
+		return track_cause_before(track, next);
 	if (next.block < track->blocks.count && block_fragment(track, next.block)->is_loss)
 		return block_fragment(track, next.block)->cause;
 	return AUXFLOW_CAUSE_CUT_SHORT;
 }
 
-void unit_skip(struct unit_decoder *unit, const uint8_t *until)
+void unit_skip(struct unit_decoder *unit, const uint8_t *until, uint8_t padding)
 {
 	const uint8_t *at = unit->window.at;
-	bool is_arm = unit->window.stream->kind != STREAM_PT;
 
-	while (at < until && (!*at || (is_arm && *at == TRBE_FILLER)))
+	while (at < until && (!*at || *at == padding))
 		at++;
 	if (at < until)
 		unit_lacks_sync(unit);
-	unit->window.at = until;
+	window_seek(&unit->window, until);
 }

@@ -1,5 +1,6 @@
 #include "decoder/backends/backends.h"
 
+#include "decoder/backends/account.h"
 #include "decoder/backends/bts/decoder.h"
 #include "decoder/backends/coresight/decoder.h"
 #include "decoder/backends/coresight/etm3.h"
@@ -14,14 +15,15 @@ static void count_bytes(struct unit_decoder *unit)
 
 	if (!unit_claim(unit, position))
 		return;
-	unit->builder.now.order = ORDER_AT_END;
+
 	if (window->stream->kind == STREAM_UNKNOWN_IDS)
 		unit_gap(unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 	else if (window->stream->kind == STREAM_NO_INSTRUCTIONS)
 		unit_charge(unit, CHARGE_NO_INSTRUCTIONS);
 	else
 		unit_charge(unit, unit->lost_before);
-	window->at += MIN((uint64_t)(window->limit - window->at), window->unit_end - position);
+	window_skip(window,
+		    MIN((uint64_t)(window->limit - window->at), window->unit_end - position));
 }
 
 static const struct backend counting_backend = { .start_sequence = unit_do_nothing,
@@ -29,8 +31,7 @@ static const struct backend counting_backend = { .start_sequence = unit_do_nothi
 						 .catch_up = unit_do_nothing,
 						 .end_sequence = unit_do_nothing };
 
-struct unit_decoder *start_unit(const struct unit_setup *setup, const struct stream *stream,
-				struct unit_range unit)
+const struct backend *backend_of(const struct stream *stream)
 {
 	static const struct backend *const backends[] = {
 		[STREAM_PT] = &pt_backend,     [STREAM_ETM4] = &etm4_backend,
@@ -38,7 +39,5 @@ struct unit_decoder *start_unit(const struct unit_setup *setup, const struct str
 		[STREAM_SPE] = &spe_backend,
 	};
 
-	return unit_create(setup,
-			   stream_has_flow(stream) ? backends[stream->kind] : &counting_backend,
-			   stream, unit.first, unit.end);
+	return stream_has_flow(stream) ? backends[stream->kind] : &counting_backend;
 }

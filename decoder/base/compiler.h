@@ -1,5 +1,7 @@
 #pragma once
 
+#include <assert.h>
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -52,6 +52,15 @@ bool index_map_put(struct index_map *map, uint64_t key, uint32_t index)
 	return true;
 }
 
+void index_map_clear(struct index_map *map)
+{
+	if (map->capacity > 16 * map->count)
+		index_map_free(map);
+	else if (map->count)
+		memset(map->slots, 0, map->capacity * sizeof *map->slots);
+	map->count = 0;
+}
+
 void index_map_free(struct index_map *map)
 {
 	free(map->slots);

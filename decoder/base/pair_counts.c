@@ -24,6 +24,19 @@ void pair_counts_deinit(struct pair_counts *counts)
 	free(counts->slots);
 }
 
+bool pair_counts_clear(struct pair_counts *counts)
+{
+	/* One large use must not make all later ones scan its table. */
+	if (counts->capacity > MAX(32 * counts->used, 1U << FIRST_LOG)) {
+		pair_counts_deinit(counts);
+		return pair_counts_init(counts);
+	}
+	if (counts->used)
+		memset(counts->slots, 0, counts->capacity * sizeof *counts->slots);
+	counts->used = 0;
+	return true;
+}
+
 static void insert(struct pair_counts *counts, struct pair_count pair)
 {
 	struct pair_count *home = pair_slot(counts, pair.first, pair.second), *slot = home;

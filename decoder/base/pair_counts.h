@@ -19,6 +19,7 @@ struct pair_counts {
 
 /* False when out of memory. */
 bool pair_counts_init(struct pair_counts *counts);
+bool pair_counts_clear(struct pair_counts *counts);
 void pair_counts_deinit(struct pair_counts *counts);
 
 void pair_counts_add_slowly(struct pair_counts *counts, uint32_t first, uint64_t second,

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decoder/base/compiler.h"
+
 #define VEC(type)                       \
 	struct {                        \
 		type *items;            \
@@ -44,5 +46,9 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 		low_ + (left_ && (items)[low_].field <= (value));                           \
 	})
 #define vec_count_at_most(vec, field, value) count_at_most((vec)->items, (vec)->count, field, value)
+
+#define vec_drop_first(vec, number) \
+	((vec)->count -= (number),  \
+	 memmove((vec)->items, (vec)->items + (number), (vec)->count * sizeof *(vec)->items))
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof *(vec)))

@@ -86,14 +86,14 @@ static const struct function *intern(struct function_finder *finder,
 
 	struct function *function = make_function(finder->store, location, address);
 
-	if (!function || !vec_push(&finder->functions, function)) {
+	if (!function || !vec_add(&finder->functions, &finder->index, key, function)) {
 		free(function);
 		return NULL;
 	}
 	function->index = (uint32_t)finder->functions.count - 1;
 	function->is_chosen = finder->chosen && has_name(function, finder->chosen);
 	finder->saw_chosen |= function->is_chosen;
-	return index_map_put(&finder->index, key, function->index) ? function : NULL;
+	return function;
 }
 
 struct function_range find_function(struct function_finder *finder, const struct view *view,

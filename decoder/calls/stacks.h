@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "decoder/calls/path_parts.h"
+#include "decoder/calls/functions.h"
+#include "decoder/flow/path_cache.h"
 #include "decoder/flow/sink.h"
 
 enum frame_origin {
@@ -75,7 +76,7 @@ struct call_stacks {
 	const struct graph *graph;
 	const struct node *nodes;
 	struct function_finder finder;
-	struct stride_cache paths;
+	struct path_cache paths;
 	VEC(struct call_stack *) stacks;
 	struct index_map index;
 	uint64_t serial;
@@ -87,7 +88,7 @@ bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, co
 		      struct call_listener *listener);
 void call_stacks_deinit(struct call_stacks *stacks);
 
-/* Take the next piece of a flow with DETAIL_RUNS, paths or not. False when out of memory. */
+/* Take the next span of a flow with DETAIL_RUNS, paths or not. False when out of memory. */
 bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span);
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);

@@ -1,24 +1,68 @@
-/* Gives each piece of the flow to the stack of its thread. */
+/* Gives each span of the flow to the stack of its thread. */
 #include "decoder/calls/stacks.h"
+
+/* Steps through one function, of which only the last can leave it or change the stack. */
+struct path_part {
+	uint64_t first_ip;
+	uint32_t earlier_instructions; /* of all steps but the last */
+	struct step last;
+};
+
+static bool stays_inside(const struct step *step, struct function_range at)
+{
+	return step->kind <= AUXFLOW_KIND_CONDITIONAL && step->to - at.start < at.size;
+}
+
+static NOINLINE const struct known_path *learn_path(struct call_stacks *stacks,
+						    const struct view *view, const struct step *key)
+{
+	struct step steps[MAX_GROUP_STEPS],
+		path = { .ip = key->ip, .node = key->node, .group = key->group };
+	struct path_part parts[MAX_GROUP_STEPS], *part = parts;
+	size_t count = path_expand(&stacks->finder.store->graph, &path, true, steps);
+
+	for (size_t i = 0; i < count; i++, part++) {
+		struct function_range at = find_function(&stacks->finder, view, steps[i].ip);
+
+		if (!at.function)
+			return NULL;
+		*part = (struct path_part){ .first_ip = steps[i].ip };
+		for (; i + 1 < count && stays_inside(&steps[i], at); i++)
+			part->earlier_instructions += stacks->nodes[steps[i].node].instructions;
+		part->last = steps[i];
+	}
+	return path_cache_add(&stacks->paths, key, parts, (size_t)(part - parts));
+}
 
 static void take_path(struct call_stacks *stacks, struct call_stack *stack, const struct step *path)
 {
-	const struct known_path *known =
-		strides_of(&stacks->paths, &stacks->finder, &stack->context.view, path);
+	/* The parts depend on the symbols, and not on where the path leads. */
+	struct step key = *path;
 
-	stacks->out_of_memory |= !known;
-	for (uint32_t i = 0; known && i < known->count; i++) {
-		const struct stride *stride = &stacks->paths.strides.items[known->first + i];
+	key.to = stack->context.view.key;
+
+	const struct known_path *known = path_slot(&stacks->paths, &key);
+
+	if (!path_is_known(known, &key) &&
+	    !(known = learn_path(stacks, &stack->context.view, &key))) {
+		stacks->out_of_memory = true;
+		return;
+	}
+
+	const struct path_part *part = path_items(&stacks->paths, known),
+			       *end = part + known->count;
+
+	for (; part < end; part++) {
 		const struct call_frame *frame =
 			stack->frames.count ? vec_last(&stack->frames) : NULL;
-		struct step last = stride->last;
+		struct step last = part->last;
 
-		if (i + 1 == known->count && path->to)
+		if (part + 1 == end && path->to)
 			last.to = path->to;
-		if (unlikely(stack->state != FLOW_GOES_ON || stride->first_ip != stack->expected ||
-			     !frame || stride->first_ip - frame->at.start >= frame->at.size))
-			call_stack_arrive(stacks, stack, &(struct step){ .ip = stride->first_ip });
-		stack->instructions += stride->earlier_instructions;
+		if (unlikely(stack->state != FLOW_GOES_ON || part->first_ip != stack->expected ||
+			     !frame || part->first_ip - frame->at.start >= frame->at.size))
+			call_stack_arrive(stacks, stack, &(struct step){ .ip = part->first_ip });
+		stack->instructions += part->earlier_instructions;
 		call_stack_depart(stacks, stack, &last);
 	}
 }
@@ -27,20 +71,13 @@ struct call_stack *call_stack_of(struct call_stacks *stacks, const struct contex
 				 uint64_t time)
 {
 	/* Each CPU has its own idle thread, and its own flow where threads are not known. */
-	uint64_t key = context->tid > 0 ? (uint32_t)context->tid
-					: (uint64_t)(uint32_t)(context->cpu + 2) << 32 |
-						  (uint32_t)context->tid;
-	uint32_t index = index_map_get(&stacks->index, key);
-	struct call_stack *stack =
-		index == NO_INDEX ? calloc(1, sizeof *stack) : stacks->stacks.items[index];
+	uint64_t key = pair_key(context->tid > 0 ? 0 : context->cpu + 2, context->tid);
+	struct call_stack **known = vec_find(&stacks->stacks, &stacks->index, key);
+	struct call_stack *stack = known ? *known : calloc(1, sizeof *stack);
 
-	if (index == NO_INDEX) {
-		if (!stack || !vec_push(&stacks->stacks, stack)) {
-			free(stack);
-			return NULL;
-		}
-		if (!index_map_put(&stacks->index, key, (uint32_t)stacks->stacks.count - 1))
-			return NULL;
+	if (!known && !(stack && vec_add(&stacks->stacks, &stacks->index, key, stack))) {
+		free(stack);
+		return NULL;
 	}
 	if (stack->switched_out_at && time > stack->switched_out_at) {
 		stack->off_cpu += time - stack->switched_out_at;
@@ -123,7 +160,7 @@ bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, co
 					.graph = &store->graph,
 					.nodes = store->graph.nodes };
 	return function_finder_init(&stacks->finder, store, chosen) &&
-	       stride_cache_init(&stacks->paths);
+	       path_cache_init(&stacks->paths, sizeof(struct path_part));
 }
 
 void call_stacks_deinit(struct call_stacks *stacks)
@@ -135,7 +172,7 @@ void call_stacks_deinit(struct call_stacks *stacks)
 	}
 	vec_free(&stacks->stacks);
 	index_map_free(&stacks->index);
-	stride_cache_deinit(&stacks->paths);
+	path_cache_deinit(&stacks->paths);
 	function_finder_deinit(&stacks->finder);
 }
 

@@ -23,13 +23,10 @@ const char *capture_intern(struct capture *capture, const char *text, size_t siz
 
 	char *copy = strndup(text, size);
 
-	if (!copy || !vec_push(&capture->strings, copy)) {
-		free(copy);
-		return NULL;
-	}
-	if (!index_map_put(&capture->string_index, key, (uint32_t)capture->strings.count - 1))
-		return NULL;
-	return copy;
+	if (copy && vec_add(&capture->strings, &capture->string_index, key, copy))
+		return copy;
+	free(copy);
+	return NULL;
 }
 
 bool capture_warn(struct capture *capture, const char *format, ...)

@@ -113,6 +113,11 @@ struct etm_setup {
 	uint32_t etmcr, etmccer, etmidr;                   /* ETMv3 and PTM */
 };
 
+static inline bool etm_has_timestamps(const struct etm_setup *etm)
+{
+	return etm->protocol >= PROTOCOL_ETM4 ? etm->configr >> 11 & 1 : etm->etmcr >> 28 & 1;
+}
+
 enum aux_flag {
 	AUX_TRUNCATED = 0x01,
 	AUX_OVERWRITE = 0x02,

@@ -54,6 +54,16 @@ static inline size_t region_bytes_from(const struct region *region, uint64_t off
 	return end - MIN(offset, end);
 }
 
+/* Copy up to @size bytes, and return how many. @region may be NULL. */
+static inline size_t region_read(const struct region *region, uint64_t offset, uint8_t *buffer,
+				 size_t size)
+{
+	size = region ? MIN(size, region_bytes_from(region, offset)) : 0;
+	if (size)
+		memcpy(buffer, region->bytes + offset, size);
+	return size;
+}
+
 struct graph {
 	struct node *nodes;
 	uint32_t node_capacity;
@@ -63,7 +73,8 @@ struct graph {
 	struct index_map region_index;
 };
 
-/* One thread's way into a graph. It takes node numbers in lots, so threads share no cache line. */
+/* One thread's way into a graph. It takes node numbers in chunks, so threads share no cache line.
+ */
 struct graph_writer {
 	struct graph *graph;
 	uint32_t next_node, chunk_end;

@@ -106,13 +106,14 @@ struct image *store_open(struct auxflow_code *store, const char *path)
 	store_check(store, stored.image || errno != ENOMEM);
 	if (fd >= 0)
 		close(fd);
-	if (!stored.image || !store_check(store, (stored.image->path = strdup(path)) &&
-							 vec_push(&store->images, stored))) {
+	if (!stored.image ||
+	    !store_check(store,
+			 (stored.image->path = strdup(path)) &&
+				 vec_add(&store->images, &store->image_index, key, stored))) {
 		image_destroy(stored.image);
 		return NULL;
 	}
-	store_check(store,
-		    index_map_put(&store->image_index, key, (uint32_t)store->images.count - 1));
+
 	return stored.image;
 }
 

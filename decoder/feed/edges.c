@@ -6,98 +6,58 @@ static uint64_t address_of(const struct graph *graph, const struct node *node)
 }
 
 /* Nodes that are entered at different places can end in the same branch. */
-static void add(struct edge_list *list, const struct graph *graph, const struct node *node,
-		struct auxflow_edge edge)
+static bool add(struct edge_list *list, const struct graph *graph, const struct node *node,
+		uint64_t to, bool taken, uint64_t count)
 {
-	edge.from = address_of(graph, node) + node->size - node->last_size;
-	for (size_t at = hash_mix(hash_mix(edge.from) + edge.to) >> 32;; at++) {
-		uint32_t *slot = &list->slots.items[at & (list->slots.count - 1)];
+	struct auxflow_edge *known,
+		edge = { .from = address_of(graph, node) + node->size - node->last_size,
+			 .to = to,
+			 .count = count,
+			 .kind = taken ? node->kind : AUXFLOW_KIND_NONE };
+	uint64_t key = hash_mix(edge.from) + to;
 
-		if (!*slot) {
-			list->edges.items[list->edges.count++] = edge;
-			*slot = (uint32_t)list->edges.count;
-			return;
-		}
-
-		struct auxflow_edge *known = &list->edges.items[*slot - 1];
-
-		if (known->from == edge.from && known->to == edge.to && known->kind == edge.kind) {
-			known->count += edge.count;
-			return;
+	for (; (known = vec_find(&list->edges, &list->index, key)); key++) {
+		if (known->from == edge.from && known->to == to && known->kind == edge.kind) {
+			known->count += count;
+			return true;
 		}
 	}
+	return vec_add(&list->edges, &list->index, key, edge);
 }
 
-static void take_executions(struct edge_list *list, struct tally *tally)
+static bool add_direct(struct edge_list *list, const struct graph *graph,
+		       const struct counted_node *counted, bool taken)
 {
-	const struct graph *graph = tally->writer.graph;
+	const struct node *node = counted->node;
 
-	while (tally->executed_count) {
-		uint32_t entry = tally->executed[--tally->executed_count];
-		const struct node *node = &graph->nodes[entry / 2];
-		bool taken = entry & 1;
-		enum control control =
-			node->stated && !taken ? node_last_control(graph, node) : node->control;
-		struct auxflow_edge edge = { .to = address_of(graph, node) +
-						   (uint64_t)node_reach(node, taken),
-					     .count = tally->executions[entry / 2][taken],
-					     .kind = taken ? node->kind : AUXFLOW_KIND_NONE };
-
-		tally->executions[entry / 2][taken] = 0;
-		if (taken ? control <= CONTROL_CALL : control == CONTROL_CONDITIONAL)
-			add(list, graph, node, edge);
-	}
-}
-
-static bool take_targets(struct edge_list *list, struct tally *tally)
-{
-	const struct graph *graph = tally->writer.graph;
-	struct pair_counts *targets = &tally->targets;
-	size_t used = targets->used;
-
-	for (struct pair_count *pair = targets->slots; targets->used; pair++) {
-		if (!pair->first)
-			continue;
-
-		const struct node *node = &graph->nodes[pair->first];
-		const struct region *region = place_region(graph, pair->second);
-
-		if (region && pair->count)
-			add(list, graph, node,
-			    (struct auxflow_edge){ .to = region->file_offset +
-							 place_offset(graph, pair->second),
-						   .count = pair->count,
-						   .kind = node->kind });
-		*pair = (struct pair_count){ 0 };
-		targets->used--;
-	}
-	/* One large buffer must not make all later ones scan its table. */
-	if (targets->capacity <= MAX(32 * used, 4096))
+	if (!counted->executions[taken] ||
+	    !(taken ? node->control <= CONTROL_CALL
+		    : node_last_control(graph, node) == CONTROL_CONDITIONAL))
 		return true;
-	pair_counts_deinit(targets);
-	return pair_counts_init(targets);
+	return add(list, graph, node, address_of(graph, node) + (uint64_t)node_reach(node, taken),
+		   taken, counted->executions[taken]);
 }
 
-bool edges_take(struct edge_list *list, struct tally *tally)
+bool edges_take(struct edge_list *list, struct worker *worker)
 {
-	tally_settle(tally);
+	const struct graph *graph = worker->graph;
+	bool taken = counts_take(&list->counts, worker);
 
-	size_t most = tally->executed_count + tally->targets.used, slots = 2;
-
-	while (slots < 2 * most)
-		slots *= 2;
-	list->edges.count = list->slots.count = 0;
-	if (tally->targets.out_of_memory || !vec_reserve(&list->edges, most) ||
-	    !vec_reserve(&list->slots, slots))
-		return false;
-	list->slots.count = slots;
-	memset(list->slots.items, 0, slots * sizeof *list->slots.items);
-	take_executions(list, tally);
-	return take_targets(list, tally);
+	list->edges.count = 0;
+	index_map_clear(&list->index);
+	vec_foreach (counted, &list->counts.nodes)
+		taken = taken && add_direct(list, graph, counted, false) &&
+			add_direct(list, graph, counted, true);
+	vec_foreach (edge, &list->counts.edges)
+		taken = taken && (!edge->region ||
+				  add(list, graph, edge->from,
+				      edge->region->file_offset + edge->offset, true, edge->count));
+	return taken;
 }
 
 void edges_deinit(struct edge_list *list)
 {
+	counts_deinit(&list->counts);
 	vec_free(&list->edges);
-	vec_free(&list->slots);
+	index_map_free(&list->index);
 }

@@ -1,13 +1,14 @@
-/* From a count over supplied code to edges between addresses, at a cost that only they decide. */
+/* From the counts of supplied code to edges between addresses. */
 #pragma once
 
-#include "decoder/walk/group.h"
+#include "decoder/walk/counts.h"
 
 struct edge_list {
+	struct counts counts;
 	VEC(struct auxflow_edge) edges;
-	VEC(uint32_t) slots; /* a hash table of indexes plus 1 */
+	struct index_map index;
 };
 
-/* Replace the edges with those of @tally, which then counts from 0. False when out of memory. */
-bool edges_take(struct edge_list *list, struct tally *tally);
+/* Replace the edges with those of @worker, which then counts from 0. False when out of memory. */
+bool edges_take(struct edge_list *list, struct worker *worker);
 void edges_deinit(struct edge_list *list);

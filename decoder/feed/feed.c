@@ -1,46 +1,44 @@
 #include "decoder/feed/feed.h"
 
 enum {
-	BATCH_STEPS = 1024,
-	ETM_CONFIG_TIMESTAMPS = 1 << 11
+	BATCH_STEPS = 1024
 };
+
+/* All of a feed is one thread's. */
+static const struct fragment any_bytes = { .one_thread = true };
 
 bool feed_init(struct feed *feed, const struct history *history, struct sink *sink)
 {
-	struct live_crew *crew = &feed->crew;
-	struct tally *tally = &crew->worker.bench.tally;
+	struct live_output *output = &feed->output;
 
-	crew->sink = sink;
-	crew->setup.flow = (struct flow_setup){
+	output->sink = sink;
+	output->setup.flow = (struct flow_setup){
 		.capture = history->capture,
 		.history = history,
 		.options = &feed->no_filters,
 		.detail = sink ? sink->detail : DETAIL_COUNTS,
-		.takes_paths = sink && sink->takes_paths,
-		.has_time = feed->driver == DRIVER_INTEL_PT ||
-			    feed->etm.configr & ETM_CONFIG_TIMESTAMPS,
+		.takes_paths = sink,
+		.x86 = feed->driver->x86,
+		.has_time = !feed->driver->has_sources || etm_has_timestamps(&feed->etm),
 		.merged_by_time = true, /* nothing is merged, and this order costs the least */
 		.batch_steps = BATCH_STEPS
 	};
 	feed->frame_id = ID_NOT_YET_KNOWN;
-	if (feed->driver == DRIVER_ETR && (!vec_reserve(&feed->frames, BLOCK_SIZE) ||
-					   !(feed->unpacked = malloc(sizeof *feed->unpacked))))
+	if (feed->driver->has_frames && (!vec_reserve(&feed->frames, BLOCK_SIZE) ||
+					 !(feed->unpacked = malloc(sizeof *feed->unpacked))))
 		return false;
-	if (!worker_init(&crew->worker, &crew->setup.flow))
-		return false;
-	if (sink)
-		return (crew->renderer = sink->create_renderer(sink));
-	return tally_list_executions(tally) && pair_counts_init(&tally->targets);
+	output->worker = worker_for(&output->setup.flow, USE_FEW_EDGES);
+	return output->worker && (!sink || (output->renderer = sink->create_renderer(sink)));
 }
 
 void feed_deinit(struct feed *feed)
 {
 	for (size_t i = 0; i < ARRAY_COUNT(feed->streams); i++)
 		live_stream_destroy(feed->streams[i]);
-	if (feed->crew.renderer)
-		feed->crew.sink->destroy_renderer(feed->crew.renderer);
-	worker_deinit(&feed->crew.worker);
-	vec_free(&feed->crew.rendered);
+	if (feed->output.renderer)
+		feed->output.sink->destroy_renderer(feed->output.renderer);
+	worker_destroy(feed->output.worker);
+	vec_free(&feed->output.rendered);
 	vec_free(&feed->frames);
 	free(feed->unpacked);
 }
@@ -66,15 +64,17 @@ static bool is_empty(const struct id_set *set)
 
 static bool activate(struct feed *feed, unsigned id, struct auxflow_error *error)
 {
-	struct stream like = { .kind = STREAM_PT, .cpu = id ? (int32_t)id : AUXFLOW_UNKNOWN };
+	struct stream like = { .kind = feed->driver->kind,
+			       .cpu = id ? (int32_t)id : AUXFLOW_UNKNOWN };
 
 	if (id_set_has(&feed->active, id))
 		return true;
-	if (feed->driver != DRIVER_INTEL_PT) {
-		like.kind = id || is_empty(&feed->named_ids) ? STREAM_ETM4 : STREAM_UNKNOWN_IDS;
+	if (feed->driver->has_sources) {
+		if (!id && !is_empty(&feed->named_ids))
+			like.kind = STREAM_UNKNOWN_IDS;
 		like.etm = &feed->etm;
 	}
-	if (!feed->streams[id] && !(feed->streams[id] = live_stream_create(&feed->crew, &like)))
+	if (!feed->streams[id] && !(feed->streams[id] = live_stream_create(&feed->output, &like)))
 		return fail_memory(error);
 	id_set_add(&feed->active, id);
 	return !feed->loss.is_loss || live_stream_lose(feed->streams[id], &feed->loss, error);
@@ -82,7 +82,7 @@ static bool activate(struct feed *feed, unsigned id, struct auxflow_error *error
 
 static bool lose(struct feed *feed, struct fragment loss, struct auxflow_error *error)
 {
-	if (feed->driver != DRIVER_ETR && !activate(feed, 0, error))
+	if (!feed->driver->has_frames && !activate(feed, 0, error))
 		return false;
 	for_each_id (id, &feed->named_ids)
 		if (!activate(feed, id, error))
@@ -94,15 +94,6 @@ static bool lose(struct feed *feed, struct fragment loss, struct auxflow_error *
 		if (!live_stream_lose(feed->streams[id], &loss, error))
 			return false;
 	return true;
-}
-
-static bool lose_to(struct feed *feed, enum auxflow_cause cause, bool breaks,
-		    struct auxflow_error *error)
-{
-	return lose(feed,
-		    (struct fragment){
-			    .cause = cause, .origin = GAP_RECORDED, .starts_sequence = breaks },
-		    error);
 }
 
 /* ---- Frames ---- */
@@ -147,13 +138,12 @@ static bool unpack_frames(struct feed *feed, struct auxflow_error *error)
 
 /* ---- Records ---- */
 
-static bool lose_as_flagged(struct feed *feed, enum loss_side place, struct auxflow_error *error)
+static bool lose_as_flagged(struct feed *feed, enum loss_side side, struct auxflow_error *error)
 {
-	struct verdict verdict = dispatch_flags(feed->driver, &feed->record);
+	struct losses losses = flagged_losses(feed->driver, &feed->record, side, &any_bytes);
 
-	for (unsigned i = 0; i < LOSS_FLAGS; i++)
-		if (verdict.losses[i].at[place] &&
-		    !lose_to(feed, verdict.losses[i].cause, place != LOSS_INSIDE, error))
+	for (unsigned i = 0; i < losses.count; i++)
+		if (!lose(feed, losses.items[i], error))
 			return false;
 	return true;
 }
@@ -167,10 +157,11 @@ static bool begin_record(struct feed *feed, struct auxflow_error *error)
 
 static bool end_record(struct feed *feed, bool breaks, struct auxflow_error *error)
 {
-	bool ends_in_frame = feed->frames.count % FRAME_SIZE;
+	bool ends_in_frame = ends_inside_frame(feed->driver, feed->frames.count);
 
 	if ((!feed->record.size && !begin_record(feed, error)) || !unpack_frames(feed, error) ||
-	    (ends_in_frame && !lose_to(feed, AUXFLOW_CAUSE_CUT_SHORT, true, error)) ||
+	    (ends_in_frame &&
+	     !lose(feed, loss_like(&any_bytes, AUXFLOW_CAUSE_CUT_SHORT, 0, true), error)) ||
 	    !lose_as_flagged(feed, LOSS_AFTER, error))
 		return false;
 	feed->record = (struct aux_record){ 0 };
@@ -191,7 +182,7 @@ bool feed_bytes(struct feed *feed, const uint8_t *bytes, size_t size, struct aux
 			return false;
 	}
 	feed->has_bytes = true;
-	if (feed->driver != DRIVER_ETR)
+	if (!feed->driver->has_frames)
 		return activate(feed, 0, error) &&
 		       live_stream_add(feed->streams[0], bytes, size, error);
 	for (size_t part; size; bytes += part, size -= part) {
@@ -206,18 +197,16 @@ bool feed_bytes(struct feed *feed, const uint8_t *bytes, size_t size, struct aux
 
 bool feed_aux(struct feed *feed, uint64_t flags, struct auxflow_error *error)
 {
-	enum trace_pmu pmu = feed->crew.setup.flow.capture->pmu;
-
 	/* A record without bytes need not have the format byte. */
-	if (AUX_FORMAT(flags) && dispatch_driver(pmu, AUX_FORMAT(flags)) != feed->driver)
+	if (AUX_FORMAT(flags) && find_driver(feed->driver->pmu, AUX_FORMAT(flags)) != feed->driver)
 		return fail(
 			error, AUXFLOW_ERROR_OPTION,
 			"an AUX record has the format byte 0x%02x, which is not that of %s; set "
 			"`raw` to the kind of trace that the sink writes",
-			AUX_FORMAT(flags), driver_name(feed->driver));
-	if (!end_record(feed, !driver_continues(feed->driver), error) ||
+			AUX_FORMAT(flags), feed->driver->name);
+	if (!end_record(feed, !feed->driver->continues, error) ||
 	    (flags & AUX_OVERWRITE && feed->has_bytes &&
-	     !lose_to(feed, AUXFLOW_CAUSE_OVERWRITTEN, true, error)))
+	     !lose(feed, loss_like(&any_bytes, AUXFLOW_CAUSE_OVERWRITTEN, 0, true), error)))
 		return false;
 	feed->record.flags = flags;
 	return true;
@@ -227,8 +216,7 @@ bool feed_drain(struct feed *feed, struct auxflow_error *error)
 {
 	if (!end_record(feed, true, error))
 		return false;
-	memset(feed->crew.worker.bench.coarse, 0, sizeof feed->crew.worker.bench.coarse);
-	memset(feed->crew.worker.bench.fine, 0, sizeof feed->crew.worker.bench.fine);
+	worker_flush_tlb(feed->output.worker);
 	return true;
 }
 
@@ -243,6 +231,6 @@ bool feed_end(struct feed *feed, struct auxflow_error *error)
 			return false;
 	feed->active = (struct id_set){ { 0 } };
 	feed->loss.is_loss = feed->has_bytes = false;
-	feed->crew.worker.deferral = DEFERRAL_UNKNOWN;
+	feed->output.worker->backend_memory = 0;
 	return true;
 }

@@ -4,16 +4,16 @@
 
 #include "decoder/feed/live_stream.h"
 #include "decoder/input/frames.h"
-#include "decoder/split/drivers.h"
+#include "decoder/split/loss.h"
 
 struct feed {
 	/* The caller fills in these, and the rest with zero. */
-	enum driver driver;
+	const struct driver *driver;
 	struct etm_setup etm;
 	struct id_set named_ids; /* if there are none, every id in the frames is a source */
 
 	struct auxflow_options no_filters;
-	struct live_crew crew;
+	struct live_output output;
 	/* By trace id. Number 0 takes the trace without frames, or the ids that were not named. */
 	struct live_stream *streams[FIRST_RESERVED_ID];
 	struct id_set active; /* those that take part in this buffer */
@@ -35,5 +35,5 @@ bool feed_bytes(struct feed *feed, const uint8_t *bytes, size_t size, struct aux
 bool feed_aux(struct feed *feed, uint64_t flags, struct auxflow_error *error);
 /* Decode all so far, and forget where addresses lead. */
 bool feed_drain(struct feed *feed, struct auxflow_error *error);
-/* What the buffer held is left in the crew. */
+/* What the buffer held is left in `output`. */
 bool feed_end(struct feed *feed, struct auxflow_error *error);

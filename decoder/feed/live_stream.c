@@ -1,23 +1,19 @@
 #include "decoder/feed/live_stream.h"
 
 #include "decoder/backends/backends.h"
-#include "decoder/backends/pt/decoder.h"
-#include "decoder/run/job.h"
 
 enum {
-	/* pt_defers_tips() may read the start of the track at any time, and a little past it. */
-	PT_HEAD_BYTES = 6 * BLOCK_SIZE,
 	MAX_HELD_BYTES = 1 << 20,
 };
 
-struct live_stream *live_stream_create(struct live_crew *crew, const struct stream *like)
+struct live_stream *live_stream_create(struct live_output *output, const struct stream *like)
 {
 	struct live_stream *live = calloc(1, sizeof *live);
 
 	if (!live)
 		return NULL;
-	live->crew = crew;
-	live->setup = crew->setup;
+	live->output = output;
+	live->setup = output->setup;
 	live->setup.streams = &live->stream;
 	live->setup.stream_count = 1;
 	live->stream = *like;
@@ -42,33 +38,33 @@ void live_stream_destroy(struct live_stream *live)
 
 /* ---- Decoding ---- */
 
-static bool deliver(struct live_crew *crew, struct batch *batch, struct auxflow_error *error)
+static bool deliver(struct live_output *output, struct batch *batch, struct auxflow_error *error)
 {
-	struct sink *sink = crew->sink;
+	struct sink *sink = output->sink;
 
-	crew->rendered.count = 0;
+	output->rendered.count = 0;
 	vec_foreach (span, &batch->spans) {
-		crew->instructions += span->instructions;
+		output->instructions += span->instructions;
 		if (span->type == SPAN_GAP)
-			crew->gaps[batch->gaps.items[span->first].cause]++;
+			output->gaps[batch->gaps.items[span->first].cause]++;
 		if (!sink)
 			continue;
 
 		struct span_view view = view_span(batch, span, NULL);
 
-		if (!sink->render(crew->renderer, &view, &crew->rendered))
+		if (!sink->render(output->renderer, &view, &output->rendered))
 			return fail_memory(error);
 	}
 	batch_clear(batch);
-	return !sink || !crew->rendered.count || sink->emit(sink, &crew->rendered, error);
+	return !sink || !output->rendered.count || sink->emit(sink, &output->rendered, error);
 }
 
 /* With no @batch, the stream ends. */
 static bool pass_on(struct live_stream *live, struct batch *batch, struct auxflow_error *error)
 {
 	return (stitch(&live->stitcher, batch, &live->before) || fail_memory(error)) &&
-	       deliver(live->crew, &live->before, error) &&
-	       (!batch || deliver(live->crew, batch, error));
+	       deliver(live->output, &live->before, error) &&
+	       (!batch || deliver(live->output, batch, error));
 }
 
 /* Until the segment has loaded @ready_blocks, or with UINT32_MAX to the end. */
@@ -76,27 +72,18 @@ static bool decode(struct live_stream *live, uint32_t ready_blocks, struct auxfl
 {
 	live->extent.bytes = live->bytes.items;
 	live->track.is_open = ready_blocks != UINT32_MAX;
-	if (!live->decoder) {
+	if (!live->decoder)
 		live->decoder = start_unit(&live->setup, &live->stream,
 					   (struct unit_range){ 0, UINT32_MAX });
-		live->fragment = 0;
-	}
-
-	struct unit_decoder *decoder = live->decoder;
-
-	if (!decoder)
+	if (!live->decoder)
 		return fail_memory(error);
-	decoder->fragment = &live->track.fragments.items[live->fragment];
-	decoder->ready_blocks = ready_blocks;
-	if (!live->track.is_open)
-		decoder->window.end_block = (uint32_t)live->track.blocks.count;
-	do {
-		unit_decode(decoder, &live->crew->worker, &live->batch);
-		if (unit_failed(decoder, error) ||
-		    (!decoder->waits && !pass_on(live, &live->batch, error)))
+	unit_allow(live->decoder, ready_blocks);
+	for (bool is_finished = true; is_finished && live->decoder->state != UNIT_DONE;) {
+		is_finished = unit_decode(live->decoder, live->output->worker, &live->batch);
+		if (unit_failed(live->decoder, error) ||
+		    (is_finished && !pass_on(live, &live->batch, error)))
 			return false;
-	} while (!decoder->waits && !decoder->done);
-	live->fragment = (size_t)(decoder->fragment - live->track.fragments.items);
+	}
 	return true;
 }
 
@@ -123,6 +110,7 @@ static uint64_t loaded_until(const struct live_stream *live)
 /* How many blocks the segment can load without running dry, or 0 to hold them all back. */
 static uint32_t count_ready_blocks(const struct live_stream *live)
 {
+	const struct backend *backend = backend_of(&live->stream);
 	const uint64_t margin = WINDOW_LOOKAHEAD + WINDOW_PADDING;
 	uint64_t end = live->extent.size, held = end - loaded_until(live);
 	uint32_t ready = (uint32_t)live->track.blocks.count;
@@ -131,53 +119,27 @@ static uint32_t count_ready_blocks(const struct live_stream *live)
 		return 0;
 	while (end - block_start(&live->track, ready - 1) <= margin)
 		ready--;
-	if (live->stream.kind != STREAM_PT || held >= MAX_HELD_BYTES)
+	if (!backend->find_library_sync || held >= MAX_HELD_BYTES)
 		return ready;
-	/* libipt may have to take over anywhere, and needs all up to the next PSB at once. */
-	return (live->decoder || held >= PT_HEAD_BYTES) &&
-			       pt_find_psb(byte_at(live, block_start(&live->track, ready - 1)),
-					   byte_at(live, end - margin))
+	/* The library may have to take over anywhere. */
+	return (live->decoder || held >= backend->head_size) &&
+			       backend->find_library_sync(
+				       byte_at(live, block_start(&live->track, ready - 1)),
+				       byte_at(live, end - margin))
 		       ? ready
 		       : 0;
 }
 
-#define drop_first(vec, number)    \
-	((vec)->count -= (number), \
-	 memmove((vec)->items, (vec)->items + (number), (vec)->count * sizeof *(vec)->items))
-
 static void forget_bytes_before(struct live_stream *live, uint64_t offset)
 {
 	if (offset > live->extent.forgotten)
-		drop_first(&live->bytes, offset - live->extent.forgotten);
+		vec_drop_first(&live->bytes, offset - live->extent.forgotten);
 	live->extent.forgotten = offset;
-}
-
-/* The window's marks name the oldest block that is still needed, to locate a gap. */
-static void forget_loaded(struct live_stream *live)
-{
-	struct window *window = &live->decoder->window;
-	struct track *track = &live->track;
-
-	if (!window->parts.count)
-		return;
-
-	uint32_t blocks = window->parts.items[0].part.block;
-	uint32_t fragments = (uint32_t)MIN(track->blocks.items[blocks].fragment, live->fragment);
-
-	forget_bytes_before(live, loaded_until(live));
-	drop_first(&track->blocks, blocks);
-	drop_first(&track->fragments, fragments);
-	vec_foreach (block, &track->blocks)
-		block->fragment -= fragments;
-	vec_foreach (start, &window->parts)
-		start->part.block -= blocks;
-	window->next.block -= blocks;
-	live->fragment -= fragments;
 }
 
 static bool close_block(struct live_stream *live, struct auxflow_error *error)
 {
-	struct worker *worker = &live->crew->worker;
+	const struct backend *backend = backend_of(&live->stream);
 	uint32_t ready = count_ready_blocks(live);
 
 	live->has_open_block = false;
@@ -185,12 +147,15 @@ static bool close_block(struct live_stream *live, struct auxflow_error *error)
 		return true;
 	if (!decode(live, ready, error))
 		return false;
-	if (live->stream.kind == STREAM_PT && worker->deferral == DEFERRAL_UNKNOWN) {
+	if (backend->read_head && !live->output->worker->backend_memory) {
 		if (live->bytes.count < MAX_HELD_BYTES)
 			return true;
-		pt_defers_tips((struct pt_decoder *)live->decoder->state);
+		backend->read_head(live->decoder);
 	}
-	forget_loaded(live);
+	if (live->decoder->window.parts.count) {
+		forget_bytes_before(live, loaded_until(live));
+		unit_drop_loaded(live->decoder, &live->track);
+	}
 	return true;
 }
 

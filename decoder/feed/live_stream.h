@@ -1,6 +1,6 @@
 /*
- * A stream whose bytes arrive over time. They go into an *open* track of one run, which one segment
- * follows a little behind its end; what the segment has loaded is dropped. Blocks are cut as in a
+ * A stream whose bytes arrive over time. They go into an *open* track of one sequence, which one
+ * unit follows a little behind its end; what the unit has loaded is dropped. Blocks are cut as in a
  * file and batches do not end where it waits, so the flow does not show how the bytes arrived.
  */
 #pragma once
@@ -10,9 +10,9 @@
 #include "decoder/flow/stitch.h"
 
 /* What the streams of one feed share. */
-struct live_crew {
+struct live_output {
 	struct unit_setup setup;
-	struct worker worker;
+	struct worker *worker;
 	struct sink *sink; /* or NULL */
 	void *renderer;
 	byte_buffer rendered;
@@ -20,21 +20,21 @@ struct live_crew {
 };
 
 struct live_stream {
-	struct live_crew *crew;
+	struct live_output *output;
 	struct unit_setup setup; /* with this as its only stream */
 	struct stream stream;
 	struct track track;
 	struct extent extent;
 	VEC(uint8_t) bytes;
 	struct unit_decoder *decoder; /* once there is enough to start */
-	size_t fragment;              /* the segment's, while the fragments may move */
+
 	bool has_open_block;
 	struct batch batch, before;
 	struct stitcher stitcher;
 };
 
 /* NULL when out of memory. */
-struct live_stream *live_stream_create(struct live_crew *crew, const struct stream *like);
+struct live_stream *live_stream_create(struct live_output *output, const struct stream *like);
 void live_stream_destroy(struct live_stream *live);
 
 bool live_stream_add(struct live_stream *live, const uint8_t *bytes, size_t size,

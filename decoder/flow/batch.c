@@ -6,8 +6,7 @@ void batch_clear(struct batch *batch)
 	batch->reports.count = 0;
 	batch->has_leading_gap = batch->has_trailing_gap = batch->has_flow = false;
 	batch->first = batch->last = (struct instant){ 0 };
-	batch->next = NULL;
-	batch->users = 0;
+	memset(batch->charged, 0, sizeof batch->charged);
 }
 
 void batch_deinit(struct batch *batch)
@@ -17,13 +16,6 @@ void batch_deinit(struct batch *batch)
 	vec_free(&batch->gaps);
 	vec_free(&batch->reports);
 	vec_free(&batch->steps);
-}
-
-void batch_destroy(struct batch *batch)
-{
-	if (batch)
-		batch_deinit(batch);
-	free(batch);
 }
 
 static bool add_event(struct batch *batch, enum span_type type, size_t index, struct instant at,

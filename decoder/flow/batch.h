@@ -6,30 +6,8 @@
 
 #include "decoder/flow/report.h"
 #include "decoder/history/view.h"
-
-/*
- * One pass through a node, or, with NO_NODE, an event such as an interrupt.
- *
- * For a sink that asks for them, a step can be a *path* instead: all the steps of one group of
- * decisions from `node` on (see path_expand()). Then `ip` is the address of the node's region,
- * and `to` is set only if the code does not tell it.
- */
-struct step {
-	uint64_t ip;
-	uint64_t to; /* 0 if the flow leaves what is traced */
-	uint32_t node;
-	uint32_t kind : 8;   /* enum auxflow_kind */
-	uint32_t group : 24; /* of a path; else 0 */
-};
-
-/* Further kinds of step, for a sink that takes marks. `to` is their value. */
-enum mark {
-	MARK_SYNC = 0xf0, /* a PSB: its offset in the AUX ring. `ip` is 0 if tracing is off */
-	MARK_TICKS,       /* the time in TSC ticks, which nanoseconds are too coarse to give back */
-	MARK_CLOCK_RATIO, /* a CBR, whether or not it has changed */
-};
-
-typedef VEC(struct step) step_list;
+#include "decoder/input/stream.h"
+#include "decoder/walk/step.h"
 
 struct context {
 	int32_t cpu, pid, tid;
@@ -46,12 +24,6 @@ struct instant {
 /* Estimates of time overshoot by less than this. A larger step back is shown as it is. */
 enum {
 	OVERSHOOT_NANOSECONDS = 1000000
-};
-
-enum gap_origin {
-	GAP_DECODED,  /* the decoder ran into it */
-	GAP_RECORDED, /* a flag or record reports it. Each is listed, even next to another */
-	GAP_IMPLIED,  /* any loss leaves such traces, so a gap beside it explains it */
 };
 
 struct gap {
@@ -96,6 +68,15 @@ struct span {
 	uint32_t type : 2; /* enum span_type */
 };
 
+/* What became of a trace byte: an enum auxflow_cause, or one of these. */
+enum {
+	CHARGE_FAST = AUXFLOW_CAUSE_COUNT,
+	CHARGE_LIBRARY,
+	CHARGE_NO_INSTRUCTIONS,
+	CHARGE_OTHER_UNIT,
+	CHARGE_COUNT
+};
+
 struct batch {
 	VEC(struct span) spans;
 	VEC(struct context) contexts;
@@ -110,11 +91,7 @@ struct batch {
 	bool has_flow;
 	struct instant first, last;
 
-	const struct stream *stream; /* or NULL */
-	uint32_t lane;
-	uint64_t number;    /* how many spans of its lane come before it */
-	struct batch *next; /* in whichever list holds it */
-	unsigned users;
+	uint64_t charged[CHARGE_COUNT]; /* bytes of the stream */
 };
 
 static inline uint32_t batch_weight(const struct batch *batch)
@@ -125,7 +102,6 @@ static inline uint32_t batch_weight(const struct batch *batch)
 /* Empty it, but keep its memory. */
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);
-void batch_destroy(struct batch *batch);
 
 /* Append a span that is no flow. False when out of memory. */
 bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context);

@@ -1,15 +1,17 @@
 #include "decoder/flow/builder.h"
 
+struct worker *worker_for(const struct flow_setup *setup, enum worker_use use)
+{
+	if (setup->detail != DETAIL_COUNTS)
+		use = setup->detail != DETAIL_NONE || setup->takes_paths ? USE_PATHS : USE_NO_FLOW;
+	return worker_create(setup->history->store, setup->x86, use);
+}
+
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup)
 {
 	return (struct gap_keeper){ .history = setup->history,
 				    .common_clock = setup->common_clock,
 				    .every_thread_traced = setup->capture->traces_kernel };
-}
-
-static void check_memory(struct span_builder *builder, bool allocated)
-{
-	builder->walker.bench->out_of_memory |= !allocated;
 }
 
 static void choose_mode(struct span_builder *builder)
@@ -23,9 +25,11 @@ static void choose_mode(struct span_builder *builder)
 		builder->walker.mode = setup->detail == DETAIL_COUNTS ? WALK_COUNT : WALK_RECORD;
 }
 
-void builder_init(struct span_builder *builder, const struct flow_setup *setup, int32_t cpu)
+void builder_init(struct span_builder *builder, const struct flow_setup *setup, int32_t cpu,
+		  uint64_t order)
 {
 	builder->setup = setup;
+	builder->now.order = order;
 	builder->latest = builder->order_limit = UINT64_MAX;
 	builder->context = (struct context){
 		.cpu = cpu, .pid = AUXFLOW_UNKNOWN, .tid = AUXFLOW_UNKNOWN, .comm = ""
@@ -35,10 +39,10 @@ void builder_init(struct span_builder *builder, const struct flow_setup *setup, 
 	builder->walker.recording.keeps_untaken = setup->detail >= DETAIL_RUNS;
 }
 
-void builder_start_batch(struct span_builder *builder, struct workbench *bench, struct batch *batch)
+void builder_start_batch(struct span_builder *builder, struct worker *worker, struct batch *batch)
 {
 	builder->batch = batch;
-	builder->walker.bench = bench;
+	builder->walker.worker = worker;
 	builder->walker.recording.steps = &batch->steps;
 	builder->span_first_step = 0;
 	builder->context_is_in_batch = false;
@@ -59,7 +63,8 @@ static void close_gap(struct span_builder *builder)
 	struct batch *batch = builder->batch;
 
 	if (builder->is_past_unit_start) {
-		check_memory(builder, gap_keeper_close(&builder->gaps, builder->now, batch));
+		worker_check(builder->walker.worker,
+			     gap_keeper_close(&builder->gaps, builder->now, batch));
 		return;
 	}
 	batch->leading_gap = builder->gaps.open;
@@ -82,7 +87,7 @@ static void note_progress(struct span_builder *builder)
 static bool expand_paths(struct span_builder *builder)
 {
 	struct walker *walker = &builder->walker;
-	step_list *steps = &builder->batch->steps, *paths = &walker->bench->unexpanded;
+	step_list *steps = &builder->batch->steps, *paths = &walker->worker->unexpanded;
 	size_t count = steps->count - builder->span_first_step;
 
 	if (!vec_reserve(paths, count))
@@ -90,11 +95,10 @@ static bool expand_paths(struct span_builder *builder)
 	steps->count -= count;
 	memcpy(paths->items, steps->items + steps->count, count * sizeof *paths->items);
 	for (const struct step *path = paths->items; path < paths->items + count; path++) {
-
 		if (!vec_reserve(steps, MAX_GROUP_STEPS))
 			return false;
 		if (path->group)
-			steps->count += path_expand(walker->bench->tally.writer.graph, path,
+			steps->count += path_expand(walker->worker->graph, path,
 						    walker->recording.keeps_untaken,
 						    steps->items + steps->count);
 		else
@@ -124,7 +128,7 @@ void builder_end_span(struct span_builder *builder)
 	struct batch *batch = builder->batch;
 
 	if (!builder->setup->takes_paths && batch->steps.count > builder->span_first_step)
-		check_memory(builder, expand_paths(builder));
+		worker_check(builder->walker.worker, expand_paths(builder));
 	uint64_t instructions =
 		builder->walker.cursor.instructions - builder->span_first_instruction;
 	uint32_t first = (uint32_t)builder->span_first_step;
@@ -144,7 +148,7 @@ void builder_end_span(struct span_builder *builder)
 	uint32_t lines = guess_lines(builder->setup, steps, (uint32_t)instructions);
 
 	if (unlikely(!builder->context_is_in_batch || !vec_reserve(&batch->spans, 1))) {
-		check_memory(builder, false);
+		worker_check(builder->walker.worker, false);
 		return;
 	}
 
@@ -152,6 +156,7 @@ void builder_end_span(struct span_builder *builder)
 	uint32_t weight = batch_weight(batch) + lines;
 	struct span *span = &batch->spans.items[batch->spans.count++];
 
+	assert(steps <= MAX_SPAN_STEPS);
 	span->at.time = builder->now.time;
 	span->at.order = builder->now.order;
 	span->instructions = instructions;
@@ -169,6 +174,8 @@ void builder_end_batch(struct span_builder *builder, bool ends_unit)
 		builder->batch->trailing_gap = builder->gaps.open;
 		builder->batch->has_trailing_gap = true;
 	}
+	builder->walker.target_is_open = false;
+	builder->batch = NULL;
 }
 
 void builder_set_time(struct span_builder *builder, uint64_t time)
@@ -192,6 +199,13 @@ uint64_t builder_next_edge(const struct span_builder *builder)
 		return options->time_start;
 	return builder->now.time <= options->time_end && options->time_end ? options->time_end
 									   : UINT64_MAX;
+}
+
+void builder_set_slice(struct span_builder *builder, const struct slice *slice)
+{
+	builder->earliest = slice ? slice->begin : 0;
+	builder->latest = slice ? slice->end : UINT64_MAX;
+	builder->thread_is_lost = slice && slice->tid == AUXFLOW_UNKNOWN;
 }
 
 void builder_set_order(struct span_builder *builder, uint64_t order)
@@ -232,18 +246,18 @@ void builder_mark(struct span_builder *builder, enum mark mark, uint64_t ip, uin
 	struct step step = { .ip = ip, .to = value, .kind = (uint8_t)mark };
 
 	/* A step that waits for its target must stay the last. */
-	if (!builder->setup->takes_marks || builder->walker.mode != WALK_RECORD ||
+	if (!builder->setup->marks || builder->walker.mode != WALK_RECORD ||
 	    builder->walker.target_is_open)
 		return;
-	check_memory(builder, vec_push(&builder->batch->steps, step));
+	worker_check(builder->walker.worker, vec_push(&builder->batch->steps, step));
 	builder->span_has_event = true;
 }
 
 void builder_note(struct span_builder *builder, const struct note *notes, uint32_t index)
 {
 	builder_end_span(builder);
-	check_memory(builder, batch_add_note(builder->batch, builder->setup->history, notes, index,
-					     builder->now));
+	worker_check(builder->walker.worker, batch_add_note(builder->batch, builder->setup->history,
+							    notes, index, builder->now));
 	builder->context_is_in_batch = false;
 }
 
@@ -254,7 +268,7 @@ void builder_report(struct span_builder *builder, const struct trace_report *rep
 		note_progress(builder);
 	if (builder->walker.mode == WALK_DISCARD)
 		return;
-	check_memory(builder,
+	worker_check(builder->walker.worker,
 		     batch_add_report(builder->batch, report, builder->now, &builder->context));
 	builder->context_is_in_batch = false;
 }
@@ -272,15 +286,16 @@ void builder_report_cycles(struct span_builder *builder, uint64_t cycles,
 			       false);
 }
 
-void builder_gap(struct span_builder *builder, struct gap *gap)
+struct gap *builder_gap(struct span_builder *builder, struct gap *gap)
 {
 	builder_end_span(builder);
 	gap->start = builder->now;
 	if (gap_keeper_absorb(&builder->gaps, gap))
-		return;
+		return &builder->gaps.open;
 	if (builder->gaps.is_open)
 		note_progress(builder);
 	builder->gaps.open = *gap;
 	builder->gaps.is_open = true;
 	builder->context_is_in_batch = false; /* the gap's own will come between */
+	return &builder->gaps.open;
 }

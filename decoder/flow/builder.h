@@ -16,7 +16,13 @@ enum detail {
 	DETAIL_INSTRUCTIONS, /* as DETAIL_RUNS, but each instruction weighs a line */
 };
 
-/* The same for a whole run. */
+enum marks {
+	MARKS_NONE,
+	MARKS_BUT_TICKS,
+	MARKS_ALL
+};
+
+/* The same for a whole pass. */
 struct flow_setup {
 	const struct capture *capture;
 	const struct history *history;
@@ -24,8 +30,8 @@ struct flow_setup {
 	enum detail detail;
 	bool takes_paths; /* see struct step; else they are expanded as each span ends */
 	bool emits_steps; /* see struct sink */
-	bool takes_marks; /* see enum mark */
-	bool takes_ticks; /* MARK_TICKS too */
+	enum marks marks; /* see enum mark */
+	bool x86;         /* see struct worker */
 	bool has_time, merged_by_time;
 	bool converts_timestamps; /* Arm: they count what perf's clock counts */
 	bool common_clock;        /* trace times can be compared with the sideband's */
@@ -34,11 +40,12 @@ struct flow_setup {
 
 struct span_builder {
 	const struct flow_setup *setup;
-	struct batch *batch;
+	struct batch *batch; /* NULL between two */
 	struct instant now;
 	uint64_t earliest, latest; /* the thread's slice: estimates of time stay within it */
-	uint64_t order_limit; /* so that one corrupt time does not hold back all that follows */
+	uint64_t order_limit;
 	uint64_t moment;
+	bool thread_is_lost; /* the records that say who runs were dropped */
 	struct context context;
 	bool context_is_kept, context_is_in_batch;
 	size_t span_first_step;
@@ -54,19 +61,15 @@ enum {
 	SPAN_STEPS = 256
 };
 
-static inline enum memo_use memo_use_for(const struct flow_setup *setup)
-{
-	return setup->detail == DETAIL_COUNTS                       ? MEMO_FOR_COUNTS
-	       : setup->detail != DETAIL_NONE || setup->takes_paths ? MEMO_FOR_PATHS
-								    : MEMO_NONE;
-}
+/* NULL when out of memory. A count is for @use. */
+struct worker *worker_for(const struct flow_setup *setup, enum worker_use use);
 
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup);
 
-void builder_init(struct span_builder *builder, const struct flow_setup *setup, int32_t cpu);
+void builder_init(struct span_builder *builder, const struct flow_setup *setup, int32_t cpu,
+		  uint64_t order);
 /* Decoding can pause between these two, and go on in another thread. */
-void builder_start_batch(struct span_builder *builder, struct workbench *bench,
-			 struct batch *batch);
+void builder_start_batch(struct span_builder *builder, struct worker *worker, struct batch *batch);
 void builder_end_batch(struct span_builder *builder, bool ends_unit);
 bool builder_batch_is_full(const struct span_builder *builder);
 
@@ -80,6 +83,15 @@ static inline bool builder_span_is_long(const struct span_builder *builder)
 void builder_set_time(struct span_builder *builder, uint64_t time);
 /* The next time at which the filter starts or stops keeping the flow, or UINT64_MAX. */
 uint64_t builder_next_edge(const struct span_builder *builder);
+/* Times stay within @slice, or with NULL within nothing. */
+void builder_set_slice(struct span_builder *builder, const struct slice *slice);
+
+/* The trace that follows was made before @time, so a later one must not hold back the merge. */
+static inline void builder_limit_order(struct span_builder *builder, uint64_t time)
+{
+	builder->order_limit = time;
+}
+
 /* For streams that are not merged by time. */
 void builder_set_order(struct span_builder *builder, uint64_t order);
 /* The thread runs at some time between the moments @from and @until. */
@@ -93,5 +105,14 @@ void builder_report(struct span_builder *builder, const struct trace_report *rep
 /* The flow took @cycles since the walker's count of instructions was @first_instruction. */
 void builder_report_cycles(struct span_builder *builder, uint64_t cycles,
 			   uint64_t first_instruction);
-/* Fills in the start of @gap. */
-void builder_gap(struct span_builder *builder, struct gap *gap);
+/* Take the open gap, if there is one, out of the flow. */
+static inline const struct gap *builder_take_open_gap(struct span_builder *builder)
+{
+	bool was_open = builder->gaps.is_open;
+
+	builder->gaps.is_open = false;
+	return was_open ? &builder->gaps.open : NULL;
+}
+
+/* Fills in the start of @gap. Returns the open gap, which it has become or is part of. */
+struct gap *builder_gap(struct span_builder *builder, struct gap *gap);

@@ -42,24 +42,64 @@ ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct
 	return view;
 }
 
+/* What an ordered stage leaves for the workers. Its data follows it, up to the next one. */
+struct sink_event {
+	uint32_t type; /* the sink's own, or SINK_EVENT_SPAN */
+	uint32_t size; /* with the data */
+};
+
+/* Its data is a struct span_view for render(). */
+#define SINK_EVENT_SPAN UINT32_MAX
+
+/* Gives the room for the event's data, or NULL when out of memory. */
+static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t size)
+{
+	size = sizeof(struct sink_event) + (size + 7) / 8 * 8;
+	if (!vec_reserve(events, size))
+		return NULL;
+
+	struct sink_event *event = (struct sink_event *)(events->items + events->count);
+
+	*event = (struct sink_event){ type, (uint32_t)size };
+	events->count += size;
+	return event + 1;
+}
+
+/* Append an event whose data is a value. False when out of memory. */
+#define sink_event_put(events, type, ...)                            \
+	({                                                           \
+		__typeof__((void)0, __VA_ARGS__) *data_ =            \
+			sink_event_add(events, type, sizeof *data_); \
+		data_ && (*data_ = (__VA_ARGS__), true);             \
+	})
+
 /*
- * Workers render the flow into buffers, many at a time and each with its own `renderer`. The
- * buffers are then emitted one at a time, in order. The calls that return bool give false when out
- * of memory, except emit(), which says why it failed.
+ * The flow comes in jobs, and each job goes through these stages:
+ *
+ *   follow   one job at a time, in order. Only for a sink whose output depends on earlier spans
+ *   render   many jobs at a time, each worker with its own renderer, into a buffer
+ *   emit     one buffer at a time, in order
+ *
+ * What a span points to lasts until its job is rendered. Its steps may be paths. The calls that
+ * take no error give false when out of memory.
  */
 struct sink {
 	enum detail detail;
-	bool takes_paths;   /* see struct step */
-	bool takes_marks;   /* see enum mark */
-	bool takes_reports; /* else it gets no SPAN_REPORT */
-	bool takes_ticks;   /* MARK_TICKS too */
-	/* It keeps call stacks: it gets one piece at a time, in order, and applies `function`
-	 * itself. */
-	bool follows_calls;
+	enum marks marks;
 	bool emits_steps; /* its buffers point to them, so they must last until emit() */
+
+	/*
+	 * NULL, or it sees each span in place of render(), and NULL after the last. A sink that has
+	 * it also applies the option `function` itself.
+	 */
+	bool (*follow)(struct sink *sink, const struct span_view *span, byte_buffer *events,
+		       struct auxflow_error *error);
+
 	void *(*create_renderer)(struct sink *sink); /* or NULL, if it needs none */
 	void (*destroy_renderer)(void *renderer);
-	bool (*render)(void *renderer, const struct span_view *view, byte_buffer *out);
-	bool (*finish)(void *renderer, byte_buffer *out); /* after a buffer's last piece; or NULL */
+	bool (*render)(void *renderer, const struct span_view *span, byte_buffer *out);
+	bool (*render_event)(void *renderer, uint32_t type, const void *data, byte_buffer *out);
+	bool (*finish)(void *renderer, byte_buffer *out); /* after all of a buffer; or NULL */
+
 	bool (*emit)(struct sink *sink, const byte_buffer *out, struct auxflow_error *error);
 };

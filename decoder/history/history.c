@@ -6,16 +6,12 @@
 
 const struct process *history_process(const struct history *history, int32_t pid)
 {
-	uint32_t index = index_map_get(&history->process_index, (uint32_t)pid);
-
-	return index == NO_INDEX ? NULL : &history->processes.items[index];
+	return vec_find(&history->processes, &history->process_index, (uint32_t)pid);
 }
 
 const struct thread *history_thread(const struct history *history, int32_t tid)
 {
-	uint32_t index = index_map_get(&history->thread_index, (uint32_t)tid);
-
-	return index == NO_INDEX ? NULL : &history->threads.items[index];
+	return vec_find(&history->threads, &history->thread_index, (uint32_t)tid);
 }
 
 struct identity history_identity(const struct history *history, int32_t tid, uint64_t moment)
@@ -61,20 +57,14 @@ struct slice_range history_slices(const struct history *history, int32_t cpu, ui
 
 static struct process *need_process(struct history *history, int32_t pid)
 {
-	struct process *known = (struct process *)history_process(history, pid);
-	struct process process = { .pid = pid };
+	struct process *process = vec_find_or_add(&history->processes, &history->process_index,
+						  (uint32_t)pid, (struct process){ .pid = pid });
 
-	if (known)
-		return known;
-	if (vec_push(&process.epochs, (struct epoch){ .space = space_empty(&history->pool) }) &&
-	    vec_reserve(&history->processes, 1) &&
-	    index_map_put(&history->process_index, (uint32_t)pid,
-			  (uint32_t)history->processes.count)) {
-		history->processes.items[history->processes.count++] = process;
-		return vec_last(&history->processes);
-	}
-	vec_free(&process.epochs);
-	return NULL;
+	return process && (process->epochs.count ||
+			   vec_push(&process->epochs,
+				    (struct epoch){ .space = space_empty(&history->pool) }))
+		       ? process
+		       : NULL;
 }
 
 static bool start_epoch(struct process *process, uint64_t moment, struct space space)
@@ -123,20 +113,14 @@ static bool replace_space(struct history *history, const struct sideband *record
 
 static struct thread *need_thread(struct history *history, int32_t pid, int32_t tid)
 {
-	struct thread *known = (struct thread *)history_thread(history, tid);
-	struct thread thread = { .tid = tid };
+	struct thread *thread = vec_find_or_add(&history->threads, &history->thread_index,
+						(uint32_t)tid, (struct thread){ .tid = tid });
 
-	if (known)
-		return known;
-	if (vec_push(&thread.identities, (struct identity){ .pid = pid, .comm = "" }) &&
-	    vec_reserve(&history->threads, 1) &&
-	    index_map_put(&history->thread_index, (uint32_t)tid,
-			  (uint32_t)history->threads.count)) {
-		history->threads.items[history->threads.count++] = thread;
-		return vec_last(&history->threads);
-	}
-	vec_free(&thread.identities);
-	return NULL;
+	return thread && (thread->identities.count ||
+			  vec_push(&thread->identities,
+				   (struct identity){ .pid = pid, .comm = "" }))
+		       ? thread
+		       : NULL;
 }
 
 static bool rename_thread(struct thread *thread, const struct sideband *record, const char *comm)

@@ -182,14 +182,9 @@ size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t a
 {
 	struct code_lookup lookup = view_lookup(view, store, address);
 
-	if (!lookup.region)
-		return 0;
-
-	uint64_t offset = address - lookup.mapping->start;
-
-	size = MIN(size, region_bytes_from(lookup.region, offset));
-	memcpy(buffer, lookup.region->bytes + offset, size);
-	return size;
+	return lookup.region
+		       ? region_read(lookup.region, address - lookup.mapping->start, buffer, size)
+		       : 0;
 }
 
 struct location locate_in_image(struct auxflow_code *store, struct image *image,

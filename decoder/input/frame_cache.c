@@ -45,6 +45,20 @@ static int id_before(const struct track *track, uint32_t block, uint8_t *buffer)
 	return id;
 }
 
+/* Of all parts of a block, whose first is left in @unpacked. */
+static uint32_t count_data(struct unpacked *unpacked, const uint8_t *frames, size_t size,
+			   uint8_t id)
+{
+	uint32_t later = 0;
+
+	for (size_t at = unpacked->size; at < size; at += unpacked->size) {
+		frames_unpack(unpacked, frames + at, size - at, ID_NOT_YET_KNOWN);
+		later += unpacked->data_size;
+	}
+	frames_unpack(unpacked, frames, size, id);
+	return unpacked->data_size + later;
+}
+
 static bool fill(struct frame_slot *slot, const struct track *track, struct block_part part)
 {
 	uint8_t frames[BLOCK_SIZE];
@@ -55,8 +69,14 @@ static bool fill(struct frame_slot *slot, const struct track *track, struct bloc
 		slot->unpacked = malloc(sizeof *slot->unpacked);
 	if (id < 0 || !slot->unpacked || !block_read(track, part.block, frames, NULL))
 		return false;
-	frames_unpack(slot->unpacked, frames + part.from,
-		      track->blocks.items[part.block].size - part.from, (uint8_t)id);
+
+	size_t size = track->blocks.items[part.block].size;
+
+	frames_unpack(slot->unpacked, frames + part.from, size - part.from, (uint8_t)id);
+	if (!part.from)
+		summary->data_size = slot->unpacked->at_barrier
+					     ? count_data(slot->unpacked, frames, size, (uint8_t)id)
+					     : slot->unpacked->data_size;
 	slot->track = track;
 	slot->block = part.block;
 	slot->from = part.from;

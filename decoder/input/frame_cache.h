@@ -7,10 +7,12 @@
 #include "decoder/input/frames.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct block_summary {
 	_Atomic uint8_t id_after; /* with its top bit set once it is known */
 	atomic_bool has_ids;
+	_Atomic uint32_t data_size; /* of the sources, once the block has been read */
 	_Atomic uint64_t ids[2];
 };
 
@@ -31,11 +33,6 @@ struct frame_cache {
 
 struct frame_cache *frame_cache_create(void);
 void frame_cache_destroy(struct frame_cache *cache);
-
-/* A block, from its start or from a barrier in it, up to its end or the next barrier. */
-struct block_part {
-	uint32_t block, from;
-};
 
 struct part_content {
 	size_t size;

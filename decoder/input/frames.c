@@ -44,6 +44,8 @@ static void end_piece(struct unpacked *unpacked, struct piece_chains *chains, si
 	else
 		unpacked->first_piece[id] = index;
 	chains->last[id] = index;
+	if (id == ID_NOT_YET_KNOWN || (id && id < FIRST_RESERVED_ID))
+		unpacked->data_size += (uint32_t)(end - chains->start);
 	id_set_add(&unpacked->ids, id);
 }
 
@@ -53,7 +55,7 @@ void frames_unpack(struct unpacked *unpacked, const uint8_t *frames, size_t size
 	size_t at = 0, out = 0;
 
 	unpacked->ids = (struct id_set){ 0 };
-	unpacked->piece_count = 0;
+	unpacked->data_size = unpacked->piece_count = 0;
 	unpacked->at_barrier = false;
 	for (; at + FRAME_SIZE <= size; at += FRAME_SIZE, out += FRAME_DATA) {
 		uint64_t low = load64(frames + at), high = load64(frames + at + 8);
@@ -125,7 +127,7 @@ static const struct frame_piece *next_piece(const struct unpacked *unpacked,
 size_t unpacked_copy(const struct unpacked *unpacked, const struct id_set *ids, uint8_t *out)
 {
 	enum {
-		STRIDE = 32
+		CHUNK = 32
 	};
 	unsigned id = 0;
 	size_t size = 0;
@@ -134,8 +136,8 @@ size_t unpacked_copy(const struct unpacked *unpacked, const struct id_set *ids, 
 	     (piece = next_piece(unpacked, ids, piece, &id));) {
 		size_t length = (size_t)piece->end - piece->start;
 
-		for (size_t done = 0; done < length; done += STRIDE)
-			memcpy(out + size + done, unpacked->data + piece->start + done, STRIDE);
+		for (size_t done = 0; done < length; done += CHUNK)
+			memcpy(out + size + done, unpacked->data + piece->start + done, CHUNK);
 		size += length;
 	}
 	return size;

@@ -19,8 +19,9 @@ struct frame_piece {
 struct unpacked {
 	struct id_set ids;
 	uint8_t last_id;
-	bool at_barrier; /* it ends with one: trace was lost, and the id is forgotten */
-	uint32_t size;   /* of the frames that were used, the barrier included */
+	bool at_barrier;    /* it ends with one: trace was lost, and the id is forgotten */
+	uint32_t size;      /* of the frames that were used, the barrier included */
+	uint32_t data_size; /* of its pieces, but for padding and reserved ids */
 	uint16_t first_piece[ID_COUNT];
 	uint16_t piece_count;
 	/* Each frame has 15 bytes here. Its id bytes are in no piece. */

@@ -1,6 +1,7 @@
 #include "decoder/input/stream.h"
 
 #include "decoder/base/file.h"
+#include "decoder/input/frames.h"
 
 #include <errno.h>
 
@@ -12,6 +13,21 @@ bool fail_reading_trace(struct auxflow_error *error, const struct capture *captu
 		error, AUXFLOW_ERROR_READ,
 		"%s: cannot read the trace: %s; see that the file is whole and not being changed",
 		capture->name, strerror(cause));
+}
+
+enum auxflow_cause track_cause_before(const struct track *track, struct block_part part)
+{
+	const struct fragment *fragment = block_fragment(track, part.block);
+	uint64_t offset = track->blocks.items[part.block].offset + part.from;
+
+	/* A barrier at the very start of a fragment marks the loss that its record reports. */
+	for (const struct fragment *at = fragment;
+	     offset <= FRAME_SIZE && at > track->fragments.items && at[-1].is_loss; at--)
+		if (at[-1].starts_sequence)
+			return at[-1].cause;
+	if (fragment->is_snapshot)
+		return AUXFLOW_CAUSE_OVERWRITTEN;
+	return part.from ? AUXFLOW_CAUSE_OVERFLOW : AUXFLOW_CAUSE_NO_SYNC;
 }
 
 /* The extent that holds byte @offset of a block. @offset becomes an offset in that extent. */

@@ -6,11 +6,10 @@
  */
 #pragma once
 
-#include "decoder/flow/batch.h"
+#include "decoder/capture/capture.h"
 
 enum {
-	BLOCK_SIZE = 16 << 10,
-	TRBE_FILLER = 0x70
+	BLOCK_SIZE = 16 << 10
 };
 
 /* Bytes that lie together in a file, or in memory. */
@@ -21,6 +20,12 @@ struct extent {
 	uint64_t file_offset, size;
 	uint64_t ring_offset;
 	const struct payload *payload;
+};
+
+enum gap_origin {
+	GAP_DECODED,  /* the decoder ran into it */
+	GAP_RECORDED, /* a flag or record reports it. Each is listed, even next to another */
+	GAP_IMPLIED,  /* any loss leaves such traces, so a gap beside it explains it */
 };
 
 /* The trace that one AUX record names, or a loss, which has no bytes. */
@@ -35,6 +40,7 @@ struct fragment {
 	int32_t cpu, tid;     /* unknown where the bytes may be from several */
 	bool one_thread;      /* its ring is that thread's */
 	bool starts_sequence; /* decoders start anew here */
+	bool is_snapshot;     /* what came before it was overwritten */
 	bool is_loss;
 	bool is_dated;   /* a loss that no trace dates: its time is `until` */
 	bool any_thread; /* the loss may have hit later threads on the CPU too */
@@ -78,7 +84,7 @@ struct track_note {
 
 struct track {
 	bool has_frames;
-	bool is_open; /* more blocks may come; see pipeline/live_stream.h */
+	bool is_open; /* more blocks may come; see feed/live_stream.h */
 	unsigned flow_streams;
 	const struct extent *extents;
 	VEC(struct fragment) fragments;
@@ -122,6 +128,14 @@ static inline uint64_t block_order(const struct track *track, uint32_t block)
 {
 	return block_fragment(track, block)->order + track->blocks.items[block].offset;
 }
+
+/* A block, from its start or from a barrier in it, up to its end or the next barrier. */
+struct block_part {
+	uint32_t block, from;
+};
+
+/* Why trace is missing just before @part, if a sequence starts there. */
+enum auxflow_cause track_cause_before(const struct track *track, struct block_part part);
 
 /* For an errno value from reading or laying out trace. Gives false. */
 bool fail_reading_trace(struct auxflow_error *error, const struct capture *capture, int cause);

@@ -11,7 +11,7 @@ void window_init(struct window *window, const struct stream *stream, struct fram
 		 uint32_t first_block, uint32_t end_block)
 {
 	*window = (struct window){ .unit_end = UINT64_MAX,
-				   .keep = UINT64_MAX,
+				   .sync = UINT64_MAX,
 				   .stream = stream,
 				   .frames = frames,
 				   .next.block = first_block,
@@ -37,10 +37,8 @@ static void drop_parts_before(struct window *window, uint64_t position)
 
 	if (!dropped)
 		return;
-	window->parts.count -= dropped;
 	window->next_part -= dropped;
-	memmove(window->parts.items, window->parts.items + dropped,
-		window->parts.count * sizeof *window->parts.items);
+	vec_drop_first(&window->parts, dropped);
 }
 
 static bool make_room(struct window *window)
@@ -54,8 +52,8 @@ static bool make_room(struct window *window)
 
 	if (window->capacity - end >= ROOM)
 		return true;
-	if (window->keep - window->base < dropped && window->base + at - window->keep <= MAX_KEPT)
-		dropped = window->keep - window->base;
+	if (window->sync - window->base < dropped && window->base + at - window->sync <= MAX_KEPT)
+		dropped = window->sync - window->base;
 	memmove(window->buffer, window->buffer + dropped, end - dropped);
 	window->base += dropped;
 	drop_parts_before(window, window->base);
@@ -156,11 +154,23 @@ enum sequence_start window_next_sequence(struct window *window)
 		return SEQUENCE_NONE;
 	window->base = window_position(window, window->end);
 	window->at = window->limit = window->end = window->buffer;
-	window->keep = UINT64_MAX;
+	window->sync = UINT64_MAX;
 	window->parts.count = window->next_part = 0;
 	window->sequence_is_loaded = false;
 	window->at_sequence_start = true;
 	return window->next.from ? SEQUENCE_AT_BARRIER : SEQUENCE_AT_FRAGMENT;
+}
+
+void window_renumber(struct window *window, uint32_t blocks)
+{
+	vec_foreach (start, &window->parts)
+		start->part.block -= blocks;
+	window->next.block -= blocks;
+}
+
+void window_close(struct window *window)
+{
+	window->end_block = (uint32_t)window->stream->track->blocks.count;
 }
 
 uint32_t window_locate(const struct window *window, uint64_t position, uint64_t *offset)

@@ -17,18 +17,17 @@ static bool add(struct lister *lister, const struct dso *dso, const struct symbo
 		uint64_t instructions)
 {
 	uintptr_t key = symbol ? (uintptr_t)symbol : (uintptr_t)dso->image;
-	uint32_t index = index_map_get(&lister->by_symbol, key);
+	struct auxflow_function *function = vec_find_or_add(
+		lister->functions, &lister->by_symbol, key,
+		(struct auxflow_function){
+			symbol ? symbol_name(lister->store, symbol, dso->file->name) : NULL,
+			dso->file->name, 0 });
 
-	lister->last.index = index != NO_INDEX ? index : (uint32_t)lister->functions->count;
-	if (index != NO_INDEX) {
-		lister->functions->items[index].instructions += instructions;
-		return true;
-	}
-	return index_map_put(&lister->by_symbol, key, lister->last.index) &&
-	       vec_push(lister->functions,
-			(struct auxflow_function){
-				symbol ? symbol_name(lister->store, symbol, dso->file->name) : NULL,
-				dso->file->name, instructions });
+	if (!function)
+		return false;
+	function->instructions += instructions;
+	lister->last.index = (uint32_t)(function - lister->functions->items);
+	return true;
 }
 
 static bool add_node(struct lister *lister, const struct node *node, uint64_t executions)
@@ -82,28 +81,22 @@ static int compare_functions(const void *left, const void *right)
 	return by_file ? by_file : strcmp(a->name ? a->name : "", b->name ? b->name : "");
 }
 
-bool list_functions(const struct crew *crew, function_list *functions)
+bool list_functions(const struct history *history, const struct counts *counts,
+		    function_list *functions)
 {
-	const struct history *history = crew->setup->flow.history;
 	struct lister lister = { .store = history->store,
 				 .functions = functions,
 				 .history = history };
-	const struct graph *graph = &history->store->graph;
-	uint32_t node_count = MIN(graph->node_count, graph->node_capacity);
+
 	bool listed = true;
 
 	for (uint32_t i = (uint32_t)history->dso_count; listed && i--;)
 		if (history->dsos[i].searched && history->dsos[i].image)
 			listed = index_map_put(&lister.dso_by_image,
 					       (uintptr_t)history->dsos[i].image, i);
-	for (uint32_t id = FIRST_REAL_NODE; listed && id < node_count; id++) {
-		uint64_t executions = 0;
-
-		vec_foreach (member, &crew->members)
-			executions += (*member)->worker.bench.tally.executions[id][0] +
-				      (*member)->worker.bench.tally.executions[id][1];
-		listed = !executions || add_node(&lister, &graph->nodes[id], executions);
-	}
+	vec_foreach (counted, &counts->nodes)
+		listed = listed && add_node(&lister, counted->node,
+					    counted->executions[0] + counted->executions[1]);
 	index_map_free(&lister.by_symbol);
 	index_map_free(&lister.dso_by_image);
 	vec_sort(functions, compare_functions);

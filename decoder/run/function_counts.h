@@ -1,9 +1,11 @@
-/* From the passes through each node to the instructions in each function. */
+/* From the executions of each node to the instructions in each function. */
 #pragma once
 
-#include "decoder/run/job.h"
+#include "decoder/history/view.h"
+#include "decoder/walk/counts.h"
 
 typedef VEC(struct auxflow_function) function_list;
 
 /* Hottest first. False when out of memory. */
-bool list_functions(const struct crew *crew, function_list *functions);
+bool list_functions(const struct history *history, const struct counts *counts,
+		    function_list *functions);

@@ -1,6 +1,6 @@
 #include "decoder/run/function_filter.h"
 
-static bool keep_inside(struct inside_gate *inside, struct batch *batch, struct span *span)
+static bool keep_inside(struct function_filter *inside, struct batch *batch, struct span *span)
 {
 	struct call_stacks *stacks = &inside->stacks;
 	struct call_stack *stack =
@@ -25,10 +25,10 @@ static bool keep_inside(struct inside_gate *inside, struct batch *batch, struct 
 }
 
 /* Any gap may hide a call to the function, so all are kept. */
-static bool admits(struct gate *gate, struct crew_member *member, struct batch *batch,
-		   struct span *span)
+static bool keeps(struct ordered_filter *filter, struct queued_batch *queued, struct span *span)
 {
-	struct inside_gate *inside = (struct inside_gate *)gate;
+	struct function_filter *inside = (struct function_filter *)filter;
+	struct batch *batch = &queued->batch;
 	bool is_kept = true;
 
 	if (span->type == SPAN_FLOW) {
@@ -41,13 +41,13 @@ static bool admits(struct gate *gate, struct crew_member *member, struct batch *
 		is_kept = call_stacks_keep_note(&inside->stacks,
 						batch->contexts.items[span->context].tid);
 	}
-	member->worker.bench.out_of_memory |= inside->stacks.out_of_memory;
+	filter->out_of_memory = inside->stacks.out_of_memory;
 	return is_kept;
 }
 
-bool inside_gate_init(struct inside_gate *inside, struct auxflow_code *store, const char *function,
-		      bool keeps_untaken)
+bool function_filter_init(struct function_filter *inside, struct auxflow_code *store,
+			  const char *function, bool keeps_untaken)
 {
-	*inside = (struct inside_gate){ .gate.admits = admits, .keeps_untaken = keeps_untaken };
+	*inside = (struct function_filter){ .filter.keeps = keeps, .keeps_untaken = keeps_untaken };
 	return call_stacks_init(&inside->stacks, store, function, NULL);
 }

@@ -1,39 +1,5 @@
 #include "decoder/run/job.h"
 
-struct crew_member *crew_join(struct crew *crew)
-{
-	struct crew_member *member = calloc(1, sizeof *member);
-
-	if (!member || !vec_push(&crew->members, member)) {
-		free(member);
-		return NULL;
-	}
-	if (crew->sink && crew->sink->create_renderer &&
-	    !(member->renderer = crew->sink->create_renderer(crew->sink)))
-		return NULL;
-	return worker_init(&member->worker, &crew->setup->flow) &&
-			       (!crew->counts_targets ||
-				pair_counts_init(&member->worker.bench.tally.targets)) &&
-			       totals_init(&member->totals, crew->setup->flow.history)
-		       ? member
-		       : NULL;
-}
-
-void crew_deinit(struct crew *crew)
-{
-	vec_foreach (entry, &crew->members) {
-		struct crew_member *member = *entry;
-
-		if (member->renderer)
-			crew->sink->destroy_renderer(member->renderer);
-		worker_deinit(&member->worker);
-		totals_deinit(&member->totals);
-		vec_free(&member->order.losers);
-		free(member);
-	}
-	vec_free(&crew->members);
-}
-
 /* Flow was filtered as it was decoded, except where only the stitcher knew its time. */
 static bool is_kept(const struct auxflow_options *options, const struct batch *batch,
 		    const struct span *span)
@@ -46,65 +12,117 @@ static bool is_kept(const struct auxflow_options *options, const struct batch *b
 	       (span->type == SPAN_FLOW || filter_keeps_context(options, context));
 }
 
-ALWAYS_INLINE bool show_span(const struct crew *crew, struct crew_member *member,
-			     const struct batch *batch, const struct span *span, byte_buffer *out)
+static uint64_t number_of(const struct queued_batch *queued, const struct span *span)
 {
-	if (!crew->sink || (span->type == SPAN_REPORT && !crew->sink->takes_reports))
+	return queued->first_number + (uint64_t)(span - queued->batch.spans.items);
+}
+
+/* Where one job's spans go. */
+struct delivery {
+	struct job *job;
+	const struct pipeline *pipeline;
+	struct totals *totals;
+	void *renderer;
+	struct auxflow_error *error;
+};
+
+ALWAYS_INLINE bool deliver(const struct delivery *to, const struct batch *batch,
+			   const struct span *span, const bool is_ordered)
+{
+	struct sink *sink = to->pipeline->sink;
+
+	if (!sink)
 		return true;
 
-	struct span_view view = view_span(batch, span, crew->notes);
+	struct span_view view = view_span(batch, span, to->pipeline->notes);
 
-	return crew->sink->render(member->renderer, &view, out);
+	if (is_ordered && sink->follow)
+		return sink->follow(sink, &view, &to->job->events, to->error);
+	return likely(is_ordered ? sink_event_put(&to->job->events, SINK_EVENT_SPAN, view)
+				 : sink->render(to->renderer, &view, &to->job->out)) ||
+	       fail_memory(to->error);
 }
 
-static uint64_t number_of(const struct batch *batch, const struct span *span)
+static NOINLINE bool filter_and_deliver(const struct delivery *to, struct queued_batch *queued,
+					const struct span *original, bool is_ordered)
 {
-	return batch->number + (uint64_t)(span - batch->spans.items);
-}
-
-static NOINLINE bool check_and_show_span(const struct crew *crew, struct crew_member *member,
-					 struct batch *batch, const struct span *original,
-					 byte_buffer *out)
-{
-	const struct flow_setup *flow = &crew->setup->flow;
+	const struct flow_setup *flow = &to->pipeline->setup->flow;
+	struct ordered_filter *filter = to->pipeline->filter;
 	struct span span = *original;
 
-	if (!is_kept(flow->options, batch, &span) ||
-	    (crew->gate && !crew->gate->admits(crew->gate, member, batch, &span)))
+	if (!is_kept(flow->options, &queued->batch, &span) ||
+	    (filter && !filter->keeps(filter, queued, &span)))
 		return true;
-	return totals_add(&member->totals, flow->history, batch, &span,
-			  number_of(batch, original)) &&
-	       show_span(crew, member, batch, &span, out);
+	return (totals_add(to->totals, flow->history, &queued->batch, &span,
+			   number_of(queued, original)) ||
+		fail_memory(to->error)) &&
+	       deliver(to, &queued->batch, &span, is_ordered);
 }
 
-static bool add_up_flow(struct crew_member *member, const portion_list *portions)
+ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 {
+	bool keeps_all_flow =
+		!to->pipeline->filter && !filter_has_time(to->pipeline->setup->flow.options);
+	portion_list *portions = &to->job->portions;
+	struct tournament *order = &to->job->order;
+
 	vec_foreach (portion, portions)
-		if (!totals_add_flow(&member->totals, portion->batch, portion->at, portion->end,
-				     number_of(portion->batch, portion->at)))
-			return false;
-	return true;
-}
-
-bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
-		 byte_buffer *out)
-{
-	bool keeps_all_flow = !crew->gate && !filter_has_time(crew->setup->flow.options);
-	struct tournament *order = &member->order;
-
-	out->count = 0;
-	if ((keeps_all_flow && !add_up_flow(member, portions)) ||
-	    !tournament_begin(order, portions))
-		return false;
+		if (keeps_all_flow &&
+		    !totals_add_flow(to->totals, &portion->queued->batch, portion->at, portion->end,
+				     number_of(portion->queued, portion->at)))
+			return fail_memory(to->error);
+	if (!tournament_begin(order, portions))
+		return fail_memory(to->error);
 	for (struct portion *next; (next = tournament_winner(order, portions));) {
 		const struct span *span = next->at++;
 
 		tournament_replay(order, next);
 		if (!(likely(keeps_all_flow && span->type == SPAN_FLOW)
-			      ? show_span(crew, member, next->batch, span, out)
-			      : check_and_show_span(crew, member, next->batch, span, out)))
+			      ? deliver(to, &next->queued->batch, span, is_ordered)
+			      : filter_and_deliver(to, next->queued, span, is_ordered)))
 			return false;
 	}
-	return !member->worker.bench.out_of_memory &&
-	       (!crew->sink || !crew->sink->finish || crew->sink->finish(member->renderer, out));
+	return true;
+}
+
+bool job_follow(struct job *job, const struct pipeline *pipeline, struct totals *totals,
+		struct auxflow_error *error)
+{
+	struct sink *sink = pipeline->sink;
+
+	job->events.count = 0;
+	if (!job->portions.count)
+		return !sink || !sink->follow || sink->follow(sink, NULL, &job->events, error);
+	return merge(&(struct delivery){ job, pipeline, totals, NULL, error }, true) &&
+	       (!pipeline->filter || !pipeline->filter->out_of_memory || fail_memory(error));
+}
+
+static bool render_events(struct job *job, const struct sink *sink, void *renderer)
+{
+	for (size_t at = 0; at < job->events.count;) {
+		const struct sink_event *event =
+			(const struct sink_event *)(job->events.items + at);
+
+		if (!(event->type == SINK_EVENT_SPAN
+			      ? sink->render(renderer, (const struct span_view *)(event + 1),
+					     &job->out)
+			      : sink->render_event(renderer, event->type, event + 1, &job->out)))
+			return false;
+		at += event->size;
+	}
+	return true;
+}
+
+bool job_render(struct job *job, const struct pipeline *pipeline, struct totals *totals,
+		void *renderer, struct auxflow_error *error)
+{
+	const struct sink *sink = pipeline->sink;
+
+	if (!pipeline_has_ordered_stage(pipeline) &&
+	    !merge(&(struct delivery){ job, pipeline, totals, renderer, error }, false))
+		return false;
+	return !sink ||
+	       (render_events(job, sink, renderer) &&
+		(!sink->finish || sink->finish(renderer, &job->out))) ||
+	       fail_memory(error);
 }

@@ -1,44 +1,49 @@
-/* The threads of a run, and what each of them does with the spans of a job. */
+/* A job: a stretch of the merged spans, on its way through the filters and a sink's stages. */
 #pragma once
 
-#include "decoder/flow/sink.h"
-
 #include "decoder/backends/unit.h"
+#include "decoder/flow/sink.h"
 #include "decoder/run/totals.h"
 #include "decoder/run/tournament.h"
 
-struct crew_member {
-	struct worker worker;
-	struct totals totals;
-	struct tournament order;
-	void *renderer;
-};
-
-/* Sees each span that the filters keep, in order, before the sink does. */
-struct gate {
+/* A filter that depends on earlier spans. It sees those that the others keep, in order. */
+struct ordered_filter {
 	/* It may shorten a flow span. False leaves the span out. */
-	bool (*admits)(struct gate *gate, struct crew_member *member, struct batch *batch,
-		       struct span *span);
+	bool (*keeps)(struct ordered_filter *filter, struct queued_batch *queued,
+		      struct span *span);
+	bool out_of_memory;
 };
 
-struct crew {
+/* What a pass does with the flow, and what that added up to. */
+struct pipeline {
 	const struct unit_setup *setup;
 	const struct note *notes;
-	struct sink *sink;   /* or NULL */
-	struct gate *gate;   /* or NULL */
-	bool counts_targets; /* see struct tally */
-	VEC(struct crew_member *) members;
+	struct ordered_filter *filter; /* or NULL */
+	struct sink *sink;             /* or NULL */
+	enum worker_use count_use;
+
+	struct totals totals;
+	struct worker *counted; /* in a count: one worker, with the counts of all */
 };
 
-static inline bool crew_renders_in_turn(const struct crew *crew)
+static inline bool pipeline_has_ordered_stage(const struct pipeline *pipeline)
 {
-	return crew->gate || (crew->sink && crew->sink->follows_calls);
+	return pipeline->filter || (pipeline->sink && pipeline->sink->follow);
 }
 
-/* For one thread. The caller keeps the others out of this call. NULL when out of memory. */
-struct crew_member *crew_join(struct crew *crew);
-void crew_deinit(struct crew *crew);
+struct job {
+	portion_list portions; /* none in the last job, which only ends an ordered stage */
+	struct tournament order;
+	byte_buffer events, out;
+	bool rendered;
+	const struct worker *owner; /* whose cache may still have `out` */
+	struct job *next;
+};
 
-/* Merge, filter, add up and render a job. False when out of memory. */
-bool crew_render(const struct crew *crew, struct crew_member *member, portion_list *portions,
-		 byte_buffer *out);
+/* The ordered stage, if the pipeline has one: merge, filter, add up and follow. */
+bool job_follow(struct job *job, const struct pipeline *pipeline, struct totals *totals,
+		struct auxflow_error *error);
+
+/* Render its events; or, with no ordered stage, merge, filter, add up and render its spans. */
+bool job_render(struct job *job, const struct pipeline *pipeline, struct totals *totals,
+		void *renderer, struct auxflow_error *error);

@@ -71,13 +71,14 @@ bool lanes_init(struct lanes *lanes, const plan *planned, const struct flow_setu
 	return true;
 }
 
-static void destroy_list(struct batch *batch)
+static void destroy_list(struct queued_batch *queued)
 {
-	while (batch) {
-		struct batch *next = batch->next;
+	while (queued) {
+		struct queued_batch *next = queued->next;
 
-		batch_destroy(batch);
-		batch = next;
+		batch_deinit(&queued->batch);
+		free(queued);
+		queued = next;
 	}
 }
 
@@ -98,32 +99,35 @@ void lanes_deinit(struct lanes *lanes)
 
 /* ---- Batches ---- */
 
-static struct batch *take_batch(struct lanes *lanes, struct lane *lane)
+static struct queued_batch *take_batch(struct lanes *lanes, struct lane *lane)
 {
-	struct batch *batch = lanes->spare ? lanes->spare : calloc(1, sizeof *batch);
+	struct queued_batch *queued = lanes->spare ? lanes->spare : calloc(1, sizeof *queued);
 
-	if (!batch)
+	if (!queued)
 		return NULL;
-	lanes->spare = batch->next;
-	batch_clear(batch);
-	batch->lane = lane->merge.rank;
+	lanes->spare = queued->next;
+	batch_clear(&queued->batch);
+	queued->next = NULL;
+	queued->stream = lane->plan->stream;
+	queued->lane = lane->merge.rank;
 	lanes->held++;
 	lane->held++;
-	return batch;
+	return queued;
 }
 
-static void put_batch(struct lanes *lanes, struct batch *batch)
+static void put_batch(struct lanes *lanes, struct queued_batch *queued)
 {
 	lanes->held--;
-	lanes->all.items[batch->lane].held--;
-	batch->next = lanes->spare;
-	lanes->spare = batch;
+	lanes->all.items[queued->lane].held--;
+	queued->next = lanes->spare;
+	lanes->spare = queued;
 }
 
-void lanes_release(struct lanes *lanes, struct batch *batch)
+void lanes_release(struct lanes *lanes, struct queued_batch *queued)
 {
-	if (!--batch->users)
-		put_batch(lanes, batch);
+	assert(queued->users);
+	if (!--queued->users)
+		put_batch(lanes, queued);
 }
 
 /* ---- Tasks ---- */
@@ -169,32 +173,35 @@ bool lanes_take_task(struct lanes *lanes, struct lane *awaited, struct task *tas
 	}
 	if (!task->lane)
 		return true;
-	task->batch = take_batch(lanes, task->lane);
+	task->queued = take_batch(lanes, task->lane);
 	task->lane->units[task->unit].running = true;
 	task->lane->started = MAX(task->lane->started, task->unit + 1);
-	return task->batch;
+	return task->queued;
 }
 
-static void let_through(struct lanes *lanes, struct lane *lane, struct batch *batch)
+static void let_through(struct lanes *lanes, struct lane *lane, struct queued_batch *queued)
 {
-	if (!batch->spans.count) {
-		put_batch(lanes, batch);
+	if (!queued->batch.spans.count) {
+		put_batch(lanes, queued);
 		return;
 	}
-	batch->number = lane->spans;
-	lane->spans += batch->spans.count;
-	merge_lane_append(&lane->merge, batch);
+	assert(queued->batch.spans.items[0].at.order >= lane->merge.horizon ||
+	       !lanes->merger.keeps_order);
+	queued->first_number = lane->spans;
+	lane->spans += queued->batch.spans.count;
+	merge_lane_append(&lane->merge, queued);
 }
 
-static bool stitch_next(struct lanes *lanes, struct lane *lane, struct batch *batch)
+static bool stitch_next(struct lanes *lanes, struct lane *lane, struct queued_batch *queued)
 {
-	struct batch *before = take_batch(lanes, lane);
-	bool stitched = before && stitch(&lane->stitcher, batch, before);
+	struct queued_batch *before = take_batch(lanes, lane);
+	bool stitched =
+		before && stitch(&lane->stitcher, queued ? &queued->batch : NULL, &before->batch);
 
 	if (before)
 		let_through(lanes, lane, before);
-	if (batch)
-		let_through(lanes, lane, batch);
+	if (queued)
+		let_through(lanes, lane, queued);
 	return stitched;
 }
 
@@ -203,11 +210,11 @@ static bool advance_head(struct lanes *lanes, struct lane *lane)
 	const unit_list *units = &lane->plan->units;
 
 	while (lane->head < lane->started) {
-		struct unit_state *unit = &lane->units[lane->head];
+		struct unit_progress *unit = &lane->units[lane->head];
 
-		for (struct batch *batch; (batch = unit->first);) {
-			unit->first = batch->next;
-			if (!stitch_next(lanes, lane, batch))
+		for (struct queued_batch *queued; (queued = unit->first);) {
+			unit->first = queued->next;
+			if (!stitch_next(lanes, lane, queued))
 				return false;
 		}
 		if (!unit->done)
@@ -224,11 +231,12 @@ static bool advance_head(struct lanes *lanes, struct lane *lane)
 
 bool lanes_finish_task(struct lanes *lanes, const struct task *task, bool unit_is_done)
 {
-	struct unit_state *unit = &task->lane->units[task->unit];
+	struct unit_progress *unit = &task->lane->units[task->unit];
 
+	assert(unit->running && !unit->done);
 	unit->running = false;
 	unit->done = unit_is_done;
-	*(unit->first ? &unit->last->next : &unit->first) = task->batch;
-	unit->last = task->batch;
+	*(unit->first ? &unit->last->next : &unit->first) = task->queued;
+	unit->last = task->queued;
 	return advance_head(lanes, task->lane);
 }

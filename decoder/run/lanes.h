@@ -8,16 +8,16 @@
 #include "decoder/run/merge.h"
 #include "decoder/run/plan.h"
 
-struct unit_state {
-	struct unit_decoder *decoder; /* once it is started, until it is done */
-	struct batch *first, *last;   /* decoded, but not yet stitched */
+struct unit_progress {
+	struct unit_decoder *decoder;      /* once it is started, until it is done */
+	struct queued_batch *first, *last; /* decoded, but not yet stitched */
 	bool running, done;
 };
 
 struct lane {
 	struct merge_lane merge; /* first, so that a pointer to it is one to the lane */
 	const struct plan_lane *plan;
-	struct unit_state *units;
+	struct unit_progress *units;
 	size_t head;    /* the first unit that is not wholly stitched */
 	size_t started; /* how many units are */
 	unsigned held;  /* batches being decoded, or waiting anywhere */
@@ -29,7 +29,7 @@ struct lanes {
 	const struct flow_setup *flow;
 	VEC(struct lane) all;
 	struct merger merger;
-	struct batch *spare;
+	struct queued_batch *spare;
 	unsigned held, budget; /* batches, which bounds the memory */
 	uint64_t bytes_done, bytes_planned;
 };
@@ -38,7 +38,7 @@ struct lanes {
 struct task {
 	struct lane *lane;
 	size_t unit;
-	struct batch *batch;
+	struct queued_batch *queued;
 };
 
 /* These give false when out of memory. @lanes starts as all zero; deinit either way. */
@@ -51,4 +51,4 @@ bool lanes_take_task(struct lanes *lanes, struct lane *awaited, struct task *tas
 bool lanes_finish_task(struct lanes *lanes, const struct task *task, bool unit_is_done);
 
 /* A job is done with the batch. */
-void lanes_release(struct lanes *lanes, struct batch *batch);
+void lanes_release(struct lanes *lanes, struct queued_batch *queued);

@@ -17,9 +17,7 @@ static uint64_t key_of(const struct last_lines *last, const struct track *track,
 static struct line_count *find_count(const struct last_lines *last, const struct track *track,
 				     int32_t tid)
 {
-	uint32_t index = index_map_get(&last->index, key_of(last, track, tid));
-
-	return index == NO_INDEX ? NULL : &last->counts.items[index];
+	return vec_find(&last->counts, &last->index, key_of(last, track, tid));
 }
 
 static uint64_t lines_in(const struct last_lines *last, const struct span *span)
@@ -32,29 +30,28 @@ static uint64_t lines_in(const struct last_lines *last, const struct span *span)
 static bool add_lines(struct last_lines *last, const struct track *track, int32_t tid,
 		      uint64_t lines)
 {
-	if (!find_count(last, track, tid) && !(vec_push(&last->counts, (struct line_count){ 0 }) &&
-					       index_map_put(&last->index, key_of(last, track, tid),
-							     (uint32_t)last->counts.count - 1)))
+	struct line_count *count = vec_find_or_add(
+		&last->counts, &last->index, key_of(last, track, tid), (struct line_count){ 0 });
+
+	if (!count)
 		return false;
-
-	struct line_count *count = find_count(last, track, tid);
-
 	count->lines += lines;
 	if (!count->enough_since && count->lines >= last->flow->options->last)
 		count->enough_since = last->round;
 	return true;
 }
 
-static bool count_span(struct gate *gate, struct crew_member *member, struct batch *batch,
+static bool count_span(struct ordered_filter *filter, struct queued_batch *queued,
 		       struct span *span)
 {
-	struct last_lines *last = (struct last_lines *)gate;
+	struct last_lines *last = (struct last_lines *)filter;
+	struct batch *batch = &queued->batch;
 	int32_t tid = batch->contexts.items[span->context].tid;
 
 	if (span->type == SPAN_FLOW &&
 	    !(add_lines(last, NULL, tid, lines_in(last, span)) &&
-	      add_lines(last, batch->stream->track, tid, lines_in(last, span))))
-		member->worker.bench.out_of_memory = true;
+	      add_lines(last, queued->stream->track, tid, lines_in(last, span))))
+		filter->out_of_memory = true;
 	return false;
 }
 
@@ -100,9 +97,10 @@ static bool prepend(unit_list *all, const unit_list *units)
 }
 
 /* @ends holds, for each lane, its first unit that has been dealt with. */
-static bool count_round(struct last_lines *last, struct planner *planner, struct crew *crew,
-			unsigned jobs, plan *planned, size_t *ends)
+static bool count_round(struct last_lines *last, struct planner *planner,
+			const struct unit_setup *setup, unsigned jobs, plan *planned, size_t *ends)
 {
+	struct pipeline pipeline = { .setup = setup, .filter = &last->filter };
 	plan round = { 0 };
 	bool counted = true, is_empty = true;
 
@@ -117,19 +115,17 @@ static bool count_round(struct last_lines *last, struct planner *planner, struct
 		counted = prepend(&lane->units, &vec_last(&round)->units);
 	}
 	counted = (counted || fail_memory(planner->error)) && !planner->failed &&
-		  (is_empty || schedule_plan(crew, &round, jobs, planner->error));
-	crew_deinit(crew);
+		  (is_empty || schedule_plan(&pipeline, &round, jobs, planner->error));
+	totals_deinit(&pipeline.totals);
 	plan_free(&round);
 	return counted;
 }
 
 /* ---- Leaving out ---- */
 
-static void drop_instructions(struct crew_member *member, struct batch *batch, struct span *span,
+static void drop_instructions(struct graph_writer *writer, struct batch *batch, struct span *span,
 			      uint64_t count)
 {
-	struct graph_writer *writer = &member->worker.bench.tally.writer;
-
 	span->instructions -= count;
 	while (count) {
 		struct step *step = &batch->steps.items[span->first];
@@ -147,10 +143,10 @@ static void drop_instructions(struct crew_member *member, struct batch *batch, s
 	}
 }
 
-static bool trim_span(struct gate *gate, struct crew_member *member, struct batch *batch,
-		      struct span *span)
+static bool trim_span(struct ordered_filter *filter, struct queued_batch *queued, struct span *span)
 {
-	struct last_lines *last = (struct last_lines *)gate;
+	struct last_lines *last = (struct last_lines *)filter;
+	struct batch *batch = &queued->batch;
 	int32_t tid = batch->contexts.items[span->context].tid;
 	struct line_count *left = find_count(last, NULL, tid);
 	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow->options->last) : 0;
@@ -168,9 +164,10 @@ static bool trim_span(struct gate *gate, struct crew_member *member, struct batc
 	if (dropped == lines && excess)
 		return false;
 	if (last->flow->detail == DETAIL_INSTRUCTIONS) {
-		drop_instructions(member, batch, span, dropped);
+		drop_instructions(&last->writer, batch, span, dropped);
+		filter->out_of_memory = last->writer.full;
 	} else {
-		const struct node *nodes = member->worker.bench.tally.writer.graph->nodes;
+		const struct node *nodes = last->writer.graph->nodes;
 
 		for (; dropped; dropped--, span->steps--)
 			span->instructions -=
@@ -185,13 +182,14 @@ bool last_lines_plan(struct last_lines *last, struct planner *planner,
 {
 	struct auxflow_options silent = *setup->flow.options;
 	struct unit_setup counting = *setup;
-	struct crew crew = { .setup = &counting, .gate = &last->gate };
+
 	size_t *ends = calloc(planner->split->streams.count + 1, sizeof *ends);
 	bool made = ends;
 
-	*last = (struct last_lines){ .gate.admits = count_span,
+	*last = (struct last_lines){ .filter.keeps = count_span,
 				     .flow = &setup->flow,
-				     .split = planner->split };
+				     .split = planner->split,
+				     .writer.graph = &setup->flow.history->store->graph };
 	silent.progress = NULL;
 	counting.flow.options = &silent;
 	counting.notes = NULL;
@@ -208,10 +206,10 @@ bool last_lines_plan(struct last_lines *last, struct planner *planner,
 			continue;
 		}
 		last->round++;
-		made = count_round(last, planner, &crew, jobs, planned, ends);
+		made = count_round(last, planner, &counting, jobs, planned, ends);
 	}
 	free(ends);
-	last->gate.admits = trim_span;
+	last->filter.keeps = trim_span;
 	return made;
 }
 

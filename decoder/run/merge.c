@@ -7,12 +7,13 @@ enum {
 	LEAST_SHARE = 16
 };
 
-void merge_lane_append(struct merge_lane *lane, struct batch *batch)
+void merge_lane_append(struct merge_lane *lane, struct queued_batch *queued)
 {
-	batch->next = NULL;
-	batch->users = 1; /* the lane's own, until its last span is cut */
-	*(lane->first ? &lane->last->next : &lane->first) = batch;
-	lane->last = batch;
+	assert(queued->batch.spans.count && !lane->ended);
+	queued->next = NULL;
+	queued->users = 1; /* the lane's own, until its last span is cut */
+	*(lane->first ? &lane->last->next : &lane->first) = queued;
+	lane->last = queued;
 }
 
 struct key {
@@ -33,7 +34,7 @@ static uint32_t weight_before(const struct batch *batch, size_t span)
 /* The end of the lane's share of its first batch: at least one span. */
 static size_t share_end(const struct merge_lane *lane, uint32_t share)
 {
-	const struct batch *batch = lane->first;
+	const struct batch *batch = &lane->first->batch;
 	size_t end = vec_count_at_most(&batch->spans, weight,
 				       (uint64_t)weight_before(batch, lane->next_span) + share);
 
@@ -47,7 +48,7 @@ static size_t cut_end(const struct merge_lane *lane, struct key cut, uint32_t sh
 	if (lane->rank > cut.rank && !cut.order)
 		return lane->next_span;
 
-	size_t end = vec_count_at_most(&lane->first->spans, at.order,
+	size_t end = vec_count_at_most(&lane->first->batch.spans, at.order,
 				       cut.order - (lane->rank > cut.rank));
 
 	return MAX(end, lane->next_span);
@@ -55,17 +56,18 @@ static size_t cut_end(const struct merge_lane *lane, struct key cut, uint32_t sh
 
 static void take(struct merge_lane *lane, size_t end, portion_list *portions)
 {
-	struct batch *batch = lane->first;
+	struct queued_batch *queued = lane->first;
+	const struct span *spans = queued->batch.spans.items;
 
+	assert(lane->next_span < end && end <= queued->batch.spans.count);
 	portions->items[portions->count++] =
-		(struct portion){ batch, batch->spans.items + lane->next_span,
-				  batch->spans.items + end };
+		(struct portion){ queued, spans + lane->next_span, spans + end };
 	lane->next_span = (uint32_t)end;
-	if (end < batch->spans.count) {
-		batch->users++;
+	if (end < queued->batch.spans.count) {
+		queued->users++;
 		return;
 	}
-	lane->first = batch->next;
+	lane->first = queued->next;
 	lane->next_span = 0;
 }
 
@@ -89,8 +91,9 @@ static struct merge_lane *find_cut(const struct merger *merger, struct key *cut)
 		struct key key = { lane->horizon, lane->rank };
 
 		if (lane->first)
-			key.order = lane->first->spans.items[share_end(lane, merger->share) - 1]
-					    .at.order;
+			key.order =
+				lane->first->batch.spans.items[share_end(lane, merger->share) - 1]
+					.at.order;
 		if (!first || precedes(key, *cut)) {
 			first = lane;
 			*cut = key;
@@ -103,7 +106,7 @@ static enum cut_result cut_unordered(struct merger *merger, portion_list *portio
 {
 	vec_foreach (lane, &merger->lanes)
 		if ((*lane)->first)
-			take(*lane, (*lane)->first->spans.count, portions);
+			take(*lane, (*lane)->first->batch.spans.count, portions);
 	return portions->count ? CUT_MADE : CUT_MUST_WAIT;
 }
 
@@ -117,8 +120,8 @@ static uint64_t apply_cut(const struct merger *merger, struct key cut)
 
 		lane->cut_span = lane->first ? (uint32_t)cut_end(lane, cut, merger->share) : 0;
 		if (lane->cut_span > lane->next_span)
-			weight += weight_before(lane->first, lane->cut_span) -
-				  weight_before(lane->first, lane->next_span);
+			weight += weight_before(&lane->first->batch, lane->cut_span) -
+				  weight_before(&lane->first->batch, lane->next_span);
 	}
 	return weight;
 }

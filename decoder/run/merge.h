@@ -7,9 +7,19 @@
 
 #include "decoder/flow/batch.h"
 
+/* A batch on its way from the decoder to the jobs. */
+struct queued_batch {
+	struct batch batch;
+	const struct stream *stream; /* or NULL */
+	uint32_t lane;
+	uint64_t first_number;     /* how many spans of its lane come before it */
+	struct queued_batch *next; /* in whichever list holds it */
+	unsigned users;
+};
+
 /* One stream's batches that are stitched and not yet cut into jobs. */
 struct merge_lane {
-	struct batch *first, *last;
+	struct queued_batch *first, *last;
 	uint32_t next_span, cut_span; /* in `first` */
 	uint32_t rank;                /* breaks ties */
 	uint64_t horizon;             /* batches still to come have no lower order */
@@ -17,13 +27,13 @@ struct merge_lane {
 };
 
 struct portion {
-	struct batch *batch;
+	struct queued_batch *queued;
 	const struct span *at, *end;
 };
 
 typedef VEC(struct portion) portion_list; /* by the ranks of their lanes */
 
-void merge_lane_append(struct merge_lane *lane, struct batch *batch);
+void merge_lane_append(struct merge_lane *lane, struct queued_batch *queued);
 
 struct merger {
 	VEC(struct merge_lane *) lanes; /* those that have more to give */

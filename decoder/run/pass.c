@@ -1,12 +1,9 @@
 #include "decoder/run/pass.h"
 
-#include "decoder/backends/pt/libipt_engine.h"
 #include "decoder/run/function_filter.h"
 #include "decoder/run/last.h"
 #include "decoder/run/scheduler.h"
-#include "decoder/run/summary.h"
 #include "decoder/split/notes.h"
-#include "decoder/walk/counts.h"
 
 #include <inttypes.h>
 
@@ -25,9 +22,10 @@ static size_t batch_steps(const struct split *split)
 static bool check(const struct auxflow_capture *capture, const struct auxflow_options *options,
 		  enum detail detail, struct auxflow_error *error)
 {
+	const struct driver *driver = capture->split.driver;
 	const char *name = capture->recorded.name;
 
-	if (!dispatch_check_pmu(&capture->recorded, error))
+	if (!check_pmu(&capture->recorded, error))
 		return false;
 	if (!capture->split.streams.count)
 		return fail(error, AUXFLOW_ERROR_NO_TRACE,
@@ -47,12 +45,12 @@ static bool check(const struct auxflow_capture *capture, const struct auxflow_op
 			    "%s: the trace has no timestamps to choose a time by; leave out the "
 			    "time range, or record with them",
 			    name);
-	if (options->engine == AUXFLOW_ENGINE_LIBRARY && capture->recorded.pmu == PMU_INTEL_PT &&
-	    !libipt_is_available())
+	if (options->engine == AUXFLOW_ENGINE_LIBRARY && driver->has_library &&
+	    !driver->has_library())
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
-			    "%s: this auxflow was built without libipt, so only the fast engine "
-			    "decodes Intel PT; install libipt and build again",
-			    name);
+			    "%s: this auxflow was built without %s, so only the fast engine "
+			    "decodes %s; install %s and build again",
+			    name, driver->library, driver->name, driver->library);
 	return true;
 }
 
@@ -66,6 +64,7 @@ static void describe_pass(struct pass *pass, const struct auxflow_capture *captu
 						 .history = &capture->history,
 						 .options = options,
 						 .detail = detail,
+						 .x86 = split->driver && split->driver->x86,
 						 .has_time = split->has_time,
 						 .merged_by_time = split->has_time,
 						 .converts_timestamps = split->converts_timestamps,
@@ -79,7 +78,7 @@ static void describe_pass(struct pass *pass, const struct auxflow_capture *captu
 static bool start_planner(struct pass *pass, const struct auxflow_capture *capture,
 			  struct auxflow_error *error)
 {
-	if (capture->recorded.pmu == PMU_CORESIGHT && !(pass->setup.frames = frame_cache_create()))
+	if (capture->split.driver->has_frames && !(pass->setup.frames = frame_cache_create()))
 		return fail_memory(error);
 	planner_init(&pass->planner, &capture->split, &pass->setup, error);
 	return !pass->planner.failed;
@@ -112,7 +111,7 @@ bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error)
 	struct split *split = &capture->split;
 
 	/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
-	if (capture->recorded.pmu == PMU_CORESIGHT && split->common_clock) {
+	if (split->common_clock && split->driver->has_sources) {
 		const struct auxflow_options options = { .jobs = 1 };
 		struct pass pass;
 
@@ -141,60 +140,62 @@ static bool check_formats(const struct auxflow_capture *capture, struct auxflow_
 		    capture->recorded.name, record->file_offset, AUX_FORMAT(record->flags));
 }
 
-static bool make_plan(struct pass *pass, struct crew *crew, struct last_lines *last)
+static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_lines *last)
 {
-	const struct flow_setup *flow = &pass->setup.flow;
+	struct flow_setup *flow = &pass->setup.flow;
 
-	pass->setup.flow.takes_paths =
-		crew->sink && crew->sink->takes_paths && !flow->options->last && !crew->gate;
-	pass->setup.flow.emits_steps = crew->sink && crew->sink->emits_steps;
-	pass->setup.flow.takes_marks = crew->sink && crew->sink->takes_marks;
-	pass->setup.flow.takes_ticks = crew->sink && crew->sink->takes_ticks;
+	if (pipeline->sink) {
+		flow->takes_paths = !flow->options->last && !pipeline->filter;
+		flow->emits_steps = pipeline->sink->emits_steps;
+		flow->marks = pipeline->sink->marks;
+	}
 	if (!flow->options->last)
 		planner_plan(&pass->planner, &pass->planned);
 	else if (last_lines_plan(last, &pass->planner, &pass->setup, flow->options->jobs,
 				 &pass->planned))
-		crew->gate = &last->gate;
+		pipeline->filter = &last->filter;
 	else
 		return false;
 	if (flow->detail > DETAIL_NONE) {
-		pass->setup.notes = crew->notes;
+		pass->setup.notes = pipeline->notes;
 		planner_add_notes(&pass->planner, &pass->planned);
 	}
 	return !pass->planner.failed;
 }
 
-static struct auxflow_summary *decode_for(const struct auxflow_capture *capture,
-					  const struct auxflow_options *options, struct sink *sink,
-					  struct counts *counts, struct auxflow_error *error)
+/* With a sink in @pipeline, or else with @counts. */
+static struct auxflow_summary *make_pass(const struct auxflow_capture *capture,
+					 const struct auxflow_options *options,
+					 struct pipeline pipeline, struct counts *counts,
+					 struct auxflow_error *error)
 {
+	const struct sink *sink = pipeline.sink;
 	struct pass pass;
-	struct crew crew = { .setup = &pass.setup,
-			     .notes = capture->split.notes.items,
-			     .sink = sink,
-			     .counts_targets = counts && counts->wants_edges };
 	struct last_lines last = { 0 };
-	struct inside_gate inside = { 0 };
+	struct function_filter inside = { 0 };
 	struct auxflow_summary *summary = NULL;
 	bool ready = pass_init(&pass, capture, options, sink ? sink->detail : DETAIL_COUNTS, error);
 
-	if (ready && options->function && sink && !sink->follows_calls) {
-		ready = inside_gate_init(&inside, capture->history.store, options->function,
-					 sink->detail >= DETAIL_RUNS) ||
+	pipeline.setup = &pass.setup;
+	pipeline.notes = capture->split.notes.items;
+	if (ready && options->function && sink && !sink->follow) {
+		ready = function_filter_init(&inside, capture->history.store, options->function,
+					     sink->detail >= DETAIL_RUNS) ||
 			fail_memory(error);
 		pass.setup.flow.detail = MAX(sink->detail, DETAIL_RUNS);
-		crew.gate = &inside.gate;
+		pipeline.filter = &inside.filter;
 	}
-	if (ready && make_plan(&pass, &crew, &last) &&
-	    schedule_plan(&crew, &pass.planned, options->jobs, error) &&
+	if (ready && make_plan(&pass, &pipeline, &last) &&
+	    schedule_plan(&pipeline, &pass.planned, options->jobs, error) &&
 	    check_formats(capture, error) &&
 	    call_stacks_check_chosen(&inside.stacks, capture->recorded.name, error) &&
-	    (!counts || counts_take(counts, &crew) || fail_memory(error)) &&
-	    !(summary = summary_create(&crew, &capture->split, &pass.planned)))
+	    (!counts || counts_take(counts, pipeline.counted) || fail_memory(error)) &&
+	    !(summary = summary_create(&pipeline, counts, &capture->split, &pass.planned)))
 		fail_memory(error);
 	call_stacks_deinit(&inside.stacks);
 	last_lines_deinit(&last);
-	crew_deinit(&crew);
+	totals_deinit(&pipeline.totals);
+	worker_destroy(pipeline.counted);
 	pass_deinit(&pass);
 	return summary;
 }
@@ -203,12 +204,12 @@ struct auxflow_summary *pass_decode(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options, struct sink *sink,
 				    struct auxflow_error *error)
 {
-	return decode_for(capture, options, sink, NULL, error);
+	return make_pass(capture, options, (struct pipeline){ .sink = sink }, NULL, error);
 }
 
 struct auxflow_summary *pass_count(const struct auxflow_capture *capture,
-				   const struct auxflow_options *options, struct counts *counts,
-				   struct auxflow_error *error)
+				   const struct auxflow_options *options, enum worker_use use,
+				   struct counts *counts, struct auxflow_error *error)
 {
-	return decode_for(capture, options, NULL, counts, error);
+	return make_pass(capture, options, (struct pipeline){ .count_use = use }, counts, error);
 }

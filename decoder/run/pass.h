@@ -3,6 +3,7 @@
 
 #include "decoder/flow/sink.h"
 #include "decoder/run/plan.h"
+#include "decoder/run/summary.h"
 
 /* A capture that is ready to decode. */
 struct auxflow_capture {
@@ -26,14 +27,12 @@ bool pass_init(struct pass *pass, const struct auxflow_capture *capture,
 	       struct auxflow_error *error);
 void pass_deinit(struct pass *pass);
 
-struct counts;
-
-/* Count the flow, and fill in @counts. */
+/* Count the flow, and fill in @counts for @use. */
 struct auxflow_summary *pass_count(const struct auxflow_capture *capture,
-				   const struct auxflow_options *options, struct counts *counts,
-				   struct auxflow_error *error);
+				   const struct auxflow_options *options, enum worker_use use,
+				   struct counts *counts, struct auxflow_error *error);
 
-/* With no @sink the flow is counted. `jobs` in @options must be set. */
+/* `jobs` in @options must be set, here and above. */
 struct auxflow_summary *pass_decode(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options, struct sink *sink,
 				    struct auxflow_error *error);

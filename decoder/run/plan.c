@@ -54,13 +54,12 @@ void planner_init(struct planner *planner, const struct split *split,
 	*planner = (struct planner){ .split = split, .setup = *setup, .error = error };
 	planner->setup.flow.detail = DETAIL_NONE;
 	planner->setup.engine = AUXFLOW_ENGINE_FAST;
-	planner->setup.is_probe = true;
+
 	planner->setup.notes = NULL;
 	planner->units = calloc(split->tracks.count + 1, sizeof *planner->units);
 	planner->landmarks = calloc(split->streams.count + 1, sizeof *planner->landmarks);
-	planner->worker = calloc(1, sizeof *planner->worker);
-	if (!check_memory(planner, planner->units && planner->landmarks && planner->worker &&
-					   worker_init(planner->worker, &planner->setup.flow)))
+	planner->worker = worker_for(&planner->setup.flow, USE_NO_FLOW);
+	if (!check_memory(planner, planner->units && planner->landmarks && planner->worker))
 		return;
 	for (size_t i = 0; i < split->tracks.count; i++) {
 		const struct track *track = &split->tracks.items[i];
@@ -76,12 +75,10 @@ void planner_deinit(struct planner *planner)
 		vec_free(&planner->units[i]);
 	for (size_t i = 0; planner->landmarks && i < planner->split->streams.count; i++)
 		free(planner->landmarks[i]);
-	if (planner->worker)
-		worker_deinit(planner->worker);
+	worker_destroy(planner->worker);
 	batch_deinit(&planner->batch);
 	free(planner->units);
 	free(planner->landmarks);
-	free(planner->worker);
 }
 
 /* ---- Landmarks ---- */

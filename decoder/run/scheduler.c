@@ -2,25 +2,25 @@
 
 #include "decoder/base/threads.h"
 #include "decoder/run/lanes.h"
+#include "decoder/walk/counts.h"
 
-struct job {
-	portion_list portions;
-	byte_buffer out;
-	bool rendered;
-	const struct crew_member *renderer; /* whose cache may still have `out` */
-	struct job *next;
+enum {
+	/* Fewer leave threads idle behind a slow job. More only hold buffers behind a slow reader.
+	 */
+	JOBS_PER_THREAD = 16,
+	MOST_JOBS = 256,
 };
 
 struct scheduler {
-	struct crew *crew;
+	struct pipeline *pipeline;
 	pthread_mutex_t lock; /* for all that follows; never held while working */
 	pthread_cond_t changed;
 	unsigned sleepers;
 	struct lanes lanes;
 	struct job *first_job, *last_job; /* in the order of the output */
 	struct job *spare_jobs; /* the latest first, as its buffer is still in the cache */
-	unsigned job_count, made_jobs, max_jobs, rendering;
-	bool writing, all_cut, failed;
+	unsigned job_count, made_jobs, max_jobs;
+	bool following, writing, all_cut, failed, ends_badly;
 	struct auxflow_error *error;
 };
 
@@ -39,12 +39,12 @@ static void check_memory(struct scheduler *scheduler, bool allocated)
 		fail_with(scheduler, &error);
 }
 
-static void step_out(struct scheduler *scheduler)
+static void unlock(struct scheduler *scheduler)
 {
 	pthread_mutex_unlock(&scheduler->lock);
 }
 
-static void step_in(struct scheduler *scheduler)
+static void lock(struct scheduler *scheduler)
 {
 	pthread_mutex_lock(&scheduler->lock);
 }
@@ -57,23 +57,23 @@ static void wake_another(struct scheduler *scheduler)
 {
 	if (!scheduler->sleepers || scheduler->job_count == scheduler->max_jobs)
 		return;
-	step_out(scheduler);
+	unlock(scheduler);
 	pthread_cond_signal(&scheduler->changed);
-	step_in(scheduler);
+	lock(scheduler);
 }
 
 static void release_batches(struct scheduler *scheduler, struct job *job)
 {
 	vec_foreach (portion, &job->portions)
-		lanes_release(&scheduler->lanes, portion->batch);
+		lanes_release(&scheduler->lanes, portion->queued);
 	job->portions.count = 0;
 }
 
-static bool write_jobs(const struct crew *crew, const struct job *job, const struct job *last,
-		       struct auxflow_error *error)
+static bool write_jobs(const struct pipeline *pipeline, const struct job *job,
+		       const struct job *last, struct auxflow_error *error)
 {
 	for (;; job = job->next) {
-		if (job->out.count && !crew->sink->emit(crew->sink, &job->out, error))
+		if (job->out.count && !pipeline->sink->emit(pipeline->sink, &job->out, error))
 			return false;
 		if (job == last)
 			return true;
@@ -86,7 +86,7 @@ static bool write_jobs(const struct crew *crew, const struct job *job, const str
  */
 static bool try_writing(struct scheduler *scheduler)
 {
-	const struct auxflow_options *options = scheduler->crew->setup->flow.options;
+	const struct auxflow_options *options = scheduler->pipeline->setup->flow.options;
 	struct job *first = scheduler->first_job, *last = first;
 	uint64_t done = scheduler->lanes.bytes_done, total = scheduler->lanes.bytes_planned;
 	struct auxflow_error error;
@@ -97,14 +97,14 @@ static bool try_writing(struct scheduler *scheduler)
 	for (; count < scheduler->max_jobs / 2 && last->next && last->next->rendered; count++)
 		last = last->next;
 	scheduler->writing = true;
-	step_out(scheduler);
+	unlock(scheduler);
 
 	bool written =
-		write_jobs(scheduler->crew, first, last, &error) &&
+		write_jobs(scheduler->pipeline, first, last, &error) &&
 		(!options->progress || options->progress(options->progress_context, done, total) ||
 		 fail(&error, AUXFLOW_ERROR_STOPPED, "stopped by the caller"));
 
-	step_in(scheduler);
+	lock(scheduler);
 	scheduler->writing = false;
 	for (struct job *job = first; job != last->next; job = job->next)
 		release_batches(scheduler, job);
@@ -117,36 +117,50 @@ static bool try_writing(struct scheduler *scheduler)
 	return true;
 }
 
-static void render(struct scheduler *scheduler, struct crew_member *member)
+static void render(struct scheduler *scheduler, struct worker *worker, struct totals *totals,
+		   void *renderer)
 {
+	const struct pipeline *pipeline = scheduler->pipeline;
 	struct job *job = scheduler->spare_jobs;
+	struct auxflow_error error;
+	bool rendered = true, is_last = scheduler->all_cut;
 
 	scheduler->spare_jobs = job->next;
 	*(scheduler->first_job ? &scheduler->last_job->next : &scheduler->first_job) = job;
 	scheduler->last_job = job;
 	job->next = NULL;
 	job->rendered = false;
-	job->renderer = member;
+	job->owner = worker;
+	job->out.count = 0;
 	scheduler->job_count++;
-	scheduler->rendering++;
-	step_out(scheduler);
-
-	bool rendered = crew_render(scheduler->crew, member, &job->portions, &job->out);
-
-	step_in(scheduler);
-	scheduler->rendering--;
+	if (pipeline_has_ordered_stage(pipeline)) {
+		scheduler->following = true;
+		unlock(scheduler);
+		rendered = job_follow(job, pipeline, totals, &error);
+		lock(scheduler);
+		scheduler->following = !rendered;
+		if (job->events.count)
+			wake_another(scheduler);
+	}
+	unlock(scheduler);
+	rendered = rendered && job_render(job, pipeline, totals, renderer, &error);
+	lock(scheduler);
 	job->rendered = true;
-	if (!scheduler->crew->setup->flow.emits_steps)
+	if (!pipeline->setup->flow.emits_steps)
 		release_batches(scheduler, job);
-	check_memory(scheduler, rendered);
+	/* What the last job has to complain of does not hold back the output before it. */
+	if (!rendered && is_last && !scheduler->failed)
+		scheduler->ends_badly = (*scheduler->error = error).status;
+	else if (!rendered)
+		fail_with(scheduler, &error);
 }
 
 /* Writing over what another core has just written costs as much as making the lines. */
-static void prefer_own_spare(struct scheduler *scheduler, const struct crew_member *member)
+static void prefer_own_spare(struct scheduler *scheduler, const struct worker *worker)
 {
 	struct job **link = &scheduler->spare_jobs, *own;
 
-	for (unsigned tries = 8; (own = *link) && own->renderer != member; link = &own->next)
+	for (unsigned tries = 8; (own = *link) && own->owner != worker; link = &own->next)
 		if (!--tries)
 			return;
 	if (own)
@@ -155,21 +169,21 @@ static void prefer_own_spare(struct scheduler *scheduler, const struct crew_memb
 		return;
 	else
 		scheduler->made_jobs++;
-	own->renderer = member;
+
 	own->next = scheduler->spare_jobs;
 	scheduler->spare_jobs = own;
 }
 
-/* If nothing can be rendered yet, @awaited may name the lane that holds it up. */
-static bool try_rendering(struct scheduler *scheduler, struct crew_member *member,
-			  struct merge_lane **awaited)
+/* Put the next spans in the first spare job. If there are none yet, @awaited may say whose. */
+static bool try_cutting(struct scheduler *scheduler, const struct worker *worker,
+			struct merge_lane **awaited)
 {
 	struct merge_lane *first = NULL;
 
-	if (scheduler->job_count == scheduler->max_jobs ||
-	    (crew_renders_in_turn(scheduler->crew) && scheduler->rendering))
+	if (scheduler->job_count == scheduler->max_jobs || scheduler->following ||
+	    scheduler->all_cut)
 		return false;
-	prefer_own_spare(scheduler, member);
+	prefer_own_spare(scheduler, worker);
 
 	enum cut_result result = scheduler->spare_jobs
 					 ? merger_cut(&scheduler->lanes.merger,
@@ -180,61 +194,62 @@ static bool try_rendering(struct scheduler *scheduler, struct crew_member *membe
 	scheduler->all_cut = result == CUT_ALL_DONE;
 	if (result == CUT_MUST_WAIT)
 		*awaited = first;
-	if (result == CUT_MADE)
-		render(scheduler, member);
-	return result == CUT_MADE || result == CUT_NO_MEMORY;
+	return result == CUT_MADE ||
+	       (scheduler->all_cut && pipeline_has_ordered_stage(scheduler->pipeline));
 }
 
-static bool list_notes(const struct crew *crew, struct unit_range unit, struct batch *batch,
+static bool list_notes(const struct pipeline *pipeline, struct unit_range unit, struct batch *batch,
 		       struct auxflow_error *error)
 {
 	for (uint32_t i = unit.first; i < unit.end; i++) {
-		struct instant at = { crew->notes[i].moment, crew->notes[i].moment };
+		struct instant at = { pipeline->notes[i].moment, pipeline->notes[i].moment };
 
-		if (!batch_add_note(batch, crew->setup->flow.history, crew->notes, i, at))
+		if (!batch_add_note(batch, pipeline->setup->flow.history, pipeline->notes, i, at))
 			return fail_memory(error);
 	}
 	return true;
 }
 
-/* The unit has no segment afterwards if it is done. */
-static bool decode(const struct crew *crew, struct crew_member *member, const struct task *task,
-		   struct auxflow_error *error)
+/* The unit has no decoder afterwards if it is done. */
+static bool decode(const struct pipeline *pipeline, struct worker *worker, struct totals *totals,
+		   const struct task *task, struct auxflow_error *error)
 {
 	const struct stream *stream = task->lane->plan->stream;
 	struct unit_range unit = task->lane->plan->units.items[task->unit];
 	struct unit_decoder **decoder = &task->lane->units[task->unit].decoder;
+	struct batch *batch = &task->queued->batch;
 
-	task->batch->stream = stream;
 	if (!stream)
-		return list_notes(crew, unit, task->batch, error);
-	if (!*decoder && !(*decoder = start_unit(crew->setup, stream, unit)))
+		return list_notes(pipeline, unit, batch, error);
+	if (!*decoder && !(*decoder = start_unit(pipeline->setup, stream, unit)))
 		return fail_memory(error);
-	unit_decode(*decoder, &member->worker, task->batch);
+	unit_decode(*decoder, worker, batch);
+	for (size_t i = 0; i < CHARGE_COUNT; i++)
+		totals->charged[stream->track->has_frames][i] += batch->charged[i];
 
 	bool failed = unit_failed(*decoder, error);
 
-	if (failed || (*decoder)->done) {
+	if (failed || (*decoder)->state == UNIT_DONE) {
 		unit_destroy(*decoder);
 		*decoder = NULL;
 	}
 	return !failed;
 }
 
-static bool try_decoding(struct scheduler *scheduler, struct crew_member *member,
+static bool try_decoding(struct scheduler *scheduler, struct worker *worker, struct totals *totals,
 			 struct merge_lane *awaited)
 {
 	struct auxflow_error error;
 	struct task task;
 
 	check_memory(scheduler, lanes_take_task(&scheduler->lanes, (struct lane *)awaited, &task));
-	if (!task.batch)
+	if (!task.queued)
 		return scheduler->failed;
-	step_out(scheduler);
+	unlock(scheduler);
 
-	bool decoded = decode(scheduler->crew, member, &task, &error);
+	bool decoded = decode(scheduler->pipeline, worker, totals, &task, &error);
 
-	step_in(scheduler);
+	lock(scheduler);
 	if (!decoded)
 		fail_with(scheduler, &error);
 	check_memory(scheduler, lanes_finish_task(&scheduler->lanes, &task,
@@ -242,33 +257,65 @@ static bool try_decoding(struct scheduler *scheduler, struct crew_member *member
 	return true;
 }
 
+/* Takes @worker. */
+static void add_up(struct scheduler *scheduler, struct worker *worker, const struct totals *totals)
+{
+	struct pipeline *pipeline = scheduler->pipeline;
+
+	if (worker)
+		worker_settle(worker);
+	lock(scheduler);
+	if (!scheduler->failed)
+		check_memory(scheduler, totals_merge(&pipeline->totals, totals,
+						     pipeline->setup->flow.history));
+	if (worker && worker->executions && pipeline->counted) {
+		worker_add_counts(pipeline->counted, worker);
+	} else if (worker && worker->executions) {
+		pipeline->counted = worker;
+		worker = NULL;
+	}
+	unlock(scheduler);
+	worker_destroy(worker);
+}
+
 static void *work(void *context)
 {
 	struct scheduler *scheduler = context;
+	struct pipeline *pipeline = scheduler->pipeline;
+	struct sink *sink =
+		pipeline->sink && pipeline->sink->create_renderer ? pipeline->sink : NULL;
+	struct worker *worker = worker_for(&pipeline->setup->flow, pipeline->count_use);
+	void *renderer = sink ? sink->create_renderer(sink) : NULL;
+	struct totals totals = { 0 };
+	bool is_ready = worker && (renderer || !sink) &&
+			totals_init(&totals, pipeline->setup->flow.history);
 
-	step_in(scheduler);
-
-	struct crew_member *member = crew_join(scheduler->crew);
-
-	check_memory(scheduler, member);
+	lock(scheduler);
+	check_memory(scheduler, is_ready);
 	while (!scheduler->failed) {
 		struct merge_lane *awaited = NULL;
 
-		if (try_writing(scheduler) || try_rendering(scheduler, member, &awaited) ||
-		    try_decoding(scheduler, member, awaited)) {
+		if (try_writing(scheduler)) {
 			wake_another(scheduler);
-			continue;
-		}
-		if (scheduler->all_cut && !scheduler->job_count)
+		} else if (try_cutting(scheduler, worker, &awaited)) {
+			render(scheduler, worker, &totals, renderer);
+			wake_another(scheduler);
+		} else if (scheduler->failed || (scheduler->all_cut && !scheduler->job_count)) {
 			break;
-		scheduler->sleepers++;
-		pthread_cond_wait(&scheduler->changed, &scheduler->lock);
-		scheduler->sleepers--;
+		} else if (try_decoding(scheduler, worker, &totals, awaited)) {
+			wake_another(scheduler);
+		} else {
+			scheduler->sleepers++;
+			pthread_cond_wait(&scheduler->changed, &scheduler->lock);
+			scheduler->sleepers--;
+		}
 	}
-	step_out(scheduler);
+	unlock(scheduler);
 	pthread_cond_broadcast(&scheduler->changed);
-	if (member)
-		tally_settle(&member->worker.bench.tally);
+	if (renderer)
+		sink->destroy_renderer(renderer);
+	add_up(scheduler, worker, &totals);
+	totals_deinit(&totals);
 	return NULL;
 }
 
@@ -278,6 +325,8 @@ static void free_jobs(struct job *job)
 		struct job *next = job->next;
 
 		vec_free(&job->portions);
+		vec_free(&job->order.losers);
+		vec_free(&job->events);
 		vec_free(&job->out);
 		free(job);
 		job = next;
@@ -292,16 +341,19 @@ static unsigned useful_threads(const struct lanes *lanes, unsigned jobs)
 	return (unsigned)MIN(jobs, lanes->bytes_planned / bytes_for_each + 1);
 }
 
-bool schedule_plan(struct crew *crew, const plan *planned, unsigned jobs,
+bool schedule_plan(struct pipeline *pipeline, const plan *planned, unsigned jobs,
 		   struct auxflow_error *error)
 {
-	struct scheduler scheduler = { .crew = crew,
+	struct scheduler scheduler = { .pipeline = pipeline,
 				       .lock = PTHREAD_MUTEX_INITIALIZER,
 				       .changed = PTHREAD_COND_INITIALIZER,
-				       .max_jobs = 16 * jobs,
+				       .max_jobs = MAX(MIN(JOBS_PER_THREAD * jobs, MOST_JOBS),
+						       2 * jobs),
 				       .error = error };
 
-	check_memory(&scheduler, lanes_init(&scheduler.lanes, planned, &crew->setup->flow, jobs));
+	check_memory(&scheduler,
+		     totals_init(&pipeline->totals, pipeline->setup->flow.history) &&
+			     lanes_init(&scheduler.lanes, planned, &pipeline->setup->flow, jobs));
 	if (!scheduler.failed)
 		run_on_threads(useful_threads(&scheduler.lanes, jobs), work, &scheduler);
 	for (struct job *job = scheduler.first_job; job; job = job->next)
@@ -309,5 +361,5 @@ bool schedule_plan(struct crew *crew, const plan *planned, unsigned jobs,
 	lanes_deinit(&scheduler.lanes);
 	free_jobs(scheduler.first_job);
 	free_jobs(scheduler.spare_jobs);
-	return !scheduler.failed;
+	return !scheduler.failed && !scheduler.ends_badly;
 }

@@ -15,61 +15,78 @@ struct whole_summary {
 
 /* ---- The account of bytes ---- */
 
-/* Add the bytes of frames that any stream's units cover. False when out of memory. */
-static bool add_planned_frames(const plan *planned, const struct track *track, uint64_t *bytes)
+struct framed_bytes {
+	uint64_t frames; /* that any stream's units cover */
+	uint64_t data;   /* of the sources, as counted when they were unpacked */
+	bool is_partial; /* a filter left some of that data unread */
+};
+
+/* False when out of memory. */
+static bool add_planned_frames(const struct split *split, const plan *planned,
+			       const struct track *track, struct framed_bytes *bytes)
 {
 	bool *covered = calloc(track->blocks.count, sizeof *covered);
+	size_t unread = 0;
 
 	if (!covered)
 		return false;
+	vec_foreach (stream, &split->streams)
+		unread += stream->track == track ? track->blocks.count : 0;
 	vec_foreach (lane, planned) {
 		if (!lane->stream || lane->stream->track != track)
 			continue;
 		vec_foreach (unit, &lane->units) {
-			for (uint32_t i = unit->first; i < unit->end; i++) {
-				*bytes += covered[i] ? 0 : track->blocks.items[i].size;
-				covered[i] = true;
-			}
+			memset(covered + unit->first, true, unit->end - unit->first);
+			unread -= unit->end - unit->first;
 		}
 	}
+	for (size_t i = 0; i < track->blocks.count; i++) {
+		bytes->frames += covered[i] ? track->blocks.items[i].size : 0;
+		bytes->data += track->summaries[i].data_size;
+	}
+	bytes->is_partial |= unread != 0;
 	free(covered);
 	return true;
 }
 
-/* Frames also hold ids, flags and padding. These go with the data, in proportion. */
-static void share_out_frames(uint64_t charged[CHARGE_COUNT], uint64_t frame_bytes)
+/*
+ * Frames also hold ids, flags and padding. These go with the data, in proportion. The scale comes
+ * from the frames and not from the charges, so that a byte with no charge or two still shows.
+ */
+static void share_out_frames(uint64_t charged[CHARGE_COUNT], struct framed_bytes bytes)
 {
-	uint64_t data = 0, left = frame_bytes;
+	uint64_t data = 0, shared = 0;
 	unsigned largest = CHARGE_FAST;
 
 	for (unsigned i = 0; i < CHARGE_OTHER_UNIT; i++) {
 		data += charged[i];
 		largest = charged[i] > charged[largest] ? i : largest;
 	}
-	for (unsigned i = 0; data && i < CHARGE_OTHER_UNIT; i++) {
-		charged[i] = (uint64_t)((unsigned __int128)charged[i] * frame_bytes / data);
-		left -= charged[i];
-	}
-	charged[largest] += left;
+	if (bytes.is_partial)
+		bytes.data = data;
+	assert(data == bytes.data);
+	for (unsigned i = 0; bytes.data && i < CHARGE_OTHER_UNIT; i++)
+		shared += charged[i] =
+			(uint64_t)((unsigned __int128)charged[i] * bytes.frames / bytes.data);
+	if (data == bytes.data)
+		charged[largest] += bytes.frames - shared;
 }
 
-static bool account_for_bytes(struct auxflow_summary *summary, const struct crew *crew,
+static bool account_for_bytes(struct auxflow_summary *summary, const struct totals *totals,
 			      const struct split *split, const plan *planned)
 {
-	uint64_t charged[2][CHARGE_COUNT] = { 0 }, frame_bytes = 0, accounted = 0;
+	uint64_t charged[2][CHARGE_COUNT], accounted = 0;
 	__typeof__(summary->trace_bytes) *bytes = &summary->trace_bytes;
+	struct framed_bytes framed = { 0 };
 
-	vec_foreach (member, &crew->members)
-		for (unsigned i = 0; i < CHARGE_COUNT; i++)
-			for (unsigned framed = 0; framed < 2; framed++)
-				charged[framed][i] += (*member)->worker.charged[framed][i];
+	memcpy(charged, totals->charged, sizeof charged);
 	vec_foreach (track, &split->tracks) {
 		vec_foreach (fragment, &track->fragments)
 			bytes->total += fragment->size;
-		if (track->has_frames && !add_planned_frames(planned, track, &frame_bytes))
+		if (track->has_frames && !add_planned_frames(split, planned, track, &framed))
 			return false;
 	}
-	share_out_frames(charged[true], frame_bytes);
+	share_out_frames(charged[true], framed);
 	for (unsigned i = 0; i < CHARGE_OTHER_UNIT; i++)
 		accounted += charged[false][i] += charged[true][i];
 	/* Only a filter leaves bytes unread. */
@@ -145,47 +162,26 @@ static bool list_files(struct whole_summary *whole, const struct totals *totals,
 	return true;
 }
 
-static const char *trace_name(const struct capture *capture, const struct split *split)
-{
-	if (capture->pmu != PMU_CORESIGHT)
-		return driver_name(dispatch_driver(capture->pmu, 0));
-	if (split->uses_driver[DRIVER_ETR] == split->uses_driver[DRIVER_TRBE])
-		return split->uses_driver[DRIVER_ETR] ? "CoreSight ETR and TRBE" : "CoreSight";
-	return split->uses_driver[DRIVER_ETR] ? "CoreSight ETR" : "CoreSight TRBE";
-}
-
-static bool add_up(struct whole_summary *whole, const struct crew *crew)
-{
-	const struct flow_setup *flow = &crew->setup->flow;
-	struct totals totals = { 0 };
-	bool added = totals_init(&totals, flow->history);
-
-	vec_foreach (member, &crew->members)
-		added = added && totals_merge(&totals, &(*member)->totals, flow->history);
-	added = added && list_threads(whole, &totals, flow->history) &&
-		list_files(whole, &totals, flow->history) &&
-		(flow->detail != DETAIL_COUNTS || list_functions(crew, &whole->functions));
-	whole->summary.first_time = totals.first_time;
-	whole->summary.last_time = totals.last_time;
-	memcpy(whole->summary.gaps, totals.gaps, sizeof totals.gaps);
-	memcpy(whole->summary.reports, totals.reports, sizeof totals.reports);
-	whole->summary.cycles = totals.cycles;
-	whole->summary.timed_instructions = totals.timed_instructions;
-	totals_deinit(&totals);
-	return added;
-}
-
-struct auxflow_summary *summary_create(const struct crew *crew, const struct split *split,
-				       const plan *planned)
+struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,
+				       const struct split *split, const plan *planned)
 {
 	struct whole_summary *whole = calloc(1, sizeof *whole);
 	struct auxflow_summary *summary = (struct auxflow_summary *)whole;
+	const struct history *history = pipeline->setup->flow.history;
+	const struct totals *totals = &pipeline->totals;
 
-	if (!whole || !add_up(whole, crew) || !account_for_bytes(summary, crew, split, planned)) {
-		summary_destroy(summary);
-		return NULL;
-	}
-	summary->trace = trace_name(crew->setup->flow.capture, split);
+	if (!whole || !list_threads(whole, totals, history) ||
+	    !list_files(whole, totals, history) ||
+	    (counts && !list_functions(history, counts, &whole->functions)) ||
+	    !account_for_bytes(summary, totals, split, planned))
+		return summary_if(summary, false);
+	summary->trace = trace_name(history->capture->pmu, split->formats);
+	summary->first_time = totals->first_time;
+	summary->last_time = totals->last_time;
+	summary->cycles = totals->cycles;
+	summary->timed_instructions = totals->timed_instructions;
+	memcpy(summary->gaps, totals->gaps, sizeof totals->gaps);
+	memcpy(summary->reports, totals->reports, sizeof totals->reports);
 	summary->aux_flags.truncated = split->flagged[__builtin_ctz(AUX_TRUNCATED)];
 	summary->aux_flags.overwrite = split->flagged[__builtin_ctz(AUX_OVERWRITE)];
 	summary->aux_flags.partial = split->flagged[__builtin_ctz(AUX_PARTIAL)];
@@ -209,4 +205,12 @@ void summary_destroy(struct auxflow_summary *summary)
 	vec_free(&whole->files);
 	vec_free(&whole->functions);
 	free(whole);
+}
+
+struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well)
+{
+	if (went_well)
+		return summary;
+	summary_destroy(summary);
+	return NULL;
 }

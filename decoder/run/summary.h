@@ -2,11 +2,15 @@
 
 #include "decoder/run/job.h"
 #include "decoder/run/plan.h"
+#include "decoder/walk/counts.h"
 
-/* Add up what the crew saw. NULL when out of memory. */
-struct auxflow_summary *summary_create(const struct crew *crew, const struct split *split,
-				       const plan *planned);
+/* From what a pass added up. @counts is NULL unless it counted. NULL when out of memory. */
+struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,
+				       const struct split *split, const plan *planned);
 void summary_destroy(struct auxflow_summary *summary);
+
+/* Gives @summary if all @went_well, and else frees it. */
+struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well);
 
 static inline struct auxflow_file file_of_dso(const struct dso *dso)
 {

@@ -15,15 +15,8 @@ void totals_deinit(struct totals *totals)
 
 static struct thread_total *find_thread(struct totals *totals, int32_t pid, int32_t tid)
 {
-	uint64_t key = (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
-	uint32_t index = index_map_get(&totals->thread_index, key);
-
-	if (index != NO_INDEX)
-		return &totals->threads.items[index];
-	if (!vec_push(&totals->threads, (struct thread_total){ .pid = pid, .tid = tid }) ||
-	    !index_map_put(&totals->thread_index, key, (uint32_t)totals->threads.count - 1))
-		return NULL;
-	return vec_last(&totals->threads);
+	return vec_find_or_add(&totals->threads, &totals->thread_index, pair_key(pid, tid),
+			       (struct thread_total){ .pid = pid, .tid = tid });
 }
 
 static void keep_later(struct last_span *last, struct last_span other)
@@ -113,6 +106,9 @@ bool totals_merge(struct totals *totals, const struct totals *other, const struc
 		totals->gaps[i] += other->gaps[i];
 	for (size_t i = 0; i < AUXFLOW_REPORT_COUNT; i++)
 		totals->reports[i] += other->reports[i];
+	for (size_t i = 0; i < CHARGE_COUNT; i++)
+		for (size_t framed = 0; framed < 2; framed++)
+			totals->charged[framed][i] += other->charged[framed][i];
 	totals->cycles += other->cycles;
 	totals->timed_instructions += other->timed_instructions;
 	for (size_t i = 0; i < history->dso_count; i++)

@@ -17,7 +17,8 @@ struct totals {
 	uint64_t gaps[AUXFLOW_CAUSE_COUNT];
 	uint64_t reports[AUXFLOW_REPORT_COUNT];
 	uint64_t cycles, timed_instructions;
-	uint64_t *gaps_by_file; /* for each of the history's sources */
+	uint64_t charged[2][CHARGE_COUNT]; /* bytes outside frames, and bytes of data inside */
+	uint64_t *gaps_by_file;            /* for each of the history's DSOs */
 	VEC(struct thread_total) threads;
 	struct index_map thread_index;
 	struct thread_total *latest;

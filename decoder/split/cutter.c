@@ -8,30 +8,26 @@ void cutter_describe(struct cutter *cutter, uint64_t moment, int32_t cpu, int32_
 	bool one_thread = ring->tid != AUXFLOW_UNKNOWN;
 
 	/* A shared sink is drained by its last user, and holds the trace of all of them. */
-	if (one_thread || cutter->driver == DRIVER_ETR)
+	if (one_thread || cutter->driver->has_frames)
 		tid = ring->tid;
 	cutter->like = (struct fragment){ .from = cutter->like.from,
 					  .until = MAX(moment, cutter->like.until),
 					  .cpu = ring->cpu == AUXFLOW_UNKNOWN ? cpu : ring->cpu,
 					  .tid = tid,
-					  .one_thread = one_thread };
+					  .one_thread = one_thread,
+					  .is_snapshot = cutter->capture->snapshot_mode };
+}
+
+static bool add(struct cutter *cutter, struct fragment fragment)
+{
+	cutter->broken = fragment.is_loss && (cutter->broken || fragment.starts_sequence);
+	return vec_push(cutter->out, (struct ring_fragment){ fragment, cutter->driver });
 }
 
 bool cutter_add_loss(struct cutter *cutter, enum auxflow_cause cause, uint64_t file_offset,
 		     bool breaks)
 {
-	struct fragment loss = cutter->like;
-
-	loss.is_loss = true;
-	loss.starts_sequence = breaks;
-	loss.cause = cause;
-	loss.origin = GAP_RECORDED;
-	loss.file_offset = file_offset;
-	loss.any_thread = breaks && !loss.one_thread;
-	if (!breaks && !loss.one_thread)
-		loss.tid = AUXFLOW_UNKNOWN;
-	cutter->broken |= breaks;
-	return vec_push(cutter->out, (struct ring_fragment){ loss, cutter->driver });
+	return add(cutter, loss_like(&cutter->like, cause, file_offset, breaks));
 }
 
 bool cutter_add_missing(struct cutter *cutter, enum auxflow_cause cause, uint64_t size,
@@ -73,11 +69,11 @@ bool cutter_add_data(struct cutter *cutter, uint64_t *begin, uint64_t end)
 	data.size = MIN(end, last->ring_offset + last->size) - *begin;
 	data.file_offset = first->file_offset + data.skip;
 	data.reference = last->payload->reference;
-	data.starts_sequence = cutter->broken || !driver_continues(cutter->driver);
-	cutter->broken = false;
-	cutter->split->uses_driver[cutter->driver] = true;
+	data.starts_sequence = cutter->broken || !cutter->driver->continues;
+	data.is_snapshot |= first->payload->in_sample;
+	cutter->split->formats |= 1U << cutter->driver->format;
 	*begin += data.size;
-	return vec_push(cutter->out, (struct ring_fragment){ data, cutter->driver });
+	return add(cutter, data);
 }
 
 bool cutter_add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum auxflow_cause cause,
@@ -92,25 +88,23 @@ bool cutter_add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum 
 				return false;
 			continue;
 		}
-		if (cutter->driver == DRIVER_ETR)
+		if (cutter->driver->has_frames)
 			resume += (begin - resume) % FRAME_SIZE; /* frames count from the start */
 		resume = MIN(resume, end);
 		if (!cutter_add_missing(cutter, cause, resume - at, file_offset))
 			return false;
 		at = resume;
 	}
-	/* A frame cannot be read without its last byte. */
-	return cutter->driver != DRIVER_ETR || (end - begin) % FRAME_SIZE == 0 || cutter->broken ||
+	return !ends_inside_frame(cutter->driver, end - begin) || cutter->broken ||
 	       cutter_add_loss(cutter, AUXFLOW_CAUSE_CUT_SHORT, file_offset, true);
 }
 
-bool cutter_add_flagged(struct cutter *cutter, const struct aux_record *record,
-			const struct verdict *verdict, enum loss_side side)
+bool cutter_add_flagged(struct cutter *cutter, const struct aux_record *record, unsigned sides)
 {
-	for (unsigned i = 0; i < LOSS_FLAGS; i++)
-		if (verdict->losses[i].at[side] &&
-		    !cutter_add_loss(cutter, verdict->losses[i].cause, record->file_offset,
-				     side != LOSS_INSIDE))
+	struct losses losses = flagged_losses(cutter->driver, record, sides, &cutter->like);
+
+	for (unsigned i = 0; i < losses.count; i++)
+		if (!add(cutter, losses.items[i]))
 			return false;
 	return true;
 }
@@ -126,7 +120,7 @@ bool cutter_add_lost_records(struct cutter *cutter, uint64_t moment)
 				     false))
 			return false;
 		/* In a shared sink it may stand for a fragment between those of other rings. */
-		if (cutter->driver == DRIVER_ETR && !cutter->like.one_thread)
+		if (cutter->driver->has_frames && !cutter->like.one_thread)
 			vec_last(cutter->out)->fragment.until =
 				MAX(lost->moment, cutter->like.from);
 	}

@@ -1,11 +1,12 @@
 /* Appends the fragments and losses of one ring, in order. Calls give false with errno set. */
 #pragma once
 
+#include "decoder/split/loss.h"
 #include "decoder/split/split.h"
 
 struct ring_fragment {
 	struct fragment fragment;
-	enum driver driver;
+	const struct driver *driver;
 };
 
 typedef VEC(struct ring_fragment) fragment_list;
@@ -21,7 +22,7 @@ struct cutter {
 	size_t next_lost, next_damage;
 	fragment_list *out;
 	size_t next_extent; /* the first that may hold bytes still to come */
-	enum driver driver;
+	const struct driver *driver;
 	struct fragment like; /* the moments, CPU and thread of what is being cut */
 	bool broken;          /* the next bytes do not continue the last */
 };
@@ -38,8 +39,7 @@ bool cutter_add_data(struct cutter *cutter, uint64_t *begin, uint64_t end);
 /* Ring bytes from @begin to @end. Those that no payload has are lost to @cause. */
 bool cutter_add_range(struct cutter *cutter, uint64_t begin, uint64_t end, enum auxflow_cause cause,
 		      uint64_t file_offset);
-bool cutter_add_flagged(struct cutter *cutter, const struct aux_record *record,
-			const struct verdict *verdict, enum loss_side side);
+bool cutter_add_flagged(struct cutter *cutter, const struct aux_record *record, unsigned sides);
 /* Dropped records may have been maps or switches, even where no AUX record is missing. */
 bool cutter_add_lost_records(struct cutter *cutter, uint64_t moment);
 /* Damage to the container before @file_offset may have taken records of any ring. */

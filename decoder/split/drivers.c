@@ -1,87 +1,70 @@
 #include "decoder/split/drivers.h"
 
-static const struct {
-	enum aux_flag flag;
-	const char *name;
-	enum auxflow_cause cause;
-} flags[LOSS_FLAGS] = {
-	{ AUX_TRUNCATED, "TRUNCATED", AUXFLOW_CAUSE_TRUNCATED },
-	{ AUX_PARTIAL, "PARTIAL", AUXFLOW_CAUSE_PARTIAL },
-	{ AUX_COLLISION, "COLLISION", AUXFLOW_CAUSE_COLLISION },
-};
+#include "decoder/backends/bts/overlap.h"
+#include "decoder/backends/bts/record.h"
+#include "decoder/backends/coresight/packet.h"
+#include "decoder/backends/pt/libipt_engine.h"
+#include "decoder/backends/pt/overlap.h"
+#include "decoder/base/error.h"
 
-/* The driver never sets the flag. If it shows up, neither end of the fragment can be trusted. */
-#define NEVER LOSS_SIDES
+/* If the flag shows up anyway, neither end of the fragment can be trusted. */
+#define NEVER (LOSS_UNEXPECTED | LOSS_BEFORE | LOSS_AFTER)
 /* The flag is only counted: the bytes are whole, or another flag reports the loss. */
-#define NOWHERE (LOSS_SIDES + 1)
-#define BOTH_ENDS (LOSS_SIDES + 2)
+#define NOWHERE 0
 
 /*
- * Where each flag puts the loss. The same flag means different things: PT stops when its buffer is
- * full, while an ETR keeps the newest bytes. On any driver, TRUNCATED also makes the kernel turn
- * the event off until the recorder has read the ring, so there is always a loss after it.
- * OVERWRITE loses nothing by itself; it changes how the record names its bytes (see fragments.c).
+ * The same flag means different things: PT stops when its buffer is full, while an ETR keeps the
+ * newest bytes. On any driver, TRUNCATED also makes the kernel turn the event off until the
+ * recorder has read the ring, so there is always a loss after it.
  */
 /* clang-format off */
-static const struct {
-	const char *name;
-	enum trace_pmu pmu;
-	unsigned format;
-	bool continues;
-	enum loss_side loss[LOSS_FLAGS];
-} drivers[DRIVER_UNKNOWN] = {
-	/*                                                                      TRUNCATED    PARTIAL      COLLISION */
-	[DRIVER_INTEL_PT] = { "Intel PT", PMU_INTEL_PT,  0,                 true,  { LOSS_AFTER,  LOSS_INSIDE, NEVER } },
-	[DRIVER_ETR]      = { "ETR",      PMU_CORESIGHT, AUX_FORMAT_FRAMES, false, { BOTH_ENDS,   NEVER,       NEVER } },
-	[DRIVER_TRBE]     = { "TRBE",     PMU_CORESIGHT, AUX_FORMAT_RAW,    false, { LOSS_AFTER,  NEVER,       LOSS_AFTER } },
-	[DRIVER_BTS]      = { "Intel BTS", PMU_INTEL_BTS, 0,                true,  { LOSS_AFTER,  NEVER,       NEVER } },
-	[DRIVER_SPE]      = { "Arm SPE",  PMU_ARM_SPE,   0,                 false, { LOSS_AFTER,  NOWHERE,     NOWHERE } },
+static const struct driver drivers[] = {
+	/*                                                  TRUNCATED                 PARTIAL      COLLISION */
+	{ "Intel PT",  PMU_INTEL_PT,  0,                  { LOSS_AFTER,               LOSS_INSIDE, NEVER },
+	  STREAM_PT, .x86 = true, .continues = true, .needs_switches = true, .needs_arrivals = true,
+	  .zeros_are_trace = true, .find_overlap = pt_snapshot_overlap,
+	  .library = "libipt", .has_library = libipt_is_available },
+	{ "ETR",       PMU_CORESIGHT, AUX_FORMAT_FRAMES,  { LOSS_BEFORE | LOSS_AFTER, NEVER,       NEVER },
+	  STREAM_ETM4, .has_sources = true, .has_frames = true, .pads = true, .filler = ETM_IGNORE,
+	  .library = "OpenCSD" },
+	{ "TRBE",      PMU_CORESIGHT, AUX_FORMAT_RAW,     { LOSS_AFTER,               NEVER,       LOSS_AFTER },
+	  STREAM_ETM4, .has_sources = true, .needs_arrivals = true, .pads = true, .filler = ETM_IGNORE,
+	  .skips = true, .library = "OpenCSD" },
+	{ "Intel BTS", PMU_INTEL_BTS, 0,                  { LOSS_AFTER,               NEVER,       NEVER },
+	  STREAM_BTS, .x86 = true, .continues = true, .record_size = BTS_RECORD_SIZE,
+	  .find_overlap = bts_snapshot_overlap },
+	{ "Arm SPE",   PMU_ARM_SPE,   0,                  { LOSS_AFTER,               NOWHERE,     NOWHERE },
+	  STREAM_SPE, .pads = true, .skips = true },
 };
 /* clang-format on */
 
-enum driver dispatch_driver(enum trace_pmu pmu, unsigned format)
+const struct driver *find_driver(enum trace_pmu pmu, unsigned format)
 {
-	enum driver driver = 0;
-
-	while (driver < DRIVER_UNKNOWN &&
-	       (drivers[driver].pmu != pmu || drivers[driver].format != format))
-		driver++;
-	return driver;
+	for (size_t i = 0; i < ARRAY_COUNT(drivers); i++)
+		if (drivers[i].pmu == pmu && drivers[i].format == format)
+			return &drivers[i];
+	return NULL;
 }
 
-const char *driver_name(enum driver driver)
+const struct driver *default_driver(const struct capture *capture, bool no_frames)
 {
-	return drivers[driver].name;
+	const struct driver *driver = find_driver(capture->pmu, 0);
+	bool is_ete = capture->etms.count && capture->etms.items[0].protocol == PROTOCOL_ETE;
+
+	return driver->has_frames && (no_frames || is_ete)
+		       ? find_driver(capture->pmu, AUX_FORMAT_RAW)
+		       : driver;
 }
 
-bool driver_continues(enum driver driver)
+const char *trace_name(enum trace_pmu pmu, unsigned formats)
 {
-	return drivers[driver].continues;
+	static const char *const coresight[] = { "CoreSight", "CoreSight ETR", "CoreSight TRBE",
+						 "CoreSight ETR and TRBE" };
+
+	return pmu == PMU_CORESIGHT ? coresight[formats] : find_driver(pmu, 0)->name;
 }
 
-struct verdict dispatch_flags(enum driver driver, const struct aux_record *record)
-{
-	struct verdict verdict = { 0 };
-
-	for (unsigned i = 0; i < LOSS_FLAGS; i++) {
-		enum loss_side side = drivers[driver].loss[i];
-
-		verdict.losses[i].cause = flags[i].cause;
-		if (!(record->flags & flags[i].flag) || side == NOWHERE)
-			continue;
-		if (side == NEVER)
-			verdict.unexpected_flag = flags[i].name;
-		if (side == NEVER || side == BOTH_ENDS) {
-			/* Without bytes, both ends are one. */
-			verdict.losses[i].at[LOSS_BEFORE] = record->size;
-			side = LOSS_AFTER;
-		}
-		verdict.losses[i].at[side] = true;
-	}
-	return verdict;
-}
-
-bool dispatch_check_pmu(const struct capture *capture, struct auxflow_error *error)
+bool check_pmu(const struct capture *capture, struct auxflow_error *error)
 {
 	if (capture->pmu == PMU_OTHER)
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,

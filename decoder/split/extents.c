@@ -1,8 +1,5 @@
 #include "decoder/split/extents.h"
 
-#include "decoder/backends/bts/overlap.h"
-#include "decoder/backends/bts/record.h"
-#include "decoder/backends/pt/overlap.h"
 #include "decoder/base/file.h"
 
 enum {
@@ -79,7 +76,7 @@ static bool drop_trailing_zeros(struct extent *extent)
 }
 
 static bool drop_padding(struct extent *extent, const struct extent *next, const range_list *ranges,
-			 bool is_pt)
+			 bool zeros_are_trace)
 {
 	uint64_t end = extent->ring_offset + extent->size;
 	size_t ended = vec_count_at_most(ranges, end, end);
@@ -89,7 +86,7 @@ static bool drop_padding(struct extent *extent, const struct extent *next, const
 		extent->size = next->ring_offset - extent->ring_offset;
 	else if (named_end > extent->ring_offset && end - named_end <= MAX_PADDING)
 		extent->size = named_end - extent->ring_offset;
-	else if (is_pt && !extent->payload->cut_short)
+	else if (zeros_are_trace && !extent->payload->cut_short)
 		return drop_trailing_zeros(extent);
 	return true;
 }
@@ -103,8 +100,8 @@ static int compare_extents(const void *left, const void *right)
 	return a->size != b->size ? COMPARE(a->size, b->size) : COMPARE(a->payload, b->payload);
 }
 
-bool add_extents(struct split *split, const struct capture *capture, const struct ring *ring,
-		 const range_list *ranges)
+bool add_extents(struct split *split, const struct capture *capture, const struct driver *driver,
+		 const struct ring *ring, const range_list *ranges)
 {
 	size_t count = ring->payloads.count;
 
@@ -120,7 +117,7 @@ bool add_extents(struct split *split, const struct capture *capture, const struc
 		struct extent extent = sorted[i];
 
 		if (!drop_padding(&extent, i + 1 < count ? &sorted[i + 1] : NULL, ranges,
-				  capture->pmu == PMU_INTEL_PT))
+				  driver->zeros_are_trace))
 			return false;
 		if (sorted[i].size - extent.size > MAX_PADDING)
 			split->repeated += sorted[i].size - extent.size;
@@ -130,7 +127,8 @@ bool add_extents(struct split *split, const struct capture *capture, const struc
 	return true;
 }
 
-bool add_bts_extents(struct split *split, const struct capture *capture, const struct ring *ring)
+bool add_record_extents(struct split *split, const struct capture *capture,
+			const struct driver *driver, const struct ring *ring)
 {
 	struct extent older = { 0 };
 	uint64_t offset = 0;
@@ -139,16 +137,16 @@ bool add_bts_extents(struct split *split, const struct capture *capture, const s
 		struct extent extent = extent_of(capture, payload);
 		uint64_t overlap = 0;
 
-		extent.size -= extent.size % BTS_RECORD_SIZE;
+		extent.size -= extent.size % driver->record_size;
 		if (capture->snapshot_mode && older.size &&
-		    !bts_snapshot_overlap(&older, &extent, &overlap))
+		    !driver->find_overlap(&older, &extent, &overlap))
 			return false;
 		if (extent.size)
 			older = extent;
 		/* The first record after a gap only says where the flow resumes, so keep the last.
 		 */
 		if (overlap && overlap < extent.size)
-			overlap -= BTS_RECORD_SIZE;
+			overlap -= driver->record_size;
 		extent.file_offset += overlap;
 		extent.size -= overlap;
 		split->repeated += overlap;
@@ -169,7 +167,7 @@ static bool follows_directly(const struct extent *older, const struct extent *ne
 }
 
 bool add_snapshot_extents(struct split *split, const struct capture *capture,
-			  const struct ring *ring)
+			  const struct driver *driver, const struct ring *ring)
 {
 	struct extent older = { 0 }; /* whole, as the file has it */
 
@@ -185,7 +183,7 @@ bool add_snapshot_extents(struct split *split, const struct capture *capture,
 
 		bool continues = last && follows_directly(&older, &whole, &handed_on);
 
-		if (last && !continues && !pt_snapshot_overlap(&older, &whole, &overlap))
+		if (last && !continues && !driver->find_overlap(&older, &whole, &overlap))
 			return false;
 		if (overlap >= whole.size) {
 			split->repeated += whole.size;

@@ -15,11 +15,12 @@ typedef VEC(struct named_range) range_list;
 bool list_ranges(const struct ring *ring, range_list *ranges);
 
 /* Both append to the layout's extents, rising in `ring_offset`, and give false with errno set. */
-bool add_extents(struct split *split, const struct capture *capture, const struct ring *ring,
-		 const range_list *ranges);
-/* PT snapshots have no offsets. They get some here, with a hole where one does not continue. */
+bool add_extents(struct split *split, const struct capture *capture, const struct driver *driver,
+		 const struct ring *ring, const range_list *ranges);
+/* Snapshots that have no offsets get some here, with a hole where one does not continue. */
 bool add_snapshot_extents(struct split *split, const struct capture *capture,
-			  const struct ring *ring);
+			  const struct driver *driver, const struct ring *ring);
 
 /* The whole records of each payload, one after the other. */
-bool add_bts_extents(struct split *split, const struct capture *capture, const struct ring *ring);
+bool add_record_extents(struct split *split, const struct capture *capture,
+			const struct driver *driver, const struct ring *ring);

@@ -1,6 +1,5 @@
 #include "decoder/split/fragments.h"
 
-#include "decoder/backends/bts/record.h"
 #include "decoder/base/file.h"
 #include "decoder/split/extents.h"
 
@@ -12,7 +11,8 @@ enum {
 /* ---- Bytes that no AUX record names ---- */
 
 /* Clears @filler if @extent has other bytes between @begin and @end. False with errno set. */
-static bool check_filler(const struct extent *extent, uint64_t begin, uint64_t end, bool *filler)
+static bool check_filler(const struct driver *driver, const struct extent *extent, uint64_t begin,
+			 uint64_t end, bool *filler)
 {
 	uint8_t bytes[4096];
 
@@ -25,7 +25,7 @@ static bool check_filler(const struct extent *extent, uint64_t begin, uint64_t e
 				  extent->file_offset + begin - extent->ring_offset))
 			return false;
 		for (size_t i = 0; i < size; i++)
-			*filler &= !bytes[i] || bytes[i] == TRBE_FILLER;
+			*filler &= !bytes[i] || bytes[i] == driver->filler;
 	}
 	return true;
 }
@@ -39,7 +39,7 @@ static bool date_unnamed(struct cutter *cutter)
 {
 	size_t next = cutter->next_lost, end = next;
 
-	if (cutter->driver != DRIVER_ETR || cutter->like.one_thread ||
+	if (!cutter->driver->has_frames || cutter->like.one_thread ||
 	    cutter->capture->rings.count == 1)
 		return true;
 	while (end < cutter->lost->count && cutter->lost->items[end]->moment <= cutter->like.until)
@@ -57,16 +57,15 @@ static bool date_unnamed(struct cutter *cutter)
 /* Which threads came to the CPU, from where and with which code, was cut off with its records. */
 static bool lacks_arrivals(const struct cutter *cutter)
 {
-	return (cutter->driver == DRIVER_TRBE || cutter->driver == DRIVER_INTEL_PT) &&
-	       cutter->like.until == UINT64_MAX && outage_at(&cutter->split->outages, UINT64_MAX) &&
-	       cutter->capture->rings.count > 1;
+	return cutter->driver->needs_arrivals && cutter->like.until == UINT64_MAX &&
+	       outage_at(&cutter->split->outages, UINT64_MAX) && cutter->capture->rings.count > 1;
 }
 
-/* They are decoded, but their flags are not known: assume the worst, which is TRUNCATED. */
+/* They are decoded, but their flags are not known: assume TRUNCATED, which cuts their end. */
 static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uint64_t file_offset)
 {
 	const struct extent *extent = cutter_extent_from(cutter, begin);
-	bool filler = cutter->driver != DRIVER_INTEL_PT && end - begin <= MAX_ALIGNMENT_SKIP;
+	bool filler = cutter->driver->pads && end - begin <= MAX_ALIGNMENT_SKIP;
 	bool is_snapshot = cutter->capture->snapshot_mode;
 
 	if (!cutter->out->count)
@@ -79,18 +78,16 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 		file_offset =
 			extent->file_offset + MAX(begin, extent->ring_offset) - extent->ring_offset;
 		for (; filler && extent <= last && extent->ring_offset < end; extent++)
-			if (!check_filler(extent, begin, end, &filler))
+			if (!check_filler(cutter->driver, extent, begin, end, &filler))
 				return false;
 	} else {
-		filler &= cutter->driver == DRIVER_TRBE || cutter->driver == DRIVER_SPE;
+		filler &= cutter->driver->skips;
 	}
 	if (filler)
 		return true;
 
 	enum auxflow_cause cause =
 		is_snapshot ? AUXFLOW_CAUSE_OVERWRITTEN : AUXFLOW_CAUSE_LOST_RECORDS;
-	struct verdict verdict =
-		dispatch_flags(cutter->driver, &(struct aux_record){ .flags = AUX_TRUNCATED });
 
 	if (!cutter->like.one_thread)
 		cutter->like.tid = AUXFLOW_UNKNOWN;
@@ -99,44 +96,34 @@ static bool add_unnamed(struct cutter *cutter, uint64_t begin, uint64_t end, uin
 					  file_offset);
 	if (!date_unnamed(cutter))
 		return cutter_add_missing(cutter, cause, end - begin, file_offset);
-	return (!verdict.losses[0].at[LOSS_BEFORE] ||
-		cutter_add_missing(cutter, cause, 0, file_offset)) &&
-	       cutter_add_range(cutter, begin, end, cause, file_offset) &&
-	       (!verdict.losses[0].at[LOSS_AFTER] ||
-		cutter_add_missing(cutter, cause, 0, file_offset));
+	return cutter_add_range(cutter, begin, end, cause, file_offset) &&
+	       cutter_add_missing(cutter, cause, 0, file_offset);
 }
 
 /* ---- Rings ---- */
 
 /* A record without bytes need not have the format byte, so it takes that of its neighbours. */
-static void choose_first_driver(struct cutter *cutter)
+static const struct driver *first_driver(const struct capture *capture, const struct ring *ring)
 {
-	const struct capture *capture = cutter->capture;
-	enum driver stated = DRIVER_UNKNOWN;
+	const struct driver *stated = NULL;
 
-	vec_foreach (record, &cutter->ring->records) {
-		enum driver driver = dispatch_driver(capture->pmu, AUX_FORMAT(record->flags));
+	vec_foreach (record, &ring->records) {
+		const struct driver *driver = find_driver(capture->pmu, AUX_FORMAT(record->flags));
 
-		if (driver != DRIVER_UNKNOWN && (record->size || stated != DRIVER_TRBE))
+		if (driver && record->size)
+			return driver;
+		if (driver && (!stated || driver->format))
 			stated = driver;
-		if (driver != DRIVER_UNKNOWN && record->size)
-			break;
 	}
-	if (stated == DRIVER_UNKNOWN) {
-		bool is_ete =
-			capture->etms.count && capture->etms.items[0].protocol == PROTOCOL_ETE;
-
-		stated = dispatch_driver(capture->pmu, is_ete ? AUX_FORMAT_RAW : 0);
-	}
-	cutter->driver = stated;
+	return stated ?: default_driver(capture, false);
 }
 
 static bool add_named(struct cutter *cutter, const struct named_range *range)
 {
 	const struct aux_record *record = range->record;
-	enum driver driver = dispatch_driver(cutter->capture->pmu, AUX_FORMAT(record->flags));
+	const struct driver *driver = find_driver(cutter->capture->pmu, AUX_FORMAT(record->flags));
 
-	if (record->size && driver != DRIVER_UNKNOWN)
+	if (record->size && driver)
 		cutter->driver = driver;
 	cutter_describe(cutter, record->moment, record->cpu, record->tid);
 	if (!cutter_add_lost_records(cutter, record->moment) ||
@@ -145,31 +132,31 @@ static bool add_named(struct cutter *cutter, const struct named_range *range)
 	const struct outage *outage = outage_at(&cutter->split->outages, record->moment);
 
 	/* A ring whose records are missing may have drained the sink just before. */
-	if (cutter->driver == DRIVER_ETR && outage && record->moment < outage->end &&
+	if (cutter->driver->has_frames && outage && record->moment < outage->end &&
 	    !cutter_add_loss(cutter, outage->cause, outage->file_offset, true))
 		return false;
-	if (record->size && driver == DRIVER_UNKNOWN) {
+	if (record->size && !driver) {
 		if (!cutter->split->unknown_format)
 			cutter->split->unknown_format = record;
 		return cutter_add_missing(cutter, AUXFLOW_CAUSE_UNSUPPORTED,
 					  range->end - range->begin, record->file_offset);
 	}
 
-	struct verdict verdict = dispatch_flags(cutter->driver, record);
+	const char *flag = unexpected_flag(cutter->driver, record);
 
-	if (verdict.unexpected_flag &&
+	if (flag &&
 	    !capture_warn(cutter->capture,
 			  "an AUX record has the flag %s, which the %s driver never sets; both its "
 			  "ends count as gaps",
-			  verdict.unexpected_flag, driver_name(cutter->driver)))
+			  flag, cutter->driver->name))
 		return false;
-	return cutter_add_flagged(cutter, record, &verdict, LOSS_BEFORE) &&
-	       cutter_add_flagged(cutter, record, &verdict, LOSS_INSIDE) &&
+	return cutter_add_flagged(cutter, record, LOSS_BEFORE) &&
+	       cutter_add_flagged(cutter, record, LOSS_INSIDE) &&
 	       cutter_add_range(cutter, range->begin, range->end,
 				record->flags & AUX_OVERWRITE ? AUXFLOW_CAUSE_OVERWRITTEN
 							      : AUXFLOW_CAUSE_NO_PAYLOAD,
 				record->file_offset) &&
-	       cutter_add_flagged(cutter, record, &verdict, LOSS_AFTER);
+	       cutter_add_flagged(cutter, record, LOSS_AFTER);
 }
 
 static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
@@ -200,7 +187,7 @@ static bool cut_by_records(struct cutter *cutter, const range_list *ranges)
 	return end <= at || add_unnamed(cutter, at, end, last->file_offset);
 }
 
-/* In a PT snapshot the records' offsets and sizes mean nothing. Only their flags count. */
+/* In these snapshots the records' offsets and sizes mean nothing. Only their flags count. */
 static bool cut_by_snapshots(struct cutter *cutter)
 {
 	const struct ring *ring = cutter->ring;
@@ -219,15 +206,11 @@ static bool cut_by_snapshots(struct cutter *cutter)
 			return false;
 		for (; next_record < ring->records.count; next_record++) {
 			const struct aux_record *record = &ring->records.items[next_record];
-			struct verdict verdict = dispatch_flags(cutter->driver, record);
 
 			if (record->file_offset > payload->file_offset &&
 			    payload != vec_last(&ring->payloads))
 				break;
-			for (unsigned flag = 0; flag < LOSS_FLAGS; flag++)
-				verdict.losses[flag].at[LOSS_INSIDE] |=
-					verdict.losses[flag].at[LOSS_AFTER];
-			if (!cutter_add_flagged(cutter, record, &verdict, LOSS_INSIDE))
+			if (!cutter_add_flagged(cutter, record, LOSS_INSIDE | LOSS_AFTER))
 				return false;
 		}
 		cutter->next_extent = i;
@@ -245,10 +228,10 @@ static bool cut_by_snapshots(struct cutter *cutter)
 }
 
 /*
- * perf trims a BTS payload to whole records where the ring wraps, so ring offsets are good only to
+ * perf trims such a payload to whole records where the ring wraps, so ring offsets are good only to
  * within a record, and only inside one payload. Cuts the next extent by the ranges from @next on.
  */
-static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, size_t *next)
+static bool cut_payload(struct cutter *cutter, const range_list *ranges, size_t *next)
 {
 	const struct extent *extent = &cutter->split->extents.items[cutter->next_extent];
 	const struct payload *payload = extent->payload;
@@ -258,8 +241,7 @@ static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, siz
 		const struct aux_record *record = ranges->items[*next].record;
 		uint64_t into =
 			ranges->items[*next].end - MIN(ranges->items[*next].end, payload->offset);
-		uint64_t until = extent->ring_offset + into - into % BTS_RECORD_SIZE;
-		struct verdict verdict = dispatch_flags(cutter->driver, record);
+		uint64_t until = extent->ring_offset + into - into % cutter->driver->record_size;
 
 		cutter_describe(cutter, record->moment, record->cpu, record->tid);
 		if (until > end)
@@ -267,7 +249,7 @@ static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, siz
 		if (!cutter_add_lost_records(cutter, record->moment) ||
 		    !cutter_add_damage(cutter, record->file_offset) ||
 		    (at < until && !cutter_add_data(cutter, &at, until)) ||
-		    !cutter_add_flagged(cutter, record, &verdict, LOSS_AFTER))
+		    !cutter_add_flagged(cutter, record, LOSS_AFTER))
 			return false;
 		cutter->like.from = cutter->like.until;
 	}
@@ -276,7 +258,7 @@ static bool cut_bts_payload(struct cutter *cutter, const range_list *ranges, siz
 	return at == end || cutter_add_data(cutter, &at, end);
 }
 
-static bool cut_bts(struct cutter *cutter, const range_list *ranges)
+static bool cut_by_payloads(struct cutter *cutter, const range_list *ranges)
 {
 	bool is_snapshot = cutter->capture->snapshot_mode;
 	enum auxflow_cause cause =
@@ -290,10 +272,10 @@ static bool cut_bts(struct cutter *cutter, const range_list *ranges)
 		if (cutter->next_extent > first &&
 		    (is_snapshot ||
 		     extent->payload->offset - extent[-1].payload->offset - extent[-1].size >=
-			     BTS_RECORD_SIZE) &&
+			     cutter->driver->record_size) &&
 		    !cutter_add_missing(cutter, cause, 0, extent->file_offset))
 			return false;
-		if (!cut_bts_payload(cutter, ranges, &next))
+		if (!cut_payload(cutter, ranges, &next))
 			return false;
 	}
 	return next == ranges->count ||
@@ -302,10 +284,9 @@ static bool cut_bts(struct cutter *cutter, const range_list *ranges)
 
 static bool holds_snapshots(const struct capture *capture, const struct ring *ring)
 {
-	return capture->pmu == PMU_INTEL_PT &&
-	       (capture->snapshot_mode ||
-		(ring->payloads.count && ring->payloads.items[0].in_sample) ||
-		(ring->records.count && ring->records.items[0].flags & AUX_OVERWRITE));
+	return capture->snapshot_mode ||
+	       (ring->payloads.count && ring->payloads.items[0].in_sample) ||
+	       (ring->records.count && ring->records.items[0].flags & AUX_OVERWRITE);
 }
 
 bool cut_ring(struct split *split, struct capture *capture, const struct ring *ring,
@@ -317,19 +298,22 @@ bool cut_ring(struct split *split, struct capture *capture, const struct ring *r
 				 .lost = lost,
 				 .out = fragments,
 				 .next_extent = split->extents.count,
+				 .driver = first_driver(capture, ring),
 				 .broken = true };
 	range_list ranges = { 0 };
 	bool cut;
 
-	choose_first_driver(&cutter);
 	cutter_describe(&cutter, 0, AUXFLOW_UNKNOWN, AUXFLOW_UNKNOWN);
-	if (holds_snapshots(capture, ring))
-		cut = add_snapshot_extents(split, capture, ring) && cut_by_snapshots(&cutter);
-	else if (cutter.driver == DRIVER_BTS)
-		cut = list_ranges(ring, &ranges) && add_bts_extents(split, capture, ring) &&
-		      cut_bts(&cutter, &ranges);
+	if (cutter.driver->record_size)
+		cut = list_ranges(ring, &ranges) &&
+		      add_record_extents(split, capture, cutter.driver, ring) &&
+		      cut_by_payloads(&cutter, &ranges);
+	else if (cutter.driver->find_overlap && holds_snapshots(capture, ring))
+		cut = add_snapshot_extents(split, capture, cutter.driver, ring) &&
+		      cut_by_snapshots(&cutter);
 	else
-		cut = list_ranges(ring, &ranges) && add_extents(split, capture, ring, &ranges) &&
+		cut = list_ranges(ring, &ranges) &&
+		      add_extents(split, capture, cutter.driver, ring, &ranges) &&
 		      cut_by_records(&cutter, &ranges);
 	vec_free(&ranges);
 	return cut && cutter_add_lost_records(&cutter, UINT64_MAX) &&

@@ -24,17 +24,12 @@ bool list_notes(struct split *split, const struct capture *capture, const struct
 	return true;
 }
 
-static uint64_t thread_key(int32_t tid)
-{
-	return UINT64_C(1) << 32 | (uint32_t)tid;
-}
-
 static bool index_streams(const struct split *split, struct index_map *index)
 {
 	for (uint32_t i = (uint32_t)split->streams.count; i--;) {
 		const struct stream *stream = &split->streams.items[i];
 		const struct fragment *first = &stream->track->fragments.items[0];
-		uint64_t key = first->one_thread ? thread_key(first->tid) : (uint32_t)stream->cpu;
+		uint64_t key = first->one_thread ? pair_key(1, first->tid) : (uint32_t)stream->cpu;
 
 		if (stream_has_flow(stream) && !index_map_put(index, key, i))
 			return false;
@@ -48,7 +43,7 @@ static bool give_to_tracks(struct split *split, const struct index_map *index)
 		const struct note *note = &split->notes.items[i];
 		int32_t cpu = note->sample ? note->sample->cpu : note->switch_out->cpu;
 		int32_t tid = note->sample ? note->sample->tid : note->switch_out->tid;
-		uint32_t found = index_map_get(index, thread_key(tid));
+		uint32_t found = index_map_get(index, pair_key(1, tid));
 
 		if (found == NO_INDEX)
 			found = index_map_get(index, (uint32_t)cpu);

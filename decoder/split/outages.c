@@ -1,5 +1,7 @@
 #include "decoder/split/outages.h"
 
+#include "decoder/split/drivers.h"
+
 /* A payload that another AUX record of its ring follows is from a round that was finished. */
 static uint64_t end_of_whole_rounds(const struct capture *capture, uint64_t before)
 {
@@ -143,8 +145,10 @@ static int compare_moments(const void *left, const void *right)
 bool list_moves_in_outages(const outage_list *outages, const struct history *history,
 			   struct track *track)
 {
-	/* Only the switch records say whose PT is, so without them every thread may lack some. */
-	if (history->capture->pmu == PMU_INTEL_PT && history->has_switches)
+	const struct driver *driver = find_driver(history->capture->pmu, 0);
+
+	/* Where only the switch records say whose trace it is, every thread may lack some. */
+	if (driver->needs_switches && history->has_switches)
 		vec_foreach (outage, outages)
 			if (outage->cause == AUXFLOW_CAUSE_LOST_RECORDS &&
 			    !add_loss(track, outage, AUXFLOW_UNKNOWN, outage->begin + 1))
@@ -156,8 +160,7 @@ bool list_moves_in_outages(const outage_list *outages, const struct history *his
 		for (const struct slice *slice = slices.first; slice < slices.end; slice++)
 			if ((slice->tid == AUXFLOW_UNKNOWN ||
 			     history_has_code(history, slice->tid)) &&
-			    !add_moves_of(slice, outages, history->capture->pmu == PMU_CORESIGHT,
-					  track))
+			    !add_moves_of(slice, outages, driver->has_frames, track))
 				return false;
 	}
 	vec_sort(&track->fragments, compare_moments);

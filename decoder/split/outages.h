@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "decoder/history/history.h"
 #include "decoder/input/stream.h"
 
 /* Between two moments, neither included. */

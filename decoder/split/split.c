@@ -8,7 +8,7 @@
 
 /* What a track holds the trace of. */
 struct track_origin {
-	enum driver driver;
+	const struct driver *driver;
 	int32_t cpu;
 	uint32_t sink;
 	bool any_sink;
@@ -49,14 +49,14 @@ static struct track_origin origin_of(const struct splitter *splitter, const stru
 {
 	struct track_origin origin = { .driver = cut->driver, .cpu = cut->fragment.cpu };
 
-	if (splitter->capture->pmu != PMU_CORESIGHT) {
+	if (!cut->driver->has_sources) {
 		origin.cpu = ring->cpu;
 		return origin;
 	}
 	origin.etm = find_etm(splitter, ring, origin.cpu);
 	origin.sink = ring->has_sink ? ring->sink : origin.etm ? origin.etm->sink : 0;
 	origin.any_sink = !ring->has_sink && origin.cpu == AUXFLOW_UNKNOWN;
-	if (cut->driver == DRIVER_ETR)
+	if (cut->driver->has_frames)
 		origin.cpu = AUXFLOW_UNKNOWN;
 	else if (splitter->capture->etms.count == 1 && origin.etm)
 		origin.cpu = origin.etm->cpu;
@@ -68,18 +68,18 @@ static struct track *track_for(struct splitter *splitter, const struct ring *rin
 			       const struct track_origin *origin)
 {
 	struct split *split = splitter->split;
-	bool is_shared = origin->driver == DRIVER_ETR && ring->tid == AUXFLOW_UNKNOWN;
+	bool is_shared = origin->driver->has_frames && ring->tid == AUXFLOW_UNKNOWN;
 	uint64_t ring_number =
 		is_shared ? 0 : (uint64_t)(ring - splitter->capture->rings.items) + 1;
-	uint64_t key = ring_number << 40 | (uint64_t)origin->driver << 32 |
-		       (origin->driver == DRIVER_ETR ? origin->sink : (uint32_t)origin->cpu);
+	uint64_t key = ring_number << 40 | (uint64_t)origin->driver->format << 32 |
+		       (origin->driver->has_frames ? origin->sink : (uint32_t)origin->cpu);
 	uint32_t index = index_map_get(&splitter->track_index, key);
 
 	if (index != NO_INDEX)
 		return &split->tracks.items[index];
 	if (!index_map_put(&splitter->track_index, key, (uint32_t)split->tracks.count) ||
 	    !vec_push(&splitter->origins, *origin) ||
-	    !vec_push(&split->tracks, (struct track){ .has_frames = origin->driver == DRIVER_ETR }))
+	    !vec_push(&split->tracks, (struct track){ .has_frames = origin->driver->has_frames }))
 		return NULL;
 	return vec_last(&split->tracks);
 }
@@ -93,8 +93,8 @@ static bool deal_out(struct splitter *splitter, const struct ring *ring, fragmen
 		cut->fragment.number = splitter->number++;
 		if (!track || !vec_push(&track->fragments, cut->fragment))
 			return false;
-		if (cut->driver == DRIVER_TRBE && cut->fragment.size && !ring->has_sink &&
-		    ring->cpu != AUXFLOW_UNKNOWN &&
+		if (cut->driver->has_sources && !cut->driver->has_frames && cut->fragment.size &&
+		    !ring->has_sink && ring->cpu != AUXFLOW_UNKNOWN &&
 		    !index_map_put(&splitter->raw_cpus, (uint32_t)ring->cpu, 0))
 			return false;
 	}
@@ -113,36 +113,34 @@ static bool split_rings(struct splitter *splitter)
 	struct capture *capture = splitter->capture;
 	fragment_list fragments = { 0 };
 	lost_list all_lost = { 0 }, lost = { 0 };
-	bool split = true;
+	bool made = true;
 
 	for (uint32_t i = 0; i < capture->etms.count; i++)
-		split = split && index_map_put(&splitter->etm_by_cpu,
-					       (uint32_t)capture->etms.items[i].cpu, i);
+		made = made && index_map_put(&splitter->etm_by_cpu,
+					     (uint32_t)capture->etms.items[i].cpu, i);
 	vec_foreach (record, &capture->sideband)
-		split = split && (record->type != SIDEBAND_LOST || vec_push(&all_lost, record));
+		made = made && (record->type != SIDEBAND_LOST || vec_push(&all_lost, record));
 	vec_foreach (ring, &capture->rings) {
 		fragments.count = lost.count = 0;
 		vec_foreach (record, &all_lost)
-			split = split && (!is_lost_on(*record, ring) || vec_push(&lost, *record));
+			made = made && (!is_lost_on(*record, ring) || vec_push(&lost, *record));
 		vec_foreach (record, &ring->records)
 			for (unsigned bit = 0; bit < ARRAY_COUNT(splitter->split->flagged); bit++)
 				splitter->split->flagged[bit] += record->flags >> bit & 1;
-		split = split && cut_ring(splitter->split, capture, ring, &lost, &fragments) &&
-			deal_out(splitter, ring, &fragments);
+		made = made && cut_ring(splitter->split, capture, ring, &lost, &fragments) &&
+		       deal_out(splitter, ring, &fragments);
 	}
 	vec_free(&fragments);
 	vec_free(&all_lost);
 	vec_free(&lost);
-	return split;
+	return made;
 }
 
 /* A track without bytes stands for the CPUs whose records the file lacks. */
 static bool add_track_of_outages(struct splitter *splitter, const struct history *history)
 {
 	const struct capture *capture = splitter->capture;
-	struct track_origin origin = { .driver = capture->pmu == PMU_CORESIGHT
-							 ? DRIVER_TRBE
-							 : dispatch_driver(capture->pmu, 0),
+	struct track_origin origin = { .driver = default_driver(capture, true),
 				       .cpu = AUXFLOW_UNKNOWN,
 				       .etm = capture->etms.items };
 	struct track track = { 0 };
@@ -191,30 +189,14 @@ static bool cut_blocks(struct track *track)
 	return !track->has_frames || track->summaries;
 }
 
-/* Each flag is listed, but a stretch of missing bytes or records is one hole. */
-static bool repeats(const struct fragment *earlier, const struct fragment *loss)
+/* What the stages after this one rely on. */
+__attribute__((unused)) static bool is_sound(const struct track *track)
 {
-	return earlier->is_loss && loss->is_loss && !loss->is_dated &&
-	       earlier->cause == loss->cause && loss->cause != AUXFLOW_CAUSE_TRUNCATED &&
-	       loss->cause != AUXFLOW_CAUSE_PARTIAL && loss->cause != AUXFLOW_CAUSE_COLLISION;
-}
-
-/* Only a track shows what lies between two losses: on a sink it may be another ring's trace. */
-static void join_losses(struct track *track)
-{
-	struct fragment *last = track->fragments.items;
-
-	for (size_t i = 1; i < track->fragments.count; i++) {
-		const struct fragment *next = &track->fragments.items[i];
-
-		if (!repeats(last, next)) {
-			*++last = *next;
-			continue;
-		}
-		last->starts_sequence |= next->starts_sequence;
-		last->any_thread |= next->any_thread;
-	}
-	track->fragments.count = (size_t)(last + 1 - track->fragments.items);
+	vec_foreach (fragment, &track->fragments)
+		if (fragment->is_loss ? fragment->size : fragment->size && !fragment->extent_count)
+			return false;
+	return track->fragments.items[0].starts_sequence &&
+	       track->blocks.count >= track->fragments.count;
 }
 
 static bool finish_track(struct splitter *splitter, struct track *track)
@@ -234,9 +216,13 @@ static bool finish_track(struct splitter *splitter, struct track *track)
 				.cpu = last->cpu,
 				.tid = last->tid,
 				.one_thread = last->one_thread,
+				.is_snapshot = splitter->capture->snapshot_mode,
 				.starts_sequence = true };
 
-	return vec_push(&track->fragments, end) && cut_blocks(track);
+	bool made = vec_push(&track->fragments, end) && cut_blocks(track);
+
+	assert(!made || is_sound(track));
+	return made;
 }
 
 static bool number_bytes(struct split *split)
@@ -307,26 +293,14 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 	return vec_push(&split->streams, others) && vec_push(&split->streams, nameless);
 }
 
-static enum stream_kind kind_from(const struct track_origin *origin)
-{
-	switch (origin->driver) {
-	case DRIVER_INTEL_PT:
-		return STREAM_PT;
-	case DRIVER_BTS:
-		return STREAM_BTS;
-	case DRIVER_SPE:
-		return STREAM_SPE;
-	default:
-		return kind_of(origin->etm);
-	}
-}
-
 static bool add_streams(struct splitter *splitter, struct track *track,
 			const struct track_origin *origin)
 {
-	struct stream stream = {
-		.kind = kind_from(origin), .track = track, .cpu = origin->cpu, .etm = origin->etm
-	};
+	struct stream stream = { .kind = origin->driver->has_sources ? kind_of(origin->etm)
+								     : origin->driver->kind,
+				 .track = track,
+				 .cpu = origin->cpu,
+				 .etm = origin->etm };
 
 	size_t first = splitter->split->streams.count;
 
@@ -338,25 +312,13 @@ static bool add_streams(struct splitter *splitter, struct track *track,
 	return true;
 }
 
-static bool has_timestamps(const struct etm_setup *etm)
-{
-	enum {
-		CONFIG_TIMESTAMPS = 1 << 11,
-		ETM3_TIMESTAMPS = 1 << 28
-	};
-
-	return kind_of(etm) == STREAM_ETM4 ? etm->configr & CONFIG_TIMESTAMPS
-					   : etm->etmcr & ETM3_TIMESTAMPS;
-}
-
 static void find_clocks(struct split *split, const struct capture *capture)
 {
-	split->has_time =
-		capture->pmu == PMU_CORESIGHT || capture->pt.tsc || capture->spe_timestamps;
+	split->has_time = split->driver->has_sources || capture->pt.tsc || capture->spe_timestamps;
 	split->converts_timestamps = capture->time_conversion.valid;
 	vec_foreach (stream, &split->streams) {
 		if (stream->etm && stream_has_flow(stream)) {
-			split->has_time &= has_timestamps(stream->etm);
+			split->has_time &= etm_has_timestamps(stream->etm);
 			split->converts_timestamps &= stream->etm->timestamps_convert;
 		}
 	}
@@ -369,7 +331,8 @@ bool split_init(struct split *split, struct capture *capture, const struct histo
 {
 	struct splitter splitter = { .split = split, .capture = capture };
 
-	if (capture->pmu == PMU_NONE || capture->pmu == PMU_OTHER)
+	split->driver = find_driver(capture->pmu, 0);
+	if (!split->driver)
 		return true;
 
 	bool made = list_outages(capture, history, &split->outages) && split_rings(&splitter) &&

@@ -1,6 +1,7 @@
 /* The split step: a capture's rings, turned into tracks and streams. It reads next to no trace. */
 #pragma once
 
+#include "decoder/flow/batch.h"
 #include "decoder/split/drivers.h"
 #include "decoder/split/outages.h"
 
@@ -11,7 +12,8 @@ struct split {
 	VEC(struct note) notes; /* by moment */
 
 	bool has_time, converts_timestamps, common_clock; /* see struct flow_setup */
-	bool uses_driver[DRIVER_UNKNOWN];
+	const struct driver *driver;                      /* of the PMU's format 0, or NULL */
+	unsigned formats;                                 /* a bit for each that has trace */
 	uint64_t flagged[4];                      /* AUX records, by the bit of enum aux_flag */
 	uint64_t unreadable[AUXFLOW_CAUSE_COUNT]; /* bytes that records name and no track has */
 	uint64_t repeated;

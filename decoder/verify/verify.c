@@ -30,73 +30,87 @@ struct engine_reader {
 	struct token token;
 };
 
-static bool read_instruction(struct engine_reader *reader, const struct span *span)
+/* The step with the next instruction, or NULL at a gap and at the end of the batch. */
+static const struct step *next_step(struct engine_reader *reader)
 {
-	const struct graph *graph = reader->worker->bench.tally.writer.graph;
+	const struct batch *batch = &reader->batch;
 
-	for (; reader->step < span->steps; reader->step++, reader->instruction = 0) {
-		const struct step *step = &reader->batch.steps.items[span->first + reader->step];
-		const struct node *node = &graph->nodes[step->node];
+	for (; reader->span < batch->spans.count; reader->span++, reader->step = 0) {
+		const struct span *span = &batch->spans.items[reader->span];
 
-		if (reader->instruction == node->instructions)
-			continue;
-		if (!reader->instruction)
-			node_offsets(graph, node, reader->offsets);
+		if (span->type == SPAN_GAP)
+			break;
+		for (; reader->step < span->steps; reader->step++, reader->instruction = 0) {
+			const struct step *step = &batch->steps.items[span->first + reader->step];
 
-		uint64_t ip = step->ip + reader->offsets[reader->instruction++];
-		uint64_t next = step->ip + reader->offsets[reader->instruction];
-		/* A branch to the next instruction looks the same taken or not. */
-		bool branches = reader->instruction == node->instructions && step->to != next;
-
-		reader->token =
-			(struct token){ .ip = ip,
-					.to = branches ? step->to : next,
-					.time = span->at.time,
-					.kind = branches ? step->kind : AUXFLOW_KIND_NONE,
-					.tid = reader->batch.contexts.items[span->context].tid };
-		return true;
+			if (reader->instruction <
+			    reader->worker->graph->nodes[step->node].instructions)
+				return step;
+		}
 	}
-	return false;
+	return NULL;
 }
 
-static bool read_gap(struct engine_reader *reader, bool *is_there, const struct gap *gap)
+static int32_t thread_of(const struct engine_reader *reader)
 {
-	if (!*is_there)
-		return false;
-	*is_there = false;
-	reader->token = (struct token){
-		.type = TOKEN_GAP, .cause = gap->cause, .time = gap->start.time, .tid = gap->tid
-	};
-	return true;
+	return reader->batch.contexts.items[reader->batch.spans.items[reader->span].context].tid;
+}
+
+static void read_instruction(struct engine_reader *reader, const struct step *step)
+{
+	const struct node *node = &reader->worker->graph->nodes[step->node];
+
+	if (!reader->instruction)
+		node_offsets(reader->worker->graph, node, reader->offsets);
+
+	uint64_t ip = step->ip + reader->offsets[reader->instruction++];
+	uint64_t next = step->ip + reader->offsets[reader->instruction];
+	/* A branch to the next instruction looks the same taken or not. */
+	bool branches = reader->instruction == node->instructions && step->to != next;
+
+	reader->token = (struct token){ .ip = ip,
+					.to = branches ? step->to : next,
+					.time = reader->batch.spans.items[reader->span].at.time,
+					.kind = branches ? step->kind : AUXFLOW_KIND_NONE,
+					.tid = thread_of(reader) };
+}
+
+static bool read_gap(struct engine_reader *reader, const struct gap *gap)
+{
+	if (gap)
+		reader->token = (struct token){ .type = TOKEN_GAP,
+						.cause = gap->cause,
+						.time = gap->start.time,
+						.tid = gap->tid };
+	return gap;
 }
 
 static bool read_from_batch(struct engine_reader *reader)
 {
 	struct batch *batch = &reader->batch;
-	struct gap_keeper *gaps = &reader->decoder->builder.gaps;
+	const struct step *step = next_step(reader);
 
-	if (read_gap(reader, &batch->has_leading_gap, &batch->leading_gap))
-		return true;
-	for (; reader->span < batch->spans.count; reader->span++, reader->step = 0) {
-		const struct span *span = &batch->spans.items[reader->span];
-		bool is_unread = !reader->step;
-
-		if (span->type == SPAN_FLOW && read_instruction(reader, span))
-			return true;
-		if (span->type == SPAN_GAP &&
-		    read_gap(reader, &is_unread, &batch->gaps.items[span->first]))
-			return ++reader->step;
+	if (batch->has_leading_gap) {
+		batch->has_leading_gap = false;
+		return read_gap(reader, &batch->leading_gap);
 	}
+	if (step) {
+		read_instruction(reader, step);
+		return true;
+	}
+	if (reader->span < batch->spans.count)
+		return read_gap(reader,
+				&batch->gaps.items[batch->spans.items[reader->span++].first]);
 	/* A gap that is still open belongs before the sync point. */
-	return (reader->sync_is_due || reader->decoder->done) &&
-	       read_gap(reader, &gaps->is_open, &gaps->open);
+	return reader->decoder->state >= UNIT_AT_SYNC &&
+	       read_gap(reader, builder_take_open_gap(&reader->decoder->builder));
 }
 
 static void advance(struct engine_reader *reader)
 {
 	while (!read_from_batch(reader)) {
-		if (reader->sync_is_due || reader->decoder->done ||
-		    reader->worker->bench.out_of_memory) {
+		if (reader->sync_is_due || reader->decoder->state == UNIT_DONE ||
+		    reader->worker->out_of_memory) {
 			reader->token = (struct token){ .type = reader->sync_is_due ? TOKEN_SYNC
 										    : TOKEN_END };
 			reader->sync_is_due = false;
@@ -105,7 +119,7 @@ static void advance(struct engine_reader *reader)
 		batch_clear(&reader->batch);
 		reader->span = reader->step = reader->instruction = 0;
 		unit_decode(reader->decoder, reader->worker, &reader->batch);
-		reader->sync_is_due = reader->decoder->at_sync && !reader->decoder->done;
+		reader->sync_is_due = reader->decoder->state == UNIT_AT_SYNC;
 	}
 }
 
@@ -153,34 +167,12 @@ static bool pass_gap(struct engine_pair *pair)
 		pair->unchecked += late == fast;
 		advance(late);
 	}
-	/* OpenCSD finds back at the next address, as the fast engine does. libipt needs a PSB. */
-	if (is_known_fault || fast->decoder->window.stream->kind == STREAM_PT) {
+	/* The fast engine finds back at the next address. A library may need a sync point. */
+	if (is_known_fault || fast->decoder->backend->find_library_sync) {
 		pair->unchecked += skip_to_sync(fast);
 		skip_to_sync(library);
 	}
 	return true;
-}
-
-/* The step that is next in its batch, if that is flow and none of it was read; else NULL. */
-static const struct step *next_whole_step(struct engine_reader *reader, int32_t *tid)
-{
-	const struct node *nodes = reader->worker->bench.tally.writer.graph->nodes;
-	const struct batch *batch = &reader->batch;
-
-	for (; reader->span < batch->spans.count; reader->span++, reader->step = 0) {
-		const struct span *span = &batch->spans.items[reader->span];
-
-		if (span->type != SPAN_FLOW)
-			break;
-		*tid = batch->contexts.items[span->context].tid;
-		for (; reader->step < span->steps; reader->step++, reader->instruction = 0) {
-			const struct step *step = &batch->steps.items[span->first + reader->step];
-
-			if (reader->instruction < nodes[step->node].instructions)
-				return reader->instruction ? NULL : step;
-		}
-	}
-	return NULL;
 }
 
 /*
@@ -189,15 +181,15 @@ static const struct step *next_whole_step(struct engine_reader *reader, int32_t 
  */
 static void pass_equal_runs(struct engine_pair *pair)
 {
-	const struct node *nodes = pair->fast.worker->bench.tally.writer.graph->nodes;
-	int32_t fast_tid, library_tid;
+	const struct node *nodes = pair->fast.worker->graph->nodes;
 
-	for (const struct step *a, *b; (a = next_whole_step(&pair->fast, &fast_tid)) &&
-				       (b = next_whole_step(&pair->library, &library_tid));) {
+	for (const struct step *a, *b;
+	     (a = next_step(&pair->fast)) && (b = next_step(&pair->library));) {
 		const struct node *ours = &nodes[a->node], *theirs = &nodes[b->node];
 
-		if (fast_tid != library_tid || a->ip != b->ip || a->to != b->to ||
-		    a->kind != b->kind || ours->size != theirs->size ||
+		if (pair->fast.instruction || pair->library.instruction ||
+		    thread_of(&pair->fast) != thread_of(&pair->library) || a->ip != b->ip ||
+		    a->to != b->to || a->kind != b->kind || ours->size != theirs->size ||
 		    ours->instructions != theirs->instructions ||
 		    (ours->isa != theirs->isa && theirs->isa != ISA_A64))
 			return;
@@ -255,18 +247,11 @@ static void describe(char *text, size_t size, const struct token *token)
 		snprintf(text, size, "nothing more before the next sync point");
 }
 
-static const char *known_faults(const struct stream *stream)
-{
-	if (stream->etm && stream->etm->protocol == PROTOCOL_ETE)
-		return ". OpenCSD before 1.8 is known to misread Q elements, commits in cycle "
-		       "counts and the newest branch instructions";
-	return "";
-}
-
 static void describe_difference(struct verifier *verifier, const struct engine_pair *pair,
 				const struct token at[2])
 {
 	const struct window *window = &pair->fast.decoder->window;
+	const struct backend *backend = pair->fast.decoder->backend;
 	uint64_t offset, time = at[0].time ? at[0].time : at[1].time;
 	uint32_t block = window_locate(window, window_position(window, window->at), &offset);
 	char fast[128], library[128];
@@ -279,7 +264,8 @@ static void describe_difference(struct verifier *verifier, const struct engine_p
 		 ": the fast engine has %s; %s has %s%s",
 		 window->stream->cpu, time / 1000000000, time % 1000000000,
 		 block_file_offset(window->stream->track, block, offset), fast,
-		 verifier->verdict->library, library, known_faults(window->stream));
+		 verifier->verdict->library, library,
+		 backend->library_faults ? backend->library_faults(window->stream) : "");
 }
 
 static void verify_unit(struct verifier *verifier, struct worker *worker,
@@ -314,11 +300,10 @@ static void verify_unit(struct verifier *verifier, struct worker *worker,
 static void *work(void *context)
 {
 	struct verifier *verifier = context;
-	struct worker *worker = calloc(1, sizeof *worker);
-	bool is_ready = worker && worker_init(worker, &verifier->pass.setup.flow);
+	struct worker *worker = worker_for(&verifier->pass.setup.flow, USE_PATHS);
 
 	pthread_mutex_lock(&verifier->lock);
-	if (!is_ready)
+	if (!worker)
 		verifier->failed = !fail_memory(verifier->error);
 	while (!verifier->failed && verifier->lane < verifier->pass.planned.count) {
 		const struct plan_lane *lane = &verifier->pass.planned.items[verifier->lane];
@@ -337,25 +322,22 @@ static void *work(void *context)
 		pthread_mutex_lock(&verifier->lock);
 	}
 	pthread_mutex_unlock(&verifier->lock);
-	if (worker)
-		worker_deinit(worker);
-	free(worker);
+	worker_destroy(worker);
 	return NULL;
 }
 
 bool verify_engines(const struct auxflow_capture *capture, const struct auxflow_options *options,
 		    struct auxflow_verdict *verdict, struct auxflow_error *error)
 {
+	const struct driver *driver = capture->split.driver;
 	struct auxflow_options with_library = *options;
 	struct verifier verifier = { .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .first_difference = UINT64_MAX,
 				     .verdict = verdict,
 				     .error = error };
 
-	*verdict = (struct auxflow_verdict){ .library = capture->recorded.pmu == PMU_INTEL_PT
-								? "libipt"
-								: "OpenCSD" };
-	if (capture->recorded.pmu == PMU_INTEL_BTS || capture->recorded.pmu == PMU_ARM_SPE)
+	*verdict = (struct auxflow_verdict){ .library = driver ? driver->library : NULL };
+	if (driver && !driver->library)
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: no library decodes %s to compare with; use `auxflow stats`",
 			    capture->recorded.name, capture->recorded.pmu_name);

@@ -1,42 +1,66 @@
 #include "decoder/walk/counts.h"
 
-static bool take_edges(struct counts *counts, const struct graph *graph,
-		       const struct pair_counts *targets)
+static uint32_t node_count(const struct graph *graph)
 {
+	return MIN(graph->node_count, graph->node_capacity);
+}
+
+void worker_add_counts(struct worker *worker, const struct worker *other)
+{
+	const struct pair_count *pairs = other->targets.slots;
+
+	assert(!worker->filled_count && !other->filled_count);
+	for (uint32_t id = FIRST_REAL_NODE, end = node_count(worker->graph); id < end; id++) {
+		worker->executions[id][0] += other->executions[id][0];
+		worker->executions[id][1] += other->executions[id][1];
+	}
+	for (size_t i = 0; i < other->targets.capacity; i++)
+		pair_counts_add_slowly(&worker->targets, pairs[i].first, pairs[i].second,
+				       pairs[i].count);
+	worker->targets.out_of_memory |= other->targets.out_of_memory;
+}
+
+static bool take_node(struct counts *counts, struct worker *worker, uint32_t id)
+{
+	uint64_t *executions = worker->executions[id];
+	struct counted_node counted = { &worker->graph->nodes[id],
+					{ executions[0], executions[1] } };
+
+	if (!executions[0] && !executions[1])
+		return true;
+	executions[0] = executions[1] = 0;
+	return vec_push(&counts->nodes, counted);
+}
+
+static bool take_edges(struct counts *counts, struct worker *worker)
+{
+	const struct graph *graph = worker->graph;
+	struct pair_counts *targets = &worker->targets;
+
 	if (targets->out_of_memory || !vec_reserve(&counts->edges, targets->used))
 		return false;
-	for (size_t i = 0; i < targets->capacity; i++) {
-		const struct pair_count *pair = &targets->slots[i];
-
+	for (const struct pair_count *pair = targets->slots; counts->edges.count < targets->used;
+	     pair++)
 		if (pair->first)
 			counts->edges.items[counts->edges.count++] = (struct counted_edge){
 				&graph->nodes[pair->first], place_region(graph, pair->second),
 				place_offset(graph, pair->second), pair->count
 			};
-	}
-	return true;
+	return !worker->executed || pair_counts_clear(targets);
 }
 
-bool counts_take(struct counts *counts, const struct crew *crew)
+bool counts_take(struct counts *counts, struct worker *worker)
 {
-	const struct graph *graph = &crew->setup->flow.history->store->graph;
-	uint32_t node_count = MIN(graph->node_count, graph->node_capacity);
+	bool taken = true;
 
-	for (uint32_t id = FIRST_REAL_NODE; id < node_count; id++) {
-		struct counted_node counted = { .node = &graph->nodes[id] };
-
-		vec_foreach (member, &crew->members)
-			for (int taken = 0; taken < 2; taken++)
-				counted.executions[taken] +=
-					(*member)->worker.bench.tally.executions[id][taken];
-		if ((counted.executions[0] || counted.executions[1]) &&
-		    !vec_push(&counts->nodes, counted))
-			return false;
-	}
-	vec_foreach (member, &crew->members)
-		if (!take_edges(counts, graph, &(*member)->worker.bench.tally.targets))
-			return false;
-	return true;
+	worker_settle(worker);
+	counts->nodes.count = counts->edges.count = 0;
+	for (uint32_t id = FIRST_REAL_NODE; !worker->executed && id < node_count(worker->graph);
+	     id++)
+		taken &= take_node(counts, worker, id);
+	while (worker->executed && worker->executed_count)
+		taken &= take_node(counts, worker, worker->executed[--worker->executed_count] / 2);
+	return taken && take_edges(counts, worker);
 }
 
 void counts_deinit(struct counts *counts)

@@ -1,7 +1,7 @@
-/* What a counting run found, for profiles and coverage: how often each node ran, and where to. */
+/* What a count found: how often each node ran, and where to. */
 #pragma once
 
-#include "decoder/run/job.h"
+#include "decoder/walk/group.h"
 
 struct counted_node {
 	const struct node *node;
@@ -17,11 +17,16 @@ struct counted_edge {
 };
 
 struct counts {
-	bool wants_edges;
 	VEC(struct counted_node) nodes;
 	VEC(struct counted_edge) edges; /* one can come up several times */
 };
 
-/* Add up the workers of a counting run. False when out of memory; deinit either way. */
-bool counts_take(struct counts *counts, const struct crew *crew);
+/* Add the counts of @other to those of @worker. Both must be settled. */
+void worker_add_counts(struct worker *worker, const struct worker *other);
+
+/*
+ * Replace @counts with those of @worker, which counts from 0 again if it is for USE_FEW_EDGES.
+ * False when out of memory.
+ */
+bool counts_take(struct counts *counts, struct worker *worker);
 void counts_deinit(struct counts *counts);

@@ -1,16 +1,16 @@
 /*
- * Where the time goes. A backend's inner loop reads *legs*: the decisions up to the next address or
- * time. It follows each at once with a runner, which is the walker's cursor in registers and knows
- * only the memo. Whatever that cannot do, the walker does afterwards.
+ * Where the time goes. A backend's inner loop reads the decisions up to the next address or
+ * time. It follows them at once with a fast cursor, which is the walker's cursor in registers and
+ * knows only the memo. Whatever that cannot do, the walker does afterwards.
  *
  * Reading and following in one loop lets the CPU read on while it waits for the memo. As two loops
  * with the memo fetched ahead, they were a quarter slower.
  */
 #pragma once
 
-#include "decoder/flow/builder.h"
+#include "decoder/walk/walker.h"
 
-/* With its stop bit, and what a deferred TIP left over, a leg fills a word. */
+/* With its stop bit, and what a deferred TIP left over, these fill a word. */
 enum {
 	MAX_DECISIONS = 57,
 	MAX_CARRIED_BITS = 63 - MAX_DECISIONS
@@ -55,7 +55,7 @@ struct fast_cursor {
 	bool keeps; /* else a filter leaves this flow out */
 };
 
-/* Again after any call to the tracker, which may move the steps or stop keeping them. */
+/* Again after any call to the builder, which may move the steps or stop keeping them. */
 ALWAYS_INLINE void fast_cursor_load_output(struct fast_cursor *fast, const struct variant is)
 {
 	struct walker *walker = fast->walker;
@@ -63,7 +63,7 @@ ALWAYS_INLINE void fast_cursor_load_output(struct fast_cursor *fast, const struc
 	fast->keeps = walker->mode != WALK_DISCARD;
 	if (!is.counting) {
 		step_list *steps =
-			fast->keeps ? walker->recording.steps : &walker->bench->discarded;
+			fast->keeps ? walker->recording.steps : &walker->worker->discarded;
 
 		fast->out = steps->items + (fast->keeps ? steps->count : 1);
 		fast->out_end = steps->items + steps->capacity;
@@ -76,7 +76,7 @@ ALWAYS_INLINE struct fast_cursor fast_cursor_load(struct walker *walker, struct 
 {
 	const struct walk_cursor *cursor = &walker->cursor;
 	struct fast_cursor fast = { .walker = walker,
-				    .memo = walker->bench->tally.memo,
+				    .memo = walker->worker->memo,
 				    .rules = walker->rules,
 				    .place = cursor->place,
 				    .bias = cursor->bias,
@@ -120,8 +120,8 @@ ALWAYS_INLINE uint32_t full_group(uint64_t bits)
 ALWAYS_INLINE const struct effect *run_group(struct fast_cursor *fast, uint32_t group,
 					     const struct variant is)
 {
-	const struct effect *effect = memo_look_up(&fast->walker->bench->tally, fast->memo,
-						   fast->place, group, is.counting, fast->keeps);
+	const struct effect *effect = memo_look_up(fast->walker->worker, fast->memo, fast->place,
+						   group, is.counting, fast->keeps);
 
 	if (!is.counting) {
 		*fast->out = (struct step){ .ip = fast->bias,
@@ -141,7 +141,7 @@ ALWAYS_INLINE void land(struct fast_cursor *fast, uint64_t address, const struct
 	if (!is.counting)
 		fast->out[-1].to = address;
 	if (unlikely(address - fast->bias >= fast->mapped_size)) {
-		const struct translation *mapped = walker_find(fast->walker, address);
+		const struct tlb_entry *mapped = walker_find(fast->walker, address);
 
 		fast->bias = mapped->start;
 		fast->mapped_size = mapped->size;
@@ -149,7 +149,7 @@ ALWAYS_INLINE void land(struct fast_cursor *fast, uint64_t address, const struct
 	}
 	fast->place = fast->mapped_place + (address - fast->bias);
 	if (is.counts_targets) {
-		pair_counts_add(&fast->walker->bench->tally.targets, fast->open_branch, fast->place,
+		pair_counts_add(&fast->walker->worker->targets, fast->open_branch, fast->place,
 				fast->keeps);
 		fast->open_branch = NO_NODE;
 	}
@@ -216,7 +216,8 @@ ALWAYS_INLINE enum group_stop run_bits(struct fast_cursor *fast, uint32_t target
 	return is.uses_stack ? run_with_stack(fast, target_flag, is) : run_without_stack(fast, is);
 }
 
-/* Move @count of the leg's bits to the runner. In PT they follow those that a deferred TIP left. */
+/* Move @count of the bits that were read to the cursor. In PT they follow those that a deferred TIP
+ * left. */
 ALWAYS_INLINE void take_bits(struct fast_cursor *fast, struct decisions *read, unsigned count,
 			     const bool all, const struct variant is)
 {
@@ -234,7 +235,7 @@ ALWAYS_INLINE bool may_carry(const struct fast_cursor *fast, const struct varian
 	return !(fast->bits >> (is.x86 ? MAX_CARRIED_BITS + 1 : 1));
 }
 
-/* These two give false if the runner got stuck. Its `stop` then says where. */
+/* These two give false if the cursor got stuck. Its `stop` then says where. */
 
 /* Follow some bits that no address ends. A branch that needs one may hold up the last few. */
 ALWAYS_INLINE bool follow_some(struct fast_cursor *fast, struct decisions *read, unsigned count,
@@ -253,7 +254,7 @@ ALWAYS_INLINE bool follow_to(struct fast_cursor *fast, struct decisions *read, u
 	take_bits(fast, read, read->count, true, is);
 	fast->stop = run_bits(fast, is.x86 ? GROUP_HAS_TARGET : 0, is);
 	if (unlikely(fast->stop != STOP_AT_TARGET)) {
-		const struct graph *graph = fast->walker->bench->tally.writer.graph;
+		const struct graph *graph = fast->walker->worker->graph;
 
 		/* With branch broadcast, an address may just repeat what the code says. */
 		return !fast->stop && fast->bias + place_offset(graph, fast->place) == address;
@@ -267,22 +268,9 @@ ALWAYS_INLINE bool follow_to(struct fast_cursor *fast, struct decisions *read, u
 	return true;
 }
 
-/* A job can end only between spans, so those of ordered output are kept to so many bytes. */
-enum {
-	SPAN_BYTES = 128
-};
-
-/* An inner loop: it reads packets that start below @limit, and the decisions right after them. */
-typedef enum walk_result inner_loop(void *decoder, const uint8_t *limit);
-
-/* Run @count or @record from *@at, which they move, towards @limit. It may do nothing. */
-enum walk_result run_inner_loop(struct span_builder *builder, const uint8_t *const *at,
-				const uint8_t *limit, inner_loop *count, inner_loop *record,
-				void *decoder);
-
 /*
- * The inner loop has ended: hand the bits of @read to the walker, and deal with what stopped the
- * runner, if @is_stuck. The packet at which it stopped is left to the backend.
+ * The inner loop has ended: give the bits of @read to the walker, and deal with what stopped the
+ * fast cursor, if @is_stuck. The packet at which it stopped is left to the backend.
  */
 enum walk_result fast_path_finish(struct walker *walker, struct decisions read, bool is_stuck,
 				  enum group_stop stop);

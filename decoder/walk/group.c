@@ -1,10 +1,5 @@
 #include "decoder/walk/group.h"
 
-#include "decoder/base/bytes.h"
-#include "decoder/base/pages.h"
-
-#define MEMO_BYTES (sizeof(struct effect) << MEMO_LOG)
-
 _Static_assert(sizeof(struct effect) == 32, "two effects must fill a cache line");
 _Static_assert(MEMO_LOG <= 16, "`filled_slots` has 16 bits for each");
 
@@ -29,7 +24,7 @@ struct walk {
 	uint32_t branch; /* Arm: see effect_branch() */
 
 	enum purpose purpose;
-	struct tally *lister; /* or NULL */
+	struct worker *lister; /* or NULL */
 	uint64_t (*executions)[2];
 	struct pair_counts *targets;
 	uint64_t weight;
@@ -45,7 +40,7 @@ ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uin
 
 	walk->instructions += node->instructions;
 	if (walk->lister)
-		tally_list_execution(walk->lister, walk->at, taken);
+		worker_list_execution(walk->lister, walk->at, taken);
 	if (walk->purpose == FOR_COUNTING)
 		walk->executions[walk->at][taken] += walk->weight;
 	if (walk->purpose != FOR_RECORDING)
@@ -186,21 +181,21 @@ ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
 	return walk->at == NODE_AWAITING ? STOP_AT_TARGET : STOP_NONE;
 }
 
-ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct walk *walk)
+ALWAYS_INLINE void walk_group(struct graph_writer *writer, bool x86, struct effect *effect,
+			      struct walk *walk)
 {
 	uint32_t bits = effect->group & (uint32_t)low_bits(GROUP_BITS + 1);
 	bool uses_stack = effect->group & GROUP_USES_STACK;
 
-	walk->writer = &tally->writer;
-	walk->nodes = tally->writer.graph->nodes;
+	walk->writer = writer;
+	walk->nodes = writer->graph->nodes;
 	walk->at = graph_node_at(walk->writer, effect->place);
 	walk->bits = bits;
 
-	enum group_stop stop =
-		tally->x86 ? walk_x86(walk, effect->group & GROUP_HAS_TARGET, uses_stack)
-			   : walk_arm(walk, uses_stack);
+	enum group_stop stop = x86 ? walk_x86(walk, effect->group & GROUP_HAS_TARGET, uses_stack)
+				   : walk_arm(walk, uses_stack);
 
-	if (stop == STOP_NONE && walk->bits == bits && (tally->x86 || bits > 1))
+	if (stop == STOP_NONE && walk->bits == bits && (x86 || bits > 1))
 		stop = STOP_SPINNING;
 	for (int i = 0; i < MAX_GROUP_PUSHES; i++) {
 		const struct node *caller = &walk->nodes[walk->callers[i]];
@@ -215,8 +210,8 @@ ALWAYS_INLINE void walk_group(struct tally *tally, struct effect *effect, struct
 	effect->outcome = (uint8_t)((unsigned)walk->depth << 4 | stop);
 }
 
-void group_record(struct tally *tally, struct effect *effect, const struct recording *recording,
-		  uint64_t bias)
+void group_record(struct graph_writer *writer, bool x86, struct effect *effect,
+		  const struct recording *recording, uint64_t bias)
 {
 	step_list *steps = recording->steps;
 	struct walk walk = { .purpose = FOR_RECORDING,
@@ -224,7 +219,7 @@ void group_record(struct tally *tally, struct effect *effect, const struct recor
 			     .bias = bias,
 			     .keeps_untaken = recording->keeps_untaken };
 
-	walk_group(tally, effect, &walk);
+	walk_group(writer, x86, effect, &walk);
 	steps->count = (size_t)(walk.out - steps->items);
 }
 
@@ -232,18 +227,18 @@ size_t path_expand(struct graph *graph, const struct step *path, bool keeps_unta
 		   struct step *steps)
 {
 	/* The path has been walked before, so this adds nothing to the graph. */
-	struct tally tally = { .writer.graph = graph,
-			       .x86 = isa_is_x86(graph->nodes[path->node].isa) };
+	struct graph_writer writer = { .graph = graph };
 	struct effect effect = { .place = path->node, .group = path->group };
 	step_list list = { .items = steps };
 
-	group_record(&tally, &effect, &(struct recording){ &list, keeps_untaken }, path->ip);
+	group_record(&writer, isa_is_x86(graph->nodes[path->node].isa), &effect,
+		     &(struct recording){ &list, keeps_untaken }, path->ip);
 	if (path->to && list.count)
 		steps[list.count - 1].to = path->to;
 	return list.count;
 }
 
-static const struct effect *remember_path(struct tally *tally, struct effect *slot,
+static const struct effect *remember_path(struct worker *worker, struct effect *slot,
 					  struct effect *other, uint64_t place, uint32_t group)
 {
 	struct walk walk = { .purpose = FOR_EFFECT };
@@ -251,121 +246,78 @@ static const struct effect *remember_path(struct tally *tally, struct effect *sl
 	if (slot->place)
 		*other = *slot;
 	slot->group = group;
-	slot->place = slot->first = graph_node_at(&tally->writer, place);
-	walk_group(tally, slot, &walk);
+	slot->place = slot->first = graph_node_at(&worker->writer, place);
+	walk_group(&worker->writer, worker->x86, slot, &walk);
 	slot->place = place;
 	return slot;
 }
 
-ALWAYS_INLINE void count_for(struct tally *tally, struct tally *lister, struct effect *effect,
+ALWAYS_INLINE void count_for(struct worker *worker, struct worker *lister, struct effect *effect,
 			     uint64_t weight)
 {
 	struct walk walk = { .purpose = FOR_COUNTING,
 			     .lister = lister,
-			     .executions = tally->executions,
-			     .targets = &tally->targets,
+			     .executions = worker->executions,
+			     .targets = &worker->targets,
 			     .weight = weight };
 
-	walk_group(tally, effect, &walk);
+	walk_group(&worker->writer, worker->x86, effect, &walk);
 	effect->hits = 0;
 }
 
-static NOINLINE void count_and_list(struct tally *tally, struct effect *effect, uint64_t weight)
+static NOINLINE void count_and_list(struct worker *worker, struct effect *effect, uint64_t weight)
 {
-	count_for(tally, tally, effect, weight);
+	count_for(worker, worker, effect, weight);
 }
 
-static void count_group(struct tally *tally, struct effect *effect, uint64_t weight)
+static void count_group(struct worker *worker, struct effect *effect, uint64_t weight)
 {
-	if (tally->executed && weight)
-		count_and_list(tally, effect, weight);
+	if (worker->executed && weight)
+		count_and_list(worker, effect, weight);
 	else
-		count_for(tally, NULL, effect, weight);
+		count_for(worker, NULL, effect, weight);
 }
 
-NOINLINE const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
+NOINLINE const struct effect *memo_miss(struct worker *worker, struct effect *slot, uint64_t place,
 					uint32_t group, bool weight)
 {
-	struct effect *other = &tally->memo[(slot - tally->memo) ^ 1];
+	struct effect *other = &worker->memo[(slot - worker->memo) ^ 1];
 
 	if (other->place == place && other->group == group) {
-		other->hits += tally->executions && weight;
+		other->hits += worker->executions && weight;
 		return other;
 	}
 
-	if (!tally->executions)
-		return remember_path(tally, slot, other, place, group);
+	if (!worker->executions)
+		return remember_path(worker, slot, other, place, group);
 	if (slot->place && (!other->place || other->hits < slot->hits))
 		slot = other;
 	if (slot->hits)
-		count_group(tally, slot, slot->hits);
+		count_group(worker, slot, slot->hits);
 	if (!slot->group)
-		tally->filled_slots[tally->filled_count++] = (uint16_t)(slot - tally->memo);
+		worker->filled_slots[worker->filled_count++] = (uint16_t)(slot - worker->memo);
 	/* The first pass is counted as it is walked, so an entry that never hits is free to drop.
 	 */
 	slot->place = place;
 	slot->group = group;
-	count_group(tally, slot, weight);
+	count_group(worker, slot, weight);
 	return slot;
 }
 
-void tally_settle(struct tally *tally)
+void worker_settle(struct worker *worker)
 {
 	enum {
 		AHEAD = 16
 	};
 
-	while (tally->filled_count) {
-		if (tally->filled_count > AHEAD)
+	while (worker->filled_count) {
+		if (worker->filled_count > AHEAD)
 			__builtin_prefetch(
-				&tally->memo[tally->filled_slots[tally->filled_count - AHEAD]]);
-		struct effect *slot = &tally->memo[tally->filled_slots[--tally->filled_count]];
+				&worker->memo[worker->filled_slots[worker->filled_count - AHEAD]]);
+		struct effect *slot = &worker->memo[worker->filled_slots[--worker->filled_count]];
 
 		if (slot->hits)
-			count_group(tally, slot, slot->hits);
+			count_group(worker, slot, slot->hits);
 		*slot = (struct effect){ 0 };
 	}
-}
-
-static size_t executions_bytes(const struct tally *tally)
-{
-	return tally->writer.graph->node_capacity * sizeof *tally->executions;
-}
-
-bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_use use)
-{
-	enum {
-		SMALL_PASSES_BYTES = 256 << 10
-	};
-
-	*tally = (struct tally){ .writer.graph = graph, .x86 = x86 };
-	if (use != MEMO_NONE && !(tally->memo = pages_allocate(MEMO_BYTES, 0)))
-		return false;
-	if (use != MEMO_FOR_COUNTS)
-		return true;
-	tally->executions = pages_allocate(executions_bytes(tally), SMALL_PASSES_BYTES);
-	tally->filled_slots = malloc(sizeof *tally->filled_slots << MEMO_LOG);
-	return tally->executions && tally->filled_slots;
-}
-
-static size_t executed_bytes(const struct tally *tally)
-{
-	return tally->writer.graph->node_capacity * sizeof *tally->executed * 2;
-}
-
-bool tally_list_executions(struct tally *tally)
-{
-	tally->executed = pages_allocate(executed_bytes(tally), executed_bytes(tally));
-	return tally->executed;
-}
-
-void tally_deinit(struct tally *tally)
-{
-	pair_counts_deinit(&tally->targets);
-	pages_free(tally->memo, MEMO_BYTES);
-	free(tally->filled_slots);
-	if (tally->executed)
-		pages_free(tally->executed, executed_bytes(tally));
-	if (tally->executions)
-		pages_free(tally->executions, executions_bytes(tally));
 }

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "decoder/base/pair_counts.h"
-#include "decoder/flow/batch.h"
+#include "decoder/walk/worker.h"
 
 enum {
 	GROUP_BITS = 16,            /* oldest lowest, under a stop bit */
@@ -73,55 +72,24 @@ ALWAYS_INLINE uint32_t effect_branch(const struct effect *effect, bool x86)
 		       : NO_NODE;
 }
 
-/* 2 MB: one huge page. Smaller tables lose on large programs; larger ones gain nothing. */
-enum {
-	MEMO_LOG = 16
-};
-
-/* What one thread has counted. */
-struct tally {
-	struct graph_writer writer;
-	bool x86;
-	struct effect *memo;
-
-	uint64_t (*executions)[2]; /* in a count: for each node, not taken and taken */
-	uint16_t *filled_slots;    /* in a count: those of the memo that are in use */
-	uint32_t filled_count;
-	/* If not NULL: each entry of `executions` that is not 0, as twice its node plus `taken`. */
-	uint32_t *executed, executed_count;
-	/* If it has slots: each branch whose target the code does not tell, with that place. */
-	struct pair_counts targets;
-};
-
-enum memo_use {
-	MEMO_NONE,
-	MEMO_FOR_PATHS,
-	MEMO_FOR_COUNTS
-};
-
-/* False when out of memory; deinit either way. */
-bool tally_init(struct tally *tally, struct graph *graph, bool x86, enum memo_use use);
-void tally_deinit(struct tally *tally);
-/* Keep `executed` from now on. False when out of memory. */
-bool tally_list_executions(struct tally *tally);
 /* Add all remembered hits to `executions`, and empty the memo. Needed before 2^32 lookups, and
  * last. */
-void tally_settle(struct tally *tally);
+void worker_settle(struct worker *worker);
 
-ALWAYS_INLINE void tally_list_execution(struct tally *tally, uint32_t node, bool taken)
+ALWAYS_INLINE void worker_list_execution(struct worker *worker, uint32_t node, bool taken)
 {
-	tally->executed[tally->executed_count] = 2 * node + taken;
-	tally->executed_count += !tally->executions[node][taken];
+	worker->executed[worker->executed_count] = 2 * node + taken;
+	worker->executed_count += !worker->executions[node][taken];
 }
 
-static inline void tally_execution(struct tally *tally, uint32_t node, bool taken)
+static inline void worker_execution(struct worker *worker, uint32_t node, bool taken)
 {
-	if (tally->executed)
-		tally_list_execution(tally, node, taken);
-	tally->executions[node][taken]++;
+	if (worker->executed)
+		worker_list_execution(worker, node, taken);
+	worker->executions[node][taken]++;
 }
 
-const struct effect *memo_miss(struct tally *tally, struct effect *slot, uint64_t place,
+const struct effect *memo_miss(struct worker *worker, struct effect *slot, uint64_t place,
 			       uint32_t group, bool weight);
 
 ALWAYS_INLINE struct effect *memo_slot(struct effect *memo, uint64_t place, uint32_t group)
@@ -130,14 +98,14 @@ ALWAYS_INLINE struct effect *memo_slot(struct effect *memo, uint64_t place, uint
 }
 
 /* A group's effect. In a count, it is passed @weight times. */
-ALWAYS_INLINE const struct effect *memo_look_up(struct tally *tally, struct effect *memo,
+ALWAYS_INLINE const struct effect *memo_look_up(struct worker *worker, struct effect *memo,
 						uint64_t place, uint32_t group, const bool counting,
 						bool weight)
 {
 	struct effect *slot = memo_slot(memo, place, group);
 
 	if (unlikely(slot->place != place || slot->group != group))
-		return memo_miss(tally, slot, place, group, weight);
+		return memo_miss(worker, slot, place, group, weight);
 	if (counting)
 		slot->hits += weight;
 	return slot;
@@ -158,8 +126,8 @@ enum {
  * Walk the group in @effect and fill in the rest of it. The steps are appended to @recording, which
  * must have room. One whose target the group does not know has `to` 0.
  */
-void group_record(struct tally *tally, struct effect *effect, const struct recording *recording,
-		  uint64_t bias);
+void group_record(struct graph_writer *writer, bool x86, struct effect *effect,
+		  const struct recording *recording, uint64_t bias);
 
 /* Put the steps that @path stands for in @steps, which needs MAX_GROUP_STEPS. Returns how many. */
 size_t path_expand(struct graph *graph, const struct step *path, bool keeps_untaken,

@@ -1,57 +1,46 @@
 #include "decoder/walk/walker.h"
 
-static struct graph *graph_of(const struct walker *walker)
-{
-	return walker->bench->tally.writer.graph;
-}
-
 /* ---- Addresses ---- */
 
-const struct translation *walker_translate(struct walker *walker, uint64_t address)
+const struct tlb_entry *walker_translate(struct walker *walker, uint64_t address)
 {
 	/* Mappings that share a coarse slot, and processes that share addresses, meet here. */
-	struct workbench *bench = walker->bench;
-	struct translation *fine =
-		&bench->fine[((address >> 12) + (hash_mix(walker->view_key) >> 32)) % TRANSLATIONS];
+	struct worker *worker = walker->worker;
+	struct tlb_entry *fine =
+		&worker->fine[((address >> 12) + (hash_mix(walker->view_key) >> 32)) % TLB_ENTRIES];
 
 	if (address - fine->start >= fine->size || fine->view_key != walker->view_key) {
-		struct code_lookup lookup = view_lookup(&walker->view, bench->store, address);
+		struct code_lookup lookup = view_lookup(&walker->view, worker->store, address);
 
-		bench->out_of_memory |= lookup.out_of_memory;
+		worker->out_of_memory |= lookup.out_of_memory;
 		if (!lookup.region) {
-			*fine = (struct translation){ address, 1, NODE_NOWHERE, walker->view_key };
+			*fine = (struct tlb_entry){ address, 1, NODE_NOWHERE, walker->view_key };
 			return fine;
 		}
-		*fine = (struct translation){ lookup.mapping->start, lookup.region->size,
-					      place_in(lookup.region, walker->isa, 0),
-					      walker->view_key };
+		*fine = (struct tlb_entry){ lookup.mapping->start, lookup.region->size,
+					    place_in(lookup.region, walker->isa, 0),
+					    walker->view_key };
 		if (lookup.only_here) {
 			/* Good for this address alone. */
-			*fine = (struct translation){ fine->start, 0, fine->place, 0 };
+			*fine = (struct tlb_entry){ fine->start, 0, fine->place, 0 };
 			return fine;
 		}
 	}
-	*coarse_slot(bench, address) = *fine;
+	*coarse_slot(worker, address) = *fine;
 	return fine;
 }
 
 size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, size_t size)
 {
-	const struct translation *mapped = walker_find(walker, address);
-	const struct region *region =
-		place_region(walker->bench->tally.writer.graph, mapped->place);
-	uint64_t offset = address - mapped->start;
+	const struct tlb_entry *mapped = walker_find(walker, address);
+	const struct region *region = place_region(walker->worker->graph, mapped->place);
 
-	if (!region)
-		return 0;
-	size = MIN(size, region_bytes_from(region, offset));
-	memcpy(buffer, region->bytes + offset, size);
-	return size;
+	return region_read(region, address - mapped->start, buffer, size);
 }
 
-static void jump(struct walker *walker, uint64_t address)
+void walker_jump(struct walker *walker, uint64_t address)
 {
-	const struct translation *mapped = walker_find(walker, address);
+	const struct tlb_entry *mapped = walker_find(walker, address);
 
 	walker->cursor.place = mapped->place + (address - mapped->start);
 	walker->cursor.bias = mapped->start;
@@ -61,7 +50,7 @@ static void retranslate(struct walker *walker)
 {
 	walker->view_key = walker->view.key ^ (uint64_t)walker->isa << 60;
 	if (walker->cursor.place && walker->cursor.place != NODE_AWAITING)
-		jump(walker, walker_address(walker));
+		walker_jump(walker, walker_address(walker));
 }
 
 void walker_set_view(struct walker *walker, const struct view *view)
@@ -83,14 +72,21 @@ void walker_set_isa(struct walker *walker, enum isa isa)
 
 void walker_arrive(struct walker *walker, uint64_t address)
 {
-	if (walker->target_is_open && likely(!walker->bench->out_of_memory))
+	if (walker->target_is_open && likely(!walker->worker->out_of_memory))
 		vec_last(walker->recording.steps)->to = address;
 	walker->target_is_open = false;
-	jump(walker, address);
-	if (walker->open_branch && walker->bench->tally.targets.slots)
-		pair_counts_add(&walker->bench->tally.targets, walker->open_branch,
-				walker->cursor.place, 1);
+	walker_jump(walker, address);
+	if (walker->open_branch && walker->worker->targets.slots)
+		pair_counts_add(&walker->worker->targets, walker->open_branch, walker->cursor.place,
+				1);
 	walker->open_branch = NO_NODE;
+}
+
+void walker_arrive_late(struct walker *walker, uint64_t address)
+{
+	walker->deferred_targets++;
+	walker->target_is_open = walker->mode == WALK_RECORD;
+	walker_arrive(walker, address);
 }
 
 void walker_reopen_target(struct walker *walker)
@@ -114,20 +110,19 @@ void walker_leave(struct walker *walker)
 
 static const struct effect *walk_group(struct walker *walker, struct effect *effect)
 {
-	struct workbench *bench = walker->bench;
-	struct recording discard = { &bench->discarded, false };
+	struct worker *worker = walker->worker;
+	struct recording discard = { &worker->discarded, false };
 	bool records = walker->mode == WALK_RECORD;
 	step_list *steps = walker->recording.steps;
 
 	if (walker->mode == WALK_COUNT)
-		return memo_look_up(&bench->tally, bench->tally.memo, effect->place, effect->group,
-				    true, true);
+		return memo_look_up(worker, worker->memo, effect->place, effect->group, true, true);
 	if (unlikely(records && !vec_reserve(steps, MAX_GROUP_STEPS))) {
-		bench->out_of_memory = true;
+		worker->out_of_memory = true;
 		records = false;
 	}
-	bench->discarded.count = 0;
-	group_record(&bench->tally, effect, records ? &walker->recording : &discard,
+	worker->discarded.count = 0;
+	group_record(&worker->writer, worker->x86, effect, records ? &walker->recording : &discard,
 		     walker->cursor.bias);
 	if (records && effect->instructions) {
 		enum group_stop stop = effect_stop(effect);
@@ -163,7 +158,7 @@ static bool is_endless(struct walker *walker, unsigned visits)
 
 enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop, unsigned stops)
 {
-	const struct node *node = &graph_of(walker)->nodes[walker->cursor.place];
+	const struct node *node = &walker->worker->graph->nodes[walker->cursor.place];
 
 	if (stops == 1)
 		walker->loop_check.bit_count = UINT32_MAX;
@@ -173,14 +168,14 @@ enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop,
 		return walker_return(walker);
 	case STOP_LEAVES:
 	case STOP_LEAVES_TAKEN:
-		jump(walker, walker_address(walker) +
-				     (uint64_t)node_reach(node, stop == STOP_LEAVES_TAKEN));
+		walker_jump(walker, walker_address(walker) +
+					    (uint64_t)node_reach(node, stop == STOP_LEAVES_TAKEN));
 		__attribute__((fallthrough));
 	case STOP_SPINNING:
 		return is_endless(walker, stops) ? WALK_CONTRADICTION : WALK_OK;
 	case STOP_NEEDS_TARGET:
-		return walker->rules && !walker->bench->tally.x86 ? walker_return(walker)
-								  : WALK_NEEDS_TARGET;
+		return walker->rules && !walker->worker->x86 ? walker_return(walker)
+							     : WALK_NEEDS_TARGET;
 	case STOP_UNREADABLE:
 		return node->control == CONTROL_INVALID ? WALK_CONTRADICTION : WALK_UNREADABLE;
 	default:
@@ -205,10 +200,9 @@ static enum walk_result follow(struct walker *walker, bool to_branch)
 		enum group_stop stop = effect_stop(effect);
 
 		if (effect->instructions)
-			walker->open_branch =
-				walker->mode == WALK_COUNT
-					? effect_branch(effect, walker->bench->tally.x86)
-					: NO_NODE;
+			walker->open_branch = walker->mode == WALK_COUNT
+						      ? effect_branch(effect, walker->worker->x86)
+						      : NO_NODE;
 		cursor->place = effect->next;
 		cursor->bits >>= effect->bits_used;
 		cursor->bit_count -= effect->bits_used;
@@ -251,16 +245,16 @@ static void record(struct walker *walker, struct step step)
 	if (vec_push(walker->recording.steps, step))
 		walker->target_is_open = !step.to;
 	else
-		walker->bench->out_of_memory = true;
+		walker->worker->out_of_memory = true;
 }
 
 static void run_node(struct walker *walker, uint32_t id, bool taken, uint64_t to)
 {
-	const struct node *node = &graph_of(walker)->nodes[id];
+	const struct node *node = &walker->worker->graph->nodes[id];
 
 	walker->cursor.instructions += node->instructions;
 	if (walker->mode == WALK_COUNT)
-		tally_execution(&walker->bench->tally, id, taken);
+		worker_execution(walker->worker, id, taken);
 	record(walker, (struct step){ .ip = walker->cursor.bias + node->offset,
 				      .to = to,
 				      .node = id,
@@ -269,8 +263,8 @@ static void run_node(struct walker *walker, uint32_t id, bool taken, uint64_t to
 
 const struct node *walker_node(struct walker *walker)
 {
-	walker->cursor.place = graph_node_at(&walker->bench->tally.writer, walker->cursor.place);
-	return &graph_of(walker)->nodes[walker->cursor.place];
+	walker->cursor.place = graph_node_at(&walker->worker->writer, walker->cursor.place);
+	return &walker->worker->graph->nodes[walker->cursor.place];
 }
 
 /* Go past the current node, whose successor the code names. With @commit it runs. */
@@ -284,7 +278,7 @@ static void pass_direct(struct walker *walker, bool taken, bool commit)
 		run_node(walker, (uint32_t)walker->cursor.place, taken, next);
 	if (commit && node->control == CONTROL_CALL)
 		walker->stack[walker->cursor.depth++ % RETURN_STACK_SIZE] = address + node->size;
-	jump(walker, next);
+	walker_jump(walker, next);
 }
 
 static bool needs_no_trace(const struct node *node)
@@ -299,8 +293,8 @@ static uint32_t find_part(struct walker *walker, unsigned size, enum auxflow_kin
 {
 	const struct node *node = walker_node(walker);
 	uint32_t whole = (uint32_t)walker->cursor.place;
-	struct node_part *known = &walker->bench->parts[(whole * 31 + size) % NODE_PARTS];
-	const struct node *part = &graph_of(walker)->nodes[known->part];
+	struct node_part *known = &walker->worker->parts[(whole * 31 + size) % NODE_PARTS];
+	const struct node *part = &walker->worker->graph->nodes[known->part];
 
 	if (known->whole == whole && part->size == size && part->kind == kind)
 		return known->part;
@@ -308,13 +302,13 @@ static uint32_t find_part(struct walker *walker, unsigned size, enum auxflow_kin
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 	unsigned count = 0;
 
-	node_offsets(graph_of(walker), node, offsets);
+	node_offsets(walker->worker->graph, node, offsets);
 	while (offsets[count] < size)
 		count++;
 	if (offsets[count] != size)
 		return NO_NODE;
-	*known = (struct node_part){ whole, graph_part_of(&walker->bench->tally.writer, whole, 0,
-							  count, kind) };
+	*known = (struct node_part){ whole, graph_part_of(&walker->worker->writer, whole, 0, count,
+							  kind) };
 	return known->part;
 }
 
@@ -329,7 +323,7 @@ static enum walk_result run_part(struct walker *walker, unsigned size, enum auxf
 		return WALK_CONTRADICTION;
 	if (commit)
 		run_node(walker, part, kind != AUXFLOW_KIND_NONE, kind ? 0 : end);
-	jump(walker, end);
+	walker_jump(walker, end);
 	return WALK_OK;
 }
 
@@ -403,11 +397,10 @@ void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *sh
 	walker_arrive(walker, ip);
 	if (walker->cursor.place == NODE_NOWHERE)
 		return;
-	run_node(walker,
-		 graph_stated_node(&walker->bench->tally.writer, walker->cursor.place, shape),
+	run_node(walker, graph_stated_node(&walker->worker->writer, walker->cursor.place, shape),
 		 taken, taken ? 0 : ip + shape->size);
 	if (taken)
 		walker->cursor.place = NODE_AWAITING;
 	else
-		jump(walker, ip + shape->size);
+		walker_jump(walker, ip + shape->size);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/base/bytes.h"
+#include "decoder/history/view.h"
 #include "decoder/walk/group.h"
 
 struct walk_cursor {
@@ -16,29 +16,9 @@ struct walk_cursor {
 	uint64_t instructions; /* run so far */
 };
 
-/* Remembers which mapping holds an address, like a TLB. */
-struct translation {
-	uint64_t start, size, place, view_key;
-};
-
 enum {
-	TRANSLATIONS = 1024,
-	NODE_PARTS = 256,
 	RETURN_STACK_SIZE = 256, /* the hardware has fewer, so older ones are never asked for */
-};
-
-/* What belongs to a worker thread, and serves whichever walker it is running. */
-struct workbench {
-	struct tally tally;
-	struct auxflow_code *store;
-	bool out_of_memory;
-	struct translation coarse[TRANSLATIONS], fine[TRANSLATIONS];
-	step_list discarded, unexpanded;
-	/* The first parts of nodes that ran last. Finding one means decoding its instructions
-	 * again. */
-	struct node_part {
-		uint32_t whole, part;
-	} parts[NODE_PARTS];
+	MAX_WAITING_BITS = 63,
 };
 
 enum walk_mode {
@@ -49,12 +29,12 @@ enum walk_mode {
 
 struct walker {
 	struct walk_cursor cursor;
-	struct workbench *bench;
+	struct worker *worker;
 	enum walk_mode mode;
 	struct recording recording;
 	bool target_is_open;       /* the last step recorded still lacks its `to` */
 	uint32_t open_branch;      /* in a count: the node whose target is the next address */
-	uint64_t deferred_targets; /* PT: TIPs that came after later branches' bits */
+	uint64_t deferred_targets; /* those that came after later branches' bits */
 	uint32_t rules;            /* GROUP_USES_STACK or 0 */
 	enum isa isa;
 	struct view view;
@@ -81,8 +61,7 @@ void walker_set_isa(struct walker *walker, enum isa isa);
 
 static inline uint64_t walker_address(const struct walker *walker)
 {
-	return walker->cursor.bias +
-	       place_offset(walker->bench->tally.writer.graph, walker->cursor.place);
+	return walker->cursor.bias + place_offset(walker->worker->graph, walker->cursor.place);
 }
 
 /* The node that starts at the walker's address. */
@@ -93,6 +72,9 @@ size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, siz
 
 /* Go to @address, which is also the target of a branch that is waiting for one. */
 void walker_arrive(struct walker *walker, uint64_t address);
+/* The same for the branch that ran last, although bits of later branches are waiting. */
+void walker_arrive_late(struct walker *walker, uint64_t address);
+
 /* Let the next address correct the target of the branch that was just taken. */
 void walker_reopen_target(struct walker *walker);
 /* The flow leaves what is traced. Waiting bits are dropped. */
@@ -115,28 +97,52 @@ void walker_event(struct walker *walker, uint64_t ip, enum auxflow_kind kind);
 /* A run as a library describes it. Its target, if it is taken, is the next address to arrive. */
 void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *shape);
 
-/* There must be room: bit_count stays below 64. */
-static inline void cursor_add_bits(struct walk_cursor *cursor, uint64_t bits, unsigned count)
+static inline bool walker_has_room(const struct walker *walker, unsigned count)
 {
-	cursor->bits |= bits << cursor->bit_count;
-	cursor->bit_count += count;
+	return walker->cursor.bit_count + count <= MAX_WAITING_BITS;
 }
 
-/* ---- For legs.c, which keeps the cursor in registers ---- */
+static inline void walker_add_bits(struct walker *walker, uint64_t bits, unsigned count)
+{
+	assert(walker_has_room(walker, count) && !(bits >> count));
+	walker->cursor.bits |= bits << walker->cursor.bit_count;
+	walker->cursor.bit_count += count;
+}
+
+static inline void walker_use_return_stack(struct walker *walker, bool uses)
+{
+	walker->rules = uses ? GROUP_USES_STACK : 0;
+}
+
+static inline void walker_forget_calls(struct walker *walker)
+{
+	walker->cursor.depth = 0;
+}
+
+/* To look ahead: move to @address with nothing told, and then back to a copy of the cursor. */
+void walker_jump(struct walker *walker, uint64_t address);
+
+static inline void walker_rewind(struct walker *walker, struct walk_cursor cursor)
+{
+	assert(cursor.instructions == walker->cursor.instructions);
+	walker->cursor = cursor;
+}
+
+/* ---- For fast_path.h, which keeps the cursor in registers ---- */
 
 /* Deal with a group that stopped early. @stops counts those since the last address. */
 enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop, unsigned stops);
 
-const struct translation *walker_translate(struct walker *walker, uint64_t address);
+const struct tlb_entry *walker_translate(struct walker *walker, uint64_t address);
 
-ALWAYS_INLINE struct translation *coarse_slot(struct workbench *bench, uint64_t address)
+ALWAYS_INLINE struct tlb_entry *coarse_slot(struct worker *worker, uint64_t address)
 {
-	return &bench->coarse[address >> 16 & (TRANSLATIONS - 1)];
+	return &worker->coarse[address >> 16 & (TLB_ENTRIES - 1)];
 }
 
-ALWAYS_INLINE const struct translation *walker_find(struct walker *walker, uint64_t address)
+ALWAYS_INLINE const struct tlb_entry *walker_find(struct walker *walker, uint64_t address)
 {
-	const struct translation *slot = coarse_slot(walker->bench, address);
+	const struct tlb_entry *slot = coarse_slot(walker->worker, address);
 
 	if (unlikely(address - slot->start >= slot->size || slot->view_key != walker->view_key))
 		return walker_translate(walker, address);

@@ -1,6 +1,5 @@
 #include "formats/base/text_out.h"
 
-#include "decoder/run/summary.h"
 #include "formats/base/escape.h"
 
 #include <stdarg.h>
@@ -79,12 +78,4 @@ bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error)
 	vec_free(&text->buffer);
 	compressor_deinit(&text->compressor);
 	return is_whole && !text->failed;
-}
-
-struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well)
-{
-	if (went_well)
-		return summary;
-	summary_destroy(summary);
-	return NULL;
 }

@@ -39,6 +39,3 @@ void text_name(struct text_out *text, const char *name, const char *barred);
 
 /* Write the rest, if it @is_whole, and free all. False if it is not, or if writing failed. */
 bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error);
-
-/* Gives @summary if all @went_well, and else frees it. */
-struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well);

@@ -77,34 +77,21 @@ static void gather_trace(struct overview *overview)
 	name_trace(overview, frames, raw);
 }
 
-static struct named_thread *find_thread(struct overview *overview, const struct index_map *by_tid,
-					int32_t tid)
-{
-	uint32_t index = index_map_get(by_tid, (uint32_t)tid);
-
-	return overview->threads.items && index != NO_INDEX ? &overview->threads.items[index]
-							    : NULL;
-}
-
 static bool note_thread(struct overview *overview, struct index_map *by_tid,
 			const struct sideband *entry)
 {
-	struct named_thread *thread = find_thread(overview, by_tid, entry->tid);
+	struct named_thread *thread =
+		vec_find_or_add(&overview->threads, by_tid, (uint32_t)entry->tid,
+				(struct named_thread){ entry->pid, entry->tid, "", 0 });
 
-	if (!thread) {
-		if (!vec_push(&overview->threads,
-			      (struct named_thread){ entry->pid, entry->tid, "", 0 }) ||
-		    !index_map_put(by_tid, (uint32_t)entry->tid,
-				   (uint32_t)overview->threads.count - 1))
-			return false;
-		thread = vec_last(&overview->threads);
-	}
+	if (!thread)
+		return false;
 	if (entry->type == SIDEBAND_COMM && entry->moment >= thread->named_at) {
 		thread->comm = entry->comm.name;
 		thread->named_at = entry->moment;
 	} else if (entry->type == SIDEBAND_FORK && !*thread->comm) {
 		const struct named_thread *parent =
-			find_thread(overview, by_tid, entry->fork.parent_tid);
+			vec_find(&overview->threads, by_tid, (uint32_t)entry->fork.parent_tid);
 
 		thread->comm = parent ? parent->comm : "";
 	}

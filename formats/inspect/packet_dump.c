@@ -98,7 +98,7 @@ static char *put_packet(char *out, struct window *window, struct listing *listin
 	if (is_padding && size > 1)
 		out = put_unsigned(stpcpy(out, " x"), size);
 	listing->synced = !is_bad;
-	window->at += size;
+	window_skip(window, size);
 	return is_bad ? put_bytes(out, at, size) : out;
 }
 
@@ -116,20 +116,20 @@ static char *put_line(char *out, struct window *window, struct listing *listing)
 	out = put_origin(out, window->stream, block, offset);
 	if (window->stream->kind == STREAM_BTS) {
 		out = put_bts_record(out, bts_read_record(at));
-		window->at += BTS_RECORD_SIZE;
+		window_skip(window, BTS_RECORD_SIZE);
 	} else if (window->stream->kind == STREAM_SPE) {
 		struct spe_packet packet = spe_read_packet(at, window->end);
 
 		out = put_spe_packet(out, &packet);
-		window->at += packet.size;
+		window_skip(window, packet.size);
 	} else if (until == at) {
 		out = put_packet(out, window, listing);
 	} else if (window->stream->kind <= STREAM_ETM4) {
 		out = stpcpy(put_decimal(out, until - at), " bytes before a sync point");
-		window->at = until;
+		window_seek(window, until);
 	} else {
 		out = put_bytes(stpcpy(out, "bytes"), at, (size_t)(until - at));
-		window->at += MIN(until - at, BYTES_IN_LINE);
+		window_skip(window, MIN((size_t)(until - at), BYTES_IN_LINE));
 	}
 	*out++ = '\n';
 	return out;

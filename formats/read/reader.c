@@ -204,11 +204,6 @@ static bool note_origin(struct capture *capture, const char *path, struct auxflo
 	       intern(capture, folder, &capture->folder, error);
 }
 
-bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error)
-{
-	return read_input(capture, path, &(struct auxflow_input){ 0 }, error);
-}
-
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error)
 {

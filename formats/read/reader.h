@@ -5,11 +5,9 @@
 
 /*
  * Read a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
- * @capture starts all zero, and needs capture_deinit() after a failure too.
+ * With @input it can be a bare buffer. @capture starts all zero, and needs capture_deinit() after
+ * a failure too.
  */
-bool read_capture(struct capture *capture, const char *path, struct auxflow_error *error);
-
-/* The same, with what the user says of the input. It can then be a bare buffer. */
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error);
 

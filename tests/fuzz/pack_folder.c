@@ -31,7 +31,7 @@ static bool leads_outside(const char *folder)
 	struct auxflow_error error;
 	bool leads = false;
 
-	if (read_capture(&capture, folder, &error))
+	if (read_input(&capture, folder, &(struct auxflow_input){ 0 }, &error))
 		vec_foreach (file, &capture.code_files)
 			leads |= file->build_id.size && !access(file->name, F_OK);
 	capture_deinit(&capture);

@@ -56,7 +56,7 @@ static void exercise_reader(const char *path)
 	struct auxflow_error error = { 0 };
 
 	looks_like_capture(path);
-	if (read_capture(&capture, path, &error)) {
+	if (read_input(&capture, path, &(struct auxflow_input){ 0 }, &error)) {
 		check_indexes(&capture);
 		print_capture(&capture);
 	} else {

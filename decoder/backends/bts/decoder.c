@@ -5,7 +5,7 @@
 
 enum {
 	MAX_HELD_JUMPS = 8,
-	MAX_HELD_BITS = 63,
+
 	RECORDS_IN_TURN = 64,
 };
 
@@ -70,7 +70,7 @@ static const struct node *pass_untaken(struct walker *walker, uint64_t address, 
 		if (commit)
 			run_whole(walker, node, false);
 		else
-			walker_arrive(walker, here + node->size);
+			walker_jump(walker, here + node->size);
 	}
 }
 
@@ -89,7 +89,7 @@ static bool is_software_interrupt(const struct walker *walker, const struct node
 
 	if (node->kind != AUXFLOW_KIND_SYSCALL)
 		return false;
-	view_read(&walker->view, walker->bench->store, ip, &opcode, 1);
+	view_read(&walker->view, walker->worker->store, ip, &opcode, 1);
 	return opcode != 0x0f;
 }
 
@@ -97,7 +97,7 @@ static bool is_software_interrupt(const struct walker *walker, const struct node
 static enum exit find_indirect_exit(struct unit_decoder *unit, const struct node *node,
 				    struct bts_record record)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 	const struct walker *walker = &unit->builder.walker;
 
 	if (!in_kernel(record.to) || is_software_interrupt(walker, node, record.from))
@@ -117,7 +117,7 @@ static void tell_ambiguous_exit(struct unit_decoder *unit, uint64_t target)
 {
 	const struct walker *walker = &unit->builder.walker;
 
-	if (view_lookup(&walker->view, walker->bench->store, target).region)
+	if (view_lookup(&walker->view, walker->worker->store, target).region)
 		unit_gap(unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 	else
 		unit_lacks_code(unit, target);
@@ -170,7 +170,7 @@ static void run_to_record(struct unit_decoder *unit, struct bts_record record, b
 	} else if (exit == EXIT_NONE) {
 		result = WALK_CONTRADICTION;
 	} else {
-		walker->cursor = start;
+		walker_rewind(walker, start);
 		pass_untaken(walker, end, true);
 		if (exit == EXIT_BRANCH)
 			run_whole(walker, node, true);
@@ -188,7 +188,7 @@ static void run_to_record(struct unit_decoder *unit, struct bts_record record, b
 
 static void catch_up(struct unit_decoder *unit)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 	struct walker *walker = &unit->builder.walker;
 
 	check_walk(unit, walker_flush(walker));
@@ -210,9 +210,9 @@ static uint32_t successor(struct graph_writer *writer, uint32_t id, bool taken)
 /* False, with nothing done, unless @record is a branch that a short way in one mapping leads to. */
 static bool follow_branch(struct unit_decoder *unit, struct bts_record record)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 	struct walker *walker = &unit->builder.walker;
-	struct graph_writer *writer = &walker->bench->tally.writer;
+	struct graph_writer *writer = &walker->worker->writer;
 	uint32_t id = decoder->ahead ?: graph_node_at(writer, walker->cursor.place);
 	const struct node *node = &writer->graph->nodes[id];
 	unsigned bits = 0;
@@ -220,8 +220,7 @@ static bool follow_branch(struct unit_decoder *unit, struct bts_record record)
 	while (record.from - walker->cursor.bias - node->offset >= node->size) {
 		bits += node->control == CONTROL_CONDITIONAL;
 		if ((node->control != CONTROL_CONDITIONAL && node->control != CONTROL_NEXT) ||
-		    walker->cursor.bit_count + bits >= MAX_HELD_BITS ||
-		    !(id = successor(writer, id, false)))
+		    !walker_has_room(walker, bits + 1) || !(id = successor(writer, id, false)))
 			return false;
 		node = &writer->graph->nodes[id];
 	}
@@ -234,7 +233,7 @@ static bool follow_branch(struct unit_decoder *unit, struct bts_record record)
 
 	if (is_direct(node) && (!next || decoder->jump_count == MAX_HELD_JUMPS))
 		return false;
-	cursor_add_bits(&walker->cursor, (uint64_t)is_conditional << bits, bits + is_conditional);
+	walker_add_bits(walker, (uint64_t)is_conditional << bits, bits + is_conditional);
 	if (bits || !is_jump)
 		decoder->jump_count = 0;
 	if (is_jump)
@@ -261,7 +260,7 @@ static void follow_branches(struct unit_decoder *unit)
 		if (!is_traced(capture, record.from) || !is_traced(capture, record.to) ||
 		    !follow_branch(unit, record))
 			break;
-		window->at += BTS_RECORD_SIZE;
+		window_skip(window, BTS_RECORD_SIZE);
 	}
 	/* The next fragment has another place in the order. */
 	if (window->at >= window->limit)
@@ -272,7 +271,7 @@ static void follow_branches(struct unit_decoder *unit)
 
 static void follow(struct unit_decoder *unit, struct bts_record record)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 	struct span_builder *builder = &unit->builder;
 	const struct capture *capture = builder->setup->capture;
 	bool is_unseen = !is_traced(capture, record.from);
@@ -288,12 +287,12 @@ static void follow(struct unit_decoder *unit, struct bts_record record)
 		decoder->fragment = unit->fragment;
 		unit_set_thread(unit, unit->fragment->tid);
 	}
-	if (unit->owning && decoder->is_following)
+	if (unit_owns_bytes(unit) && decoder->is_following)
 		run_to_record(unit, record, is_unseen);
 	decoder->is_following = is_traced(capture, record.to);
 	if (is_unseen || !decoder->is_following)
 		walker_leave(&builder->walker);
-	if (unit->owning && decoder->is_following && (is_unseen || !decoder->has_begun))
+	if (unit_owns_bytes(unit) && decoder->is_following && (is_unseen || !decoder->has_begun))
 		builder_event(builder, 0, AUXFLOW_KIND_BEGIN);
 	if (decoder->is_following)
 		walker_arrive(&builder->walker, record.to);
@@ -302,12 +301,12 @@ static void follow(struct unit_decoder *unit, struct bts_record record)
 
 static void decode(struct unit_decoder *unit)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 	struct window *window = &unit->window;
 	const uint8_t *start = window->at;
 
 	if (decoder->is_following && decoder->fragment == unit->fragment &&
-	    unit->charge == CHARGE_FAST)
+	    unit->account.charge == CHARGE_FAST)
 		follow_branches(unit);
 	if (window->at != start)
 		return;
@@ -322,7 +321,7 @@ static void decode(struct unit_decoder *unit)
 				BTS_RECORD_SIZE;
 
 		decoder->is_aligned = true;
-		window->at += MIN(into ? BTS_RECORD_SIZE - into : 0, available);
+		window_skip(window, MIN(into ? BTS_RECORD_SIZE - into : 0, available));
 		return;
 	}
 
@@ -331,17 +330,18 @@ static void decode(struct unit_decoder *unit)
 	if (record.from || record.to) {
 		follow(unit, record);
 		/* The unit before has told the way to this record; the flow after it is claimed. */
-		if ((!unit->owning || position >= window->unit_end) && !unit_claim(unit, position))
+		if ((!unit_owns_bytes(unit) || position >= window->unit_end) &&
+		    !unit_claim(unit, position))
 			return;
-		if (unit->charge < CHARGE_FAST)
+		if (unit->account.charge < CHARGE_FAST)
 			unit_resume(unit);
 	}
-	window->at += MIN(BTS_RECORD_SIZE, available);
+	window_skip(window, MIN(BTS_RECORD_SIZE, available));
 }
 
 static void start_sequence(struct unit_decoder *unit)
 {
-	struct bts_decoder *decoder = (struct bts_decoder *)unit->state;
+	struct bts_decoder *decoder = (struct bts_decoder *)unit->backend_state;
 
 	*decoder = (struct bts_decoder){ .handler_names = decoder->handler_names };
 	walker_set_isa(&unit->builder.walker, ISA_X86_64);

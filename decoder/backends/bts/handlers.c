@@ -88,7 +88,7 @@ static bool names_handlers(struct auxflow_code *store, const struct dso *dso)
 enum target_kind bts_classify_target(struct handler_names *names, const struct walker *walker,
 				     uint64_t address)
 {
-	struct auxflow_code *store = walker->bench->store;
+	struct auxflow_code *store = walker->worker->store;
 	struct location location = view_locate(&walker->view, store, address);
 	const struct symbol *symbol = location.symbol;
 

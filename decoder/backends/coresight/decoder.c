@@ -21,7 +21,7 @@ static enum isa etm_isa(const struct etm_setup *setup)
 
 static void enter_thread_for_library(struct unit_decoder *unit, int32_t tid)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
 	if (tid != AUXFLOW_UNKNOWN)
 		decoder->tid = tid;
@@ -50,14 +50,22 @@ static void lose_sync(struct etm_decoder *decoder, enum auxflow_cause cause, enu
 	decoder->time_is_stale = true;
 }
 
+/* OpenCSD 1.3 can crash on the last packet, so it gets none up to the next A-sync. */
+static void keep_from_opencsd(struct etm_decoder *decoder)
+{
+	decoder->crashes_opencsd = true;
+	if (decoder->library)
+		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+}
+
 /* OpenCSD reads again from the last A-sync, and reports from the packet at @position. */
 static void hand_over(struct etm_decoder *decoder, uint64_t position)
 {
 	struct unit_decoder *unit = decoder->unit;
 	const struct speculation *speculation = &decoder->speculation;
-	const uint8_t *sync = window_byte(&unit->window, decoder->sync_position);
+	const uint8_t *sync = window_byte(&unit->window, decoder->unit->window.sync);
 
-	if (sync && !speculation->reached_far && !decoder->saw_open_exception)
+	if (sync && !decoder->crashes_opencsd)
 		decoder->library = opencsd_create(
 			&(struct opencsd_client){ unit, enter_thread_for_library, true });
 	if (!decoder->library) {
@@ -72,8 +80,8 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 				    ? speculation->queue.items[speculation->first].position
 				    : position,
 			    decoder->begins);
-	opencsd_feed(decoder->library, decoder->sync_position, sync,
-		     position - decoder->sync_position);
+	opencsd_feed(decoder->library, decoder->unit->window.sync, sync,
+		     position - decoder->unit->window.sync);
 	decoder->following = decoder->begins = decoder->counts_cycles = false;
 }
 
@@ -100,7 +108,7 @@ static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet
 static bool needs_library(const struct etm_decoder *decoder, const struct etm_packet *packet)
 {
 	return (decoder->reads_aarch32 || decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY) &&
-	       (packet->has_address || packet->atom_count) && decoder->unit->owning &&
+	       (packet->has_address || packet->atom_count) && unit_owns_bytes(decoder->unit) &&
 	       decoder->has_info && (decoder->has_context || packet->has_context);
 }
 
@@ -112,7 +120,7 @@ static void seek_sync(struct etm_decoder *decoder)
 	const uint8_t *found =
 		etm_find_sync(window->at, MIN(window->limit + ETM_SYNC_SIZE - 1, window->end));
 
-	unit_skip(decoder->unit, found ? found : window->limit);
+	unit_skip(decoder->unit, found ? found : window->limit, ETM_IGNORE);
 	if (found)
 		decoder->sync = SYNC_NEEDS_INFO;
 }
@@ -122,16 +130,14 @@ static void see_sync(struct etm_decoder *decoder, uint64_t position)
 	struct unit_decoder *unit = decoder->unit;
 
 	decoder->sync = SYNC_NEEDS_INFO;
-	decoder->speculation.reached_far = decoder->saw_open_exception = false;
-	unit->window.keep = decoder->sync_position = position;
-	unit->awaits_claim = position < unit->window.unit_end && !speculates(decoder);
-	unit->done = !unit->owning && position >= unit->window.unit_end;
+	decoder->crashes_opencsd = false;
+	unit_see_sync(unit, position, !speculates(decoder));
 }
 
 static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
 	struct unit_decoder *unit = decoder->unit;
-	bool continues = decoder->sync_position < unit->window.unit_end;
+	bool continues = decoder->unit->window.sync < unit->window.unit_end;
 
 	decoder->sync = SYNC_DONE;
 	if (speculates(decoder))
@@ -151,7 +157,7 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 		etm_finish_at(decoder, packet->address);
 	}
 	etm_report_cycles(decoder);
-	unit_claim(unit, decoder->sync_position);
+	unit_claim(unit, decoder->unit->window.sync);
 }
 
 static void track_sync(struct etm_decoder *decoder, const struct etm_packet *packet,
@@ -188,11 +194,11 @@ static void speculate(struct etm_decoder *decoder, struct element element)
 
 	enum speculation_result result = speculation_add(speculation, decoder->setup, element);
 
-	decoder->unit->worker->bench.out_of_memory |= result == SPECULATION_NO_MEMORY;
-	if (result != SPECULATION_OK)
+	worker_check(decoder->unit->worker, result != SPECULATION_NO_MEMORY);
+	if (result > SPECULATION_REACHED_FAR)
 		lose_sync(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, SYNC_SEEKING);
-	else if (decoder->library && speculation->reached_far)
-		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
+	else if (result == SPECULATION_REACHED_FAR)
+		keep_from_opencsd(decoder);
 	/* Beside OpenCSD, which has its own queue, ours only checks what it is given. */
 	while (speculation_take(speculation, decoder->setup, &element))
 		if (!decoder->library)
@@ -203,10 +209,10 @@ static void handle_bad_packet(struct etm_decoder *decoder, uint64_t position)
 {
 	struct window *window = &decoder->unit->window;
 
-	window->at = window_byte(window, position);
+	window_seek(window, window_byte(window, position));
 	lose_sync(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, SYNC_SEEKING);
 	/* A packet that was misread may have swallowed the start of an A-sync. */
-	window->at -= MIN(position - (decoder->sync_position + 1), ETM_SYNC_SIZE);
+	window_step_back(window, ETM_SYNC_SIZE);
 }
 
 /* Unless it is ETE's reset, OpenCSD 1.3 waits for its address, and crashes if a commit comes. */
@@ -226,16 +232,15 @@ static void next_packet(struct etm_decoder *decoder)
 	if (packet.type == ETM_CANCEL && !speculates(decoder))
 		packet = (struct etm_packet){ .type = ETM_BAD, .size = packet.size };
 	track_sync(decoder, &packet, position);
-	if (unit->done)
+	if (unit->state == UNIT_DONE)
 		return;
 	if (packet.type == ETM_CUT)
 		lose_sync(decoder, unit_cut_cause(unit), GAP_IMPLIED, SYNC_SEEKING);
 	else if (packet.type == ETM_OVERFLOW)
 		lose_sync(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, SYNC_NEEDS_INFO);
-	decoder->saw_open_exception |= is_open_exception(decoder, &packet);
-	if (decoder->library && decoder->saw_open_exception)
-		lose_sync(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, SYNC_SEEKING);
-	window->at += packet.size;
+	if (is_open_exception(decoder, &packet))
+		keep_from_opencsd(decoder);
+	window_skip(window, packet.size);
 	if (packet.type == ETM_BAD)
 		handle_bad_packet(decoder, position);
 	else if (!decoder->library && needs_library(decoder, &packet))
@@ -255,7 +260,7 @@ static void next_packet(struct etm_decoder *decoder)
 
 static void start_sequence(struct unit_decoder *unit)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 	const struct etm_setup *setup = unit->window.stream->etm;
 
 	speculation_clear(&decoder->speculation);
@@ -267,13 +272,13 @@ static void start_sequence(struct unit_decoder *unit)
 					 .tid = AUXFLOW_UNKNOWN,
 					 .stated_tid = AUXFLOW_UNKNOWN,
 					 .time_is_stale = true };
-	unit->builder.walker.rules = setup->configr & CONFIG_RETURN_STACK ? GROUP_USES_STACK : 0;
+	walker_use_return_stack(&unit->builder.walker, setup->configr & CONFIG_RETURN_STACK);
 	walker_set_isa(&unit->builder.walker, etm_isa(setup));
 }
 
 static void decode(struct unit_decoder *unit)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
 	if (decoder->sync == SYNC_SEEKING) {
 		seek_sync(decoder);
@@ -289,7 +294,7 @@ static void decode(struct unit_decoder *unit)
 
 static void catch_up(struct unit_decoder *unit)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
 	if (decoder->library)
 		opencsd_flush(decoder->library);
@@ -298,7 +303,7 @@ static void catch_up(struct unit_decoder *unit)
 
 static void end_sequence(struct unit_decoder *unit)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
 	take_back(decoder);
 	etm_catch_up(decoder);
@@ -307,10 +312,18 @@ static void end_sequence(struct unit_decoder *unit)
 
 static void deinit(struct unit_decoder *unit)
 {
-	struct etm_decoder *decoder = (struct etm_decoder *)unit->state;
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
 	opencsd_destroy(decoder->library);
 	vec_free(&decoder->speculation.queue);
+}
+
+static const char *library_faults(const struct stream *stream)
+{
+	return stream->etm->protocol == PROTOCOL_ETE
+		       ? ". OpenCSD before 1.8 is known to misread Q elements, commits in cycle "
+			 "counts and the newest branch instructions"
+		       : "";
 }
 
 const struct backend etm4_backend = { .state_size = sizeof(struct etm_decoder),
@@ -318,4 +331,5 @@ const struct backend etm4_backend = { .state_size = sizeof(struct etm_decoder),
 				      .decode = decode,
 				      .catch_up = catch_up,
 				      .end_sequence = end_sequence,
-				      .deinit = deinit };
+				      .deinit = deinit,
+				      .library_faults = library_faults };

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "decoder/backends/account.h"
 #include "decoder/backends/coresight/speculation.h"
-#include "decoder/backends/unit.h"
 
 enum etm_sync {
 	SYNC_SEEKING, /* for an A-sync: until then no packet can be read */
@@ -22,11 +22,11 @@ struct etm_decoder {
 	const struct etm_setup *setup;
 	struct etm_reader reader;
 	enum etm_sync sync;
-	uint64_t sync_position;
+
 	bool has_info; /* since the last loss, so addresses can be trusted */
 	/* As of the last packet read, which may be ahead of the flow. */
 	bool reads_aarch32, saw_trace_on;
-	bool saw_open_exception; /* since the last A-sync */
+	bool crashes_opencsd; /* something since the last A-sync would */
 	int32_t stated_tid;
 	struct speculation speculation;
 

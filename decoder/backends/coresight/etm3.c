@@ -1,6 +1,7 @@
 #include "decoder/backends/coresight/etm3.h"
 
 #include "decoder/backends/coresight/opencsd_engine.h"
+#include "decoder/backends/coresight/packet.h"
 
 enum {
 	BYTES_IN_TURN = 128
@@ -18,7 +19,7 @@ static void enter_thread(struct unit_decoder *unit, int32_t tid)
 
 static void start_sequence(struct unit_decoder *unit)
 {
-	((struct etm3_decoder *)unit->state)->has_synced = false;
+	((struct etm3_decoder *)unit->backend_state)->has_synced = false;
 }
 
 static void seek_sync(struct unit_decoder *unit, struct etm3_decoder *decoder)
@@ -28,8 +29,8 @@ static void seek_sync(struct unit_decoder *unit, struct etm3_decoder *decoder)
 	const uint8_t *end = MIN(window->limit + sizeof sync - 1, window->end);
 	const uint8_t *found = memmem(window->at, (size_t)(end - window->at), sync, sizeof sync);
 
-	decoder->has_synced = found && unit->owning;
-	unit_skip(unit, decoder->has_synced ? found : window->limit);
+	decoder->has_synced = found && unit_owns_bytes(unit);
+	unit_skip(unit, decoder->has_synced ? found : window->limit, ETM_IGNORE);
 	if (!decoder->has_synced)
 		return;
 	decoder->library = opencsd_create(&(struct opencsd_client){ unit, enter_thread, false });
@@ -43,7 +44,7 @@ static void seek_sync(struct unit_decoder *unit, struct etm3_decoder *decoder)
 
 static void decode(struct unit_decoder *unit)
 {
-	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->state;
+	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->backend_state;
 	struct window *window = &unit->window;
 	size_t size = MIN((size_t)(window->limit - window->at), BYTES_IN_TURN);
 
@@ -53,12 +54,12 @@ static void decode(struct unit_decoder *unit)
 	}
 	if (decoder->library)
 		opencsd_feed(decoder->library, unit_position(unit), window->at, size);
-	window->at += size;
+	window_skip(window, size);
 }
 
 static void deinit(struct unit_decoder *unit)
 {
-	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->state;
+	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->backend_state;
 
 	opencsd_destroy(decoder->library);
 	decoder->library = NULL;
@@ -66,7 +67,7 @@ static void deinit(struct unit_decoder *unit)
 
 static void catch_up(struct unit_decoder *unit)
 {
-	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->state;
+	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->backend_state;
 
 	if (decoder->library)
 		opencsd_flush(decoder->library);
@@ -74,7 +75,7 @@ static void catch_up(struct unit_decoder *unit)
 
 static void end_sequence(struct unit_decoder *unit)
 {
-	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->state;
+	struct etm3_decoder *decoder = (struct etm3_decoder *)unit->backend_state;
 
 	if (decoder->library)
 		opencsd_finish(decoder->library);

@@ -9,7 +9,7 @@ enum {
 void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lost_to)
 {
 	walker_leave(etm_walker(decoder));
-	etm_walker(decoder)->cursor.depth = 0;
+	walker_forget_calls(etm_walker(decoder));
 	decoder->following = decoder->has_pending_q = decoder->counts_cycles = false;
 	decoder->stack_lost_to = stack_lost_to;
 }
@@ -45,12 +45,10 @@ static bool settle_place(struct etm_decoder *decoder)
 
 static void add_atoms(struct etm_decoder *decoder, uint32_t atoms, unsigned count)
 {
-	struct walk_cursor *cursor = &etm_walker(decoder)->cursor;
-
-	if (cursor->bit_count + count > 63)
+	if (!walker_has_room(etm_walker(decoder), count))
 		etm_catch_up(decoder);
 	if (decoder->following)
-		cursor_add_bits(cursor, atoms, count);
+		walker_add_bits(etm_walker(decoder), atoms, count);
 	else
 		unit_lacks_sync(decoder->unit);
 	decoder->expects_address = false;
@@ -60,7 +58,7 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 {
 	struct unit_decoder *unit = decoder->unit;
 
-	if (!decoder->has_context || !decoder->has_info || !unit->owning)
+	if (!decoder->has_context || !decoder->has_info || !unit_owns_bytes(unit))
 		return;
 	if (!decoder->following || decoder->time_is_stale)
 		etm_enter_thread(decoder);
@@ -69,7 +67,7 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 	if (decoder->begins)
 		builder_event(&unit->builder, 0, AUXFLOW_KIND_BEGIN);
 	if (decoder->stack_restarts) {
-		etm_walker(decoder)->cursor.depth = 0;
+		walker_forget_calls(etm_walker(decoder));
 		decoder->stack_lost_to = AUXFLOW_CAUSE_WRONG_CODE;
 	}
 	decoder->following = true;

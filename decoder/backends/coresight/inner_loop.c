@@ -1,6 +1,6 @@
 /*
  * Atoms and addresses are over 99% of Arm trace. This loop reads them as packet.c does, but
- * straight into legs.
+ * straight into the fast cursor.
  */
 #include "decoder/backends/coresight/decoder.h"
 #include "decoder/walk/fast_path.h"
@@ -77,7 +77,7 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 		newest = address;
 		at += size;
 	}
-	decoder->unit->window.at = at;
+	window_seek(&decoder->unit->window, at);
 	history[0] = newest;
 	history[1] = second;
 	history[2] = third;
@@ -100,14 +100,11 @@ DEFINE_VARIANT(record_with_stack, .uses_stack = true)
 
 void etm_inner_loop(struct etm_decoder *decoder)
 {
-	const struct window *window = &decoder->unit->window;
 	bool has_stack = etm_walker(decoder)->rules;
 	inner_loop *counter = has_stack ? count_with_stack : count;
 
-	if (etm_walker(decoder)->bench->tally.targets.slots)
+	if (etm_walker(decoder)->worker->targets.slots)
 		counter = has_stack ? profile_with_stack : profile;
-	etm_check_walk(decoder,
-		       run_inner_loop(&decoder->unit->builder, &window->at,
-				      MIN(window->limit, window->end - LONGEST_ADDRESS), counter,
-				      has_stack ? record_with_stack : record, decoder));
+	etm_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_ADDRESS, counter,
+						has_stack ? record_with_stack : record));
 }

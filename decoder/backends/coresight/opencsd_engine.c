@@ -93,7 +93,7 @@ static void drop_stale_code(struct opencsd_engine *engine)
 	if (engine->cached_view == walker_of(engine)->view.key)
 		return;
 	ocsd_dt_remove_mem_acc(engine->tree, 0, OCSD_MEM_SPACE_ANY);
-	walker_of(engine)->bench->out_of_memory |= !attach_code(engine);
+	worker_check(walker_of(engine)->worker, attach_code(engine));
 }
 
 /* ---- Ranges ---- */
@@ -129,7 +129,7 @@ static enum auxflow_kind kind_of(const ocsd_generic_trace_elem *range)
 static struct node next_run(struct walker *walker, const ocsd_generic_trace_elem *range,
 			    uint64_t ip)
 {
-	const struct translation *mapping = walker_find(walker, ip);
+	const struct tlb_entry *mapping = walker_find(walker, ip);
 
 	if (ip == range->st_addr && range->num_instr_range - 1 < MAX_NODE_INSTRUCTIONS &&
 	    mapping->place != NODE_NOWHERE && range->en_addr - mapping->start <= mapping->size)
@@ -182,7 +182,7 @@ static void arrive(struct opencsd_engine *engine, uint64_t address)
 	struct unit_decoder *unit = engine->client.unit;
 
 	tell_range(engine, false);
-	if (unit->charge != CHARGE_LIBRARY)
+	if (unit->account.charge != CHARGE_LIBRARY)
 		unit_charge(unit, CHARGE_LIBRARY);
 	if (engine->begins)
 		builder_event(&unit->builder, 0, AUXFLOW_KIND_BEGIN);
@@ -407,7 +407,7 @@ struct opencsd_engine *opencsd_create(const struct opencsd_client *client)
 {
 	struct opencsd_engine *engine = calloc(1, sizeof *engine);
 
-	client->unit->worker->bench.out_of_memory |= !engine;
+	worker_check(client->unit->worker, engine);
 	if (!engine)
 		return NULL;
 	engine->client = *client;

@@ -1,7 +1,7 @@
 /* OpenCSD follows the code of one trace source, and reports to the segment's tracker. */
 #pragma once
 
-#include "decoder/backends/unit.h"
+#include "decoder/backends/account.h"
 
 struct opencsd_engine;
 

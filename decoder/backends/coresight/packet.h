@@ -30,6 +30,7 @@ enum etm_type {
 
 enum {
 	ETM_SYNC_SIZE = 12,
+	ETM_IGNORE = 0x70, /* a packet of one byte, with which TRBE pads */
 	EXCEPTION_CALL = 2
 };
 

@@ -60,7 +60,7 @@ static bool cancel(struct speculation *speculation, const struct etm_setup *setu
 }
 
 /* The newest atom went the other way, so an address after it was never reached. */
-static bool mispredict(struct speculation *speculation)
+static bool mispredict(struct speculation *speculation, bool *reached_far)
 {
 	bool passed_address = false;
 	size_t passed = 0;
@@ -70,14 +70,14 @@ static bool mispredict(struct speculation *speculation)
 
 		if (packet->type == ETM_ATOMS) {
 			packet->atoms ^= 1U << (packet->atom_count - 1);
-			speculation->reached_far |= passed_address && passed > 1;
+			*reached_far = passed_address && passed > 1;
 			return true;
 		}
 		passed_address |= packet->has_address;
 		if (packet->type == ETM_ADDRESS)
 			remove_at(speculation, i);
 	}
-	speculation->reached_far |= passed_address;
+	*reached_far = passed_address;
 	return speculation->unseen;
 }
 
@@ -85,11 +85,10 @@ enum speculation_result speculation_add(struct speculation *speculation,
 					const struct etm_setup *setup, struct element element)
 {
 	struct etm_packet packet = element.packet;
+	bool reached_far = false;
 
 	if (speculation->first > speculation->queue.count / 2) {
-		speculation->queue.count -= speculation->first;
-		memmove(speculation->queue.items, speculation->queue.items + speculation->first,
-			speculation->queue.count * sizeof element);
+		vec_drop_first(&speculation->queue, speculation->first);
 		speculation->first = 0;
 	}
 	if (packet.type == ETM_INFO && !speculation->depth)
@@ -102,7 +101,7 @@ enum speculation_result speculation_add(struct speculation *speculation,
 	speculation->depth += p0_count(&element.packet, setup);
 
 	if (!cancel(speculation, setup, packet.cancels) ||
-	    (packet.mispredicts && !mispredict(speculation)) ||
+	    (packet.mispredicts && !mispredict(speculation, &reached_far)) ||
 	    packet.commits > speculation->depth || speculation->queue.count > MAX_WAITING)
 		return SPECULATION_INCONSISTENT;
 
@@ -114,7 +113,7 @@ enum speculation_result speculation_add(struct speculation *speculation,
 	speculation->depth -= commits;
 	speculation->unseen -= unseen;
 	speculation->commits = commits - unseen;
-	return SPECULATION_OK;
+	return reached_far ? SPECULATION_REACHED_FAR : SPECULATION_OK;
 }
 
 bool speculation_take(struct speculation *speculation, const struct etm_setup *setup,

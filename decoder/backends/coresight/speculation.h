@@ -14,13 +14,12 @@ struct speculation {
 	uint64_t depth;   /* P0 elements that are not yet committed */
 	uint64_t unseen;  /* of those, from before the sync point */
 	uint64_t commits; /* to be taken */
-	/* OpenCSD 1.3 can crash on a misprediction that reaches past more than the atom's target.
-	 */
-	bool reached_far;
 };
 
 enum speculation_result {
 	SPECULATION_OK,
+	/* The same, but a misprediction reached past more than the atom's target. */
+	SPECULATION_REACHED_FAR,
 	SPECULATION_INCONSISTENT,
 	SPECULATION_NO_MEMORY
 };

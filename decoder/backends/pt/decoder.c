@@ -46,7 +46,7 @@ static void start_psb(struct pt_decoder *decoder)
 	if (!unit_claim(unit, position))
 		return;
 	unit_resume(unit);
-	unit->window.keep = decoder->psb_position = position;
+	unit_see_sync(unit, position, true);
 	decoder->instructions_at_psb = pt_walker(decoder)->cursor.instructions;
 	decoder->clock = (struct pt_clock){ .capture = decoder->clock.capture };
 	decoder->state = PT_OFF;
@@ -70,7 +70,7 @@ static void mark_psb(struct pt_decoder *decoder, uint64_t ip)
 {
 	const struct window *window = &decoder->unit->window;
 	uint64_t offset;
-	uint32_t block = window_locate(window, decoder->psb_position, &offset);
+	uint32_t block = window_locate(window, decoder->unit->window.sync, &offset);
 
 	builder_mark(&decoder->unit->builder, MARK_SYNC, ip,
 		     block_ring_offset(window->stream->track, block, offset));
@@ -83,9 +83,9 @@ static void end_psb(struct pt_decoder *decoder)
 	uint64_t ip = decoder->psb_has_ip ? decoder->psb_ip : 0;
 
 	decoder->in_psb = false;
-	if (decoder->psb_has_ip || builder->setup->takes_marks)
+	if (decoder->psb_has_ip || builder->setup->marks)
 		pt_choose_thread(decoder, decoder->unit->window.at);
-	if (builder->setup->takes_marks)
+	if (builder->setup->marks)
 		mark_psb(decoder, ip);
 	if (decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY)
 		pt_hand_over(decoder);
@@ -99,7 +99,7 @@ static void seek_psb(struct pt_decoder *decoder)
 	const uint8_t *found =
 		pt_find_psb(window->at, MIN(window->limit + (size_t)2 * PSB_SIZE, window->end));
 	const uint8_t *until = found && found < window->limit ? found : window->limit;
-	unit_skip(decoder->unit, until);
+	unit_skip(decoder->unit, until, 0);
 	if (until == found)
 		decoder->state = PT_OFF;
 }
@@ -107,13 +107,12 @@ static void seek_psb(struct pt_decoder *decoder)
 static void handle_bad_packet(struct pt_decoder *decoder, const uint8_t *at)
 {
 	struct window *window = &decoder->unit->window;
-	uint64_t position = window_position(window, at);
 
-	window->at = at;
+	window_seek(window, at);
 	pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_SEEKING);
 	decoder->in_psb = false;
 	/* A packet that was misread may have swallowed the start of a PSB. */
-	window->at -= MIN(position - (decoder->psb_position + 1), PSB_SIZE);
+	window_step_back(window, PSB_SIZE);
 }
 
 /* ---- Packets ---- */
@@ -139,9 +138,9 @@ static void next_packet(struct pt_decoder *decoder)
 		start_psb(decoder);
 	else if (packet.type == PT_CUT)
 		pt_give_up(decoder, unit_cut_cause(unit), GAP_IMPLIED, PT_SEEKING);
-	if (unit->done)
+	if (unit->state == UNIT_DONE)
 		return;
-	window->at += packet.size;
+	window_skip(window, packet.size);
 	pt_report_packet(decoder, &packet);
 
 	if (packet.type == PT_BAD || (decoder->in_psb && is_branch)) {
@@ -164,7 +163,7 @@ static void next_packet(struct pt_decoder *decoder)
 
 static void start_sequence(struct unit_decoder *unit)
 {
-	struct pt_decoder *decoder = (struct pt_decoder *)unit->state;
+	struct pt_decoder *decoder = (struct pt_decoder *)unit->backend_state;
 	const struct capture *capture = unit->setup->flow.capture;
 
 	decoder->unit = unit;
@@ -173,12 +172,12 @@ static void start_sequence(struct unit_decoder *unit)
 	decoder->in_psb = decoder->after_overflow = decoder->aborting = false;
 	decoder->deadline = UINT64_MAX;
 	decoder->reader.overflow_can_cut_cyc = pt_has_erratum(decoder, OVERFLOW_INSIDE_CYC);
-	unit->builder.walker.rules = capture->pt.return_compression ? GROUP_USES_STACK : 0;
+	walker_use_return_stack(pt_walker(decoder), capture->pt.return_compression);
 }
 
 static void decode(struct unit_decoder *unit)
 {
-	struct pt_decoder *decoder = (struct pt_decoder *)unit->state;
+	struct pt_decoder *decoder = (struct pt_decoder *)unit->backend_state;
 	const struct window *window = &unit->window;
 
 	if (decoder->library) {
@@ -196,7 +195,7 @@ static void decode(struct unit_decoder *unit)
 
 static void tell_proven_flow(struct unit_decoder *unit)
 {
-	struct pt_decoder *decoder = (struct pt_decoder *)unit->state;
+	struct pt_decoder *decoder = (struct pt_decoder *)unit->backend_state;
 
 	if (!decoder->library && pt_catch_up(decoder, true))
 		pt_time_passed(decoder);
@@ -204,7 +203,7 @@ static void tell_proven_flow(struct unit_decoder *unit)
 
 static void end_sequence(struct unit_decoder *unit)
 {
-	struct pt_decoder *decoder = (struct pt_decoder *)unit->state;
+	struct pt_decoder *decoder = (struct pt_decoder *)unit->backend_state;
 
 	tell_proven_flow(unit);
 	if (!decoder->library)
@@ -213,7 +212,17 @@ static void end_sequence(struct unit_decoder *unit)
 
 static void deinit(struct unit_decoder *unit)
 {
-	libipt_destroy(((struct pt_decoder *)unit->state)->library);
+	libipt_destroy(((struct pt_decoder *)unit->backend_state)->library);
+}
+
+static bool has_backlog(const struct unit_decoder *unit)
+{
+	return ((const struct pt_decoder *)unit->backend_state)->library;
+}
+
+static void read_head(struct unit_decoder *unit)
+{
+	pt_defers_tips((struct pt_decoder *)unit->backend_state);
 }
 
 const struct backend pt_backend = { .state_size = sizeof(struct pt_decoder),
@@ -221,4 +230,8 @@ const struct backend pt_backend = { .state_size = sizeof(struct pt_decoder),
 				    .decode = decode,
 				    .catch_up = tell_proven_flow,
 				    .end_sequence = end_sequence,
-				    .deinit = deinit };
+				    .deinit = deinit,
+				    .has_backlog = has_backlog,
+				    .find_library_sync = pt_find_psb,
+				    .read_head = read_head,
+				    .head_size = (size_t)(PROBED_BLOCKS + 2) * BLOCK_SIZE };

@@ -5,10 +5,10 @@
  */
 #pragma once
 
+#include "decoder/backends/account.h"
 #include "decoder/backends/pt/clock.h"
 #include "decoder/backends/pt/look_ahead.h"
 #include "decoder/backends/pt/reports.h"
-#include "decoder/backends/unit.h"
 
 enum pt_state {
 	PT_SEEKING, /* for a PSB */
@@ -26,7 +26,8 @@ enum pt_expectation {
 
 enum {
 	SHORT_TNT_BITS = 6,
-	LONG_TNT_BITS = 47
+	LONG_TNT_BITS = 47,
+	PROBED_BLOCKS = 4, /* see deferral.c */
 };
 
 struct pt_decoder {
@@ -38,7 +39,7 @@ struct pt_decoder {
 	enum isa next_isa;
 	bool in_psb, psb_has_ip, in_guest, aborting, after_overflow;
 	bool bits_were_dropped;
-	uint64_t psb_ip, psb_position, instructions_at_psb, events_since_psb;
+	uint64_t psb_ip, instructions_at_psb, events_since_psb;
 	bool gap_since_psb;
 	enum auxflow_cause stack_lost_to;
 
@@ -103,7 +104,7 @@ ALWAYS_INLINE void pt_tell_time(struct pt_decoder *decoder)
 	struct span_builder *builder = &decoder->unit->builder;
 
 	builder_set_time(builder, pt_clock_estimate(&decoder->clock));
-	if (unlikely(builder->setup->takes_ticks))
+	if (unlikely(builder->setup->marks == MARKS_ALL))
 		builder_mark(builder, MARK_TICKS, 0, pt_clock_estimate_ticks(&decoder->clock));
 }
 

@@ -6,8 +6,14 @@
 #include "decoder/backends/pt/decoder.h"
 
 enum {
-	PROBED_STREAMS = 4,
-	PROBED_BLOCKS = 4
+	PROBED_STREAMS = 4
+};
+
+/* In the worker's `backend_memory`. */
+enum {
+	DEFERRAL_UNKNOWN,
+	DEFERRAL_SEEN,
+	DEFERRAL_NOT_SEEN
 };
 
 static bool is_atom(const struct pt_setup *setup)
@@ -47,14 +53,14 @@ static int64_t full_before_tips(const struct track *track, uint32_t block)
 static bool probe(const struct unit_decoder *asker)
 {
 	struct unit_setup setup = *asker->setup;
-	struct batch *batch = calloc(1, sizeof *batch);
+	struct batch batch = { 0 };
 	uint64_t deferred = 0, contradictions = 0;
 	int64_t full = 0;
 
 	setup.flow.detail = DETAIL_NONE;
 	setup.engine = AUXFLOW_ENGINE_FAST;
-	setup.is_probe = true;
-	for (size_t i = 0; batch && i < MIN(setup.stream_count, PROBED_STREAMS); i++) {
+
+	for (size_t i = 0; i < MIN(setup.stream_count, PROBED_STREAMS); i++) {
 		const struct stream *stream = &setup.streams[i];
 		uint32_t end = 0;
 
@@ -65,21 +71,23 @@ static bool probe(const struct unit_decoder *asker)
 			full += full_before_tips(stream->track, end);
 		}
 
-		struct unit_decoder *unit = unit_create(&setup, &pt_backend, stream, 0, end);
+		struct unit_decoder *unit =
+			unit_create(&setup, &pt_backend, stream, (struct unit_range){ 0, end });
 
-		asker->worker->bench.out_of_memory |= !unit;
-		while (unit && !unit->done && !asker->worker->bench.out_of_memory) {
-			batch_clear(batch);
-			unit_decode(unit, asker->worker, batch);
+		worker_check(asker->worker, unit);
+		while (unit && unit->state != UNIT_DONE && !asker->worker->out_of_memory) {
+			batch_clear(&batch);
+			unit_decode(unit, asker->worker, &batch);
 		}
 		if (unit) {
-			deferred += ((struct pt_decoder *)unit->state)->deferred_tips;
-			contradictions += ((struct pt_decoder *)unit->state)->contradictions;
+			deferred += ((struct pt_decoder *)unit->backend_state)->deferred_tips +
+				    unit->builder.walker.deferred_targets;
+			contradictions +=
+				((struct pt_decoder *)unit->backend_state)->contradictions;
 		}
 		unit_destroy(unit);
 	}
-	asker->worker->bench.out_of_memory |= !batch;
-	batch_destroy(batch);
+	batch_deinit(&batch);
 	/* Wrong code also leaves bits over, but soon contradicts itself. */
 	return full > 0 || deferred > contradictions / 2;
 }
@@ -88,11 +96,11 @@ bool pt_defers_tips(struct pt_decoder *decoder)
 {
 	struct worker *worker = decoder->unit->worker;
 
-	if (worker->deferral == DEFERRAL_UNKNOWN) {
-		worker->deferral =
+	if (worker->backend_memory == DEFERRAL_UNKNOWN) {
+		worker->backend_memory =
 			DEFERRAL_SEEN; /* the probe must not learn from unsound resumes */
 		if (!is_atom(&decoder->clock.capture->pt) && !probe(decoder->unit))
-			worker->deferral = DEFERRAL_NOT_SEEN;
+			worker->backend_memory = DEFERRAL_NOT_SEEN;
 	}
-	return worker->deferral == DEFERRAL_SEEN;
+	return worker->backend_memory == DEFERRAL_SEEN;
 }

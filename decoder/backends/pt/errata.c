@@ -15,7 +15,7 @@ bool pt_fup_may_be_stray(struct pt_decoder *decoder, uint64_t ip)
 
 	/* VMLAUNCH or VMRESUME */
 	return capture->traces_kernel && capture->pt.family &&
-	       view_read(&builder->context.view, builder->walker.bench->store, ip, code,
+	       view_read(&builder->context.view, builder->walker.worker->store, ip, code,
 			 sizeof code) == sizeof code &&
 	       code[0] == 0x0f && code[1] == 0x01 && (code[2] == 0xc2 || code[2] == 0xc3);
 }
@@ -25,7 +25,7 @@ static bool is_filtered_out(void *context, uint64_t address)
 	struct pt_decoder *decoder = context;
 	const struct walker *walker = pt_walker(decoder);
 	const struct mapping *mapping =
-		view_lookup(&walker->view, walker->bench->store, address).mapping;
+		view_lookup(&walker->view, walker->worker->store, address).mapping;
 	const struct pt_setup *setup = &decoder->clock.capture->pt;
 	bool has_ranges = false, is_inside = false;
 

@@ -6,7 +6,7 @@
 
 void pt_forget_calls(struct pt_decoder *decoder, enum auxflow_cause cause)
 {
-	pt_walker(decoder)->cursor.depth = 0;
+	walker_forget_calls(pt_walker(decoder));
 	decoder->stack_lost_to = cause;
 }
 
@@ -38,7 +38,7 @@ bool pt_run_until(struct pt_decoder *decoder, uint64_t ip)
 	if (result == WALK_UNREADABLE) {
 		uint64_t missing = walker_address(walker);
 
-		walker->cursor = start;
+		walker_rewind(walker, start);
 		walker_run_until(walker, missing, AUXFLOW_KIND_NONE);
 	}
 	return pt_check_walk(decoder, result);
@@ -115,15 +115,13 @@ void pt_reach(struct pt_decoder *decoder, uint64_t ip)
 
 static void handle_tnt(struct pt_decoder *decoder, const struct intel_packet *packet)
 {
-	struct walk_cursor *cursor = &pt_walker(decoder)->cursor;
-
 	decoder->expectation = EXPECT_BRANCH;
 	if (packet->size > 1)
 		decoder->max_deferred_bits = LONG_TNT_BITS;
-	if (cursor->bit_count + packet->count > 63)
+	if (!walker_has_room(pt_walker(decoder), packet->count))
 		pt_catch_up(decoder, false);
 	if (decoder->state == PT_FOLLOWING)
-		cursor_add_bits(cursor, packet->value, packet->count);
+		walker_add_bits(pt_walker(decoder), packet->value, packet->count);
 	else if (decoder->state == PT_OFF)
 		pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
 	decoder->bits_were_dropped = true;
@@ -173,7 +171,7 @@ static void handle_fup(struct pt_decoder *decoder, const struct intel_packet *pa
 static void handle_enable(struct pt_decoder *decoder, const struct intel_packet *packet)
 {
 	struct unit_decoder *unit = decoder->unit;
-	struct walk_cursor *cursor = &pt_walker(decoder)->cursor;
+	const struct walk_cursor *cursor = &pt_walker(decoder)->cursor;
 	/* Many CPUs put a FUP in a PSB+ just before tracing comes on (BDM70). */
 	bool has_moved = cursor->bit_count || cursor->instructions != decoder->instructions_at_psb;
 
@@ -205,7 +203,7 @@ static enum walk_result run_to_exit(struct pt_decoder *decoder, struct filter_ex
 	if (result != WALK_OK || decoder->clock.capture->pt.address_filters)
 		return result;
 	/* With no filter, only a change of privilege ends tracing: a near branch cannot. */
-	const struct node *branch = &walker->bench->tally.writer.graph->nodes[walker->cursor.place];
+	const struct node *branch = &walker->worker->graph->nodes[walker->cursor.place];
 
 	return branch->control == CONTROL_INDIRECT_JUMP ? WALK_OK : WALK_CONTRADICTION;
 }

@@ -1,6 +1,7 @@
 /*
  * TNT, TIP, MTC and CYC packets are over 99% of PT. This loop reads them as packet.c does, but
- * straight into legs. A count lets bits pile up past timing packets, since it needs no times.
+ * straight into the fast cursor. A count lets bits pile up past timing packets, since it needs no
+ * times.
  */
 #include "decoder/backends/pt/decoder.h"
 #include "decoder/walk/fast_path.h"
@@ -60,7 +61,8 @@ static uint64_t periods_to_count(const struct pt_decoder *decoder)
 	return periods > 2 ? MIN(clock->periods + periods - 2, decoder->deadline_periods) : 0;
 }
 
-/* Its branch has run, and more bits are left than a runner can carry. A long TNT may explain it. */
+/* Its branch has run, and more bits are left than a fast cursor can carry. A long TNT may explain
+ * it. */
 static enum walk_result take_deferred_tip(struct pt_decoder *decoder)
 {
 	struct window *window = &decoder->unit->window;
@@ -71,10 +73,8 @@ static enum walk_result take_deferred_tip(struct pt_decoder *decoder)
 
 	struct intel_packet tip = pt_read_packet(&decoder->reader, window->at, window->end);
 
-	window->at += tip.size;
-	walker->deferred_targets++;
-	walker->target_is_open = walker->mode == WALK_RECORD;
-	walker_arrive(walker, tip.value);
+	window_skip(window, tip.size);
+	walker_arrive_late(walker, tip.value);
 	return WALK_OK;
 }
 
@@ -141,7 +141,7 @@ ALWAYS_INLINE enum walk_result read_packets(struct pt_decoder *decoder, const ui
 		last_ip = ip;
 		at += size;
 	}
-	decoder->unit->window.at = at;
+	window_seek(&decoder->unit->window, at);
 	decoder->reader.last_ip = last_ip;
 	fast_cursor_store(&fast, is);
 	if (is_stuck && fast.stop == STOP_AT_TARGET)
@@ -171,14 +171,7 @@ static FOR_NEWER_CPUS enum walk_result record(void *decoder, const uint8_t *limi
 
 void pt_inner_loop(struct pt_decoder *decoder)
 {
-	const struct window *window = &decoder->unit->window;
-	struct walker *walker = pt_walker(decoder);
-	enum walk_result result = run_inner_loop(
-		&decoder->unit->builder, &window->at,
-		MIN(window->limit, window->end - LONGEST_PT_PACKET),
-		walker->bench->tally.targets.slots ? profile : count, record, decoder);
+	inner_loop *counter = decoder->unit->worker->targets.slots ? profile : count;
 
-	decoder->deferred_tips += walker->deferred_targets;
-	walker->deferred_targets = 0;
-	pt_check_walk(decoder, result);
+	pt_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_PT_PACKET, counter, record));
 }

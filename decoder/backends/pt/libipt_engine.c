@@ -109,14 +109,14 @@ bool libipt_take_over(struct pt_decoder *decoder)
 
 	if (!engine || !decoder->clock.capture->pt.branches || decoder->in_guest ||
 	    !libipt_input_init(&engine->input, decoder) || !start_library(decoder, engine)) {
-		pt_walker(decoder)->bench->out_of_memory |= errno == ENOMEM;
+		worker_check(pt_walker(decoder)->worker, errno != ENOMEM);
 		libipt_destroy(engine);
 		return false;
 	}
 	engine->already_told = pt_walker(decoder)->cursor.instructions -
 			       decoder->instructions_at_psb + decoder->events_since_psb;
 	decoder->library = engine;
-	decoder->unit->busy = true;
+
 	unit_charge(decoder->unit, CHARGE_LIBRARY);
 	return true;
 }
@@ -125,7 +125,7 @@ bool libipt_take_over(struct pt_decoder *decoder)
 
 static uint64_t end_position(const struct pt_decoder *decoder)
 {
-	return decoder->psb_position + decoder->library->input.size;
+	return decoder->unit->window.sync + decoder->library->input.size;
 }
 
 /* Read on to @until, or through a packet of type @wanted. Without one, stop where flow breaks. */
@@ -143,7 +143,7 @@ static void scan(struct pt_decoder *decoder, uint64_t until, enum pt_type wanted
 		    (packet.type == PT_PGD || packet.type == PT_PGE || packet.type == PT_OVF))
 			return;
 		decoder->reader = reader;
-		unit->window.at += packet.size;
+		window_skip(&unit->window, packet.size);
 		pt_clock_update(&decoder->clock, &packet, unit->fragment->reference);
 		pt_report_packet(decoder, &packet);
 		if (packet.type == PT_TIP)
@@ -160,7 +160,7 @@ static void keep_pace(struct pt_decoder *decoder)
 	uint64_t offset = 0;
 
 	pt_insn_get_offset(decoder->library->library, &offset);
-	scan(decoder, decoder->psb_position + offset, PT_BAD);
+	scan(decoder, decoder->unit->window.sync + offset, PT_BAD);
 }
 
 /* ---- Runs ---- */
@@ -340,7 +340,7 @@ static void hand_back(struct pt_decoder *decoder)
 	scan(decoder, end_position(decoder), PT_CUT);
 	libipt_destroy(decoder->library);
 	decoder->library = NULL;
-	decoder->unit->busy = false;
+
 	decoder->state = PT_OFF;
 }
 
@@ -349,7 +349,7 @@ static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
 	struct unit_decoder *unit = decoder->unit;
 
 	/* libipt also says this when bad trace fills its queue of events. */
-	pt_walker(decoder)->bench->out_of_memory |= status == -pte_nomem && errno == ENOMEM;
+	worker_check(pt_walker(decoder)->worker, status != -pte_nomem || errno != ENOMEM);
 	if (status == -pte_nomap) {
 		unit_lacks_code(unit, ip);
 	} else if (status == -pte_not_supported) {

@@ -10,7 +10,7 @@ static const uint8_t *find_end(struct pt_decoder *decoder)
 	struct window *window = &decoder->unit->window;
 	uint64_t searched = unit_position(decoder->unit);
 
-	while (searched - decoder->psb_position <= MAX_PSB_PERIOD) {
+	while (searched - decoder->unit->window.sync <= MAX_PSB_PERIOD) {
 		const uint8_t *found = pt_find_psb(window_byte(window, searched), window->end);
 
 		if (found && window->end - found > WINDOW_LOOKAHEAD)
@@ -28,7 +28,8 @@ bool libipt_input_init(struct libipt_input *input, struct pt_decoder *decoder)
 {
 	static const uint8_t exstop_with_fup[] = { 0x02, 0xe2 };
 	const struct window *window = &decoder->unit->window;
-	const uint8_t *end = find_end(decoder), *start = window_byte(window, decoder->psb_position);
+	const uint8_t *end = find_end(decoder),
+		      *start = window_byte(window, decoder->unit->window.sync);
 	struct pt_reader reader = { .overflow_can_cut_cyc = decoder->reader.overflow_can_cut_cyc };
 	const uint8_t *at = start;
 

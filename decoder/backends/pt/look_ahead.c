@@ -7,7 +7,7 @@ enum {
 static bool find_in_node(struct way_ahead *way, const struct walker *walker,
 			 instruction_test *wanted, unsigned *skipped)
 {
-	const struct graph *graph = walker->bench->tally.writer.graph;
+	const struct graph *graph = walker->worker->graph;
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
 	node_offsets(graph, way->last, offsets);
@@ -28,12 +28,7 @@ static struct way_ahead look(struct walker *walker, instruction_test *wanted, un
 {
 	struct walk_cursor start = walker->cursor;
 	struct way_ahead way = { 0 };
-	bool target_was_open = walker->target_is_open;
-	uint32_t open_branch = walker->open_branch;
 
-	/* The addresses on the way are no branch's target. */
-	walker->target_is_open = false;
-	walker->open_branch = NO_NODE;
 	for (unsigned visits = 0; visits < MAX_NODES_AHEAD; visits++) {
 		const struct node *node = way.last = walker_node(walker);
 		bool taken = node->control == CONTROL_JUMP || node->control == CONTROL_CALL;
@@ -51,11 +46,10 @@ static struct way_ahead look(struct walker *walker, instruction_test *wanted, un
 			way.found = next;
 			break;
 		}
-		walker_arrive(walker, next);
+		walker_jump(walker, next);
 	}
-	walker->cursor = start;
-	walker->target_is_open = target_was_open;
-	walker->open_branch = open_branch;
+	walker_rewind(walker, start);
+
 	return way;
 }
 

@@ -95,7 +95,7 @@ static void run_to(struct pt_decoder *decoder, struct trace_report *report, uint
 	struct walk_cursor start = walker->cursor;
 
 	if (ip && walker_run_until(walker, ip, AUXFLOW_KIND_NONE) != WALK_OK)
-		walker->cursor = start;
+		walker_rewind(walker, start);
 }
 
 /* A PEBS record is a sample of each event whose counter it names. */

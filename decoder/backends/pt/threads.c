@@ -39,9 +39,7 @@ static uint64_t choose_at(struct pt_decoder *decoder, uint64_t time)
 		slices.first++;
 	if (slices.first < slices.end)
 		slice = *slices.first;
-	unit->thread_is_lost = slices.first < slices.end && slice.tid == AUXFLOW_UNKNOWN;
-	builder->earliest = slice.begin;
-	builder->latest = slice.end;
+	builder_set_slice(builder, slices.first < slices.end ? slices.first : NULL);
 	time = MAX(time, slice.begin);
 
 	bool is_timely = capture->pt.mtc || capture->pt.cyc;

@@ -29,7 +29,7 @@ struct spe_decoder {
 
 static struct spe_record *record_of(struct unit_decoder *unit)
 {
-	return &((struct spe_decoder *)unit->state)->record;
+	return &((struct spe_decoder *)unit->backend_state)->record;
 }
 
 static void read_address(struct trace_report *sample, const struct spe_packet *packet)
@@ -100,7 +100,7 @@ static void read_field(struct unit_decoder *unit, const struct spe_packet *packe
 static void tell_sample(struct unit_decoder *unit)
 {
 	struct spe_record *record = record_of(unit);
-	struct spe_decoder *decoder = (struct spe_decoder *)unit->state;
+	struct spe_decoder *decoder = (struct spe_decoder *)unit->backend_state;
 	struct span_builder *builder = &unit->builder;
 	int32_t tid = record->has_tid ? record->tid : unit->fragment->tid;
 
@@ -125,7 +125,7 @@ static void tell_sample(struct unit_decoder *unit)
 
 static void start_sequence(struct unit_decoder *unit)
 {
-	*(struct spe_decoder *)unit->state = (struct spe_decoder){ 0 };
+	*(struct spe_decoder *)unit->backend_state = (struct spe_decoder){ 0 };
 }
 
 /* False at the end of a record. */
@@ -139,7 +139,7 @@ static bool next_packet(struct unit_decoder *unit)
 		unit_gap(unit, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
 		record->is_damaged = true;
 	}
-	window->at += packet.size;
+	window_skip(window, packet.size);
 	if (packet.type != SPE_PADDING)
 		read_field(unit, &packet);
 	if (packet.type != SPE_END && packet.type != SPE_TIMESTAMP)
@@ -175,14 +175,14 @@ static bool may_begin_inside_record(const struct unit_decoder *unit)
 
 static void decode(struct unit_decoder *unit)
 {
-	struct spe_decoder *decoder = (struct spe_decoder *)unit->state;
+	struct spe_decoder *decoder = (struct spe_decoder *)unit->backend_state;
 	struct window *window = &unit->window;
 
 	if (!decoder->has_begun)
 		decoder->record.is_damaged = may_begin_inside_record(unit);
 	decoder->has_begun = true;
-	if (!unit->owning)
-		window->at = window->limit;
+	if (!unit_owns_bytes(unit))
+		window_seek(window, window->limit);
 	while (window->at < window->limit && next_packet(unit))
 		continue;
 }

@@ -244,17 +244,14 @@ static bool check_memory(struct source_files *files)
 
 static struct source_file *file_of(struct source_files *files, struct image *image)
 {
-	uint32_t index = index_map_get(&files->by_image, (uintptr_t)image);
+	struct source_file *file = vec_find(&files->files, &files->by_image, (uintptr_t)image);
 
-	if (index != NO_INDEX)
-		return &files->files.items[index];
-	if (!store_check(files->store, vec_push(&files->files, (struct source_file){ 0 }) &&
-					       index_map_put(&files->by_image, (uintptr_t)image,
-							     (uint32_t)files->files.count - 1)))
+	if (file)
+		return file;
+	file = vec_add(&files->files, &files->by_image, (uintptr_t)image,
+		       (struct source_file){ 0 });
+	if (!store_check(files->store, file))
 		return NULL;
-
-	struct source_file *file = vec_last(&files->files);
-
 	list_units(files, file, image);
 	if (!file->unit_ranges.count && check_memory(files)) {
 		close_file(files, file);

@@ -65,9 +65,8 @@ static bool read_load(struct jitdump_reader *reader, const uint8_t *record, uint
 		return true;
 	/* The bytes end the record, so any padding lies between them and the name. */
 	function.file_offset = (uint64_t)(record + size - reader->image->bytes) - function.size;
-	return index_map_put(&reader->by_code_index, load64(record + LOAD_INDEX),
-			     (uint32_t)reader->dump->functions.count) &&
-	       vec_push(&reader->dump->functions, function) &&
+	return vec_add(&reader->dump->functions, &reader->by_code_index,
+		       load64(record + LOAD_INDEX), function) &&
 	       symbols_add(reader->symbols, function.file_offset, function.size,
 			   (const char *)record + LOAD_NAME);
 }

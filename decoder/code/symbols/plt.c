@@ -33,9 +33,8 @@ static bool add_imports(struct loader *loader, Elf_Scn *section, const GElf_Shdr
 
 		const char *name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
 
-		if (name && !(index_map_put(&loader->import_index, relocation.r_offset,
-					    (uint32_t)loader->imports.count) &&
-			      vec_push(&loader->imports, name)))
+		if (name &&
+		    !(vec_add(&loader->imports, &loader->import_index, relocation.r_offset, name)))
 			return false;
 	}
 	return true;

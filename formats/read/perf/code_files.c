@@ -93,25 +93,23 @@ bool find_code_file(struct reading *reading, const struct record *record, uint32
 		}
 	}
 	*index = (uint32_t)capture->code_files.count;
-	return (vec_push(&capture->code_files, file) &&
-		index_map_put(&reading->code_file_by_hash, key, *index)) ||
+	return vec_add(&capture->code_files, &reading->code_file_by_hash, key, file) ||
 	       fail_memory(reading->error);
 }
 
 bool note_build_id(struct reading *reading, struct record_header header,
 		   const struct map_fields *entry)
 {
-	uint32_t index = (uint32_t)reading->build_ids.count;
 	const char *name;
 
 	if (is_guest(header))
 		return true;
-	if (index == MAX_MAPS)
+	if (reading->build_ids.count == MAX_MAPS)
 		return fail_limit(reading->error, reading->capture->name, MAX_MAPS, "build ids");
 	if (!intern(reading->capture, entry->name, &name, reading->error))
 		return false;
-	return (vec_push(&reading->build_ids, entry->build_id) &&
-		index_map_put(&reading->build_id_by_name, (uintptr_t)name, index)) ||
+	return vec_add(&reading->build_ids, &reading->build_id_by_name, (uintptr_t)name,
+		       entry->build_id) ||
 	       fail_memory(reading->error);
 }
 

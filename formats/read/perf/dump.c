@@ -278,13 +278,11 @@ static bool dump_record(void *context, const struct record *record)
 	put_origin(out, &record->origin);
 	fputc('\n', out);
 
-	uint32_t index = index_map_get(&dump->payload_by_record, record->number);
+	const struct placed_payload *placed =
+		vec_find(&dump->payloads, &dump->payload_by_record, record->number);
 
-	if (index != NO_INDEX &&
-	    !dump->dump_payload(dump->context, dump->payloads.items[index].ring,
-				dump->payloads.items[index].payload, out))
-		return false;
-	return !ferror(out);
+	return (!placed || dump->dump_payload(dump->context, placed->ring, placed->payload, out)) &&
+	       !ferror(out);
 }
 
 static bool dump_damage(void *context, struct damage damage)
@@ -317,9 +315,9 @@ static bool index_payloads(struct dump *dump)
 {
 	vec_foreach (ring, &dump->capture->rings)
 		vec_foreach (payload, &ring->payloads)
-			if (!index_map_put(&dump->payload_by_record, payload->record_number,
-					   (uint32_t)dump->payloads.count) ||
-			    !vec_push(&dump->payloads, (struct placed_payload){ ring, payload }))
+			if (!vec_add(&dump->payloads, &dump->payload_by_record,
+				     payload->record_number,
+				     (struct placed_payload){ ring, payload }))
 				return false;
 	return true;
 }

@@ -26,14 +26,11 @@ bool list_new_events(struct reading *reading)
 
 bool name_pmu(struct reading *reading, uint32_t type, const char *name)
 {
-	uint32_t index = (uint32_t)reading->pmu_names.count;
-
-	if (!*name || index == MAX_EVENTS)
+	if (!*name || reading->pmu_names.count == MAX_EVENTS)
 		return true;
 	if (!intern(reading->capture, name, &name, reading->error))
 		return false;
-	return (vec_push(&reading->pmu_names, name) &&
-		index_map_put(&reading->pmu_by_type, type, index)) ||
+	return vec_add(&reading->pmu_names, &reading->pmu_by_type, type, name) ||
 	       fail_memory(reading->error);
 }
 

@@ -16,8 +16,7 @@ static bool count_record(struct reading *reading, uint32_t type)
 		index = (uint32_t)capture->record_counts.count;
 		if (!intern(capture, record_name(type).text, &count.name, reading->error))
 			return false;
-		if (!vec_push(&capture->record_counts, count) ||
-		    !index_map_put(&reading->count_by_type, type, index))
+		if (!vec_add(&capture->record_counts, &reading->count_by_type, type, count))
 			return fail_memory(reading->error);
 		if (!known_record_name(type) &&
 		    !warn(capture, reading->error, "records of the unknown type %u were skipped",

@@ -9,21 +9,15 @@ static struct ring *ring_of(struct reading *reading, struct ring_owner owner)
 	if (owner.cpu != AUXFLOW_UNKNOWN)
 		owner.tid = AUXFLOW_UNKNOWN;
 
-	uint64_t key = (uint64_t)(uint32_t)owner.cpu << 32 | (uint32_t)owner.tid;
-	uint32_t index = index_map_get(&reading->ring_by_owner, key);
+	uint64_t key = pair_key(owner.cpu, owner.tid);
+	struct ring *ring = vec_find(&capture->rings, &reading->ring_by_owner, key);
 
-	if (index != NO_INDEX)
-		return &capture->rings.items[index];
-	if (capture->rings.count == MAX_RINGS) {
+	if (!ring && capture->rings.count == MAX_RINGS)
 		explain_limit(reading->error, capture->name, MAX_RINGS, "AUX rings");
-		return NULL;
-	}
-	if (!index_map_put(&reading->ring_by_owner, key, (uint32_t)capture->rings.count) ||
-	    !vec_push(&capture->rings, (struct ring){ .cpu = owner.cpu, .tid = owner.tid })) {
+	else if (!ring && !(ring = vec_add(&capture->rings, &reading->ring_by_owner, key,
+					   (struct ring){ .cpu = owner.cpu, .tid = owner.tid })))
 		fail_memory(reading->error);
-		return NULL;
-	}
-	return vec_last(&capture->rings);
+	return ring;
 }
 
 static bool add_payload(struct reading *reading, struct ring_owner owner, struct payload payload)
@@ -47,8 +41,7 @@ bool read_id_index(struct reading *reading, const struct record *record)
 		if (reading->owners.count == MAX_EVENT_IDS)
 			return fail_limit(reading->error, reading->capture->name, MAX_EVENT_IDS,
 					  "event ids");
-		if (!index_map_put(&reading->owner_by_id, id, (uint32_t)reading->owners.count) ||
-		    !vec_push(&reading->owners, owner))
+		if (!vec_add(&reading->owners, &reading->owner_by_id, id, owner))
 			return fail_memory(reading->error);
 	}
 	return true;

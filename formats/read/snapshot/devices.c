@@ -75,8 +75,8 @@ static bool find_dump_file(struct snapshot *snapshot, const char *name, uint32_t
 	if (*index != NO_INDEX)
 		return true;
 	*index = (uint32_t)capture->code_files.count;
-	return (vec_push(&capture->code_files, file) &&
-		index_map_put(&snapshot->code_file_by_path, (uintptr_t)file.path, *index)) ||
+	return vec_add(&capture->code_files, &snapshot->code_file_by_path, (uintptr_t)file.path,
+		       file) ||
 	       fail_memory(snapshot->error);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/flow/step_hash.h"
+#include "decoder/walk/step.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

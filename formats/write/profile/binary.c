@@ -3,9 +3,10 @@
 struct auxflow_summary *export_counts(const struct export *export, bool wants_edges,
 				      counts_writer *write, struct auxflow_error *error)
 {
-	struct counts counts = { .wants_edges = wants_edges };
+	struct counts counts = { 0 };
 	struct auxflow_summary *summary =
-		pass_count(export->capture, export->options, &counts, error);
+		pass_count(export->capture, export->options, wants_edges ? USE_EDGES : USE_COUNTS,
+			   &counts, error);
 	bool written = summary && (!counts.nodes.count || write(export, &counts, error));
 
 	counts_deinit(&counts);

@@ -56,8 +56,7 @@ static const char *path_of(struct coverage *coverage, struct source_line line)
 			return coverage->latest_path = coverage->paths.items[i];
 		}
 	}
-	if (!index_map_put(&coverage->path_index, key, (uint32_t)coverage->paths.count) ||
-	    !vec_push(&coverage->paths, path)) {
+	if (!vec_add(&coverage->paths, &coverage->path_index, key, path)) {
 		free(path);
 		return NULL;
 	}

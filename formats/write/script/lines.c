@@ -5,10 +5,12 @@
 #include "formats/write/script/padding.h"
 
 enum {
-	LONGEST_INSTRUCTION = 15
+	LONGEST_INSTRUCTION = 15,
+	LONGEST_ADDRESS_NAME = 8 * LONGEST_NAME + 64,
+	INDENT = 4,
 };
 
-/* ---- Places ---- */
+/* ---- Addresses ---- */
 
 static const struct address_name *name_of(struct script_lines *lines, const struct row *row,
 					  uint64_t address)
@@ -192,51 +194,62 @@ static char *put_code(char *out, const struct script_lines *lines, uint32_t fiel
 
 /* ---- Branches ---- */
 
-/* The function that a branch enters or leaves, or else its address. */
-static char *put_callee(char *out, struct script_lines *lines, const struct row *row, size_t depth)
+/* The address in the function that a branch enters or leaves, or 0. */
+static uint64_t callee_of(const struct branch *branch)
 {
-	enum {
-		DEEPEST = 8192
-	};
-	bool enters = row->kind == AUXFLOW_KIND_CALL || row->kind == AUXFLOW_KIND_SYSCALL ||
-		      (row->kind == AUXFLOW_KIND_INTERRUPT && row->to) ||
-		      row->kind == AUXFLOW_KIND_BEGIN;
-	bool leaves =
-		row->kind == AUXFLOW_KIND_RETURN || row->kind == AUXFLOW_KIND_SYSRET || !row->to;
-	uint64_t address = enters ? row->to : leaves ? row->ip : 0;
-
-	if (!address)
-		return out;
-
-	const struct address_name *named = name_of(lines, row, address);
-
-	out = put_spaces(out, 4 * MIN(depth, DEEPEST));
-	return named->has_symbol ? put_symbol(out, lines, named, false) : put_address(out, address);
+	if (branch->kind == AUXFLOW_KIND_CALL || branch->kind == AUXFLOW_KIND_SYSCALL ||
+	    (branch->kind == AUXFLOW_KIND_INTERRUPT && branch->to) ||
+	    branch->kind == AUXFLOW_KIND_BEGIN)
+		return branch->to;
+	return branch->kind == AUXFLOW_KIND_RETURN || branch->kind == AUXFLOW_KIND_SYSRET ||
+			       !branch->to
+		       ? branch->from
+		       : 0;
 }
 
-static char *put_indented(char *out, struct script_lines *lines, uint32_t fields,
-			  const struct row *row, struct indentation indentation)
+void fit_callindent(struct branch_line *line, struct name_cache *names)
 {
 	enum {
+		DEEPEST = 8192,
 		MARGIN = 4,
 		STEP = 32,
 		SLACK = 52
 	};
-	size_t *width = indentation.column_width;
+	uint64_t address = callee_of(&line->branch);
+
+	if (!address)
+		return;
+	line->depth = MIN(line->depth, DEEPEST);
+
+	const struct address_name *named = find_name(names, &line->context->view, address);
+	uint32_t length = INDENT * line->depth + (named->has_symbol ? named->symbol_size : 16U);
+
+	if (length > line->column_width || (length && length + SLACK < line->column_width))
+		line->column_width = (length + MARGIN + STEP - 1) / STEP * STEP;
+}
+
+static char *put_indented(char *out, struct script_lines *lines, uint32_t fields,
+			  const struct row *row, const struct branch_line *line)
+{
+	uint64_t address = callee_of(&line->branch);
 
 	if (fields & SHOW_DSO && !(fields & (SHOW_IP | SHOW_ADDR)))
 		out = stpcpy(put_file(out, lines, name_of(lines, row, row->ip)), "\t");
+	if (!address)
+		return put_spaces(out, line->column_width);
 
-	char *end = put_callee(out, lines, row, indentation.depth);
-	size_t length = (size_t)(end - out);
+	const struct address_name *named = name_of(lines, row, address);
+	char *end = put_spaces(out, (size_t)INDENT * line->depth);
 
-	if (length > *width || (length && length + SLACK < *width))
-		*width = (length + MARGIN + STEP - 1) / STEP * STEP;
-	return align_left(out, end, *width);
+	return align_left(out,
+			  named->has_symbol ? put_symbol(end, lines, named, false)
+					    : put_address(end, address),
+			  line->column_width);
 }
 
-char *put_branch(char *out, struct script_lines *lines, const struct row *row, struct ipc ipc,
-		 struct indentation indentation)
+/* @line is NULL for one that depends on the code alone. */
+static char *put_branch(char *out, struct script_lines *lines, const struct row *row,
+			const struct branch_line *line)
 {
 	const struct script_style *style = lines->style;
 	uint32_t fields = style->request.fields[TYPE_HARDWARE];
@@ -245,13 +258,13 @@ char *put_branch(char *out, struct script_lines *lines, const struct row *row, s
 	};
 
 	out = put_kind(out, style, fields, &event);
-	if (indentation.column_width)
-		out = put_indented(out, lines, fields, row, indentation);
+	if (line && fields & SHOW_CALLINDENT)
+		out = put_indented(out, lines, fields, row, line);
 	if (fields & SHOW_IP)
 		out = put_named(stpcpy(out, " "), lines, fields, row, row->ip);
 	if (style->shows_targets)
 		out = put_named(stpcpy(out, " => "), lines, fields, row, row->to);
-	out = put_code(put_ipc(out, ipc), lines, fields, row);
+	out = put_code(line ? put_ipc(out, line->ipc) : out, lines, fields, row);
 	return stpcpy(put_source_line(out, lines, fields, row, row->ip), "\n");
 }
 
@@ -308,7 +321,7 @@ static char *put_last_branches(char *out, struct script_lines *lines, uint32_t f
 	return out;
 }
 
-char *put_event(char *out, struct script_lines *lines, const struct script_event *event)
+static char *put_event(char *out, struct script_lines *lines, const struct script_event *event)
 {
 	const struct row *row = &event->row;
 	uint32_t fields = lines->style->request.fields[event->type];
@@ -328,6 +341,67 @@ char *put_event(char *out, struct script_lines *lines, const struct script_event
 	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_BRSTACKOFF))
 		out = put_last_branches(out, lines, fields, event);
 	return stpcpy(put_code(put_ipc(out, event->ipc), lines, fields, row), "\n");
+}
+
+/* ---- Whole lines ---- */
+
+static char *put_prefix(char *out, struct script_lines *lines, uint64_t time,
+			const struct context *context, bool is_padded)
+{
+	const struct prefixes *prefixes = line_prefixes(
+		&lines->writer, &(struct span_view){ .time = time, .context = context });
+	bool trims = !is_padded && lines->style->request.fields[TYPE_HARDWARE] & SHOW_COMM;
+	size_t start = 0;
+
+	while (trims && start < prefixes->starts[1] && prefixes->text[start] == ' ')
+		start++;
+	return mempcpy(out, prefixes->text + start, prefixes->starts[1] - start);
+}
+
+static bool end_line(const struct script_lines *lines, byte_buffer *out, const char *end)
+{
+	out->count = (size_t)(end - out->items);
+	return !lines->names.out_of_memory;
+}
+
+bool write_event(struct script_lines *lines, uint64_t time, const struct script_event *event,
+		 byte_buffer *out)
+{
+	uint32_t fields = lines->style->request.fields[event->type];
+	char *fraction;
+
+	if (!fields)
+		return true;
+	if (!vec_reserve(out, LONGEST_LINE + (event->caller_count + event->branch_count) * 2 *
+						     LONGEST_ADDRESS_NAME))
+		return false;
+
+	char *end = out->items + out->count;
+
+	if (event->type == TYPE_HARDWARE)
+		end = put_prefix(end, lines, time, event->row.context,
+				 !event->has_chain || !(fields & SHOW_IP));
+	else
+		end = put_origin(end, lines->style, fields, time, event->row.context, &fraction);
+	return end_line(lines, out, put_event(end, lines, event));
+}
+
+bool write_branch(struct script_lines *lines, const struct branch_line *line, byte_buffer *out)
+{
+	const struct graph *graph = &lines->names.store->graph;
+	const struct branch *branch = &line->branch;
+	struct step step = { .ip = branch->from + branch->size - graph->nodes[branch->node].size,
+			     .to = branch->to,
+			     .node = branch->node,
+			     .kind = branch->kind };
+	struct row row = row_of_branch(graph, &step, line->context);
+
+	if (!vec_reserve(out, (size_t)LONGEST_LINE))
+		return false;
+
+	char *end = put_prefix(out->items + out->count, lines, line->time, line->context, true);
+
+	return end_line(lines, out, put_branch(end, lines, &row, line));
 }
 
 /* ---- The layout ---- */
@@ -355,8 +429,7 @@ static char *put_parts(struct line_layout *layout, char *out, const struct row *
 	if (subject == LINE_OF_INSTRUCTION)
 		out = end_part(out, put_event(begin_part(out), lines, &event));
 	else if (style_shows_branch(lines->style, row->kind, row->to))
-		out = end_part(out, put_branch(begin_part(out), lines, row, (struct ipc){ 0 },
-					       (struct indentation){ 0 }));
+		out = end_part(out, put_branch(begin_part(out), lines, row, NULL));
 	return lines->names.out_of_memory ? NULL : out;
 }
 

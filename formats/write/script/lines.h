@@ -1,8 +1,7 @@
-/* The text of perf script's lines. Each function returns the end of what it wrote. */
+/* The text of perf script's lines.  */
 #pragma once
 
 #include "formats/write/lines/line_writer.h"
-#include "formats/write/script/branches.h"
 #include "formats/write/script/cycles.h"
 #include "formats/write/script/names.h"
 #include "formats/write/script/origin.h"
@@ -19,6 +18,14 @@ struct script_lines {
 struct script_lines *script_lines_create(const struct script_style *style,
 					 struct perf_symbols *symbols, struct line_store *store);
 void script_lines_destroy(struct script_lines *lines);
+
+/* A taken branch, or an event such as an interrupt. */
+struct branch {
+	uint64_t from, to;
+	uint32_t node;
+	uint8_t kind; /* enum auxflow_kind */
+	uint8_t size; /* of its instruction */
+};
 
 /* What perf calls a sample. Each list has its newest entry last. */
 struct script_event {
@@ -38,24 +45,19 @@ struct script_event {
 	size_t branch_count;
 };
 
-/* For the field callindent. The column keeps its width from line to line, if it can. */
-struct indentation {
-	size_t depth;
-	size_t *column_width;
+/* A branch whose line depends on those before it. */
+struct branch_line {
+	uint64_t time;
+	const struct context *context;
+	struct branch branch;
+	struct ipc ipc;
+	uint32_t depth, column_width; /* for the field callindent */
 };
 
-/* All that follows the origin. @out needs LONGEST_LINE bytes. */
-char *put_branch(char *out, struct script_lines *lines, const struct row *row, struct ipc ipc,
-		 struct indentation indentation);
-/* The same, but @out needs event_size() bytes. */
-char *put_event(char *out, struct script_lines *lines, const struct script_event *event);
+/* Set its `column_width`, which stays as it is from line to line if it can. */
+void fit_callindent(struct branch_line *line, struct name_cache *names);
 
-static inline size_t event_size(const struct script_event *event)
-{
-	enum {
-		LONGEST_ADDRESS_NAME = 8 * LONGEST_NAME + 64
-	};
-
-	return LONGEST_LINE +
-	       (event->caller_count + event->branch_count) * 2 * LONGEST_ADDRESS_NAME;
-}
+/* These give false when out of memory. */
+bool write_branch(struct script_lines *lines, const struct branch_line *line, byte_buffer *out);
+bool write_event(struct script_lines *lines, uint64_t time, const struct script_event *event,
+		 byte_buffer *out);

@@ -150,9 +150,9 @@ static const struct symbol_table *table_of(struct perf_symbols *symbols, struct 
 
 	struct symbol_table *table = calloc(1, sizeof *table);
 
-	if (table && fill_table(table, store, image) && vec_reserve(&symbols->tables, 1) &&
-	    index_map_put(&symbols->index, (uintptr_t)image, (uint32_t)symbols->tables.count))
-		return symbols->tables.items[symbols->tables.count++] = table;
+	if (table && fill_table(table, store, image) &&
+	    vec_add(&symbols->tables, &symbols->index, (uintptr_t)image, table))
+		return table;
 	symbol_table_destroy(table);
 	return NULL;
 }

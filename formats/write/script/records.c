@@ -110,8 +110,7 @@ static char *put_record(char *out, const struct capture *capture, const struct s
 	}
 }
 
-static bool write_record(const struct script_style *style, const struct sideband *record,
-			 byte_buffer *out)
+bool write_record(const struct script_style *style, const struct sideband *record, byte_buffer *out)
 {
 	const struct script_request *request = &style->request;
 	const struct capture *capture = &style->capture->recorded;
@@ -141,17 +140,12 @@ static bool comes_before(const struct record_queue *queue, const struct sideband
 	return record->type != SIDEBAND_EXIT;
 }
 
-bool write_records(struct record_queue *queue, const struct span_view *span, byte_buffer *out)
+const struct sideband *next_record(struct record_queue *queue, const struct span_view *span)
 {
-	for (; queue->next < queue->records.count; queue->next++) {
-		const struct sideband *record = queue->records.items[queue->next];
-
-		if (span && !comes_before(queue, record, span))
-			break;
-		if (!write_record(queue->style, record, out))
-			return false;
-	}
-	return true;
+	if (queue->next == queue->records.count ||
+	    (span && !comes_before(queue, queue->records.items[queue->next], span)))
+		return NULL;
+	return queue->records.items[queue->next++];
 }
 
 /* The numbers and words that parsers of perf's errors know. */

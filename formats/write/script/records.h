@@ -10,11 +10,13 @@ struct record_queue {
 	size_t next;
 };
 
-/* All give false when out of memory. Free `records` either way. */
+/* Those that give bool give false when out of memory. Free `records` either way. */
 bool record_queue_init(struct record_queue *queue, const struct script_style *style,
 		       const struct auxflow_options *filters);
 
-/* Append the records that come before @span, or all that are left if it is NULL. */
-bool write_records(struct record_queue *queue, const struct span_view *span, byte_buffer *out);
+/* Take the next record if it comes before @span, or if that is NULL. Else NULL. */
+const struct sideband *next_record(struct record_queue *queue, const struct span_view *span);
+bool write_record(const struct script_style *style, const struct sideband *record,
+		  byte_buffer *out);
 
 bool write_error(const struct script_style *style, const struct span_view *span, byte_buffer *out);

@@ -2,18 +2,17 @@
 
 #include "formats/write/script/reports.h"
 
-/* One piece on its way out. */
-struct turn {
+/* The replay of one span. */
+struct span_replay {
 	struct replay *replay;
-	struct script_lines *lines;
 	const struct span_view *span;
-	byte_buffer *out;
+	byte_buffer *events;
+	size_t last_copy; /* where in `events` the last steps to be copied end, or 0 */
 	struct graph *graph;
 	struct thread_stack *stack;  /* of its thread */
 	struct replay_state *stream; /* of its CPU, or else of its thread */
 };
 
-/* A bit for each kind of branch that changes the state or has a line. */
 static uint32_t kinds_that_matter(const struct replay *replay)
 {
 	uint32_t kinds = 0;
@@ -26,7 +25,8 @@ static uint32_t kinds_that_matter(const struct replay *replay)
 	return kinds;
 }
 
-bool replay_init(struct replay *replay, const struct script_style *style)
+bool replay_init(struct replay *replay, const struct script_style *style,
+		 struct perf_symbols *symbols)
 {
 	const struct itrace *itrace = &style->request.itrace;
 	uint32_t fields = style->request.fields[TYPE_HARDWARE];
@@ -45,48 +45,45 @@ bool replay_init(struct replay *replay, const struct script_style *style)
 				   .to_skip = itrace->skip };
 	replay->keeps_state = indents || samples || replay->counts_cycles;
 	replay->follows_steps = replay->keeps_state || itrace->skip;
-	return !replay->follows_steps ||
-	       digests_init(&replay->digests, &style->capture->history.store->graph,
-			    kinds_that_matter(replay));
+	replay->kinds = kinds_that_matter(replay);
+	if (indents && (replay->names = calloc(1, sizeof *replay->names))) {
+		replay->names->store = style->capture->history.store;
+		replay->names->symbols = symbols;
+	}
+	return (!indents || replay->names) &&
+	       (!replay->follows_steps || path_cache_init(&replay->paths, sizeof(struct branch)));
 }
 
 void replay_deinit(struct replay *replay)
 {
-	digests_deinit(&replay->digests);
+	if (replay->names)
+		vec_free(&replay->names->text);
+	free(replay->names);
+	path_cache_deinit(&replay->paths);
 	vec_foreach (state, &replay->states)
 		thread_stack_free(&state->stack);
 	vec_free(&replay->states);
 	index_map_free(&replay->state_index);
 }
 
-static uint64_t thread_key(int32_t tid)
-{
-	return UINT64_C(1) << 32 | (uint32_t)tid;
-}
-
 /* NO_INDEX when out of memory. */
 static uint32_t state_of(struct replay *replay, uint64_t key)
 {
-	uint32_t index = index_map_get(&replay->state_index, key);
+	const struct replay_state *state = vec_find_or_add(&replay->states, &replay->state_index,
+							   key, (struct replay_state){ 0 });
 
-	if (index != NO_INDEX)
-		return index;
-	index = (uint32_t)replay->states.count;
-	return vec_push(&replay->states, (struct replay_state){ 0 }) &&
-			       index_map_put(&replay->state_index, key, index)
-		       ? index
-		       : NO_INDEX;
+	return state ? (uint32_t)(state - replay->states.items) : NO_INDEX;
 }
 
 void replay_gap(struct replay *replay, const struct gap *gap)
 {
-	uint32_t index = index_map_get(&replay->state_index, thread_key(gap->tid));
+	uint32_t index = index_map_get(&replay->state_index, pair_key(1, gap->tid));
 
 	if (index != NO_INDEX)
 		thread_stack_free(&replay->states.items[index].stack);
 }
 
-/* ---- Lines ---- */
+/* ---- Events ---- */
 
 static bool is_skipped(struct replay *replay)
 {
@@ -96,114 +93,122 @@ static bool is_skipped(struct replay *replay)
 	return skips;
 }
 
-static char *put_prefix(char *out, struct script_lines *lines, const struct span_view *span,
-			bool is_padded)
+static bool add_branch(struct span_replay *it, const struct branch *branch)
 {
-	const struct prefixes *prefixes = line_prefixes(&lines->writer, span);
-	bool trims = !is_padded && lines->style->request.fields[TYPE_HARDWARE] & SHOW_COMM;
-	size_t start = 0;
+	struct replay *replay = it->replay;
+	bool returns = branch->kind == AUXFLOW_KIND_RETURN || branch->kind == AUXFLOW_KIND_SYSRET;
+	struct branch_line line = { it->span->time, it->span->context, *branch,
+				    .depth = (uint32_t)it->stack->callers.count + returns,
+				    .column_width = replay->column_width };
 
-	while (trims && start < prefixes->starts[1] && prefixes->text[start] == ' ')
-		start++;
-	return mempcpy(out, prefixes->text + start, prefixes->starts[1] - start);
+	if (replay->counts_cycles)
+		line.ipc = cycles_take(&it->stream->cycles, &it->stream->at_last_branch);
+	if (replay->indents)
+		fit_callindent(&line, replay->names);
+	replay->column_width = line.column_width;
+	return !(replay->indents && replay->names->out_of_memory) &&
+	       sink_event_put(it->events, REPLAY_BRANCH, line);
 }
 
-static bool end_line(const struct script_lines *lines, byte_buffer *out, const char *end)
-{
-	out->count = (size_t)(end - out->items);
-	return !lines->names.out_of_memory;
-}
+/* Its callers, branches and payload follow it. */
+struct replayed_sample {
+	uint64_t time;
+	struct script_event event;
+};
 
-bool write_event(struct script_lines *lines, const struct span_view *span,
-		 const struct script_event *event, byte_buffer *out)
+static bool add_event(struct span_replay *it, const struct script_event *event)
 {
-	uint32_t fields = lines->style->request.fields[event->type];
-	char *fraction;
+	size_t callers = event->caller_count * sizeof *event->callers;
+	size_t branches = event->branch_count * sizeof *event->branches;
+	size_t payload = event->payload ? strlen(event->payload) + 1 : 0;
+	struct replayed_sample *sample = sink_event_add(
+		it->events, REPLAY_SAMPLE, sizeof *sample + callers + branches + payload);
 
-	if (!fields)
-		return true;
-	if (!vec_reserve(out, event_size(event)))
+	if (!sample)
 		return false;
-
-	char *end = out->items + out->count;
-
-	if (event->type == TYPE_HARDWARE)
-		end = put_prefix(end, lines, span, !event->has_chain || !(fields & SHOW_IP));
-	else
-		end = put_origin(end, lines->style, fields, span->time, span->context, &fraction);
-	return end_line(lines, out, put_event(end, lines, event));
+	*sample = (struct replayed_sample){ it->span->time, *event };
+	if (callers)
+		memcpy(sample + 1, event->callers, callers);
+	if (branches)
+		memcpy((char *)(sample + 1) + callers, event->branches, branches);
+	if (payload)
+		memcpy((char *)(sample + 1) + callers + branches, event->payload, payload);
+	return true;
 }
 
-static bool write_branch(const struct turn *turn, const struct branch *branch)
+bool write_replayed_sample(struct script_lines *lines, const void *data, byte_buffer *out)
 {
-	struct step step = { .ip = branch->from + branch->size -
-				   turn->graph->nodes[branch->node].size,
-			     .to = branch->to,
-			     .node = branch->node,
-			     .kind = branch->kind };
-	struct row row = row_of_branch(turn->graph, &step, turn->span->context);
-	struct ipc ipc = { 0 };
-	bool returns = row.kind == AUXFLOW_KIND_RETURN || row.kind == AUXFLOW_KIND_SYSRET;
-	struct indentation indentation = { turn->stack->callers.count + returns,
-					   turn->replay->indents ? &turn->replay->column_width
-								 : NULL };
-	byte_buffer *out = turn->out;
+	const struct replayed_sample *sample = data;
+	struct script_event event = sample->event;
 
-	if (!vec_reserve(out, (size_t)LONGEST_LINE))
-		return false;
+	event.callers = (const uint64_t *)(sample + 1);
+	event.branches = (const struct branch *)(event.callers + event.caller_count);
+	if (event.payload)
+		event.payload = (const char *)(event.branches + event.branch_count);
+	return write_event(lines, sample->time, &event, out);
+}
 
-	if (turn->replay->counts_cycles)
-		ipc = cycles_take(&turn->stream->cycles, &turn->stream->at_last_branch);
+/* Steps whose lines depend on the code alone, and so are copied. */
+static bool add_copy(struct span_replay *it, const struct step *first, const struct step *end)
+{
+	struct span_view part = *it->span;
 
-	char *end = put_prefix(out->items + out->count, turn->lines, turn->span, true);
+	if (it->last_copy && it->last_copy == it->events->count) {
+		struct span_view *last =
+			(struct span_view *)(it->events->items + it->last_copy) - 1;
 
-	return end_line(turn->lines, out, put_branch(end, turn->lines, &row, ipc, indentation));
+		if (last->steps.end == first)
+			return (last->steps.end = end);
+	}
+	part.steps = (struct step_range){ first, end };
+	if (first == end || !sink_event_put(it->events, SINK_EVENT_SPAN, part))
+		return first == end;
+	it->last_copy = it->events->count;
+	return true;
 }
 
 /* ---- Marks ---- */
 
-static bool write_mark(const struct turn *turn, const struct step *step)
+static bool add_mark(struct span_replay *it, const struct step *step)
 {
 	char payload[LONGEST_PAYLOAD];
-	struct script_event event = { .row = { .context = turn->span->context } };
+	struct script_event event = { .row = { .context = it->span->context } };
 
-	return !event_of_mark(&event, payload, turn->replay->style, step) ||
-	       (step->kind == MARK_SYNC && is_skipped(turn->replay)) ||
-	       write_event(turn->lines, turn->span, &event, turn->out);
+	return !event_of_mark(&event, payload, it->replay->style, step) ||
+	       (step->kind == MARK_SYNC && is_skipped(it->replay)) || add_event(it, &event);
 }
 
-static bool write_report(const struct turn *turn, const struct trace_report *report,
-			 enum auxflow_kind kind)
+static bool add_report(struct span_replay *it, const struct trace_report *report,
+		       enum auxflow_kind kind)
 {
 	char payload[LONGEST_PAYLOAD];
-	struct script_event event = { .row = { .context = turn->span->context, .kind = kind } };
+	struct script_event event = { .row = { .context = it->span->context, .kind = kind } };
 
-	if (!event_of_report(&event, payload, turn->replay->style, report) ||
-	    is_skipped(turn->replay))
+	if (!event_of_report(&event, payload, it->replay->style, report) || is_skipped(it->replay))
 		return true;
 	if (event.type == TYPE_HARDWARE)
-		thread_stack_recall(turn->stack, &turn->replay->style->request.itrace, &event);
-	return write_event(turn->lines, turn->span, &event, turn->out);
+		thread_stack_recall(it->stack, &it->replay->style->request.itrace, &event);
+	return add_event(it, &event);
 }
 
 /* The flow has an abort as a step, but perf counts it among the transactions too. */
-static bool write_abort(const struct turn *turn, const struct step *step)
+static bool add_abort(struct span_replay *it, const struct step *step)
 {
-	return write_report(turn,
-			    &(struct trace_report){ .type = AUXFLOW_REPORT_TSX_COMMIT,
-						    .ip = step->ip,
-						    .data = step->to },
-			    AUXFLOW_KIND_ABORT);
+	return add_report(it,
+			  &(struct trace_report){ .type = AUXFLOW_REPORT_TSX_COMMIT,
+						  .ip = step->ip,
+						  .data = step->to },
+			  AUXFLOW_KIND_ABORT);
 }
 
-static bool take_mark(const struct turn *turn, const struct step *step)
+static bool take_mark(struct span_replay *it, const struct step *step)
 {
-	const struct script_style *style = turn->replay->style;
-	struct cycle_counter *cycles = &turn->stream->cycles;
+	const struct script_style *style = it->replay->style;
+	struct cycle_counter *cycles = &it->stream->cycles;
 
 	if (step->kind == MARK_TICKS) {
-		period_clock_set(&turn->stream->clock, step->to);
-		if (turn->replay->counts_cycles)
+		period_clock_set(&it->stream->clock, step->to);
+		if (it->replay->counts_cycles)
 			cycles_pass(cycles, step->to,
 				    style->capture->recorded.pt.max_non_turbo_ratio);
 		return true;
@@ -212,13 +217,13 @@ static bool take_mark(const struct turn *turn, const struct step *step)
 		cycles->is_tracing = step->ip;
 		if (step->ip)
 			cycles_decide(cycles, true);
-		return write_mark(turn, step);
+		return add_mark(it, step);
 	}
 	if (cycles->ratio == step->to)
 		return true;
 	cycles->ratio = step->to;
 	cycles_restart(cycles);
-	return write_mark(turn, step);
+	return add_mark(it, step);
 }
 
 static bool is_mark(const struct step *step)
@@ -226,97 +231,102 @@ static bool is_mark(const struct step *step)
 	return step->kind >= MARK_SYNC;
 }
 
-static bool copy_between_marks(const struct turn *turn)
+static bool copy_between_marks(struct span_replay *it)
 {
-	struct span_view part = *turn->span;
-	const struct step *end = part.steps.end;
+	const struct step *first = it->span->steps.first, *end = it->span->steps.end;
 
-	for (const struct step *step = part.steps.first; step < end; step++) {
+	for (const struct step *step = first; step < end; step++) {
 		bool aborts = step->kind == AUXFLOW_KIND_ABORT;
 
 		if (likely(!is_mark(step) && !aborts))
 			continue;
-		part.steps.end = step;
-		if (!write_lines(&turn->lines->writer, &part, turn->out) ||
-		    !(aborts ? write_abort(turn, step) : take_mark(turn, step)))
+		if (!add_copy(it, first, step) ||
+		    !(aborts ? add_abort(it, step) : take_mark(it, step)))
 			return false;
-		part.steps.first = step + !aborts;
+		first = step + !aborts;
 	}
-	part.steps.end = end;
-	return write_lines(&turn->lines->writer, &part, turn->out);
+	return add_copy(it, first, end);
 }
 
 /* ---- Steps ---- */
 
-ALWAYS_INLINE void pass_instructions(const struct turn *turn, uint64_t instructions)
+static struct branch branch_of(const struct graph *graph, const struct step *step)
 {
-	period_pass(&turn->stream->clock, instructions);
-	turn->stream->cycles.total.instructions += instructions;
+	const struct node *node = &graph->nodes[step->node];
+
+	return (struct branch){ step->ip + node->size - node->last_size, step->to, step->node,
+				step->kind, node->last_size };
+}
+
+ALWAYS_INLINE void pass_instructions(struct span_replay *it, uint64_t instructions)
+{
+	period_pass(&it->stream->clock, instructions);
+	it->stream->cycles.total.instructions += instructions;
 }
 
 /* How many instructions run up to and including the next sample. */
-ALWAYS_INLINE uint64_t left_to_sample(const struct turn *turn, unsigned instructions)
+ALWAYS_INLINE uint64_t left_to_sample(struct span_replay *it, unsigned instructions)
 {
-	return instructions && turn->replay->style->request.itrace.instructions
-		       ? period_left(&turn->stream->clock, &turn->replay->period)
+	return instructions && it->replay->style->request.itrace.instructions
+		       ? period_left(&it->stream->clock, &it->replay->period)
 		       : UINT64_MAX;
 }
 
-static bool write_sample(const struct turn *turn, struct script_event *event)
+static bool add_sample(struct span_replay *it, struct script_event *event)
 {
-	struct replay_state *stream = turn->stream;
+	struct replay_state *stream = it->stream;
 
 	event->period = stream->unshown;
 	stream->unshown = 0;
-	if (turn->replay->counts_cycles)
+	if (it->replay->counts_cycles)
 		event->ipc = cycles_take(&stream->cycles, &stream->at_last_sample);
-	return write_event(turn->lines, turn->span, event, turn->out);
+	return add_event(it, event);
 }
 
 /* At least one sample falls in @step. */
-static bool write_samples(const struct turn *turn, const struct step *step, uint64_t left)
+static bool add_samples(struct span_replay *it, const struct step *step, uint64_t left)
 {
-	struct replay *replay = turn->replay;
-	struct period_clock *clock = &turn->stream->clock;
-	const struct node *node = &turn->graph->nodes[step->node];
+	struct replay *replay = it->replay;
+	struct period_clock *clock = &it->stream->clock;
+	const struct node *node = &it->graph->nodes[step->node];
 	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 	struct script_event event = { .name = "instructions", .has_modifier = true };
 	unsigned done = 0;
 
-	node_offsets(turn->graph, node, offsets);
-	thread_stack_recall(turn->stack, &replay->style->request.itrace, &event);
+	node_offsets(it->graph, node, offsets);
+	thread_stack_recall(it->stack, &replay->style->request.itrace, &event);
 	while (left <= node->instructions - done) {
 		done += (unsigned)left;
-		pass_instructions(turn, left);
-		turn->stream->unshown += period_restart(clock, &replay->period);
-		event.row = row_of_step(turn->graph, step, turn->span->context, offsets, done - 1);
-		if (!is_skipped(replay) && !write_sample(turn, &event))
+		pass_instructions(it, left);
+		it->stream->unshown += period_restart(clock, &replay->period);
+		event.row = row_of_step(it->graph, step, it->span->context, offsets, done - 1);
+		if (!is_skipped(replay) && !add_sample(it, &event))
 			return false;
 		left = period_left(clock, &replay->period);
 	}
-	pass_instructions(turn, node->instructions - done);
+	pass_instructions(it, node->instructions - done);
 	return true;
 }
 
-ALWAYS_INLINE bool remember_branches(const struct turn *turn, const struct branch *branches,
+ALWAYS_INLINE bool remember_branches(struct span_replay *it, const struct branch *branches,
 				     size_t count)
 {
-	return !turn->replay->style->request.itrace.last_branches ||
-	       thread_stack_add_branches(turn->stack, branches, count);
+	return !it->replay->style->request.itrace.last_branches ||
+	       thread_stack_add_branches(it->stack, branches, count);
 }
 
-ALWAYS_INLINE bool follow_branch(const struct turn *turn, const struct branch *branch, bool writes)
+ALWAYS_INLINE bool follow_branch(struct span_replay *it, const struct branch *branch, bool writes)
 {
-	struct replay *replay = turn->replay;
+	struct replay *replay = it->replay;
 
 	if (unlikely(!branch->to))
-		turn->stream->clock.is_running = turn->stream->cycles.is_tracing = false;
+		it->stream->clock.is_running = it->stream->cycles.is_tracing = false;
 	else if (unlikely(branch->kind == AUXFLOW_KIND_BEGIN))
-		turn->stream->cycles.is_tracing = true;
-	if (replay->follows_calls && !thread_stack_follow_calls(turn->stack, branch))
+		it->stream->cycles.is_tracing = true;
+	if (replay->follows_calls && !thread_stack_follow_calls(it->stack, branch))
 		return false;
 	return !writes || !style_shows_branch(replay->style, branch->kind, branch->to) ||
-	       is_skipped(replay) || write_branch(turn, branch);
+	       is_skipped(replay) || add_branch(it, branch);
 }
 
 /* Whether the trace had to say how the step ends. */
@@ -330,113 +340,126 @@ static bool is_decided(const struct graph *graph, const struct step *step)
 					       : control != CONTROL_JUMP && control != CONTROL_CALL;
 }
 
-static bool follow_step(const struct turn *turn, const struct step *step)
+static bool follow_step(struct span_replay *it, const struct step *step)
 {
 	if (is_mark(step))
-		return take_mark(turn, step);
-	if (step->kind == AUXFLOW_KIND_ABORT && !write_abort(turn, step))
+		return take_mark(it, step);
+	if (step->kind == AUXFLOW_KIND_ABORT && !add_abort(it, step))
 		return false;
 
-	unsigned instructions = turn->graph->nodes[step->node].instructions;
-	uint64_t left = left_to_sample(turn, instructions);
-	struct branch branch = branch_of(turn->graph, step);
+	unsigned instructions = it->graph->nodes[step->node].instructions;
+	uint64_t left = left_to_sample(it, instructions);
+	struct branch branch = branch_of(it->graph, step);
 
-	if (turn->stream->cycles.is_fresh && is_decided(turn->graph, step))
-		cycles_decide(&turn->stream->cycles, step->kind != AUXFLOW_KIND_NONE);
+	if (it->stream->cycles.is_fresh && is_decided(it->graph, step))
+		cycles_decide(&it->stream->cycles, step->kind != AUXFLOW_KIND_NONE);
 	if (left > instructions)
-		pass_instructions(turn, instructions);
-	else if (!write_samples(turn, step, left))
+		pass_instructions(it, instructions);
+	else if (!add_samples(it, step, left))
 		return false;
 	return step->kind == AUXFLOW_KIND_NONE || step->kind > AUXFLOW_KIND_ABORT ||
-	       (remember_branches(turn, &branch, 1) && follow_branch(turn, &branch, true));
+	       (remember_branches(it, &branch, 1) && follow_branch(it, &branch, true));
 }
 
-static NOINLINE bool follow_each_step(const struct turn *turn, const struct step *path)
+static NOINLINE bool follow_each_step(struct span_replay *it, const struct step *path)
 {
 	struct step steps[MAX_GROUP_STEPS];
-	size_t count = path_expand(turn->graph, path, true, steps);
+	size_t count = path_expand(it->graph, path, true, steps);
 
 	for (size_t i = 0; i < count; i++)
-		if (!follow_step(turn, &steps[i]))
+		if (!follow_step(it, &steps[i]))
 			return false;
 	return true;
 }
 
-ALWAYS_INLINE bool owes_cycles(const struct turn *turn)
+ALWAYS_INLINE bool owes_cycles(struct span_replay *it)
 {
-	return turn->stream->cycles.total.cycles != turn->stream->at_last_branch.cycles &&
-	       turn->replay->style->request.itrace.branches;
+	return it->stream->cycles.total.cycles != it->stream->at_last_branch.cycles &&
+	       it->replay->style->request.itrace.branches;
 }
 
-static bool copy_path(const struct turn *turn, const struct step *path)
+static NOINLINE bool learn_path(struct span_replay *it, const struct step *path)
 {
-	struct span_view part = *turn->span;
+	struct step steps[MAX_GROUP_STEPS];
+	struct branch branches[MAX_GROUP_STEPS];
+	size_t count = 0, instructions = 0, step_count = path_expand(it->graph, path, true, steps);
+	bool only_jumps = true;
 
-	part.steps = (struct step_range){ path, path + 1 };
-	return write_lines(&turn->lines->writer, &part, turn->out);
+	for (const struct step *step = steps; step < steps + step_count; step++) {
+		instructions += it->graph->nodes[step->node].instructions;
+		if (step->kind && (it->replay->kinds >> step->kind & 1 || !step->to)) {
+			branches[count++] = branch_of(it->graph, step);
+			only_jumps &= step->kind < AUXFLOW_KIND_CALL && step->to;
+		}
+	}
+
+	struct known_path *known = path_cache_add(&it->replay->paths, path, branches, count);
+
+	if (known) {
+		known->instructions = (uint16_t)instructions;
+		known->flag = only_jumps;
+	}
+	return known;
 }
 
 /* Only a path in which a count is shown must be taken apart. */
-ALWAYS_INLINE bool follow_path(const struct turn *turn, const struct step *path)
+ALWAYS_INLINE bool follow_path(struct span_replay *it, const struct step *path)
 {
-	struct digests *digests = &turn->replay->digests;
-	const struct digest *digest = digest_of(digests, path);
+	const struct known_path *known = path_slot(&it->replay->paths, path);
 
-	if (unlikely(!digest))
+	if (!path_is_known(known, path) && !learn_path(it, path))
 		return false;
-	if (unlikely(left_to_sample(turn, digest->instructions) <= digest->instructions ||
-		     turn->stream->cycles.is_fresh || owes_cycles(turn)))
-		return follow_each_step(turn, path);
-	pass_instructions(turn, digest->instructions);
+	if (unlikely(left_to_sample(it, known->instructions) <= known->instructions ||
+		     it->stream->cycles.is_fresh || owes_cycles(it)))
+		return follow_each_step(it, path);
+	pass_instructions(it, known->instructions);
 
-	bool shows_branches = turn->replay->style->request.itrace.branches;
-	bool writes = shows_branches && (turn->replay->indents || turn->replay->to_skip);
-	const struct branch *branch = digests->branches.items + digest->first_branch;
-	const struct branch *end =
-		digest->only_jumps && !writes ? branch : branch + digest->branch_count;
+	bool shows_branches = it->replay->style->request.itrace.branches;
+	bool writes = shows_branches && (it->replay->indents || it->replay->to_skip);
+	const struct branch *branch = path_items(&it->replay->paths, known);
+	const struct branch *end = known->flag && !writes ? branch : branch + known->count;
 
-	if (!remember_branches(turn, branch, digest->branch_count))
+	if (!remember_branches(it, branch, known->count))
 		return false;
 	for (; branch < end; branch++)
-		if (!follow_branch(turn, branch, writes))
+		if (!follow_branch(it, branch, writes))
 			return false;
-	return writes || !shows_branches || copy_path(turn, path);
+	return writes || !shows_branches || add_copy(it, path, path + 1);
 }
 
-static bool follow_steps(const struct turn *turn)
+static bool follow_steps(struct span_replay *it)
 {
-	const struct step_range steps = turn->span->steps;
+	const struct step_range steps = it->span->steps;
 
 	for (const struct step *step = steps.first; step < steps.end; step++)
-		__builtin_prefetch(digest_slot(&turn->replay->digests, step));
+		__builtin_prefetch(path_slot(&it->replay->paths, step));
 	for (const struct step *step = steps.first; step < steps.end; step++)
-		if (!(step->group ? follow_path(turn, step) : follow_step(turn, step)))
+		if (!(step->group ? follow_path(it, step) : follow_step(it, step)))
 			return false;
 	return true;
 }
 
-bool replay_flow(struct replay *replay, struct script_lines *lines, const struct span_view *span,
-		 byte_buffer *out)
+bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events)
 {
 	const struct context *context = span->context;
-	uint32_t thread = state_of(replay, thread_key(context->tid));
+	uint32_t thread = state_of(replay, pair_key(1, context->tid));
 	uint32_t stream =
 		replay->style->has_cpu_rings ? state_of(replay, (uint32_t)context->cpu) : thread;
 
 	if (thread == NO_INDEX || stream == NO_INDEX)
 		return false;
 
-	struct turn turn = { .replay = replay,
-			     .lines = lines,
-			     .span = span,
-			     .out = out,
-			     .graph = &lines->names.store->graph,
-			     .stack = &replay->states.items[thread].stack,
-			     .stream = &replay->states.items[stream] };
+	struct span_replay it = { .replay = replay,
+
+				  .span = span,
+				  .events = events,
+				  .graph = &replay->style->capture->history.store->graph,
+				  .stack = &replay->states.items[thread].stack,
+				  .stream = &replay->states.items[stream] };
 
 	if (span->type == SPAN_REPORT)
-		return write_report(&turn, span->report, AUXFLOW_KIND_NONE);
-	return replay->keeps_state || replay->to_skip || turn.stream->unshown
-		       ? follow_steps(&turn)
-		       : copy_between_marks(&turn);
+		return add_report(&it, span->report, AUXFLOW_KIND_NONE);
+	return replay->keeps_state || replay->to_skip || it.stream->unshown
+		       ? follow_steps(&it)
+		       : copy_between_marks(&it);
 }

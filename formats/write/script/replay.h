@@ -1,8 +1,16 @@
-/* Lines that depend on what came before them. They need the pieces one at a time, in order. */
+/* The ordered stage: finds what lines depend on those before them, and leaves that as events. */
 #pragma once
 
+#include "decoder/flow/path_cache.h"
 #include "formats/write/script/period.h"
 #include "formats/write/script/thread_stack.h"
+
+enum replay_event {
+	REPLAY_BRANCH, /* a struct branch_line */
+	REPLAY_SAMPLE,
+	REPLAY_RECORD,        /* a pointer to a struct sideband */
+	REPLAY_SPE_IN_PERIOD, /* a struct span_view of a record that ends no period */
+};
 
 /* What is kept for a thread, and for a CPU. */
 struct replay_state {
@@ -19,23 +27,25 @@ struct replay {
 	bool follows_steps; /* else only marks need it, and the other lines are copied */
 	bool keeps_state;   /* else that holds again once nothing is left to skip */
 	bool follows_calls, counts_cycles, indents;
-	struct digests digests;
+	uint32_t kinds; /* of branch: a bit for each that changes the state or has a line */
+	struct path_cache paths;  /* of those branches; its flag says that all are jumps */
+	struct name_cache *names; /* for callindent */
 	uint64_t to_skip;
-	size_t column_width;
+	uint32_t column_width;
 	VEC(struct replay_state) states;
 	struct index_map state_index;
 };
 
 /* False when out of memory; deinit either way. */
-bool replay_init(struct replay *replay, const struct script_style *style);
+bool replay_init(struct replay *replay, const struct script_style *style,
+		 struct perf_symbols *symbols);
 void replay_deinit(struct replay *replay);
 
-/* These give false when out of memory. */
-bool replay_flow(struct replay *replay, struct script_lines *lines, const struct span_view *span,
-		 byte_buffer *out);
-/* This one needs no state. */
-bool write_event(struct script_lines *lines, const struct span_view *span,
-		 const struct script_event *event, byte_buffer *out);
+/* Take flow or a report. False when out of memory. */
+bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events);
 
-/* After a gap, the past of its thread no longer leads up to the flow. */
+/* After a gap, the stack of its thread no longer leads up to the flow. */
 void replay_gap(struct replay *replay, const struct gap *gap);
+
+/* Write the line of a REPLAY_SAMPLE. False when out of memory. */
+bool write_replayed_sample(struct script_lines *lines, const void *data, byte_buffer *out);

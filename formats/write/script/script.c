@@ -12,16 +12,13 @@ struct script_sink {
 	struct perf_symbols symbols;
 	struct line_store lines;
 	int fd;
-	/* These change only if the pieces come one at a time. */
+	bool shows_reports;
+
+	/* Of the ordered stage. */
 	struct replay replay;
 	struct record_queue records;
-	uint64_t unshown_spe_records;
+	uint64_t spe_records;
 	struct pebs_registers event_data;
-};
-
-struct script_renderer {
-	struct script_sink *sink;
-	struct script_lines *lines;
 };
 
 static bool write_sample(struct script_lines *lines, const struct span_view *span, byte_buffer *out)
@@ -34,64 +31,84 @@ static bool write_sample(struct script_lines *lines, const struct span_view *spa
 		.data_address = sample->data_address
 	};
 
-	return write_event(lines, span, &event, out);
+	return write_event(lines, span->time, &event, out);
 }
 
-static bool write_report(const struct script_renderer *renderer, struct span_view span,
-			 byte_buffer *out)
+static bool follow_report(struct script_sink *sink, struct span_view span, byte_buffer *events)
 {
-	struct script_sink *sink = renderer->sink;
+	uint64_t period = sink->style.request.itrace.period;
 	struct trace_report merged;
 
 	if (span.report->type == AUXFLOW_REPORT_SPE)
-		return write_spe_events(renderer->lines, &span, &sink->unshown_spe_records, out);
+		return sink_event_put(events,
+				      period && ++sink->spe_records % period ? REPLAY_SPE_IN_PERIOD
+									     : SINK_EVENT_SPAN,
+				      span);
+	if (!sink->shows_reports)
+		return true;
 	span.report = merge_event_data(&sink->event_data, span.report, &merged);
-	return replay_flow(&sink->replay, renderer->lines, &span, out);
+	return replay_flow(&sink->replay, &span, events);
 }
 
-static bool render(void *context, const struct span_view *span, byte_buffer *out)
+static bool follow_span(struct script_sink *sink, const struct span_view *span, byte_buffer *events)
 {
-	const struct script_renderer *renderer = context;
-	struct script_sink *sink = renderer->sink;
-	bool in_turn = sink->sink.follows_calls;
-
-	if (likely(!in_turn && span->type == SPAN_FLOW))
-		return write_lines(&renderer->lines->writer, span, out);
-	if (in_turn && !write_records(&sink->records, span, out))
-		return false;
 	if (span->type == SPAN_REPORT)
-		return write_report(renderer, *span, out);
+		return follow_report(sink, *span, events);
 	if (span->type == SPAN_FLOW)
-		return replay_flow(&sink->replay, renderer->lines, span, out);
-	if (span->type == SPAN_NOTE)
-		return !span->note->sample || write_sample(renderer->lines, span, out);
-	if (in_turn)
+		return replay_flow(&sink->replay, span, events);
+	if (span->type == SPAN_GAP)
 		replay_gap(&sink->replay, span->gap);
-	return write_error(&sink->style, span, out);
+	return sink_event_put(events, SINK_EVENT_SPAN, *span);
+}
+
+static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
+		   struct auxflow_error *error)
+{
+	struct script_sink *sink = (struct script_sink *)base;
+
+	for (const struct sideband *record; (record = next_record(&sink->records, span));)
+		if (!sink_event_put(events, REPLAY_RECORD, record))
+			return fail_memory(error);
+	return !span || follow_span(sink, span, events) || fail_memory(error);
+}
+
+static bool render(void *renderer, const struct span_view *span, byte_buffer *out)
+{
+	struct script_lines *lines = renderer;
+
+	if (likely(span->type == SPAN_FLOW))
+		return write_lines(&lines->writer, span, out);
+	if (span->type == SPAN_REPORT)
+		return span->report->type != AUXFLOW_REPORT_SPE ||
+		       write_spe_events(lines, span, true, out);
+	if (span->type == SPAN_NOTE)
+		return !span->note->sample || write_sample(lines, span, out);
+	return write_error(lines->style, span, out);
+}
+
+static bool render_event(void *renderer, uint32_t type, const void *data, byte_buffer *out)
+{
+	struct script_lines *lines = renderer;
+
+	if (type == REPLAY_BRANCH)
+		return write_branch(lines, data, out);
+	if (type == REPLAY_SAMPLE)
+		return write_replayed_sample(lines, data, out);
+	if (type == REPLAY_RECORD)
+		return write_record(lines->style, *(const struct sideband *const *)data, out);
+	return write_spe_events(lines, data, false, out);
 }
 
 static void *create_renderer(struct sink *base)
 {
 	struct script_sink *sink = (struct script_sink *)base;
-	struct script_renderer *renderer = malloc(sizeof *renderer);
 
-	if (!renderer)
-		return NULL;
-	*renderer =
-		(struct script_renderer){ sink, script_lines_create(&sink->style, &sink->symbols,
-								    &sink->lines) };
-	if (renderer->lines)
-		return renderer;
-	free(renderer);
-	return NULL;
+	return script_lines_create(&sink->style, &sink->symbols, &sink->lines);
 }
 
-static void destroy_renderer(void *context)
+static void destroy_renderer(void *renderer)
 {
-	struct script_renderer *renderer = context;
-
-	script_lines_destroy(renderer->lines);
-	free(renderer);
+	script_lines_destroy(renderer);
 }
 
 static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error *error)
@@ -99,7 +116,7 @@ static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error
 	return output_write(((struct script_sink *)base)->fd, out, error);
 }
 
-static struct sink sink_for(const struct script_sink *sink)
+static void choose_stages(struct script_sink *sink)
 {
 	const struct itrace *itrace = &sink->style.request.itrace;
 	const struct replay *replay = &sink->replay;
@@ -107,46 +124,27 @@ static struct sink sink_for(const struct script_sink *sink)
 	bool takes_ticks =
 		replay->counts_cycles || (itrace->instructions && replay->period.is_time);
 	bool takes_marks = takes_ticks || (itrace->power && is_pt);
-	bool takes_reports = is_pt && (itrace->power || itrace->ptwrites || itrace->transactions ||
-				       itrace->other_events || itrace->event_trace);
+
 	enum detail detail = itrace->instructions && !itrace->period ? DETAIL_INSTRUCTIONS
 			     : replay->follows_steps                 ? DETAIL_RUNS
 								     : DETAIL_TAKEN_BRANCHES;
 
-	return (struct sink){ .detail = detail,
-			      .takes_paths = true,
-			      .takes_marks = takes_marks,
-			      .takes_ticks = takes_ticks,
-			      .takes_reports = takes_reports ||
-					       sink->style.capture->recorded.pmu == PMU_ARM_SPE,
-			      .follows_calls = sink->replay.follows_steps || takes_marks ||
-					       takes_reports || sink->records.records.count,
-			      .create_renderer = create_renderer,
-			      .destroy_renderer = destroy_renderer,
-			      .render = render,
-			      .emit = emit };
-}
+	sink->shows_reports = is_pt && (itrace->power || itrace->ptwrites || itrace->transactions ||
+					itrace->other_events || itrace->event_trace);
 
-static struct auxflow_summary *run_script(struct script_sink *sink,
-					  const struct auxflow_options *options,
-					  struct auxflow_error *error)
-{
-	byte_buffer rest = { 0 };
+	bool is_ordered = replay->follows_steps || takes_marks || sink->shows_reports ||
+			  sink->records.records.count;
 
-	sink->sink = sink_for(sink);
-	output_prepare(sink->fd);
-
-	struct auxflow_summary *summary =
-		pass_decode(sink->style.capture, options, &sink->sink, error);
-
-	if (summary &&
-	    !(write_records(&sink->records, NULL, &rest) ? output_write(sink->fd, &rest, error)
-							 : fail_memory(error))) {
-		auxflow_summary_free(summary);
-		summary = NULL;
-	}
-	vec_free(&rest);
-	return summary;
+	sink->sink = (struct sink){ .detail = detail,
+				    .marks = takes_ticks   ? MARKS_ALL
+					     : takes_marks ? MARKS_BUT_TICKS
+							   : MARKS_NONE,
+				    .follow = is_ordered ? follow : NULL,
+				    .create_renderer = create_renderer,
+				    .destroy_renderer = destroy_renderer,
+				    .render = render,
+				    .render_event = render_event,
+				    .emit = emit };
 }
 
 struct auxflow_summary *write_script(const struct auxflow_capture *capture,
@@ -164,10 +162,13 @@ struct auxflow_summary *write_script(const struct auxflow_capture *capture,
 	}
 	if (!script_style_init(&sink.style, capture, script, error))
 		return NULL;
-	if ((replay_init(&sink.replay, &sink.style) &&
+	if ((replay_init(&sink.replay, &sink.style, &sink.symbols) &&
 	     record_queue_init(&sink.records, &sink.style, options)) ||
-	    fail_memory(error))
-		summary = run_script(&sink, options, error);
+	    fail_memory(error)) {
+		choose_stages(&sink);
+		output_prepare(fd);
+		summary = pass_decode(capture, options, &sink.sink, error);
+	}
 	vec_free(&sink.records.records);
 	replay_deinit(&sink.replay);
 	perf_symbols_deinit(&sink.symbols);

@@ -47,7 +47,7 @@ size_t spe_name_width(const struct itrace *itrace)
 	return width;
 }
 
-bool write_spe_events(struct script_lines *lines, const struct span_view *span, uint64_t *unshown,
+bool write_spe_events(struct script_lines *lines, const struct span_view *span, bool ends_period,
 		      byte_buffer *out)
 {
 	const struct itrace *itrace = &lines->style->request.itrace;
@@ -56,7 +56,7 @@ bool write_spe_events(struct script_lines *lines, const struct span_view *span, 
 
 	if (!is_memory_access(record->spe.operation))
 		letters &= ~(unsigned)SPE_MEMORY;
-	if (itrace->period && (*unshown = (*unshown + 1) % itrace->period))
+	if (!ends_period)
 		letters &= ~(unsigned)INSTRUCTIONS;
 	for (const struct spe_event *kind = spe_events; kind < spe_events + ARRAY_COUNT(spe_events);
 	     kind++) {
@@ -72,7 +72,7 @@ bool write_spe_events(struct script_lines *lines, const struct span_view *span, 
 			.weight = record->latency
 		};
 
-		if (!write_event(lines, span, &event, out))
+		if (!write_event(lines, span->time, &event, out))
 			return false;
 	}
 	return true;

@@ -65,13 +65,12 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 static bool keep_example(struct latency *latency, const struct call_stack *stack,
 			 const struct call_frame *frame, uint64_t length)
 {
-	return index_map_get(&latency->example_index, length) != NO_INDEX ||
-	       (index_map_put(&latency->example_index, length, (uint32_t)latency->examples.count) &&
-		vec_push(&latency->examples,
-			 (struct call_example){ frame->serial, frame->entry_time, stack->time,
-						stack->off_cpu - frame->entry_off_cpu,
-						stack->instructions - frame->entry_instructions,
-						stack->context.tid }));
+	return vec_find_or_add(
+		&latency->examples, &latency->example_index, length,
+		(struct call_example){ frame->serial, frame->entry_time, stack->time,
+				       stack->off_cpu - frame->entry_off_cpu,
+				       stack->instructions - frame->entry_instructions,
+				       stack->context.tid });
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,

@@ -28,9 +28,8 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *f
 			return tree->nodes.items[parent].latest_child = child;
 	child = (uint32_t)tree->nodes.count;
 	if (child == NO_INDEX ||
-	    !vec_push(&tree->nodes,
-		      (struct tree_node){ .function = function, .name = name, .parent = parent }) ||
-	    !index_map_put(&tree->index, key, child))
+	    !vec_add(&tree->nodes, &tree->index, key,
+		     (struct tree_node){ .function = function, .name = name, .parent = parent }))
 		return 0;
 	return tree->nodes.items[parent].latest_child = child;
 }

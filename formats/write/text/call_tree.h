@@ -4,22 +4,38 @@
 #include "decoder/calls/stacks.h"
 #include "formats/write/lines/cells.h"
 
+enum call_event {
+	CALL_EVENT_CONTEXT, /* a struct context, for the lines that follow */
+	CALL_EVENT_LINE,
+};
+
+struct call_line {
+	uint64_t time, ip, instructions, duration;
+	const char *function, *detail;
+	uint32_t depth;
+	bool leaves, has_duration, is_leaf;
+};
+
+/* The ordered stage. */
 struct call_tree {
 	struct call_listener listener; /* first, so that a pointer to it is one to the whole */
 	struct call_stacks stacks;
-	const struct line_format *format;
-	struct auxflow_code *store;
-	byte_buffer *out;
-	uint64_t last_time; /* once the trace is over */
+	bool joins_leaves;
+	byte_buffer *events;
+	struct context told; /* the last in `events` */
+	uint64_t last_time;  /* once the trace is over */
 	/* An entry waits, so that a call that makes none of its own takes one line. */
 	const struct call_stack *waiting;
-	struct row waiting_row;
+	struct call_line waiting_line;
 	struct context waiting_context;
 };
 
 /* These give false when out of memory. Deinit `stacks` either way. */
 bool call_tree_init(struct call_tree *tree, const struct line_format *format,
 		    struct auxflow_code *store, const char *function);
-/* Takes every piece, in order. It writes the lines that come before a gap or note, but not that. */
-bool call_tree_render(struct call_tree *tree, const struct span_view *span, byte_buffer *out);
-bool call_tree_finish(struct call_tree *tree, byte_buffer *out);
+
+/* Takes every span in order, and then NULL. Those that are no flow are passed on. */
+bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte_buffer *events);
+
+bool write_call_line(const struct line_format *format, struct auxflow_code *store,
+		     const struct context *context, const struct call_line *line, byte_buffer *out);

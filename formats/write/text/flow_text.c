@@ -9,7 +9,7 @@ struct text_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
 	const struct auxflow_capture *capture;
 	struct line_format format;
-	struct call_tree *calls; /* if those are shown */
+	struct call_tree calls; /* if those are shown */
 	struct line_store lines;
 	int fd;
 	bool compresses, has_begun;
@@ -20,6 +20,7 @@ struct text_renderer {
 	const struct text_sink *sink;
 	struct compressor compressor;
 	struct line_writer lines;
+	const struct context *context; /* of the call tree's next line */
 };
 
 static void make_prefixes(struct line_layout *layout, const struct span_view *span,
@@ -67,20 +68,36 @@ static char *put_parts(struct line_layout *layout, char *part, const struct row 
 	return end_part(part, stpcpy(end, format->ending));
 }
 
+static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
+		   struct auxflow_error *error)
+{
+	struct text_sink *sink = (struct text_sink *)base;
+
+	return (span || call_stacks_check_chosen(&sink->calls.stacks, sink->capture->recorded.name,
+						 error)) &&
+	       (call_tree_follow(&sink->calls, span, events) || fail_memory(error));
+}
+
 static bool render(void *context, const struct span_view *span, byte_buffer *out)
 {
 	struct text_renderer *renderer = context;
 	const struct text_sink *sink = renderer->sink;
 
-	if (unlikely(sink->calls) && !call_tree_render(sink->calls, span, out))
-		return false;
-	if (unlikely(span->type == SPAN_NOTE || span->type == SPAN_REPORT) && sink->calls &&
-	    !call_stacks_keep_note(&sink->calls->stacks, span->context->tid))
-		return true;
 	if (unlikely(span->type != SPAN_FLOW))
 		return render_event(&sink->format, &sink->capture->history,
 				    &sink->capture->recorded, span, out);
-	return unlikely(sink->calls) || write_lines(&renderer->lines, span, out);
+	return write_lines(&renderer->lines, span, out);
+}
+
+static bool render_call(void *context, uint32_t type, const void *data, byte_buffer *out)
+{
+	struct text_renderer *renderer = context;
+
+	if (type == CALL_EVENT_CONTEXT)
+		renderer->context = data;
+	return type == CALL_EVENT_CONTEXT ||
+	       write_call_line(&renderer->sink->format, renderer->sink->capture->history.store,
+			       renderer->context, data, out);
 }
 
 static bool finish(void *context, byte_buffer *out)
@@ -121,23 +138,10 @@ static void *create_renderer(struct sink *base)
 	return NULL;
 }
 
-/* What the sink itself adds. Takes @text, and fails if it was not @made. */
-static bool write_own(const struct text_sink *sink, byte_buffer *text, bool made,
-		      struct auxflow_error *error)
-{
-	struct compressor compressor = { 0 };
-	bool written = made && (!sink->compresses || compress_buffer(&compressor, text))
-			       ? output_write(sink->fd, text, error)
-			       : fail_memory(error);
-
-	compressor_deinit(&compressor);
-	vec_free(text);
-	return written;
-}
-
-/* Not before there is output, so that a run that fails at once has written nothing. */
+/* Not before there is output, so that a pass that fails at once has written nothing. */
 static bool begin_output(struct text_sink *sink, struct auxflow_error *error)
 {
+	struct compressor compressor = { 0 };
 	byte_buffer heading = { 0 };
 
 	if (sink->has_begun)
@@ -145,19 +149,15 @@ static bool begin_output(struct text_sink *sink, struct auxflow_error *error)
 	sink->has_begun = true;
 	if (vec_reserve(&heading, LONGEST_HEADING))
 		heading.count = (size_t)(put_heading(heading.items, &sink->format) - heading.items);
-	return write_own(sink, &heading, heading.items, error);
-}
 
-static bool end_output(struct text_sink *sink, struct auxflow_error *error)
-{
-	byte_buffer rest = { 0 };
+	bool written =
+		heading.items && (!sink->compresses || compress_buffer(&compressor, &heading))
+			? output_write(sink->fd, &heading, error)
+			: fail_memory(error);
 
-	if (!sink->calls)
-		return begin_output(sink, error);
-	return call_stacks_check_chosen(&sink->calls->stacks, sink->capture->recorded.name,
-					error) &&
-	       begin_output(sink, error) &&
-	       write_own(sink, &rest, call_tree_finish(sink->calls, &rest), error);
+	compressor_deinit(&compressor);
+	vec_free(&heading);
+	return written;
 }
 
 static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error *error)
@@ -176,9 +176,9 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 					       [AUXFLOW_SHOW_INSTRUCTIONS] = DETAIL_INSTRUCTIONS,
 					       [AUXFLOW_SHOW_GAPS] = DETAIL_NONE,
 					       [AUXFLOW_SHOW_CALLS] = DETAIL_RUNS };
-	struct call_tree calls = { 0 };
+	bool shows_calls = output->show == AUXFLOW_SHOW_CALLS;
 	struct text_sink sink = { .capture = capture,
-				  .calls = output->show == AUXFLOW_SHOW_CALLS ? &calls : NULL,
+
 				  .lines = LINE_STORE_INITIALIZER,
 				  .fd = fd,
 				  .compresses = output->compress };
@@ -190,23 +190,18 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	if (!line_format_init(&sink.format, output, known, error))
 		return NULL;
 	sink.sink = (struct sink){ .detail = details[output->show],
-				   .takes_paths = true,
-				   .takes_reports = true,
-				   .follows_calls = sink.calls,
+				   .follow = shows_calls ? follow : NULL,
 				   .create_renderer = create_renderer,
 				   .destroy_renderer = destroy_renderer,
 				   .render = render,
+				   .render_event = render_call,
 				   .finish = finish,
 				   .emit = emit };
 	output_prepare(fd);
-	if (!sink.calls ||
-	    call_tree_init(&calls, &sink.format, capture->history.store, options->function) ||
+	if (!shows_calls ||
+	    call_tree_init(&sink.calls, &sink.format, capture->history.store, options->function) ||
 	    fail_memory(error))
 		summary = pass_decode(capture, options, &sink.sink, error);
-	if (summary && !end_output(&sink, error)) {
-		auxflow_summary_free(summary);
-		summary = NULL;
-	}
-	call_stacks_deinit(&calls.stacks);
-	return summary;
+	call_stacks_deinit(&sink.calls.stacks);
+	return summary_if(summary, summary && begin_output(&sink, error));
 }
