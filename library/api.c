@@ -9,7 +9,7 @@
 #include "formats/pack/pack.h"
 #include "formats/read/reader.h"
 #include "formats/write/lines/columns.h"
-#include "formats/write/profile/merge.h"
+#include "formats/write/profile/writers.h"
 #include "formats/write/script/request.h"
 #include "formats/write/script/script.h"
 #include "library/exports.h"

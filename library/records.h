@@ -1,4 +1,4 @@
-/* How the decoder's pieces and steps look in the public struct auxflow_record. */
+/* How the decoder's spans and steps look in the public struct auxflow_record. */
 #pragma once
 
 #include "decoder/flow/sink.h"

@@ -1,12 +1,5 @@
 #include "decoder/backends/backends.h"
 
-#include "decoder/backends/account.h"
-#include "decoder/backends/bts/decoder.h"
-#include "decoder/backends/coresight/decoder.h"
-#include "decoder/backends/coresight/etm3.h"
-#include "decoder/backends/pt/decoder.h"
-#include "decoder/backends/spe/decoder.h"
-
 /* Bytes that no decoder is there for only go into the account. Any byte can start a unit. */
 static void count_bytes(struct unit_decoder *unit)
 {

@@ -1,11 +1,12 @@
 /* Which backend reads which stream. */
 #pragma once
 
-#include "decoder/backends/unit.h"
+#include "decoder/backends/account.h"
+
+extern const struct backend pt_backend, etm4_backend, etm3_backend, bts_backend, spe_backend;
 
 const struct backend *backend_of(const struct stream *stream);
 
-/* NULL when out of memory. */
 static inline struct unit_decoder *start_unit(const struct unit_setup *setup,
 					      const struct stream *stream, struct unit_range range)
 {

@@ -9,8 +9,7 @@ enum {
 	/* Trace is older than the AUX record that names it, give or take this. */
 	CLOCK_SKEW_NANOSECONDS = 100000,
 	PROBE_BYTES = 64,
-	/* A job can end only between spans, so those of ordered output are kept to so many bytes.
-	 */
+	/* A job ends only between spans, so those of ordered output are kept short. */
 	SPAN_BYTES = 128,
 };
 
@@ -131,8 +130,7 @@ static void update_order(struct unit_decoder *unit)
 
 void unit_set_thread_at(struct unit_decoder *unit, int32_t tid, uint64_t from, uint64_t until)
 {
-	/* Without time, only its place in a shared sink tells when a thread came from another CPU.
-	 */
+	/* Without time, only the order in a shared sink tells when a thread changed CPU. */
 	if (tid != unit->builder.context.tid)
 		update_order(unit);
 	builder_set_thread(&unit->builder, tid, from, until);

@@ -78,7 +78,6 @@ struct unit_decoder {
 	_Alignas(16) char backend_state[];
 };
 
-/* NULL when out of memory. */
 struct unit_decoder *unit_create(const struct unit_setup *setup, const struct backend *backend,
 				 const struct stream *stream, struct unit_range range);
 void unit_destroy(struct unit_decoder *unit);

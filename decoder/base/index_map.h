@@ -16,7 +16,6 @@ struct index_map {
 
 /* NO_INDEX if @key is absent. */
 uint32_t index_map_get(const struct index_map *map, uint64_t key);
-/* False when out of memory. */
 bool index_map_put(struct index_map *map, uint64_t key, uint32_t index);
 /* Empty it, at a cost that grows only with what it held. */
 void index_map_clear(struct index_map *map);
@@ -29,8 +28,7 @@ void index_map_free(struct index_map *map);
 		index_ < (vec)->count && (vec)->items ? &(vec)->items[index_] : NULL; \
 	})
 
-/* Append a value as the item with @key. Gives it; or NULL, with nothing added, when out of memory.
- */
+/* Append a value as the item with @key, and give that. If it fails, nothing is added. */
 #define vec_add(vec, map, key, ...)                                                           \
 	({                                                                                    \
 		__typeof__((vec)->items) added_ = NULL;                                       \

@@ -3,8 +3,7 @@
 
 #include <stddef.h>
 
-/*
- * NULL when out of memory. Past its first @small_prefix bytes (whole pages) the table asks for huge
+/* Past its first @small_prefix bytes (whole pages) the table asks for huge
  * pages: they save faults and TLB misses, but clearing one takes as long as decoding a small
  * capture.
  */

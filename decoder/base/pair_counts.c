@@ -1,5 +1,7 @@
 #include "decoder/base/pair_counts.h"
 
+#include "decoder/base/vec.h"
+
 #include <stdlib.h>
 
 enum {
@@ -80,12 +82,7 @@ NOINLINE void pair_counts_add_slowly(struct pair_counts *counts, uint32_t first,
 		counts->out_of_memory = true;
 }
 
-static int compare_pairs(const void *left, const void *right)
-{
-	const struct pair_count *a = left, *b = right;
-
-	return a->first != b->first ? COMPARE(a->first, b->first) : COMPARE(a->second, b->second);
-}
+DEFINE_ORDER(compare_pairs, struct pair_count, BY(first) ?: BY(second))
 
 void pair_counts_sort(struct pair_counts *counts)
 {

@@ -17,7 +17,6 @@ struct pair_counts {
 	bool out_of_memory;
 };
 
-/* False when out of memory. */
 bool pair_counts_init(struct pair_counts *counts);
 bool pair_counts_clear(struct pair_counts *counts);
 void pair_counts_deinit(struct pair_counts *counts);

@@ -47,7 +47,7 @@ ALWAYS_INLINE bool radix_sort(void *items, size_t count, const size_t size, cons
 	return true;
 }
 
-/* By @field + @bias, which may wrap. False when out of memory. */
+/* By @field + @bias, which may wrap. */
 #define vec_radix_sort(vec, field, bias)                             \
 	radix_sort((vec)->items, (vec)->count, sizeof *(vec)->items, \
 		   offsetof(__typeof__(*(vec)->items), field), bias)

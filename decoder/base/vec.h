@@ -16,12 +16,12 @@
 
 bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
 
-/* Make room for @extra more items. False when out of memory. */
+/* Make room for @extra more items. */
 #define vec_reserve(vec, extra)                       \
 	((vec)->capacity - (vec)->count >= (extra) || \
 	 vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (extra), sizeof *(vec)->items))
 
-/* Append a value. False when out of memory. The analyser must be told that room means items. */
+/* Append a value. The analyser must be told that room means items. */
 #define vec_push(vec, ...)                                                         \
 	(vec_reserve(vec, 1) && ((vec)->items ? (void)0 : __builtin_unreachable(), \
 				 (vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
@@ -32,6 +32,15 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
 #define vec_foreach(item, vec) \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* A comparison for sorting, as in DEFINE_ORDER(compare, struct slice, BY(begin) ?: BY(end)). */
+#define DEFINE_ORDER(name, type, ...)                         \
+	static int name(const void *left, const void *right)  \
+	{                                                     \
+		__typeof__(type) const *a = left, *b = right; \
+		return __VA_ARGS__;                           \
+	}
+#define BY(field) COMPARE(a->field, b->field)
 
 #define vec_sort(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)

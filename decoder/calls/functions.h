@@ -38,12 +38,11 @@ struct function_finder {
 	} * kept;
 };
 
-/* False when out of memory; deinit either way. */
 bool function_finder_init(struct function_finder *finder, struct auxflow_code *store,
 			  const char *chosen);
 void function_finder_deinit(struct function_finder *finder);
 
-/* Its `function` is NULL when out of memory. */
+/* Its `function` is */
 struct function_range find_function(struct function_finder *finder, const struct view *view,
 				    uint64_t address);
 

@@ -63,7 +63,7 @@ static inline bool frame_is_whole(const struct call_stack *stack, const struct c
 	       frame->entry_gaps == stack->gaps;
 }
 
-/* The frame is the last of the stack during both calls. They give false when out of memory. */
+/* The frame is the last of the stack during both calls. */
 struct call_listener {
 	bool (*enter)(struct call_listener *listener, struct call_stack *stack,
 		      const struct call_frame *frame);
@@ -83,19 +83,18 @@ struct call_stacks {
 	bool out_of_memory;
 };
 
-/* @chosen names a function, or is NULL. False when out of memory; deinit either way. */
+/* @chosen names a function, or is NULL. */
 bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, const char *chosen,
 		      struct call_listener *listener);
 void call_stacks_deinit(struct call_stacks *stacks);
 
-/* Take the next span of a flow with DETAIL_RUNS, paths or not. False when out of memory. */
+/* Take the next span of a flow with DETAIL_RUNS, paths or not. */
 bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span);
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);
 
 /* ---- call_stacks_take() in parts, for those who look at the stack at each step ---- */
 
-/* NULL when out of memory. */
 struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context,
 				 uint64_t time);
 /* Before the step: afterwards the last frame is that of its code, if it has any. */

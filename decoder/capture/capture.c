@@ -48,17 +48,11 @@ bool capture_warn(struct capture *capture, const char *format, ...)
 	return warning && vec_push(&capture->warnings, warning);
 }
 
-int compare_counter_uses(const void *a, const void *b)
+int compare_counter_uses(const void *left, const void *right)
 {
-	const struct counter_use *x = a, *y = b;
+	const struct counter_use *a = left, *b = right;
 
-	if (x->cpu != y->cpu)
-		return x->cpu < y->cpu ? -1 : 1;
-	if (x->tid != y->tid)
-		return x->tid < y->tid ? -1 : 1;
-	if (x->counter != y->counter)
-		return x->counter < y->counter ? -1 : 1;
-	return (x->moment > y->moment) - (x->moment < y->moment);
+	return BY(cpu) ?: BY(tid) ?: BY(counter) ?: BY(moment);
 }
 
 void capture_deinit(struct capture *capture)

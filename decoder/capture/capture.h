@@ -65,7 +65,7 @@ static inline bool same_counter(const struct counter_use *a, const struct counte
 }
 
 /* By ring, counter and moment. */
-int compare_counter_uses(const void *a, const void *b);
+int compare_counter_uses(const void *left, const void *right);
 
 /* A range of an address filter: offsets in @file, or kernel addresses if that is NULL. */
 struct filter_range {
@@ -360,7 +360,7 @@ static inline const uint8_t *poke_new_bytes(const struct capture *capture, const
 /* A lasting copy of at most @size bytes of @text, the same for equal text. NULL without memory. */
 const char *capture_intern(struct capture *capture, const char *text, size_t size);
 
-/* Note something odd, once. False when out of memory. */
+/* Note something odd, once. */
 PRINTF_LIKE(2, 3) bool capture_warn(struct capture *capture, const char *format, ...);
 
 /* Also closes the files. Readers start from all zero, and this cleans up after them. */

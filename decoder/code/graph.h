@@ -73,8 +73,7 @@ struct graph {
 	struct index_map region_index;
 };
 
-/* One thread's way into a graph. It takes node numbers in chunks, so threads share no cache line.
- */
+/* Adds one thread's nodes. It takes their numbers in chunks, so threads share no cache line. */
 struct graph_writer {
 	struct graph *graph;
 	uint32_t next_node, chunk_end;
@@ -107,7 +106,7 @@ bool graph_init(struct graph *graph);
 void graph_deinit(struct graph *graph);
 bool graph_fail_full(const struct graph *graph, struct auxflow_error *error);
 
-/* The caller keeps other threads out of this one call. NULL when out of memory. */
+/* The caller keeps other threads out of this one call. */
 const struct region *graph_region(struct graph *graph, const struct image *image,
 				  uint64_t file_offset, uint32_t size);
 
@@ -139,6 +138,15 @@ bool node_is_indirect(const struct graph *graph, const struct node *node);
 static inline uint32_t graph_node_at(struct graph_writer *writer, uint64_t place)
 {
 	return place >> 32 ? graph_node_at_point(writer, place) : (uint32_t)place;
+}
+
+/* NO_NODE if it is in another mapping. */
+ALWAYS_INLINE uint32_t graph_successor(struct graph_writer *writer, const struct node *nodes,
+				       uint32_t id, bool taken)
+{
+	uint32_t next = atomic_load_explicit(&nodes[id].next[taken], memory_order_acquire);
+
+	return likely(next) ? next : graph_link(writer, id, taken);
 }
 
 /* From the node's start to its successor. */

@@ -32,7 +32,6 @@ struct image {
 
 /* NULL if @fd cannot be mapped, with errno ENOMEM if that is why. The caller still closes @fd. */
 struct image *image_create(int fd);
-/* These give NULL when out of memory. */
 struct image *image_copy(const void *bytes, size_t size);
 /* Only the segment @text of @file. If @file is NULL, the image has no bytes. */
 struct image *image_excerpt(const struct image *file, struct load_segment text,

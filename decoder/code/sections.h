@@ -30,6 +30,27 @@ static inline const char *section_name(const struct image *image, const struct s
 	return elf_strptr(image->elf, names, section->header.sh_name) ?: "";
 }
 
+struct elf_symbol {
+	struct section table;
+	int next;
+	GElf_Sym entry;
+	const char *name;
+};
+
+static inline bool next_symbol(const struct image *image, struct elf_symbol *symbol)
+{
+	const struct section *table = &symbol->table;
+
+	return table->handle &&
+	       gelf_getsym(elf_getdata(table->handle, NULL), symbol->next++, &symbol->entry) &&
+	       (symbol->name =
+			elf_strptr(image->elf, table->header.sh_link, symbol->entry.st_name) ?: "");
+}
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `it` is a name to declare */
+#define for_each_symbol(it, image, section_) \
+	for (struct elf_symbol it = { .table = (section_) }; next_symbol(image, &it);)
+
 /* The first of that name, or one without a handle. */
 static inline struct section find_section(const struct image *image, const char *name)
 {

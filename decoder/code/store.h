@@ -68,7 +68,6 @@ const struct region *store_copied_region(struct auxflow_code *store, const struc
 /* Search on first use. NULL if no file fits; `state` then says why. */
 struct image *store_find(struct auxflow_code *store, struct dso *dso);
 
-/* NULL when out of memory. */
 const struct region *store_region(struct auxflow_code *store, const struct image *image,
 				  uint64_t file_offset, uint32_t size);
 const struct symbol_table *store_symbols(struct auxflow_code *store, struct image *image);

@@ -9,6 +9,6 @@ struct edge_list {
 	struct index_map index;
 };
 
-/* Replace the edges with those of @worker, which then counts from 0. False when out of memory. */
+/* Replace the edges with those of @worker, which then counts from 0. */
 bool edges_take(struct edge_list *list, struct worker *worker);
 void edges_deinit(struct edge_list *list);

@@ -45,18 +45,6 @@ void feed_deinit(struct feed *feed)
 
 /* ---- Streams ---- */
 
-/* The lowest id of @set from @id on, or ID_COUNT. */
-static unsigned next_id(const struct id_set *set, unsigned id)
-{
-	for (; id < ID_COUNT; id = (id | 63) + 1)
-		if (set->words[id / 64] >> id % 64)
-			return id + (unsigned)__builtin_ctzll(set->words[id / 64] >> id % 64);
-	return ID_COUNT;
-}
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `id` is a name to declare */
-#define for_each_id(id, set) for (unsigned id = 0; (id = next_id(set, id)) < ID_COUNT; id++)
-
 static bool is_empty(const struct id_set *set)
 {
 	return next_id(set, 0) == ID_COUNT;

@@ -1,5 +1,4 @@
-/* Dispatch and split for trace that arrives in pieces: from AUX flags and frames to live streams.
- */
+/* The split for trace that arrives in pieces: from AUX flags and frames to live streams. */
 #pragma once
 
 #include "decoder/feed/live_stream.h"
@@ -27,7 +26,7 @@ struct feed {
 	struct unpacked *unpacked;
 };
 
-/* With no @sink the flow is counted. False when out of memory; deinit either way. */
+/* With no @sink the flow is counted. */
 bool feed_init(struct feed *feed, const struct history *history, struct sink *sink);
 void feed_deinit(struct feed *feed);
 

@@ -67,7 +67,7 @@ static bool pass_on(struct live_stream *live, struct batch *batch, struct auxflo
 	       (!batch || deliver(live->output, batch, error));
 }
 
-/* Until the segment has loaded @ready_blocks, or with UINT32_MAX to the end. */
+/* Until the unit has loaded @ready_blocks, or with UINT32_MAX to the end. */
 static bool decode(struct live_stream *live, uint32_t ready_blocks, struct auxflow_error *error)
 {
 	live->extent.bytes = live->bytes.items;
@@ -107,7 +107,7 @@ static uint64_t loaded_until(const struct live_stream *live)
 					       : live->extent.size;
 }
 
-/* How many blocks the segment can load without running dry, or 0 to hold them all back. */
+/* How many blocks the unit can load without running dry, or 0 to hold them all back. */
 static uint32_t count_ready_blocks(const struct live_stream *live)
 {
 	const struct backend *backend = backend_of(&live->stream);

@@ -33,7 +33,6 @@ struct live_stream {
 	struct stitcher stitcher;
 };
 
-/* NULL when out of memory. */
 struct live_stream *live_stream_create(struct live_output *output, const struct stream *like);
 void live_stream_destroy(struct live_stream *live);
 

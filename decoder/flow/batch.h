@@ -103,7 +103,7 @@ static inline uint32_t batch_weight(const struct batch *batch)
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);
 
-/* Append a span that is no flow. False when out of memory. */
+/* Append a span that is no flow. */
 bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context);
 bool batch_add_report(struct batch *batch, const struct trace_report *report, struct instant at,
 		      const struct context *context);

@@ -61,7 +61,7 @@ enum {
 	SPAN_STEPS = 256
 };
 
-/* NULL when out of memory. A count is for @use. */
+/* @use matters only in a count. */
 struct worker *worker_for(const struct flow_setup *setup, enum worker_use use);
 
 struct gap_keeper gap_keeper_for(const struct flow_setup *setup);

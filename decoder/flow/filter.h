@@ -1,5 +1,4 @@
-/* The user's choice of threads, CPUs and time. Whatever is unknown about a gap cannot exclude it.
- */
+/* The user's choice of threads, CPUs and time. What is unknown about a gap cannot exclude it. */
 #pragma once
 
 #include "decoder/flow/batch.h"

@@ -17,5 +17,5 @@ struct gap_keeper {
 /* Make @gap part of the open one, if they are the same hole. */
 bool gap_keeper_absorb(struct gap_keeper *keeper, const struct gap *gap);
 
-/* Append the open gap to @batch. @end is zero if no flow follows. False when out of memory. */
+/* Append the open gap to @batch. @end is zero if no flow follows. */
 bool gap_keeper_close(struct gap_keeper *keeper, struct instant end, struct batch *batch);

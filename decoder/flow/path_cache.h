@@ -23,7 +23,6 @@ struct path_cache {
 	VEC(char) items;
 };
 
-/* False when out of memory; deinit either way. */
 bool path_cache_init(struct path_cache *cache, size_t item_size);
 void path_cache_deinit(struct path_cache *cache);
 
@@ -43,6 +42,6 @@ ALWAYS_INLINE void *path_items(const struct path_cache *cache, const struct know
 	return cache->items.items + known->first;
 }
 
-/* Give @key its slot, with a copy of @count @items. NULL when out of memory. */
+/* Give @key its slot, with a copy of @count @items. */
 struct known_path *path_cache_add(struct path_cache *cache, const struct step *key,
 				  const void *items, size_t count);

@@ -51,7 +51,7 @@ struct sink_event {
 /* Its data is a struct span_view for render(). */
 #define SINK_EVENT_SPAN UINT32_MAX
 
-/* Gives the room for the event's data, or NULL when out of memory. */
+/* Gives the room for the event's data, or */
 static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t size)
 {
 	size = sizeof(struct sink_event) + (size + 7) / 8 * 8;
@@ -65,7 +65,7 @@ static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t si
 	return event + 1;
 }
 
-/* Append an event whose data is a value. False when out of memory. */
+/* Append an event whose data is a value. */
 #define sink_event_put(events, type, ...)                            \
 	({                                                           \
 		__typeof__((void)0, __VA_ARGS__) *data_ =            \
@@ -80,8 +80,7 @@ static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t si
  *   render   many jobs at a time, each worker with its own renderer, into a buffer
  *   emit     one buffer at a time, in order
  *
- * What a span points to lasts until its job is rendered. Its steps may be paths. The calls that
- * take no error give false when out of memory.
+ * What a span points to lasts until its job is rendered. Its steps may be paths.
  */
 struct sink {
 	enum detail detail;

@@ -5,17 +5,11 @@
 
 struct stitcher {
 	struct gap_keeper gaps;
-	struct instant last; /* of all that has been let through */
+	struct instant last; /* of all that has been let through; nothing later has a lower order */
 };
 
 /*
  * Take the stream's next batch, or NULL where the stream ends or units are skipped. The gaps that
- * come before it are appended to @before. False when out of memory.
+ * come before it are appended to @before.
  */
 bool stitch(struct stitcher *stitcher, struct batch *batch, struct batch *before);
-
-/* Nothing that is still to come has a lower order. */
-static inline uint64_t stitcher_horizon(const struct stitcher *stitcher)
-{
-	return stitcher->last.order;
-}

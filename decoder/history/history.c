@@ -262,13 +262,8 @@ static bool replay_cpu(struct history *history, const struct sideband *record, b
 
 /* ---- Replay ---- */
 
-static int compare_moments(const void *left, const void *right)
-{
-	const struct sideband *a = *(const struct sideband *const *)left;
-	const struct sideband *b = *(const struct sideband *const *)right;
-
-	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a, b);
-}
+DEFINE_ORDER(compare_moments, const struct sideband *,
+	     COMPARE((*a)->moment, (*b)->moment) ?: COMPARE(*a, *b))
 
 static bool replay(struct history *history, const struct capture *capture,
 		   const struct jit_maps *jit)

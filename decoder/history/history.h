@@ -74,7 +74,7 @@ static inline bool capture_is_cut_short(const struct capture *capture)
 	       vec_last(&capture->damage)->cause == AUXFLOW_CAUSE_CUT_SHORT;
 }
 
-/* May add to the capture's warnings. False when out of memory; call history_deinit() either way. */
+/* May add to the capture's warnings. */
 bool history_init(struct history *history, struct capture *capture, struct auxflow_code *store);
 void history_deinit(struct history *history);
 

@@ -9,11 +9,7 @@ static bool shares_clock(const struct capture *capture, const struct jitdump *du
 	return capture->sideband_has_time && !capture->sideband_on_trace_clock;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	return COMPARE(((const struct jit_function *)left)->address,
-		       ((const struct jit_function *)right)->address);
-}
+DEFINE_ORDER(compare_addresses, struct jit_function, BY(address))
 
 /* Without a clock, nothing tells which of two functions at one address ran. */
 static size_t drop_overlapping(struct jitdump *dump)
@@ -66,13 +62,7 @@ static bool add_maps(struct jit_maps *jit, struct capture *capture, struct jitdu
 	return index_map_put(&jit->pids, (uint32_t)file->pid, index);
 }
 
-static int compare_maps(const void *left, const void *right)
-{
-	const struct sideband *a = left, *b = right;
-
-	return a->moment != b->moment ? COMPARE(a->moment, b->moment)
-				      : COMPARE(a->map.file_offset, b->map.file_offset);
-}
+DEFINE_ORDER(compare_maps, struct sideband, BY(moment) ?: BY(map.file_offset))
 
 bool jit_maps_init(struct jit_maps *jit, struct capture *capture, struct auxflow_code *store,
 		   struct dso *dsos)

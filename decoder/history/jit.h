@@ -8,7 +8,6 @@ struct jit_maps {
 	struct index_map pids;     /* whose anonymous maps these replace */
 };
 
-/* False when out of memory; call jit_maps_deinit() either way. */
 bool jit_maps_init(struct jit_maps *jit, struct capture *capture, struct auxflow_code *store,
 		   struct dso *dsos);
 void jit_maps_deinit(struct jit_maps *jit);

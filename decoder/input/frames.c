@@ -101,27 +101,10 @@ int frames_last_id(const uint8_t *frames, size_t size)
 	return -1;
 }
 
-/* The first piece of the lowest id from @id on that both sets have, or 0. */
-static unsigned next_chain(const struct unpacked *unpacked, const struct id_set *ids, unsigned *id)
+static struct id_set ids_in(const struct unpacked *unpacked, const struct id_set *ids)
 {
-	for (; *id < ID_COUNT; *id = (*id | 63) + 1) {
-		uint64_t both = (ids->words[*id / 64] & unpacked->ids.words[*id / 64]) >> *id % 64;
-
-		if (both) {
-			*id += (unsigned)__builtin_ctzll(both) + 1;
-			return unpacked->first_piece[*id - 1];
-		}
-	}
-	return 0;
-}
-
-static const struct frame_piece *next_piece(const struct unpacked *unpacked,
-					    const struct id_set *ids,
-					    const struct frame_piece *piece, unsigned *id)
-{
-	unsigned index = piece && piece->next ? piece->next : next_chain(unpacked, ids, id);
-
-	return index ? &unpacked->pieces[index] : NULL;
+	return (struct id_set){ { ids->words[0] & unpacked->ids.words[0],
+				  ids->words[1] & unpacked->ids.words[1] } };
 }
 
 size_t unpacked_copy(const struct unpacked *unpacked, const struct id_set *ids, uint8_t *out)
@@ -129,33 +112,40 @@ size_t unpacked_copy(const struct unpacked *unpacked, const struct id_set *ids, 
 	enum {
 		CHUNK = 32
 	};
-	unsigned id = 0;
+	const struct frame_piece *pieces = unpacked->pieces;
+	struct id_set present = ids_in(unpacked, ids);
 	size_t size = 0;
 
-	for (const struct frame_piece *piece = NULL;
-	     (piece = next_piece(unpacked, ids, piece, &id));) {
-		size_t length = (size_t)piece->end - piece->start;
+	for_each_id (id, &present) {
+		for (unsigned i = unpacked->first_piece[id]; i; i = pieces[i].next) {
+			size_t start = pieces[i].start, length = pieces[i].end - start;
 
-		for (size_t done = 0; done < length; done += CHUNK)
-			memcpy(out + size + done, unpacked->data + piece->start + done, CHUNK);
-		size += length;
+			for (size_t done = 0; done < length; done += CHUNK)
+				memcpy(out + size + done, unpacked->data + start + done, CHUNK);
+			size += length;
+		}
 	}
 	return size;
 }
 
+static size_t frame_offset_of_data(size_t index)
+{
+	return index / FRAME_DATA * FRAME_SIZE + index % FRAME_DATA;
+}
+
 size_t unpacked_offset(const struct unpacked *unpacked, const struct id_set *ids, size_t index)
 {
-	unsigned id = 0;
+	const struct frame_piece *pieces = unpacked->pieces;
+	struct id_set present = ids_in(unpacked, ids);
 	size_t last = 0;
 
-	for (const struct frame_piece *piece = NULL;
-	     (piece = next_piece(unpacked, ids, piece, &id));) {
-		size_t length = (size_t)piece->end - piece->start;
-
-		if (index < length)
-			return frame_offset_of_data(piece->start + index);
-		index -= length;
-		last = piece->end - 1U;
+	for_each_id (id, &present) {
+		for (unsigned i = unpacked->first_piece[id]; i; i = pieces[i].next) {
+			if (index < (size_t)pieces[i].end - pieces[i].start)
+				return frame_offset_of_data(pieces[i].start + index);
+			index -= (size_t)pieces[i].end - pieces[i].start;
+			last = pieces[i].end - 1U;
+		}
 	}
 	return frame_offset_of_data(last);
 }

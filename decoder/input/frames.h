@@ -40,8 +40,3 @@ size_t unpacked_copy(const struct unpacked *unpacked, const struct id_set *ids, 
 
 /* From the first frame to the byte that unpacked_copy() puts at @index. */
 size_t unpacked_offset(const struct unpacked *unpacked, const struct id_set *ids, size_t index);
-
-static inline size_t frame_offset_of_data(size_t index)
-{
-	return index / FRAME_DATA * FRAME_SIZE + index % FRAME_DATA;
-}

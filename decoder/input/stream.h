@@ -70,6 +70,18 @@ static inline bool id_set_has(const struct id_set *set, unsigned id)
 	return set->words[id / 64] >> id % 64 & 1;
 }
 
+/* The lowest id of @set from @id on, or ID_COUNT. */
+static inline unsigned next_id(const struct id_set *set, unsigned id)
+{
+	for (; id < ID_COUNT; id = (id | 63) + 1)
+		if (set->words[id / 64] >> id % 64)
+			return id + (unsigned)__builtin_ctzll(set->words[id / 64] >> id % 64);
+	return ID_COUNT;
+}
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `id` is a name to declare */
+#define for_each_id(id, set) for (unsigned id = 0; (id = next_id(set, id)) < ID_COUNT; id++)
+
 struct block {
 	uint64_t offset; /* in its fragment */
 	uint32_t fragment;

@@ -69,17 +69,7 @@ static bool add_node(struct lister *lister, const struct node *node, uint64_t ex
 	return true;
 }
 
-static int compare_functions(const void *left, const void *right)
-{
-	const struct auxflow_function *a = left, *b = right;
-
-	if (a->instructions != b->instructions)
-		return COMPARE(b->instructions, a->instructions);
-
-	int by_file = strcmp(a->file, b->file);
-
-	return by_file ? by_file : strcmp(a->name ? a->name : "", b->name ? b->name : "");
-}
+DEFINE_ORDER(compare_functions, struct auxflow_function, -BY(instructions) ?: strcmp(a->file, b->file) ?: strcmp(a->name ?: "", b->name ?: ""))
 
 bool list_functions(const struct history *history, const struct counts *counts,
 		    function_list *functions)

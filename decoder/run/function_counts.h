@@ -6,6 +6,6 @@
 
 typedef VEC(struct auxflow_function) function_list;
 
-/* Hottest first. False when out of memory. */
+/* Hottest first. */
 bool list_functions(const struct history *history, const struct counts *counts,
 		    function_list *functions);

@@ -10,6 +10,6 @@ struct function_filter {
 	bool keeps_untaken;
 };
 
-/* The pass must give it every step. False when out of memory; deinit the stacks either way. */
+/* The pass must give it every step. Its `stacks` need a deinit. */
 bool function_filter_init(struct function_filter *inside, struct auxflow_code *store,
 			  const char *function, bool keeps_untaken);

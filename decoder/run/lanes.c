@@ -40,7 +40,7 @@ static void update_horizon(const struct lanes *lanes, struct lane *lane)
 
 	if (lane->stitcher.gaps.is_open)
 		next = MIN(next, lane->stitcher.gaps.open.start.order);
-	lane->merge.horizon = MAX(next, stitcher_horizon(&lane->stitcher));
+	lane->merge.horizon = MAX(next, lane->stitcher.last.order);
 }
 
 bool lanes_init(struct lanes *lanes, const plan *planned, const struct flow_setup *flow,

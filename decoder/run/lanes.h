@@ -41,7 +41,7 @@ struct task {
 	struct queued_batch *queued;
 };
 
-/* These give false when out of memory. @lanes starts as all zero; deinit either way. */
+/* @lanes starts as all zero. */
 bool lanes_init(struct lanes *lanes, const plan *planned, const struct flow_setup *flow,
 		unsigned jobs);
 void lanes_deinit(struct lanes *lanes);

@@ -80,7 +80,7 @@ static void plan_round(struct last_lines *last, struct planner *planner,
 	size_t reach = MIN((size_t)1 << MIN(last->round - 1, 40), count);
 	size_t first = MIN(count - reach, *end ? *end - 1 : 0);
 
-	while (first && !planner->failed && !planner_unit_starts(planner, stream, first))
+	while (first && !planner->failed && !planner_probe(planner, stream, first).fragment)
 		first--;
 	planner_select(planner, stream, first, *end, threads, units);
 	*end = first;

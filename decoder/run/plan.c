@@ -57,9 +57,9 @@ void planner_init(struct planner *planner, const struct split *split,
 
 	planner->setup.notes = NULL;
 	planner->units = calloc(split->tracks.count + 1, sizeof *planner->units);
-	planner->landmarks = calloc(split->streams.count + 1, sizeof *planner->landmarks);
+	planner->starts = calloc(split->streams.count + 1, sizeof *planner->starts);
 	planner->worker = worker_for(&planner->setup.flow, USE_NO_FLOW);
-	if (!check_memory(planner, planner->units && planner->landmarks && planner->worker))
+	if (!check_memory(planner, planner->units && planner->starts && planner->worker))
 		return;
 	for (size_t i = 0; i < split->tracks.count; i++) {
 		const struct track *track = &split->tracks.items[i];
@@ -73,46 +73,41 @@ void planner_deinit(struct planner *planner)
 {
 	for (size_t i = 0; planner->units && i < planner->split->tracks.count; i++)
 		vec_free(&planner->units[i]);
-	for (size_t i = 0; planner->landmarks && i < planner->split->streams.count; i++)
-		free(planner->landmarks[i]);
+	for (size_t i = 0; planner->starts && i < planner->split->streams.count; i++)
+		free(planner->starts[i]);
 	worker_destroy(planner->worker);
 	batch_deinit(&planner->batch);
 	free(planner->units);
-	free(planner->landmarks);
+	free(planner->starts);
 }
 
-/* ---- Landmarks ---- */
+/* ---- Starts ---- */
 
-static struct landmark probe(struct planner *planner, const struct stream *stream, size_t index)
+struct unit_start planner_probe(struct planner *planner, const struct stream *stream, size_t index)
 {
 	const unit_list *units = planner_units(planner, stream);
-	struct landmark **known = &planner->landmarks[stream - planner->split->streams.items];
+	struct unit_start **known = &planner->starts[stream - planner->split->streams.items];
 
 	if (!*known)
 		*known = calloc(units->count, sizeof **known);
 	if (!check_memory(planner, *known) || planner->failed)
-		return (struct landmark){ .state = LANDMARK_NONE };
+		return (struct unit_start){ 0 };
 
-	struct landmark *landmark = &(*known)[index];
+	struct unit_start *start = &(*known)[index];
 
-	if (landmark->state != LANDMARK_UNPROBED)
-		return *landmark;
+	if (start->is_probed)
+		return *start;
 
 	struct unit_decoder *decoder = start_unit(&planner->setup, stream, units->items[index]);
 
 	if (!check_memory(planner, decoder))
-		return (struct landmark){ .state = LANDMARK_NONE };
-	landmark->fragment = unit_probe(decoder, planner->worker, &planner->batch);
-	landmark->state = landmark->fragment ? LANDMARK_FOUND : LANDMARK_NONE;
-	landmark->time = landmark->fragment ? decoder->builder.now.time : 0;
+		return (struct unit_start){ 0 };
+	start->fragment = unit_probe(decoder, planner->worker, &planner->batch);
+	start->is_probed = true;
+	start->time = start->fragment ? decoder->builder.now.time : 0;
 	planner->failed |= unit_failed(decoder, planner->error);
 	unit_destroy(decoder);
-	return *landmark;
-}
-
-bool planner_unit_starts(struct planner *planner, const struct stream *stream, size_t unit)
-{
-	return probe(planner, stream, unit).state == LANDMARK_FOUND;
+	return *start;
 }
 
 bool planner_finds_time(struct planner *planner)
@@ -125,7 +120,7 @@ bool planner_finds_time(struct planner *planner)
 		vec_foreach (stream, &planner->split->streams)
 			if (stream_has_flow(stream) &&
 			    unit < planner_units(planner, stream)->count &&
-			    probe(planner, stream, unit).time)
+			    planner_probe(planner, stream, unit).time)
 				return true;
 	return false;
 }
@@ -140,7 +135,7 @@ bool planner_clocks_agree(struct planner *planner)
 		if (!stream_has_flow(stream) || slices.first == slices.end)
 			continue;
 
-		struct landmark first = probe(planner, stream, 0);
+		struct unit_start first = planner_probe(planner, stream, 0);
 
 		if (first.time)
 			return first.time + SLICE_MARGIN_NANOSECONDS >= slices.first->begin &&
@@ -150,56 +145,56 @@ bool planner_clocks_agree(struct planner *planner)
 }
 
 /* All that some units decode lies within these. */
-struct stretch {
+struct unit_bounds {
 	uint64_t first_time, last_time; /* 0 where not known */
 	const struct fragment *first, *last;
 };
 
-static struct stretch stretch_of(struct planner *planner, const struct stream *stream, size_t first,
-				 size_t end)
+static struct unit_bounds bounds_of(struct planner *planner, const struct stream *stream,
+				    size_t first, size_t end)
 {
 	const unit_list *units = planner_units(planner, stream);
-	struct stretch stretch = { .first =
-					   block_fragment(stream->track, units->items[first].first),
-				   .last = vec_last(&stream->track->fragments) };
+	struct unit_bounds bounds = { .first = block_fragment(stream->track,
+							      units->items[first].first),
+				      .last = vec_last(&stream->track->fragments) };
 	bool wants_time = planner->setup.flow.has_time;
 
 	/* A unit starts with a gap, or before its first timestamp, so look at the one before. */
-	for (size_t i = first; wants_time && i-- && !stretch.first_time && !planner->failed;)
-		stretch.first_time = probe(planner, stream, i).time;
+	for (size_t i = first; wants_time && i-- && !bounds.first_time && !planner->failed;)
+		bounds.first_time = planner_probe(planner, stream, i).time;
 	for (size_t i = end; i < units->count && !planner->failed; i++) {
-		struct landmark next = probe(planner, stream, i);
+		struct unit_start next = planner_probe(planner, stream, i);
 
-		if (next.state == LANDMARK_FOUND && (next.time || !wants_time)) {
-			stretch.last_time = next.time;
-			stretch.last =
+		if (next.fragment && (next.time || !wants_time)) {
+			bounds.last_time = next.time;
+			bounds.last =
 				wants_time ? block_fragment(stream->track, units->items[i].end - 1)
 					   : next.fragment;
 			break;
 		}
 	}
-	return stretch;
+	return bounds;
 }
 
 /* ---- Selection ---- */
 
 static bool may_hold_thread(struct planner *planner, const struct stream *stream,
-			    const struct stretch *stretch, struct thread_choice threads)
+			    const struct unit_bounds *bounds, struct thread_choice threads)
 {
 	const struct flow_setup *flow = &planner->setup.flow;
-	uint64_t from = stretch->first->from, until = stretch->last->until;
+	uint64_t from = bounds->first->from, until = bounds->last->until;
 
-	if (stretch->first->one_thread)
-		return threads.wants(threads.context, stream, stretch->first->tid);
+	if (bounds->first->one_thread)
+		return threads.wants(threads.context, stream, bounds->first->tid);
 	if (!flow->history->has_switches || stream->cpu == AUXFLOW_UNKNOWN)
 		return true;
 	/* A gap whose thread is unknown is shown for every thread. */
-	for (const struct fragment *at = stretch->first; at <= stretch->last; at++)
+	for (const struct fragment *at = bounds->first; at <= bounds->last; at++)
 		if (at->is_loss)
 			return true;
 	if (flow->common_clock) {
-		from = MAX(from, stretch->first_time);
-		until = stretch->last_time ? stretch->last_time + SLICE_MARGIN_NANOSECONDS : until;
+		from = MAX(from, bounds->first_time);
+		until = bounds->last_time ? bounds->last_time + SLICE_MARGIN_NANOSECONDS : until;
 	}
 
 	struct slice_range slices = history_slices(flow->history, stream->cpu, from ? from - 1 : 0);
@@ -221,15 +216,15 @@ void planner_select(struct planner *planner, const struct stream *stream, size_t
 	if (first == end || planner->failed)
 		return;
 	if (stream_has_flow(stream) && (threads.wants || filter_has_time(options))) {
-		struct stretch stretch = stretch_of(planner, stream, first, end);
+		struct unit_bounds bounds = bounds_of(planner, stream, first, end);
 
-		if (!filter_keeps_time(options, stretch.first_time, stretch.last_time) ||
-		    (threads.wants && !may_hold_thread(planner, stream, &stretch, threads)))
+		if (!filter_keeps_time(options, bounds.first_time, bounds.last_time) ||
+		    (threads.wants && !may_hold_thread(planner, stream, &bounds, threads)))
 			return;
-		is_mixed = (threads.wants && !stretch.first->one_thread &&
+		is_mixed = (threads.wants && !bounds.first->one_thread &&
 			    planner->setup.flow.history->has_switches) ||
-			   stretch.first_time < options->time_start ||
-			   (options->time_end && stretch.last_time - 1 >= options->time_end);
+			   bounds.first_time < options->time_start ||
+			   (options->time_end && bounds.last_time - 1 >= options->time_end);
 	}
 	if (is_mixed && end - first > 1) {
 		planner_select(planner, stream, first, (first + end) / 2, threads, selected);

@@ -1,4 +1,4 @@
-/* Which units a run decodes: all, or those that its filters cannot rule out without decoding. */
+/* Which units a pass decodes: all, or those that its filters cannot rule out without decoding. */
 #pragma once
 
 #include "decoder/backends/backends.h"
@@ -16,21 +16,17 @@ typedef VEC(struct plan_lane) plan;
 void plan_free(plan *lanes);
 
 /* What lies where a unit's flow starts. */
-struct landmark {
-	enum {
-		LANDMARK_UNPROBED,
-		LANDMARK_NONE,
-		LANDMARK_FOUND
-	} state;
-	uint64_t time; /* or 0 */
-	const struct fragment *fragment;
+struct unit_start {
+	bool is_probed;
+	uint64_t time;                   /* or 0 */
+	const struct fragment *fragment; /* NULL if no flow starts in it */
 };
 
 struct planner {
 	const struct split *split;
-	struct unit_setup setup;     /* for probing */
-	unit_list *units;            /* for each track; they do not depend on the number of jobs */
-	struct landmark **landmarks; /* for each stream and unit, once one is probed */
+	struct unit_setup setup;    /* for probing */
+	unit_list *units;           /* for each track; they do not depend on the number of jobs */
+	struct unit_start **starts; /* for each stream and unit, once one is probed */
 	struct worker *worker;
 	struct batch batch;
 	struct auxflow_error *error;
@@ -54,8 +50,8 @@ static inline const unit_list *planner_units(const struct planner *planner,
 	return &planner->units[stream->track - planner->split->tracks.items];
 }
 
-/* Whether any flow starts in the unit. If none does, an earlier unit decodes its bytes. */
-bool planner_unit_starts(struct planner *planner, const struct stream *stream, size_t unit);
+/* What lies at the start of a unit. If no flow does, an earlier unit decodes its bytes. */
+struct unit_start planner_probe(struct planner *planner, const struct stream *stream, size_t index);
 
 struct thread_choice {
 	bool (*wants)(void *context, const struct stream *stream, int32_t tid); /* NULL for all */

@@ -5,8 +5,7 @@
 #include "decoder/walk/counts.h"
 
 enum {
-	/* Fewer leave threads idle behind a slow job. More only hold buffers behind a slow reader.
-	 */
+	/* Fewer leave threads idle behind a slow job. More only wait for a slow reader. */
 	JOBS_PER_THREAD = 16,
 	MOST_JOBS = 256,
 };

@@ -106,12 +106,7 @@ static bool account_for_bytes(struct auxflow_summary *summary, const struct tota
 
 /* ---- Threads and files ---- */
 
-static int compare_threads(const void *left, const void *right)
-{
-	const struct auxflow_thread *a = left, *b = right;
-
-	return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
-}
+DEFINE_ORDER(compare_threads, struct auxflow_thread, BY(pid) ?: BY(tid))
 
 static bool list_threads(struct whole_summary *whole, const struct totals *totals,
 			 const struct history *history)
@@ -141,12 +136,7 @@ static bool list_threads(struct whole_summary *whole, const struct totals *total
 	return true;
 }
 
-static int compare_files(const void *left, const void *right)
-{
-	const struct auxflow_file *a = left, *b = right;
-
-	return a->gaps != b->gaps ? COMPARE(b->gaps, a->gaps) : strcmp(a->name, b->name);
-}
+DEFINE_ORDER(compare_files, struct auxflow_file, -BY(gaps) ?: strcmp(a->name, b->name))
 
 static bool list_files(struct whole_summary *whole, const struct totals *totals,
 		       const struct history *history)

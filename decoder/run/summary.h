@@ -4,7 +4,7 @@
 #include "decoder/run/plan.h"
 #include "decoder/walk/counts.h"
 
-/* From what a pass added up. @counts is NULL unless it counted. NULL when out of memory. */
+/* From what a pass added up. @counts is NULL unless it counted. */
 struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,
 				       const struct split *split, const plan *planned);
 void summary_destroy(struct auxflow_summary *summary);

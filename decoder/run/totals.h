@@ -24,7 +24,7 @@ struct totals {
 	struct thread_total *latest;
 };
 
-/* Each gives false when out of memory. @totals starts as all zero; deinit either way. */
+/* @totals starts as all zero. */
 bool totals_init(struct totals *totals, const struct history *history);
 bool totals_add(struct totals *totals, const struct history *history, const struct batch *batch,
 		const struct span *span, uint64_t number);

@@ -21,7 +21,6 @@ ALWAYS_INLINE contender contender_of(const struct portion *portion, size_t index
 						  : ~(contender)0;
 }
 
-/* False when out of memory. */
 bool tournament_begin(struct tournament *tournament, const portion_list *portions);
 
 /* The portion that has the next span, or NULL. */

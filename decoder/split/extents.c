@@ -10,14 +10,7 @@ enum {
 #define MAX_RING_OFFSET (UINT64_C(1) << 60)
 #define MAX_FRAGMENT_SIZE (UINT64_C(1) << 36)
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct named_range *a = left, *b = right;
-
-	if (a->begin != b->begin)
-		return COMPARE(a->begin, b->begin);
-	return COMPARE(a->record, b->record);
-}
+DEFINE_ORDER(compare_ranges, struct named_range, BY(begin) ?: BY(record))
 
 bool list_ranges(const struct ring *ring, range_list *ranges)
 {
@@ -91,14 +84,7 @@ static bool drop_padding(struct extent *extent, const struct extent *next, const
 	return true;
 }
 
-static int compare_extents(const void *left, const void *right)
-{
-	const struct extent *a = left, *b = right;
-
-	if (a->ring_offset != b->ring_offset)
-		return COMPARE(a->ring_offset, b->ring_offset);
-	return a->size != b->size ? COMPARE(a->size, b->size) : COMPARE(a->payload, b->payload);
-}
+DEFINE_ORDER(compare_extents, struct extent, BY(ring_offset) ?: BY(size) ?: BY(payload))
 
 bool add_extents(struct split *split, const struct capture *capture, const struct driver *driver,
 		 const struct ring *ring, const range_list *ranges)
@@ -143,8 +129,7 @@ bool add_record_extents(struct split *split, const struct capture *capture,
 			return false;
 		if (extent.size)
 			older = extent;
-		/* The first record after a gap only says where the flow resumes, so keep the last.
-		 */
+		/* The first record after a gap only says where flow resumes, so keep one. */
 		if (overlap && overlap < extent.size)
 			overlap -= driver->record_size;
 		extent.file_offset += overlap;

@@ -11,7 +11,7 @@ struct named_range {
 
 typedef VEC(struct named_range) range_list;
 
-/* By `begin`, and not overlapping. False when out of memory. */
+/* By `begin`, and not overlapping. */
 bool list_ranges(const struct ring *ring, range_list *ranges);
 
 /* Both append to the layout's extents, rising in `ring_offset`, and give false with errno set. */

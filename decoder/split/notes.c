@@ -1,14 +1,6 @@
 #include "decoder/split/notes.h"
 
-static int compare_notes(const void *left, const void *right)
-{
-	const struct note *a = left, *b = right;
-
-	if (a->moment != b->moment)
-		return COMPARE(a->moment, b->moment);
-	return a->sample != b->sample ? COMPARE((uintptr_t)a->sample, (uintptr_t)b->sample)
-				      : COMPARE(a->switch_out, b->switch_out);
-}
+DEFINE_ORDER(compare_notes, struct note, BY(moment) ?: COMPARE((uintptr_t)a->sample, (uintptr_t)b->sample) ?: BY(switch_out))
 
 bool list_notes(struct split *split, const struct capture *capture, const struct history *history)
 {

@@ -3,11 +3,10 @@
 
 #include "decoder/split/split.h"
 
-/* False when out of memory. */
 bool list_notes(struct split *split, const struct capture *capture, const struct history *history);
 
 /*
  * For trace that shares no clock with the notes: each goes before the first fragment of its CPU or
- * thread that ended after it. False when out of memory.
+ * thread that ended after it.
  */
 bool attach_notes(struct split *split);

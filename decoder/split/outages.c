@@ -39,13 +39,7 @@ static bool add_cut(const struct capture *capture, outage_list *outages)
 	return vec_push(outages, outage);
 }
 
-static int compare_beginnings(const void *left, const void *right)
-{
-	const struct outage *a = left, *b = right;
-
-	return a->begin != b->begin ? COMPARE(a->begin, b->begin)
-				    : COMPARE(a->file_offset, b->file_offset);
-}
+DEFINE_ORDER(compare_beginnings, struct outage, BY(begin) ?: BY(file_offset))
 
 static void join_overlapping(outage_list *outages)
 {
@@ -135,12 +129,7 @@ static bool add_moves_of(const struct slice *slice, const outage_list *outages, 
 		add_loss(track, departure, slice->tid, slice->end + 1));
 }
 
-static int compare_moments(const void *left, const void *right)
-{
-	const struct fragment *a = left, *b = right;
-
-	return a->until != b->until ? COMPARE(a->until, b->until) : COMPARE(a->tid, b->tid);
-}
+DEFINE_ORDER(compare_moments, struct fragment, BY(until) ?: BY(tid))
 
 bool list_moves_in_outages(const outage_list *outages, const struct history *history,
 			   struct track *track)

@@ -18,7 +18,6 @@ struct outage {
 
 typedef VEC(struct outage) outage_list; /* rising, and apart */
 
-/* These give false when out of memory. */
 bool list_outages(const struct capture *capture, const struct history *history,
 		  outage_list *outages);
 /* Give @track a dated loss wherever a thread may have run on a CPU whose records are missing. */

@@ -39,8 +39,7 @@ static const struct etm_setup *find_etm(const struct splitter *splitter, const s
 	}
 	if (index != NO_INDEX)
 		return &capture->etms.items[index];
-	/* The records of a per-thread ring need not name the CPU. Its sources are then all alike.
-	 */
+	/* Records of a per-thread ring need not name the CPU. Its sources are then all alike. */
 	return cpu == AUXFLOW_UNKNOWN && capture->etms.count ? capture->etms.items : NULL;
 }
 
@@ -158,17 +157,9 @@ static bool add_track_of_outages(struct splitter *splitter, const struct history
 
 /* ---- Blocks ---- */
 
-static int compare_fragments(const void *left, const void *right)
-{
-	const struct fragment *a = left, *b = right;
+DEFINE_ORDER(compare_fragments, struct fragment, BY(until) ?: BY(number))
 
-	return a->until != b->until ? COMPARE(a->until, b->until) : COMPARE(a->number, b->number);
-}
-
-static int compare_fragment_pointers(const void *left, const void *right)
-{
-	return compare_fragments(*(struct fragment *const *)left, *(struct fragment *const *)right);
-}
+DEFINE_ORDER(compare_fragment_pointers, struct fragment *, compare_fragments(*a, *b))
 
 static bool cut_blocks(struct track *track)
 {

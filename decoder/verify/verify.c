@@ -132,8 +132,7 @@ struct engine_pair {
 
 static bool same_instruction(const struct token *a, const struct token *b)
 {
-	/* Where the flow leaves what is traced, a library may not learn the target or the outcome.
-	 */
+	/* Where the flow leaves what is traced, a library may not learn how or where to. */
 	return a->ip == b->ip && a->tid == b->tid &&
 	       (!a->to || !b->to || (a->to == b->to && a->kind == b->kind));
 }
@@ -350,8 +349,7 @@ bool verify_engines(const struct auxflow_capture *capture, const struct auxflow_
 		planner_plan(&verifier.pass.planner, &verifier.pass.planned);
 		verifier.failed = verifier.pass.planner.failed;
 	}
-	/* The engines date instructions a little differently, so a time range only picks the units.
-	 */
+	/* The engines date instructions differently, so a time range only picks the units. */
 	with_library.time_start = with_library.time_end = 0;
 	verifier.pass.setup.pauses_at_sync = true;
 	verifier.library_setup = verifier.pass.setup;

@@ -24,9 +24,6 @@ struct counts {
 /* Add the counts of @other to those of @worker. Both must be settled. */
 void worker_add_counts(struct worker *worker, const struct worker *other);
 
-/*
- * Replace @counts with those of @worker, which counts from 0 again if it is for USE_FEW_EDGES.
- * False when out of memory.
- */
+/* Replace @counts with those of @worker, which counts from 0 again if it is for USE_FEW_EDGES. */
 bool counts_take(struct counts *counts, struct worker *worker);
 void counts_deinit(struct counts *counts);

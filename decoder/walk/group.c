@@ -52,18 +52,11 @@ ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uin
 	walk->out += taken | walk->keeps_untaken;
 }
 
-ALWAYS_INLINE uint32_t successor(struct walk *walk, uint32_t id, bool taken)
-{
-	uint32_t next = atomic_load_explicit(&walk->nodes[id].next[taken], memory_order_acquire);
-
-	return likely(next) ? next : graph_link(walk->writer, id, taken);
-}
-
 /* Run a node whose successor the code names. False if that is in another mapping. */
 ALWAYS_INLINE bool run_direct(struct walk *walk, bool taken)
 {
 	const struct node *node = &walk->nodes[walk->at];
-	uint32_t next = successor(walk, walk->at, taken);
+	uint32_t next = graph_successor(walk->writer, walk->nodes, walk->at, taken);
 
 	run_node(walk, taken, true, node->offset + (uint64_t)node_reach(node, taken));
 	if (unlikely(!next))
@@ -102,7 +95,8 @@ ALWAYS_INLINE enum group_stop walk_x86(struct walk *walk, bool has_target, bool 
 				return STOP_RETURN;
 			}
 
-			uint32_t site = successor(walk, walk->callers[walk->depth - 1], false);
+			uint32_t site = graph_successor(walk->writer, walk->nodes,
+							walk->callers[walk->depth - 1], false);
 
 			if (unlikely(!site))
 				return STOP_NONE; /* the next group pops it from the real stack */
@@ -296,8 +290,7 @@ NOINLINE const struct effect *memo_miss(struct worker *worker, struct effect *sl
 		count_group(worker, slot, slot->hits);
 	if (!slot->group)
 		worker->filled_slots[worker->filled_count++] = (uint16_t)(slot - worker->memo);
-	/* The first pass is counted as it is walked, so an entry that never hits is free to drop.
-	 */
+	/* The first walk counts as it goes, so an entry that never hits is free to drop. */
 	slot->place = place;
 	slot->group = group;
 	count_group(worker, slot, weight);

@@ -53,7 +53,6 @@ struct worker {
 	struct tlb_entry coarse[TLB_ENTRIES], fine[TLB_ENTRIES];
 };
 
-/* NULL when out of memory. */
 struct worker *worker_create(struct auxflow_code *store, bool x86, enum worker_use use);
 void worker_destroy(struct worker *worker);
 

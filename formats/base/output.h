@@ -9,7 +9,7 @@ struct compressor {
 	byte_buffer spare;
 };
 
-/* Replace @buffer's content by a zstd frame. False when out of memory. */
+/* Replace @buffer's content by a zstd frame. */
 bool compress_buffer(struct compressor *compressor, byte_buffer *buffer);
 void compressor_deinit(struct compressor *compressor);
 

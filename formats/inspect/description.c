@@ -266,6 +266,6 @@ bool describe_capture(const struct capture *capture, const struct auxflow_file *
 		describe_as_json(&overview, out);
 	else if (gathered)
 		describe_as_text(&overview, out);
-	overview_deinit(&overview);
+	vec_free(&overview.threads);
 	return gathered;
 }

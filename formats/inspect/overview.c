@@ -1,5 +1,6 @@
 #include "formats/inspect/overview.h"
 
+#include "decoder/split/drivers.h"
 #include "formats/inspect/description.h"
 
 const char *protocol_name(enum etm_protocol protocol)
@@ -37,21 +38,14 @@ uint64_t ring_bytes(const struct ring *ring)
 	return bytes;
 }
 
-static void name_trace(struct overview *overview, bool frames, bool raw)
+static void name_trace(struct overview *overview, unsigned formats)
 {
 	const struct capture *capture = overview->capture;
 	char *text = overview->trace;
 	size_t size = sizeof overview->trace;
 
-	if (capture->pmu == PMU_INTEL_PT)
-		snprintf(text, size, "Intel PT");
-	else if (capture->pmu == PMU_INTEL_BTS)
-		snprintf(text, size, "Intel BTS");
-	else if (capture->pmu == PMU_ARM_SPE)
-		snprintf(text, size, "Arm SPE");
-	else if (capture->pmu == PMU_CORESIGHT)
-		snprintf(text, size, "CoreSight%s%s%s", frames ? " ETR" : "",
-			 frames && raw ? " and" : "", raw ? " TRBE" : "");
+	if (find_driver(capture->pmu, 0))
+		snprintf(text, size, "%s", trace_name(capture->pmu, formats));
 	else if (capture->pmu == PMU_OTHER && capture->pmu_name)
 		snprintf(text, size, "%s", capture->pmu_name);
 	else if (capture->pmu == PMU_OTHER)
@@ -60,7 +54,7 @@ static void name_trace(struct overview *overview, bool frames, bool raw)
 
 static void gather_trace(struct overview *overview)
 {
-	bool frames = false, raw = false;
+	unsigned formats = 0;
 
 	vec_foreach (ring, &overview->capture->rings) {
 		overview->trace_bytes += ring_bytes(ring);
@@ -70,11 +64,11 @@ static void gather_trace(struct overview *overview)
 			overview->overwrite += !!(record->flags & AUX_OVERWRITE);
 			overview->partial += !!(record->flags & AUX_PARTIAL);
 			overview->collision += !!(record->flags & AUX_COLLISION);
-			frames |= record->size && AUX_FORMAT(record->flags) == AUX_FORMAT_FRAMES;
-			raw |= record->size && AUX_FORMAT(record->flags) == AUX_FORMAT_RAW;
+			if (record->size && AUX_FORMAT(record->flags) <= AUX_FORMAT_RAW)
+				formats |= 1U << AUX_FORMAT(record->flags);
 		}
 	}
-	name_trace(overview, frames, raw);
+	name_trace(overview, formats);
 }
 
 static bool note_thread(struct overview *overview, struct index_map *by_tid,
@@ -115,9 +109,4 @@ bool overview_gather(struct overview *overview)
 	}
 	index_map_free(&by_tid);
 	return gathered;
-}
-
-void overview_deinit(struct overview *overview)
-{
-	vec_free(&overview->threads);
 }

@@ -20,9 +20,8 @@ struct overview {
 	VEC(struct named_thread) threads; /* in order of appearance */
 };
 
-/* Fills in all but the first three fields. False when out of memory. */
+/* Fills in all but the first three fields. Free `threads` either way. */
 bool overview_gather(struct overview *overview);
-void overview_deinit(struct overview *overview);
 
 uint64_t ring_bytes(const struct ring *ring);
 

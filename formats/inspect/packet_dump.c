@@ -135,7 +135,7 @@ static char *put_line(char *out, struct window *window, struct listing *listing)
 	return out;
 }
 
-/* False at the end of the run, or of the fragment. */
+/* False at the end of the sequence, or of the fragment. */
 static bool advance(struct window *window)
 {
 	while (window->at >= window->limit && window_advance(window, false))
@@ -213,13 +213,7 @@ static bool dump_payload(void *context, const struct ring *ring, const struct pa
 	return true;
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
-
-	return a->payload != b->payload ? COMPARE(a->payload, b->payload)
-					: COMPARE(a->file_offset, b->file_offset);
-}
+DEFINE_ORDER(compare_entries, struct entry, BY(payload) ?: BY(file_offset))
 
 static bool list_entries(struct dumper *dumper)
 {

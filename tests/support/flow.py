@@ -111,8 +111,9 @@ def assert_account_adds_up(stats):
     account = stats["trace_bytes"]
     assert account["fast"] + account["library"] + account["undecoded"] == account["total"]
     parts = stats["undecoded_bytes"]
-    assert sum(parts["by_cause"].values()) + parts["no_instructions"] == account["undecoded"]
     assert parts["excluded"] == 0
+    assert (account["fast"] + account["library"] + sum(parts["by_cause"].values())
+            + parts["no_instructions"] == account["total"])
 
 
 def nonzero(counts):

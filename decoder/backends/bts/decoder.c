@@ -1,5 +1,5 @@
-#include "decoder/backends/bts/decoder.h"
-
+/* The backend for Intel BTS, whose records are the two ends of each taken branch. */
+#include "decoder/backends/backends.h"
 #include "decoder/backends/bts/handlers.h"
 #include "decoder/backends/bts/record.h"
 
@@ -11,7 +11,7 @@ enum {
 
 struct bts_decoder {
 	bool is_aligned;
-	bool has_begun;    /* a record of this run has been read */
+	bool has_begun;    /* a record of this sequence has been read */
 	bool is_following; /* the flow is known up to the target of the last record */
 	const struct fragment *fragment;
 
@@ -200,13 +200,6 @@ static void catch_up(struct unit_decoder *unit)
 	decoder->ahead = NO_NODE;
 }
 
-/* NO_NODE if it is in another mapping. */
-static uint32_t successor(struct graph_writer *writer, uint32_t id, bool taken)
-{
-	return atomic_load_explicit(&writer->graph->nodes[id].next[taken], memory_order_acquire)
-		       ?: graph_link(writer, id, taken);
-}
-
 /* False, with nothing done, unless @record is a branch that a short way in one mapping leads to. */
 static bool follow_branch(struct unit_decoder *unit, struct bts_record record)
 {
@@ -220,14 +213,16 @@ static bool follow_branch(struct unit_decoder *unit, struct bts_record record)
 	while (record.from - walker->cursor.bias - node->offset >= node->size) {
 		bits += node->control == CONTROL_CONDITIONAL;
 		if ((node->control != CONTROL_CONDITIONAL && node->control != CONTROL_NEXT) ||
-		    !walker_has_room(walker, bits + 1) || !(id = successor(writer, id, false)))
+		    !walker_has_room(walker, bits + 1) ||
+		    !(id = graph_successor(writer, writer->graph->nodes, id, false)))
 			return false;
 		node = &writer->graph->nodes[id];
 	}
 	if (find_exit(unit, node, walker->cursor.bias + node->offset, record, false) != EXIT_BRANCH)
 		return false;
 
-	uint32_t next = is_direct(node) ? successor(writer, id, true) : NO_NODE;
+	uint32_t next =
+		is_direct(node) ? graph_successor(writer, writer->graph->nodes, id, true) : NO_NODE;
 	bool is_conditional = node->control == CONTROL_CONDITIONAL;
 	bool is_jump = is_direct(node) && !is_conditional;
 

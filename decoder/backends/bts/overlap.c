@@ -9,8 +9,7 @@ static bool same_record(const uint8_t *records, size_t a, size_t b)
 		       BTS_RECORD_SIZE);
 }
 
-/* Knuth-Morris-Pratt, with the first @half records as the pattern and the next @half as the text.
- */
+/* Knuth-Morris-Pratt: the first @half records are the pattern, and the next the text. */
 static size_t matched_at_end(const uint8_t *records, size_t half, size_t *borders)
 {
 	size_t matched = 0;

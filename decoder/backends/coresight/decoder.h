@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/backends/account.h"
+#include "decoder/backends/backends.h"
 #include "decoder/backends/coresight/speculation.h"
 
 enum etm_sync {
@@ -47,8 +47,6 @@ struct etm_decoder {
 
 	struct opencsd_engine *library; /* while it follows the code */
 };
-
-extern const struct backend etm4_backend;
 
 static inline struct walker *etm_walker(struct etm_decoder *decoder)
 {

@@ -1,5 +1,5 @@
-#include "decoder/backends/coresight/etm3.h"
-
+/* The backend for ETMv3 and PTM, which OpenCSD alone reads. No sequence is cut into units. */
+#include "decoder/backends/backends.h"
 #include "decoder/backends/coresight/opencsd_engine.h"
 #include "decoder/backends/coresight/packet.h"
 

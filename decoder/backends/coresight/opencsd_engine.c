@@ -218,8 +218,7 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 {
 	struct unit_decoder *unit = engine->client.unit;
 
-	/* For an ETMv3 P-header without atoms, OpenCSD sends stale or unset addresses, and no size.
-	 */
+	/* For an ETMv3 P-header without atoms, OpenCSD sends stale addresses and no size. */
 	if (unit->window.stream->etm->protocol == PROTOCOL_ETM3 && !range->last_instr_sz) {
 		tell_range(engine, false);
 		unit_gap(unit, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);

@@ -1,4 +1,4 @@
-/* OpenCSD follows the code of one trace source, and reports to the segment's tracker. */
+/* OpenCSD follows the code of one trace source, and reports to the unit's builder. */
 #pragma once
 
 #include "decoder/backends/account.h"

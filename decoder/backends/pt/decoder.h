@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/backends/account.h"
+#include "decoder/backends/backends.h"
 #include "decoder/backends/pt/clock.h"
 #include "decoder/backends/pt/look_ahead.h"
 #include "decoder/backends/pt/reports.h"
@@ -60,13 +60,10 @@ struct pt_decoder {
 	struct pt_reports reports;
 };
 
-extern const struct backend pt_backend;
-
 /* Act on a packet that is neither about time nor part of a sync point. */
 void pt_handle_flow(struct pt_decoder *decoder, const struct intel_packet *packet);
 void pt_follow_from(struct pt_decoder *decoder, uint64_t ip);
-/* A FUP says that tracing is on at @ip, unless that is 0: run to there, or else start again there.
- */
+/* A FUP says that tracing is on at @ip, unless that is 0: run to there, or start again there. */
 void pt_reach(struct pt_decoder *decoder, uint64_t ip);
 /* Tell what is proven, and then a gap. */
 void pt_give_up(struct pt_decoder *decoder, enum auxflow_cause cause, enum gap_origin origin,
@@ -115,13 +112,4 @@ static inline bool pt_knows_place(struct pt_decoder *decoder)
 
 	return decoder->state == PT_FOLLOWING && decoder->expectation != EXPECT_EVENT_TARGET &&
 	       !cursor->bit_count && cursor->place != NODE_AWAITING;
-}
-
-/* The walk has reached the branch that a TIP is for. */
-ALWAYS_INLINE enum walk_result pt_check_deferred(struct pt_decoder *decoder, unsigned bits_left)
-{
-	if (likely(!bits_left))
-		return WALK_OK;
-	decoder->deferred_tips++;
-	return bits_left <= decoder->max_deferred_bits ? WALK_OK : WALK_CONTRADICTION;
 }

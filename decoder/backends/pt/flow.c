@@ -132,8 +132,11 @@ static void handle_tip(struct pt_decoder *decoder, const struct intel_packet *pa
 	struct walker *walker = pt_walker(decoder);
 
 	if (decoder->state == PT_FOLLOWING && decoder->expectation != EXPECT_EVENT_TARGET &&
-	    pt_check_walk(decoder, walker_run_to_branch(walker)))
-		pt_check_walk(decoder, pt_check_deferred(decoder, walker->cursor.bit_count));
+	    pt_check_walk(decoder, walker_run_to_branch(walker)) && walker->cursor.bit_count) {
+		decoder->deferred_tips++;
+		if (walker->cursor.bit_count > decoder->max_deferred_bits)
+			pt_check_walk(decoder, WALK_CONTRADICTION);
+	}
 	if (decoder->state == PT_OFF || !packet->has_ip) {
 		pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
 		return;

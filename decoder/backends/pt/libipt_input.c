@@ -4,7 +4,7 @@ enum {
 	MAX_PSB_PERIOD = 128 << 20
 }; /* twice the longest that can be configured */
 
-/* Load the window well past the next PSB, and return that or the end of the run. */
+/* Load the window well past the next PSB, and return that or the end of the sequence. */
 static const uint8_t *find_end(struct pt_decoder *decoder)
 {
 	struct window *window = &decoder->unit->window;

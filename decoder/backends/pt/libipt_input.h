@@ -5,7 +5,7 @@
 
 struct libipt_input {
 	uint8_t *bytes; /* the caller frees them */
-	size_t size;    /* up to the next PSB, a bad packet or the end of the run */
+	size_t size;    /* up to the next PSB, a bad packet or the end of the sequence */
 	bool has_end_ip;
 	uint64_t end_ip; /* where the next PSB says that the flow is */
 };

@@ -1,5 +1,5 @@
-#include "decoder/backends/spe/decoder.h"
-
+/* The backend for Arm SPE, whose records are samples and no flow. */
+#include "decoder/backends/backends.h"
 #include "decoder/backends/spe/packet.h"
 
 enum {
@@ -24,7 +24,7 @@ struct spe_record {
 struct spe_decoder {
 	struct spe_record record;
 	const struct fragment *fragment; /* in which the thread was last set without a time */
-	bool has_begun;                  /* this run */
+	bool has_begun;                  /* this sequence */
 };
 
 static struct spe_record *record_of(struct unit_decoder *unit)

@@ -132,12 +132,7 @@ static bool run_opcode(struct program *program, line_table *rows)
 	return opcode != DW_LNS_copy || add_row(program, rows);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct line_row *a = left, *b = right;
-
-	return COMPARE(a->low, b->low) ?: COMPARE(a->high, b->high) ?: COMPARE(a->number, b->number);
-}
+DEFINE_ORDER(compare_rows, struct line_row, BY(low) ?: BY(high) ?: BY(number))
 
 bool line_table_read(line_table *rows, const uint8_t *bytes, size_t size, bool is_big_endian)
 {

@@ -17,7 +17,7 @@ struct line_row {
 
 typedef VEC(struct line_row) line_table;
 
-/* The table at the start of @bytes, by address, up to any damage. False when out of memory. */
+/* The table at the start of @bytes, by address, up to any damage. */
 bool line_table_read(line_table *rows, const uint8_t *bytes, size_t size, bool is_big_endian);
 
 /* NULL if no row holds @address. */

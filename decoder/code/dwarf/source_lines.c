@@ -76,12 +76,7 @@ static void add_ranges(struct source_files *files, Dwarf_Die *die, size_t owner,
 								     NO_INDEX }));
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct range *a = left, *b = right;
-
-	return a->low != b->low ? COMPARE(a->low, b->low) : COMPARE(a->owner, b->owner);
-}
+DEFINE_ORDER(compare_ranges, struct range, BY(low) ?: BY(owner))
 
 static uint32_t range_around(const range_list *ranges, uint32_t index, uint64_t address)
 {

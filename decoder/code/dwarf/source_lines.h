@@ -24,7 +24,7 @@ struct source_row {
 
 typedef VEC(struct source_row) source_row_list;
 
-/* Append every row of @image's line tables. False when out of memory. */
+/* Append every row of @image's line tables. */
 bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows);
 
 void source_files_destroy(struct source_files *files);

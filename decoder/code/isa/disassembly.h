@@ -1,5 +1,4 @@
-/* Instructions as text: x86 by Zydis in AT&T syntax, Arm by capstone, which is loaded on first use.
- */
+/* Instructions as text: x86 by Zydis in AT&T syntax, and Arm by capstone, loaded on first use. */
 #pragma once
 
 #include "decoder/code/store.h"

@@ -18,5 +18,5 @@ struct jitdump {
 
 struct fit check_jitdump(const struct dso *dso, const struct image *image);
 
-/* Reads up to any damage, and gives @image its symbols. False when out of memory. */
+/* Reads up to any damage, and gives @image its symbols. */
 bool jitdump_read(struct jitdump *dump, struct auxflow_code *store, struct image *image);

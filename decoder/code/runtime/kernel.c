@@ -123,22 +123,9 @@ static void try_cached_kallsyms(struct auxflow_code *store, struct kernel_files 
 
 static uint64_t elf_address_of(const struct image *image, const char *wanted)
 {
-	GElf_Sym symbol;
-
-	for_each_section (section, image) {
-		if (section.header.sh_type != SHT_SYMTAB)
-			continue;
-
-		Elf_Data *data = elf_getdata(section.handle, NULL);
-
-		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-			const char *name =
-				elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
-
-			if (name && !strcmp(name, wanted))
-				return symbol.st_value;
-		}
-	}
+	for_each_symbol (symbol, image, find_section(image, ".symtab"))
+		if (!strcmp(symbol.name, wanted))
+			return symbol.entry.st_value;
 	return 0;
 }
 

@@ -24,17 +24,9 @@ struct patches {
 
 /* ---- Cutting ---- */
 
-static int compare_starts(const void *left, const void *right)
-{
-	return COMPARE(((const struct function_poke *)left)->start,
-		       ((const struct function_poke *)right)->start);
-}
+DEFINE_ORDER(compare_starts, struct function_poke, BY(start))
 
-static int compare_pokes(const void *left, const void *right)
-{
-	return COMPARE(((const struct function_poke *)left)->poke,
-		       ((const struct function_poke *)right)->poke);
-}
+DEFINE_ORDER(compare_pokes, struct function_poke, BY(poke))
 
 static void widen_to_function(struct auxflow_code *store, const struct dso *dso,
 			      struct function_poke *edit, uint64_t address)

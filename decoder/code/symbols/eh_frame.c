@@ -1,8 +1,7 @@
 /* Stripping leaves .eh_frame, whose entries (FDEs) still tell where each function lies. */
-#include "decoder/code/symbols/eh_frame.h"
-
 #include "decoder/base/bytes.h"
 #include "decoder/code/sections.h"
+#include "decoder/code/symbols/symbols.h"
 
 #include <dwarf.h>
 

@@ -14,44 +14,13 @@ struct symbol_table *symbols_empty(void)
 
 bool symbols_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name)
 {
-	char *copy = strdup(name);
-
-	if (!copy || !vec_push(&table->made_names, copy)) {
-		free(copy);
-		return false;
-	}
-	/* The later line wins: a JIT reuses addresses, and kallsyms lists _text before a function.
-	 */
-	return vec_push(&table->symbols,
-			(struct symbol){ .address = address,
-					 .name = copy,
-					 .size = (uint32_t)MIN(size, UINT32_MAX),
-					 .rank = UINT32_MAX - (uint32_t)table->symbols.count });
-}
-
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: COMPARE(a->rank, b->rank);
-}
-
-static void symbols_sort(struct symbol_table *table)
-{
-	size_t kept = 0;
-
-	vec_sort(&table->symbols, compare_symbols);
-	vec_foreach (symbol, &table->symbols) {
-		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
-
-		if (last && last->address == symbol->address)
-			continue;
-		if (last)
-			last->size = (uint32_t)MIN(last->size, symbol->address - last->address);
-		table->symbols.items[kept++] = *symbol;
-	}
-	table->symbols.count = kept;
+	/* The later line wins: a JIT reuses addresses, and kallsyms lists _text first. */
+	return symbols_add_made(
+		table,
+		(struct symbol){ .address = address,
+				 .size = (uint32_t)MIN(size, UINT32_MAX),
+				 .rank = UINT32_MAX - (uint32_t)table->symbols.count },
+		name, "");
 }
 
 struct listed {
@@ -87,19 +56,18 @@ static struct symbol_table *read_list(const struct image *file, struct listed (*
 {
 	struct symbol_table *table = symbols_empty();
 	struct line_reader reader = { .file = file };
+	bool read = table;
 
-	while (table && next_line(&reader)) {
+	while (read && next_line(&reader)) {
 		struct listed entry = parse(reader.line);
 
-		if (entry.size && *entry.name &&
-		    !symbols_add(table, entry.address, entry.size, entry.name)) {
-			symbol_table_destroy(table);
-			return NULL;
-		}
+		read = !entry.size || !*entry.name ||
+		       symbols_add(table, entry.address, entry.size, entry.name);
 	}
-	if (table)
-		symbols_sort(table);
-	return table;
+	if (read && symbols_keep_best(table))
+		return table;
+	symbol_table_destroy(table);
+	return NULL;
 }
 
 struct symbol_table *symbols_of_kallsyms(const struct image *kallsyms)

@@ -1,4 +1,4 @@
-/* Symbols that come from a list instead of an ELF file. Tables are NULL when out of memory. */
+/* Symbols that come from a list instead of an ELF file. Tables are */
 #pragma once
 
 #include "decoder/code/symbols/symbols.h"

@@ -1,8 +1,7 @@
 /* Names for the stubs through which a file calls into others, such as "strlen@plt". */
-#include "decoder/code/symbols/plt.h"
-
 #include "decoder/base/bytes.h"
 #include "decoder/code/sections.h"
+#include "decoder/code/symbols/symbols.h"
 
 struct loader {
 	const struct image *image;
@@ -84,18 +83,13 @@ static bool add_stubs(struct loader *loader, Elf_Scn *section, const GElf_Shdr *
 				     data->d_size - at, address);
 		uint32_t import = index_map_get(&loader->import_index, slot);
 		uint32_t size = (uint32_t)MIN(data->d_size - at, LONGEST_STUB);
-		char *name;
 
 		if (import >= loader->imports.count)
 			continue;
-		if (!vec_reserve(&table->made_names, 1) ||
-		    asprintf(&name, "%s@plt", loader->imports.items[import]) < 0)
-			return false;
-		table->made_names.items[table->made_names.count++] = name;
 		if (loader->image->architecture == ARCHITECTURE_X86)
 			size = MIN(size, 16);
-		if (!vec_push(&table->symbols,
-			      (struct symbol){ .address = address, .name = name, .size = size }))
+		if (!symbols_add_made(table, (struct symbol){ .address = address, .size = size },
+				      loader->imports.items[import], "@plt"))
 			return false;
 	}
 	return true;

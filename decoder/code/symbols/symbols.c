@@ -3,8 +3,6 @@
 #include "decoder/base/radix_sort.h"
 #include "decoder/code/sections.h"
 #include "decoder/code/store.h"
-#include "decoder/code/symbols/eh_frame.h"
-#include "decoder/code/symbols/plt.h"
 
 #include <inttypes.h>
 #include <libiberty/demangle.h>
@@ -48,25 +46,12 @@ static bool add_symbol(const struct image *image, struct symbol_table *table,
 
 static bool add_symbols(const struct image *image, struct symbol_table *table)
 {
-	GElf_Sym symbol;
-
-	for_each_section (section, image) {
-		if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
-			continue;
-
-		Elf_Data *data = elf_getdata(section.handle, NULL);
-
-		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-			bool is_data = GELF_ST_TYPE(symbol.st_info) == STT_OBJECT;
-			const char *name = symbol.st_shndx && !is_data
-						   ? elf_strptr(image->elf, section.header.sh_link,
-								symbol.st_name)
-						   : NULL;
-
-			if (name && !add_symbol(image, table, &symbol, name))
-				return false;
-		}
-	}
+	for_each_section (section, image)
+		if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
+			for_each_symbol (symbol, image, section)
+				if (symbol.entry.st_shndx &&
+				    !add_symbol(image, table, &symbol.entry, symbol.name))
+					return false;
 	return true;
 }
 
@@ -108,6 +93,30 @@ static void drop_aliases(struct symbol_table *table)
 		}
 	}
 	table->symbols.count = kept;
+}
+
+bool symbols_add_made(struct symbol_table *table, struct symbol symbol, const char *name,
+		      const char *suffix)
+{
+	char *made;
+
+	if (!vec_reserve(&table->made_names, 1) || asprintf(&made, "%s%s", name, suffix) < 0)
+		return false;
+	symbol.name = table->made_names.items[table->made_names.count++] = made;
+	return vec_push(&table->symbols, symbol);
+}
+
+bool symbols_keep_best(struct symbol_table *table)
+{
+	struct symbol *last = table->symbols.items;
+
+	if (!vec_radix_sort(&table->symbols, address, 0))
+		return false;
+	vec_foreach (symbol, &table->symbols)
+		if (symbol->address != last->address || symbol->rank < last->rank)
+			memmove(last += symbol->address != last->address, symbol, sizeof *symbol);
+	table->symbols.count = table->symbols.count ? (size_t)(last + 1 - table->symbols.items) : 0;
+	return true;
 }
 
 struct symbol_table *symbol_table_create(const struct image *image, const struct image *debug)

@@ -19,9 +19,16 @@ struct symbol_table {
 	VEC(char *) made_names; /* such as "strlen@plt" */
 };
 
-/* NULL when out of memory. @debug is the separate file with more symbols, or NULL. */
+/* @debug is the separate file with more symbols, or NULL. */
 struct symbol_table *symbol_table_create(const struct image *image, const struct image *debug);
 void symbol_table_destroy(struct symbol_table *table);
+
+/* Append @symbol, named by a copy of @name and @suffix. */
+bool symbols_add_made(struct symbol_table *table, struct symbol symbol, const char *name,
+		      const char *suffix);
+
+/* Sort the table, and keep the first symbol of the lowest rank at each address. */
+bool symbols_keep_best(struct symbol_table *table);
 
 /* NULL if no function holds @address. The answer is the same up to @same_until. */
 const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address,
@@ -31,3 +38,9 @@ const struct symbol *symbol_at(const struct symbol_table *table, uint64_t addres
 const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol, const char *file);
 
 bool image_is_stripped(const struct image *image);
+
+/* Append a nameless symbol for each function that has unwind data. */
+bool add_unwind_symbols(const struct image *image, struct symbol_table *table);
+
+/* Append a symbol for each PLT stub. */
+bool add_plt_symbols(const struct image *image, struct symbol_table *table);

@@ -36,13 +36,7 @@ bool read_text_poke(struct reading *reading, const struct record *record)
 	return true;
 }
 
-static int compare_pokes(const void *left, const void *right)
-{
-	const struct poke *a = left, *b = right;
-
-	return a->moment != b->moment ? COMPARE(a->moment, b->moment)
-				      : COMPARE(a->bytes_at, b->bytes_at);
-}
+DEFINE_ORDER(compare_pokes, struct poke, BY(moment) ?: BY(bytes_at))
 
 void order_text_pokes(struct reading *reading)
 {

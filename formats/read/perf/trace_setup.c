@@ -133,8 +133,7 @@ bool read_auxtrace_info(struct reading *reading, const struct record *record)
 		capture->snapshot_mode = words[CORESIGHT_SNAPSHOT_WORD];
 		return read_etm_setups(reading, bytes);
 	} else {
-		/* From perf 6.13, that of SPE starts with a version, which is too small for a type.
-		 */
+		/* From perf 6.13, SPE's starts with a version, which is too small for a type. */
 		bool has_version = capture->pmu == PMU_ARM_SPE && words[0] < FIRST_DYNAMIC_PMU_TYPE;
 		uint32_t type = (uint32_t)words[has_version ? SPE_TYPE_WORD : 0];
 		uint64_t config = type > EVENT_TRACEPOINT ? adopt_trace_event(reading, type) : 0;

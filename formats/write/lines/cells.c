@@ -5,6 +5,7 @@
 #include "decoder/code/isa/disassembly.h"
 #include "formats/base/escape.h"
 #include "formats/base/numbers.h"
+#include "formats/base/padding.h"
 
 static char *put_name(char *out, const char *name)
 {
@@ -81,7 +82,7 @@ static char *put_tree(char *out, const struct row *row)
 	size_t indent = 2 * MIN(row->call.depth, DEEPEST_INDENT);
 	bool closes = row->kind == AUXFLOW_KIND_RETURN && !row->call.is_leaf;
 
-	out = (char *)memset(out, ' ', indent) + indent;
+	out = put_spaces(out, indent);
 	if (row->call.depth > DEEPEST_INDENT)
 		out = stpcpy(put_decimal(stpcpy(out, "["), (int64_t)row->call.depth), "] ");
 	out = put_name(stpcpy(out, closes ? "} " : ""), row->call.function);
@@ -201,12 +202,6 @@ char *put_cell(char *out, const struct line_format *format, const struct column 
 {
 	char *start = stpcpy(out, column->before);
 	char *end = put_value(start, format, column->field, row, store);
-	size_t length = (size_t)(end - start), width = (size_t)abs(column->width);
-
-	if (length >= width)
-		return end;
-	if (column->width > 0)
-		memmove(start + width - length, start, length);
-	memset(column->width > 0 ? start : end, ' ', width - length);
-	return start + width;
+	return column->width > 0 ? align_right(start, end, (size_t)column->width)
+				 : align_left(start, end, (size_t)-column->width);
 }

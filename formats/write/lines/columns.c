@@ -31,11 +31,6 @@ static enum field fields_end(const struct line_format *format)
 	return format->show == AUXFLOW_SHOW_CALLS ? FIELD_TREE : FIELD_DEPTH;
 }
 
-const char *field_name(enum field field)
-{
-	return field_names[field];
-}
-
 static void add(struct line_format *format, enum field field, const char *before, int width)
 {
 	struct column *column = &format->columns[format->column_count++];
@@ -85,7 +80,7 @@ static void add_for_programs(struct line_format *format, enum field field)
 	add(format, field, format->syntax == AUXFLOW_CSV ? "," : "\t", 0);
 	if (format->syntax == AUXFLOW_JSON)
 		snprintf(column->before, sizeof column->before,
-			 "%c\"%s\":", format->column_count == 1 ? '{' : ',', field_name(field));
+			 "%c\"%s\":", format->column_count == 1 ? '{' : ',', field_names[field]);
 }
 
 static bool fail_field(const struct line_format *format, struct auxflow_error *error,
@@ -94,7 +89,7 @@ static bool fail_field(const struct line_format *format, struct auxflow_error *e
 	char names[256], *end = names;
 
 	for (enum field field = 0; field < fields_end(format); field++)
-		end = stpcpy(stpcpy(end, field ? "," : ""), field_name(field));
+		end = stpcpy(stpcpy(end, field ? "," : ""), field_names[field]);
 	return fail(error, AUXFLOW_ERROR_OPTION, "there is no field '%.*s'; choose from %s",
 		    (int)MIN(length, 64), name, names);
 }
@@ -108,15 +103,15 @@ static bool parse_fields(struct line_format *format, const char *list, struct au
 
 		length = strcspn(list, separators);
 		while (field < fields_end(format) &&
-		       (strncasecmp(list, field_name(field), length) != 0 ||
-			field_name(field)[length]))
+		       (strncasecmp(list, field_names[field], length) != 0 ||
+			field_names[field][length]))
 			field++;
 		if (field == fields_end(format))
 			return fail_field(format, error, list, length);
 		if (has(format, field))
 			return fail(error, AUXFLOW_ERROR_OPTION,
 				    "the field '%s' is named twice; name it once",
-				    field_name(field));
+				    field_names[field]);
 		add_for_programs(format, field);
 	}
 	return format->column_count || fail_field(format, error, "", 0);
@@ -157,7 +152,7 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 static const char *title_of(const struct line_format *format, enum field field)
 {
 	if (!format->for_people || (field != FIELD_SYM && field != FIELD_TO_SYM))
-		return field_name(field);
+		return field_names[field];
 	if (field == FIELD_TO_SYM)
 		return "to";
 	return format->show == AUXFLOW_SHOW_INSTRUCTIONS ? "where" : "from";

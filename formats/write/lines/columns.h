@@ -34,8 +34,6 @@ static inline bool field_is_of_code(enum field field)
 	return field >= FIELD_IP;
 }
 
-const char *field_name(enum field field);
-
 struct column {
 	enum field field;
 	char before[16];

@@ -3,7 +3,7 @@
 
 #include "formats/write/lines/cells.h"
 
-/* Copies go in strides of this size, and may read and write several of them past their end. */
+/* Copies go in vectors of this size, and may read and write several of them past their end. */
 enum {
 	VECTOR_SIZE = 32,
 	COPY_OVERRUN = 8 * VECTOR_SIZE

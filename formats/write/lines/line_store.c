@@ -4,7 +4,7 @@
 
 enum {
 	FULL_BYTES = 64 << 20,
-	/* Threads finish their spans on a full shelf. */
+	/* Threads finish their spans on a full arena. */
 	ARENA_BYTES = 2 * FULL_BYTES,
 	SMALL_ARENA_BYTES = 1 << 20, /* a small capture needs no huge page */
 	CHUNK_BYTES = 16 << 10,

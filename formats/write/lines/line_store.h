@@ -1,6 +1,6 @@
 /*
- * The memory of the line caches. All threads of a run share it, so each line is made once. They
- * write into lots of their own and publish through the index, with no lock. The index may lose an
+ * The memory of the line caches. All threads of a pass share it, so each line is made once. They
+ * write into chunks of their own and publish through the index, with no lock. The index may lose an
  * entry, which is then made again.
  */
 #pragma once
@@ -10,14 +10,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Offsets are from the start of the shelf. */
+/* Offsets are from the start of the arena. */
 struct step_text {
 	struct step step;
 	uint64_t view_key;
 	uint32_t size; /* of the parts of all its lines */
 	uint32_t line_count;
-	/* Offsets of parts. Paths share the lines of their steps, which keeps those in the cache.
-	 */
+	/* Offsets of parts. Paths share their steps' lines, which keeps those in the cache. */
 	uint32_t lines[];
 };
 
@@ -37,7 +36,7 @@ struct line_arena {
 	unsigned users;
 };
 
-/* It needs no deinit, once all hands have had theirs. */
+/* It needs no deinit, once each access has had its own. */
 struct line_store {
 	pthread_mutex_t lock;
 	struct line_arena *newest;
@@ -62,11 +61,11 @@ struct line_access {
 	size_t uncounted_texts;
 };
 
-/* Move to the newest shelf. All offsets become void. These give false or 0 when out of memory. */
+/* Move to the newest arena. All offsets become void. These give false or 0 when out of memory. */
 bool line_access_renew(struct line_access *access);
 void line_access_deinit(struct line_access *access);
 
-/* The offset of @size free bytes. Copies may read some strides before and after them. */
+/* The offset of @size free bytes. Copies may read some vectors before and after them. */
 uint32_t line_access_take(struct line_access *access, struct line_chunk *chunk, size_t size);
 void line_access_publish(struct line_access *access, uint32_t text);
 

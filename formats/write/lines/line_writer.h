@@ -13,7 +13,7 @@ struct line_writer {
 	struct prefixes prefixes[KEPT_PREFIXES];
 };
 
-/* @writer starts as all zero. False when out of memory; deinit either way. */
+/* @writer starts as all zero. */
 static inline bool line_writer_init(struct line_writer *writer, struct line_store *store,
 				    struct line_layout *layout, struct auxflow_code *code)
 {
@@ -25,7 +25,7 @@ static inline void line_writer_deinit(struct line_writer *writer)
 	line_cache_deinit(&writer->cache);
 }
 
-/* Append the lines of a piece of flow. False when out of memory. */
+/* Append the lines of a span of flow. */
 bool write_lines(struct line_writer *writer, const struct span_view *span, byte_buffer *out);
 
 /* For lines that cannot be kept. Valid until the next call to @writer. */

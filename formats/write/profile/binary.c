@@ -26,14 +26,8 @@ bool binary_address(const struct binary *binary, const struct region *region, ui
 	return segment;
 }
 
-static int compare_runs(const void *left, const void *right)
-{
-	const struct binary_run *a = left, *b = right;
-
-	/* Node numbers depend on the threads, so they must not decide. */
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: COMPARE(a->counted.node->size, b->counted.node->size);
-}
+/* Node numbers depend on the threads, so they must not decide. */
+DEFINE_ORDER(compare_runs, struct binary_run, BY(address) ?: BY(counted.node->size))
 
 bool binary_find_runs(struct binary *binary, const struct graph *graph, const struct counts *counts)
 {

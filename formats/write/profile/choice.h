@@ -3,7 +3,7 @@
 
 #include "formats/write/profile/binary.h"
 
-/* The ELF files of which some code ran, each once. False when out of memory. */
+/* The ELF files of which some code ran, each once. */
 typedef VEC(const struct dso *) source_list;
 bool list_binaries(const struct export *export, const struct counts *counts, source_list *dsos);
 

@@ -132,23 +132,9 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 	return fact.path && add_fact(coverage, fact, FACT_LINE);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct source_row *a = left, *b = right;
+DEFINE_ORDER(compare_rows, struct source_row, BY(low) ?: BY(high))
 
-	return a->low != b->low ? COMPARE(a->low, b->low) : COMPARE(a->high, b->high);
-}
-
-static int compare_facts(const void *left, const void *right)
-{
-	const struct fact *a = left, *b = right;
-
-	if (a->path != b->path)
-		return strcmp(a->path, b->path);
-	if (a->type != b->type)
-		return COMPARE(a->type, b->type);
-	return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->address, b->address);
-}
+DEFINE_ORDER(compare_facts, struct fact, (a->path == b->path ? 0 : strcmp(a->path, b->path)) ?: BY(type) ?: BY(line) ?: BY(address))
 
 /* ---- Writing. Each takes the facts of one type and file. ---- */
 

@@ -1,4 +1,4 @@
-#include "formats/write/profile/merge.h"
+#include "formats/write/profile/writers.h"
 
 #include "formats/base/input.h"
 #include "formats/write/profile/profile.h"

@@ -25,7 +25,7 @@ struct profile {
 	char base[8];      /* AutoFDO: FILE_BASE or LOAD_BASE; or empty */
 };
 
-/* Sort the entries, and add up equal ones. False when out of memory. */
+/* Sort the entries, and add up equal ones. */
 bool profile_settle(struct profile *profile);
 void profile_print(const struct profile *profile, struct text_out *text);
 void profile_deinit(struct profile *profile);

@@ -2,7 +2,7 @@
 
 #include "decoder/code/dwarf/source_lines.h"
 #include "decoder/code/isa/disassembly.h"
-#include "formats/write/script/padding.h"
+#include "formats/base/padding.h"
 
 enum {
 	LONGEST_INSTRUCTION = 15,

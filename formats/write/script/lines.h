@@ -14,7 +14,6 @@ struct script_lines {
 	struct name_cache names;
 };
 
-/* NULL when out of memory. */
 struct script_lines *script_lines_create(const struct script_style *style,
 					 struct perf_symbols *symbols, struct line_store *store);
 void script_lines_destroy(struct script_lines *lines);
@@ -57,7 +56,6 @@ struct branch_line {
 /* Set its `column_width`, which stays as it is from line to line if it can. */
 void fit_callindent(struct branch_line *line, struct name_cache *names);
 
-/* These give false when out of memory. */
 bool write_branch(struct script_lines *lines, const struct branch_line *line, byte_buffer *out);
 bool write_event(struct script_lines *lines, uint64_t time, const struct script_event *event,
 		 byte_buffer *out);

@@ -1,8 +1,8 @@
 #include "formats/write/script/origin.h"
 
 #include "formats/base/escape.h"
+#include "formats/base/padding.h"
 #include "formats/write/lines/cells.h"
-#include "formats/write/script/padding.h"
 
 static char *put_thread(char *out, uint32_t fields, const struct context *context)
 {

@@ -18,7 +18,7 @@ static bool counts(const GElf_Sym *symbol, const char *name)
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	unsigned visibility = GELF_ST_VISIBILITY(symbol->st_other);
 
-	if (!name || !*name || !symbol->st_shndx || symbol->st_shndx == SHN_ABS)
+	if (!*name || !symbol->st_shndx || symbol->st_shndx == SHN_ABS)
 		return false;
 	if (type == STT_NOTYPE)
 		return *name != '$' && visibility != STV_HIDDEN && visibility != STV_INTERNAL;
@@ -27,34 +27,17 @@ static bool counts(const GElf_Sym *symbol, const char *name)
 
 static bool add_symbols(struct symbol_table *table, const struct image *image, const char *from)
 {
-	GElf_Sym symbol;
-	struct section section = find_section(image, from);
-	Elf_Data *data = section.handle ? elf_getdata(section.handle, NULL) : NULL;
 	uint64_t thumb_bit = image->architecture == ARCHITECTURE_ARM;
 
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(image->elf, section.header.sh_link, symbol.st_name);
-
-		if (counts(&symbol, name) &&
+	for_each_symbol (it, image, find_section(image, from))
+		if (counts(&it.entry, it.name) &&
 		    !vec_push(&table->symbols,
-			      (struct symbol){ .address = symbol.st_value & ~thumb_bit,
-					       .name = name,
-					       .size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
-					       .rank = rank_of(&symbol, name) }))
+			      (struct symbol){ .address = it.entry.st_value & ~thumb_bit,
+					       .name = it.name,
+					       .size = (uint32_t)MIN(it.entry.st_size, UINT32_MAX),
+					       .rank = rank_of(&it.entry, it.name) }))
 			return false;
-	}
 	return true;
-}
-
-static bool add_plt_entry(struct symbol_table *table, uint64_t address, const char *target)
-{
-	char *name;
-
-	if (!vec_reserve(&table->made_names, 1) || asprintf(&name, "%s@plt", target) < 0)
-		return false;
-	table->made_names.items[table->made_names.count++] = name;
-	return vec_push(&table->symbols,
-			(struct symbol){ .address = address, .name = name, .size = 16 });
 }
 
 /* perf takes the entries of .plt to be in the order of their relocations. */
@@ -77,56 +60,29 @@ static bool add_plt(struct symbol_table *table, const struct image *image)
 				? elf_strptr(image->elf, dynamic.header.sh_link, symbol.st_name)
 				: NULL;
 
-		if (name && !add_plt_entry(table, address, name))
+		if (name &&
+		    !symbols_add_made(table, (struct symbol){ .address = address, .size = 16 },
+				      name, "@plt"))
 			return false;
 	}
 	return true;
 }
 
-/* Of indexes, so that the order in the file breaks ties. */
-static int compare_symbols(const void *left, const void *right, void *symbols)
-{
-	uint32_t i = *(const uint32_t *)left, k = *(const uint32_t *)right;
-	const struct symbol *a = (struct symbol *)symbols + i, *b = (struct symbol *)symbols + k;
-
-	if (a->address != b->address)
-		return COMPARE(a->address, b->address);
-	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(i, k);
-}
-
-/* Keep the best symbol of each address, in order. One without a size reaches to the next. */
+/* One without a size reaches to the next. */
 static bool choose_symbols(struct symbol_table *table)
 {
 	enum {
 		LAST_UNSIZED = 4096
 	};
-	struct symbol *all = table->symbols.items, *last = NULL;
-	uint32_t count = (uint32_t)table->symbols.count;
-	uint32_t *order = calloc(count + 1, sizeof *order);
-	struct symbol *kept = order ? calloc(count + 1, sizeof *kept) : NULL;
 
-	if (!kept) {
-		free(order);
+	if (!symbols_keep_best(table))
 		return false;
-	}
-	for (uint32_t i = 0; i < count; i++)
-		order[i] = i;
-	qsort_r(order, count, sizeof *order, compare_symbols, all);
-	for (uint32_t i = 0; i < count; i++) {
-		const struct symbol *symbol = &all[order[i]];
-
-		if (last && last->address == symbol->address)
-			continue;
-		if (last && !last->size)
-			last->size = (uint32_t)MIN(symbol->address - last->address, UINT32_MAX);
-		last = memcpy(last ? last + 1 : kept, symbol, sizeof *symbol);
-	}
-	if (last && !last->size)
-		last->size = LAST_UNSIZED;
-	table->symbols.items = kept;
-	table->symbols.count = table->symbols.capacity = last ? (size_t)(last + 1 - kept) : 0;
-	free(all);
-	free(order);
+	vec_foreach (symbol, &table->symbols)
+		if (!symbol->size)
+			symbol->size = symbol == vec_last(&table->symbols)
+					       ? LAST_UNSIZED
+					       : (uint32_t)MIN(symbol[1].address - symbol->address,
+							       UINT32_MAX);
 	return true;
 }
 

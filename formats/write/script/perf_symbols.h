@@ -12,7 +12,7 @@ struct perf_symbols {
 	VEC(struct symbol_table *) tables;
 };
 
-/* Replace the symbol of @location. False when out of memory. */
+/* Replace the symbol of @location. */
 bool perf_symbols_rename(struct perf_symbols *symbols, struct auxflow_code *store,
 			 struct location *location);
 void perf_symbols_deinit(struct perf_symbols *symbols);

@@ -22,13 +22,8 @@ static bool is_asked_for(const struct auxflow_script *options, enum sideband_typ
 	}
 }
 
-static int compare_records(const void *left, const void *right)
-{
-	const struct sideband *a = *(const struct sideband *const *)left;
-	const struct sideband *b = *(const struct sideband *const *)right;
-
-	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a, b);
-}
+DEFINE_ORDER(compare_records, const struct sideband *,
+	     COMPARE((*a)->moment, (*b)->moment) ?: COMPARE(*a, *b))
 
 static struct context context_of(const struct history *history, const struct sideband *record)
 {

@@ -36,16 +36,15 @@ struct replay {
 	struct index_map state_index;
 };
 
-/* False when out of memory; deinit either way. */
 bool replay_init(struct replay *replay, const struct script_style *style,
 		 struct perf_symbols *symbols);
 void replay_deinit(struct replay *replay);
 
-/* Take flow or a report. False when out of memory. */
+/* Take flow or a report. */
 bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events);
 
 /* After a gap, the stack of its thread no longer leads up to the flow. */
 void replay_gap(struct replay *replay, const struct gap *gap);
 
-/* Write the line of a REPLAY_SAMPLE. False when out of memory. */
+/* Write the line of a REPLAY_SAMPLE. */
 bool write_replayed_sample(struct script_lines *lines, const void *data, byte_buffer *out);

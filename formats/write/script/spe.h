@@ -6,6 +6,5 @@
 /* Of the longest name that @itrace asks for. */
 size_t spe_name_width(const struct itrace *itrace);
 
-/* False when out of memory. */
 bool write_spe_events(struct script_lines *lines, const struct span_view *span, bool ends_period,
 		      byte_buffer *out);

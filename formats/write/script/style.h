@@ -1,5 +1,4 @@
-/* A request, fitted to one capture: the fields that each kind of line has, and the events' names.
- */
+/* A request, fitted to one capture: the fields of each kind of line, and the events' names. */
 #pragma once
 
 #include "decoder/run/pass.h"

@@ -12,7 +12,6 @@ struct thread_stack {
 	VEC(struct branch) branches; /* at least the last MAX_HISTORY */
 };
 
-/* These two give false when out of memory. */
 bool thread_stack_follow_calls(struct thread_stack *stack, const struct branch *branch);
 
 static inline bool thread_stack_add_branches(struct thread_stack *stack,

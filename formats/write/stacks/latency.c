@@ -221,12 +221,7 @@ static bool print_detail(const struct latency *latency, struct auxflow_error *er
 	return compare_calls(export, calls, latency->main == BY_TIME, error);
 }
 
-static int compare_totals(const void *left, const void *right)
-{
-	const struct function_calls *a = left, *b = right;
-
-	return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->key, b->key);
-}
+DEFINE_ORDER(compare_totals, struct function_calls, -BY(total) ?: BY(key))
 
 static bool print(struct latency *latency, struct auxflow_error *error)
 {

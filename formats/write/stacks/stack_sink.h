@@ -7,8 +7,7 @@
 /* A writer starts with one, so that a pointer to the listener is one to the writer. */
 struct stack_sink {
 	struct call_listener listener;
-	/* Sees each gap, note and report after the stacks have; or NULL. False when out of memory.
-	 */
+	/* Sees each gap, note and report after the stacks have; or NULL. */
 	bool (*take_event)(struct stack_sink *sink, const struct span_view *span);
 	const struct export *export;
 	struct call_stacks stacks;
@@ -24,7 +23,7 @@ static inline bool stack_sink_keeps(const struct stack_sink *sink, const struct 
 	return !sink->stacks.finder.chosen || frame->is_inside_chosen;
 }
 
-/* The stack's `user`, which is @size zeros at first. NULL when out of memory. */
+/* The stack's `user`, which is @size zeros at first. */
 static inline void *thread_state(struct call_stack *stack, size_t size)
 {
 	return likely(stack->user) ? stack->user : (stack->user = calloc(1, size));

@@ -21,7 +21,7 @@ struct tree {
 	struct index_map index;
 };
 
-/* Leave only the root. False when out of memory. */
+/* Leave only the root. */
 bool tree_reset(struct tree *tree);
 void tree_deinit(struct tree *tree);
 
@@ -29,7 +29,7 @@ void tree_deinit(struct tree *tree);
 uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *function,
 		    const char *name);
 
-/* Link each node's children in the order of their names. False when out of memory. */
+/* Link each node's children in the order of their names. */
 bool tree_link(struct tree *tree);
 
 /* After tree_link(): the next node in preorder, or 0. It skips the children unless it @descends. */

@@ -4,7 +4,7 @@
 #include "formats/base/text_out.h"
 #include "formats/write/stacks/tree.h"
 
-/* Gets the linked tree. False when out of memory. */
+/* Gets the linked tree. */
 typedef bool tree_printer(const struct export *export, const struct tree *tree);
 
 struct auxflow_summary *weigh_stacks(const struct export *export, tree_printer *print,

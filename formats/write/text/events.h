@@ -3,6 +3,5 @@
 
 #include "formats/write/lines/cells.h"
 
-/* False when out of memory. */
 bool render_event(const struct line_format *format, const struct history *history,
 		  const struct capture *capture, const struct span_view *span, byte_buffer *out);

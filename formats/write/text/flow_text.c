@@ -47,7 +47,7 @@ static void make_prefixes(struct line_layout *layout, const struct span_view *sp
 	prefixes->starts[++prefixes->count] = (uint16_t)(end - prefixes->text);
 }
 
-/* A line has one part after each run of changing columns, and the last has the line's ending. */
+/* A line has one part after each row of changing columns, and the last has the line's ending. */
 static char *put_parts(struct line_layout *layout, char *part, const struct row *row,
 		       enum line_subject subject)
 {
