@@ -24,11 +24,11 @@ static bool is_barrier(uint64_t low, uint64_t high)
 
 struct piece_chains {
 	uint16_t last[ID_COUNT];
-	size_t start;
+	size_t start, unused;
 	uint8_t id;
 };
 
-static void end_piece(struct unpacked *unpacked, struct piece_chains *chains, size_t end)
+ALWAYS_INLINE void end_piece(struct unpacked *unpacked, struct piece_chains *chains, size_t end)
 {
 	uint8_t id = chains->id;
 
@@ -44,8 +44,8 @@ static void end_piece(struct unpacked *unpacked, struct piece_chains *chains, si
 	else
 		unpacked->first_piece[id] = index;
 	chains->last[id] = index;
-	if (id == ID_NOT_YET_KNOWN || (id && id < FIRST_RESERVED_ID))
-		unpacked->data_size += (uint32_t)(end - chains->start);
+	if (unlikely(!id || (id >= FIRST_RESERVED_ID && id != ID_NOT_YET_KNOWN)))
+		chains->unused += end - chains->start;
 	id_set_add(&unpacked->ids, id);
 }
 
@@ -55,7 +55,7 @@ void frames_unpack(struct unpacked *unpacked, const uint8_t *frames, size_t size
 	size_t at = 0, out = 0;
 
 	unpacked->ids = (struct id_set){ 0 };
-	unpacked->data_size = unpacked->piece_count = 0;
+	unpacked->piece_count = 0;
 	unpacked->at_barrier = false;
 	for (; at + FRAME_SIZE <= size; at += FRAME_SIZE, out += FRAME_DATA) {
 		uint64_t low = load64(frames + at), high = load64(frames + at + 8);
@@ -80,10 +80,12 @@ void frames_unpack(struct unpacked *unpacked, const uint8_t *frames, size_t size
 			unpacked->data[change] = frames[at + 2 * pair + 1];
 			end_piece(unpacked, &chains, change + delayed);
 			chains.start = change + 1 + delayed;
+			chains.unused++;
 			chains.id = frames[at + 2 * pair] >> 1;
 		}
 	}
 	end_piece(unpacked, &chains, out);
+	unpacked->data_size = (uint32_t)(out - chains.unused);
 	unpacked->size = (uint32_t)(unpacked->at_barrier ? at + FRAME_SIZE : size);
 	unpacked->last_id = unpacked->at_barrier ? ID_NOT_YET_KNOWN : chains.id;
 }

@@ -8,6 +8,7 @@ enum {
 	/* Fewer leave threads idle behind a slow job. More only wait for a slow reader. */
 	JOBS_PER_THREAD = 16,
 	MOST_JOBS = 256,
+	FEW_EVENT_BYTES = 4096,
 };
 
 struct scheduler {
@@ -122,7 +123,7 @@ static void render(struct scheduler *scheduler, struct worker *worker, struct to
 	const struct pipeline *pipeline = scheduler->pipeline;
 	struct job *job = scheduler->spare_jobs;
 	struct auxflow_error error;
-	bool rendered = true, is_last = scheduler->all_cut;
+	bool is_last = scheduler->all_cut;
 
 	scheduler->spare_jobs = job->next;
 	*(scheduler->first_job ? &scheduler->last_job->next : &scheduler->first_job) = job;
@@ -132,18 +133,23 @@ static void render(struct scheduler *scheduler, struct worker *worker, struct to
 	job->owner = worker;
 	job->out.count = 0;
 	scheduler->job_count++;
-	if (pipeline_has_ordered_stage(pipeline)) {
-		scheduler->following = true;
-		unlock(scheduler);
-		rendered = job_follow(job, pipeline, totals, &error);
-		lock(scheduler);
-		scheduler->following = !rendered;
-		if (job->events.count)
-			wake_another(scheduler);
-	}
+	scheduler->following = pipeline_has_ordered_stage(pipeline);
 	unlock(scheduler);
+
+	bool rendered =
+		!pipeline_has_ordered_stage(pipeline) || job_follow(job, pipeline, totals, &error);
+	/* The next job may be followed meanwhile, if that is worth waking a thread. */
+	bool hands_over = rendered && job->events.count >= FEW_EVENT_BYTES;
+
+	if (hands_over) {
+		lock(scheduler);
+		scheduler->following = false;
+		wake_another(scheduler);
+		unlock(scheduler);
+	}
 	rendered = rendered && job_render(job, pipeline, totals, renderer, &error);
 	lock(scheduler);
+	scheduler->following &= hands_over;
 	job->rendered = true;
 	if (!pipeline->setup->flow.emits_steps)
 		release_batches(scheduler, job);

@@ -78,8 +78,8 @@ void worker_settle(struct worker *worker);
 
 ALWAYS_INLINE void worker_list_execution(struct worker *worker, uint32_t node, bool taken)
 {
-	worker->executed[worker->executed_count] = 2 * node + taken;
-	worker->executed_count += !worker->executions[node][taken];
+	if (unlikely(!worker->executions[node][taken]))
+		worker->executed[worker->executed_count++] = 2 * node + taken;
 }
 
 static inline void worker_execution(struct worker *worker, uint32_t node, bool taken)
