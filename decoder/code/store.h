@@ -35,6 +35,7 @@ struct dso {
 	const struct capture *capture;
 	struct kernel_files *kernel; /* shared by the capture's sources */
 	bool in_kernel;
+	bool is_unmapped; /* see runtime/unmapped.h */
 	atomic_bool searched;
 	enum auxflow_file_state state;
 	struct image *image;

@@ -305,7 +305,8 @@ bool history_init(struct history *history, struct capture *capture, struct auxfl
 	*history = (struct history){ .store = store_retain(store),
 				     .capture = capture,
 				     .sole_process = AUXFLOW_UNKNOWN };
-	history->dsos = calloc(capture->code_files.count + 1, sizeof *history->dsos);
+	history->dsos =
+		calloc(capture->code_files.count + MAX_UNMAPPED_PARTS, sizeof *history->dsos);
 	if (!history->dsos)
 		return false;
 	vec_foreach (file, &capture->code_files) {
@@ -317,6 +318,8 @@ bool history_init(struct history *history, struct capture *capture, struct auxfl
 		if (file->kind == CODE_KERNEL && !history->kernel.main)
 			history->kernel.main = dso;
 	}
+	history->dso_count += unmapped_code_add(store, &history->kernel, capture,
+						history->dsos + history->dso_count);
 
 	struct jit_maps jit;
 	bool replayed = jit_maps_init(&jit, capture, store, history->dsos) &&

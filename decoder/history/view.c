@@ -48,7 +48,9 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 {
 	const struct process *user = cpu >= 0 ? history_process(history, PID_OF_CPU(cpu)) : NULL;
 	const struct process *kernel = history_process(history, PID_KERNEL);
-	struct view view = { .supplied = history->supplied, .expires = UINT64_MAX };
+	struct view view = { .supplied = history->supplied,
+			     .kernel_files = &history->kernel,
+			     .expires = UINT64_MAX };
 
 	if (!user && pid >= 0)
 		user = history_process(history, pid);
@@ -117,19 +119,28 @@ static struct mapping *find_kernel_code(const struct view *view, struct auxflow_
 					uint64_t address, struct code_lookup *lookup)
 {
 	struct mapping *map = find_mapping(view->kernel, store, address, &lookup->ambiguous);
+	struct dso *dso = map ? map->dso : NULL;
 
-	if (!map || map->dso->file->path || !store_find(store, map->dso))
+	if (lookup->ambiguous || (dso && (dso->file->path || !store_find(store, dso))))
 		return map;
+	/* The kernel's own map can reach to the end of memory. */
+	if (!dso || (dso->file->kind == CODE_KERNEL && !may_hold_code(store, map, address)))
+		dso = unmapped_code_at(view->kernel_files, address) ?: dso;
+	if (!dso || !store_find(store, dso))
+		return NULL;
 
-	struct patch_lookup sight = patches_lookup(store, map->dso, view->pokes, address);
+	struct patch_lookup sight = patches_lookup(store, dso, view->pokes, address);
 
 	lookup->ambiguous = sight.ambiguous;
 	if (!sight.mapping)
 		lookup->mapping = map;
 	if (!sight.mapping || sight.ambiguous)
 		return NULL;
-	/* Later code can lie over part of it, as when a module was unloaded. */
-	lookup->only_here = sight.mapping->start < map->start || sight.mapping->end > map->end;
+	if (dso->is_unmapped) /* it has free memory in it, unless it is the trampoline */
+		lookup->only_here = !is_trampoline(dso);
+	else /* later code can lie over part of it, as when a module was unloaded */
+		lookup->only_here =
+			sight.mapping->start < map->start || sight.mapping->end > map->end;
 	return sight.mapping;
 }
 

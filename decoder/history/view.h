@@ -12,6 +12,7 @@ struct view {
 	struct epoch_range user, kernel;
 	struct poke_range pokes;
 	struct supplied_code *supplied;
+	const struct kernel_files *kernel_files;
 	uint64_t key;     /* equal keys show the same code; never 0 */
 	uint64_t expires; /* the moment when the next epoch begins, or UINT64_MAX */
 };

@@ -178,17 +178,12 @@ static void find_files(struct auxflow_code *store, struct kernel_files *files,
 	char packed[PATH_MAX];
 	bool may_be_packed = capture->folder && path_under(packed, capture->folder, BINARY_CACHE);
 
-	files->searched = true;
 	find_kcore(store, files, capture);
 	try_kallsyms(files, store->kallsyms);
 	if (may_be_packed)
 		try_kallsyms(files, open_in(store, packed, "kallsyms"));
 	try_cached_kallsyms(store, files, capture->folder);
 	try_cached_kallsyms(store, files, store->perf_cache);
-	if (files->kallsyms && !files->kallsyms->symbols) {
-		files->kallsyms->symbols = symbols_of_kallsyms(files->kallsyms);
-		store_check(store, files->kallsyms->symbols);
-	}
 	if (files->kcore)
 		return;
 	if (store->vmlinux) {
@@ -197,6 +192,16 @@ static void find_files(struct auxflow_code *store, struct kernel_files *files,
 	} else if (may_be_packed) {
 		try_vmlinux(files, open_in(store, packed, "vmlinux"));
 	}
+}
+
+void kernel_find_files(struct auxflow_code *store, struct kernel_files *files,
+		       const struct capture *capture)
+{
+	pthread_mutex_lock(&store->lock);
+	if (!files->searched)
+		find_files(store, files, capture);
+	files->searched = true;
+	pthread_mutex_unlock(&store->lock);
 }
 
 /* ---- One map's share of them ---- */
@@ -235,7 +240,8 @@ static struct image *excerpt(struct auxflow_code *store, const struct image *fil
 	return store_adopt(store, image_excerpt(file, text, names ? names->symbols : NULL));
 }
 
-static void name_one_function(struct auxflow_code *store, struct dso *dso)
+/* For code that is no part of the kernel's image or of a module. */
+static void make_names(struct auxflow_code *store, struct dso *dso)
 {
 	const struct code_file *file = dso->file;
 	struct image *names = store_adopt(store, calloc(1, sizeof *names));
@@ -245,7 +251,9 @@ static void name_one_function(struct auxflow_code *store, struct dso *dso)
 	if (!store_check(store, table))
 		return;
 	names->symbols = table;
-	if (store_check(store, symbols_add(table, file->start, file->size, file->name)))
+	if (store_check(store, dso->is_unmapped
+				       ? add_unmapped_symbols(dso, table)
+				       : symbols_add(table, file->start, file->size, file->name)))
 		dso->names = names;
 }
 
@@ -287,13 +295,15 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 	struct kernel_files *files = dso->kernel;
 	struct image *image = NULL, *holder = NULL;
 
-	if (!files->searched)
-		find_files(store, files, dso->capture);
-	dso->names = files->kallsyms;
-	if (file->kind == CODE_KERNEL_MADE_EARLIER || file->kind == CODE_KERNEL_MADE_LATER)
-		name_one_function(store, dso);
+	kernel_find_files(store, files, dso->capture);
+	if (dso->is_unmapped || file->kind >= CODE_KERNEL_MADE_EARLIER) {
+		make_names(store, dso);
+	} else if ((dso->names = files->kallsyms) && !dso->names->symbols) {
+		dso->names->symbols = symbols_of_kallsyms(dso->names);
+		store_check(store, dso->names->symbols);
+	}
 
-	if (kcore_can_hold(files, file) && take_text(dso, files->kcore, 0)) {
+	if (dso->is_unmapped || (kcore_can_hold(files, file) && take_text(dso, files->kcore, 0))) {
 		holder = files->kcore;
 		image = excerpt(store, holder, dso->text, dso->names);
 	} else if (dso == files->main && files->vmlinux &&

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "decoder/code/find/match.h"
+#include "decoder/code/runtime/unmapped.h"
 
 struct kernel_files {
 	struct dso *main; /* of the kernel's own map, or NULL */
@@ -16,7 +17,12 @@ struct kernel_files {
 	uint64_t slide;       /* of vmlinux: by how much KASLR moved it */
 	struct image *refused;
 	struct fit refusal;
+	struct unmapped_code unmapped;
 };
+
+/* Searches for the files, once. */
+void kernel_find_files(struct auxflow_code *store, struct kernel_files *files,
+		       const struct capture *capture);
 
 /* Fills in the source's `image`, `names` and `text`. The caller holds the store's lock. */
 void kernel_find(struct auxflow_code *store, struct dso *dso);

@@ -6,7 +6,7 @@ enum {
 
 struct function_poke {
 	uint64_t start, end; /* of the function around it */
-	uint32_t poke;
+	uint32_t poke;       /* NO_INDEX for a mere border between pieces */
 };
 
 struct text_piece {
@@ -24,7 +24,7 @@ struct patches {
 
 /* ---- Cutting ---- */
 
-DEFINE_ORDER(compare_starts, struct function_poke, BY(start))
+DEFINE_ORDER(compare_starts, struct function_poke, BY(start) ?: BY(end))
 
 DEFINE_ORDER(compare_pokes, struct function_poke, BY(poke))
 
@@ -65,14 +65,31 @@ static bool list_edits(struct auxflow_code *store, const struct dso *dso, struct
 			continue;
 		uint64_t last = edit.end - 1;
 
-		widen_to_function(store, dso, &edit, poke->address);
-		widen_to_function(store, dso, &edit, last);
+		/* In code that only pokes wrote, as a page of kprobe slots, each stands alone. */
+		if (dso->image->size) {
+			widen_to_function(store, dso, &edit, poke->address);
+			widen_to_function(store, dso, &edit, last);
+		}
 		edit.start = MAX(edit.start, start);
 		edit.end = MIN(edit.end, end);
 		if (!vec_push(&patches->edits, edit))
 			return false;
 	}
-	vec_sort(&patches->edits, compare_starts);
+	return true;
+}
+
+/* Unmapped code lies between the maps, and none of its pieces may reach into one. */
+static bool list_borders(const struct dso *dso, struct patches *patches)
+{
+	vec_foreach (file, &dso->capture->code_files) {
+		uint64_t borders[] = { file->start, file->start + file->size };
+
+		for (size_t i = 0; file->kind >= CODE_KERNEL && i < ARRAY_COUNT(borders); i++)
+			if (borders[i] - dso->text.address < dso->text.size &&
+			    !vec_push(&patches->edits,
+				      (struct function_poke){ borders[i], borders[i], NO_INDEX }))
+				return false;
+	}
 	return true;
 }
 
@@ -80,6 +97,8 @@ static bool add_piece(struct patches *patches, struct text_piece piece)
 {
 	if (piece.edit_count)
 		qsort(piece.edits, piece.edit_count, sizeof *piece.edits, compare_pokes);
+	while (piece.edit_count && piece.edits[piece.edit_count - 1].poke == NO_INDEX)
+		piece.edit_count--;
 	return piece.start == piece.end || vec_push(&patches->pieces, piece);
 }
 
@@ -87,13 +106,15 @@ static bool cut(struct patches *patches, struct load_segment text)
 {
 	uint64_t done = text.address;
 
+	vec_sort(&patches->edits, compare_starts);
 	for (size_t i = 0; i < patches->edits.count;) {
 		struct function_poke *first = &patches->edits.items[i];
-		struct text_piece poked = { .start = first->start,
-					    .end = first->end,
-					    .edits = first };
+		struct text_piece poked = {
+			.start = first->start, .end = first->end, .edits = first, .edit_count = 1
+		};
 
-		for (; i < patches->edits.count && patches->edits.items[i].start < poked.end; i++) {
+		for (i++; i < patches->edits.count && patches->edits.items[i].start < poked.end;
+		     i++) {
 			poked.end = MAX(poked.end, patches->edits.items[i].end);
 			poked.edit_count++;
 		}
@@ -115,6 +136,7 @@ static struct patches *need_patches(struct auxflow_code *store, struct dso *dso)
 		struct patches *patches = calloc(1, sizeof *patches);
 
 		if (store_check(store, patches && list_edits(store, dso, patches) &&
+					       (!dso->is_unmapped || list_borders(dso, patches)) &&
 					       cut(patches, dso->text)))
 			dso->patches = patches;
 		else

@@ -1,0 +1,90 @@
+#include "decoder/code/runtime/trampoline.h"
+
+#include "decoder/base/bytes.h"
+
+enum {
+	PAGE = 4096,
+	TABLE_SIZE = 0x800, /* of exception vectors */
+	FIRST_USER_VECTOR = 0x400,
+	MOST_TABLES = 4, /* one for each way to clear the branch history */
+	LONGEST_EXIT_PATH = 1024,
+};
+
+#define SAVE_X30 0xd51bd07eU /* msr tpidrro_el0, x30 */
+
+/* Follows only the instructions that build an address. */
+static void compute(uint64_t x[32], uint32_t word, uint64_t pc)
+{
+	uint64_t *result = &x[word & 31], first = x[word >> 5 & 31], second = x[word >> 16 & 31];
+	unsigned shift = (word >> 21 & 3) * 16;
+	uint64_t wide = (uint64_t)(word >> 5 & 0xffff) << shift;
+	int64_t pages = (int64_t)((int32_t)(word << 8) >> 13) * 4 + (word >> 29 & 3);
+
+	if ((word & 0xff800000) == 0x92800000) /* movn */
+		*result = ~wide;
+	else if ((word & 0xff800000) == 0xd2800000) /* movz */
+		*result = wide;
+	else if ((word & 0xff800000) == 0xf2800000) /* movk */
+		*result = (*result & ~(UINT64_C(0xffff) << shift)) | wide;
+	else if ((word & 0x9f000000) == 0x90000000) /* adrp */
+		*result = (pc & -(uint64_t)PAGE) + (uint64_t)pages * PAGE;
+	else if ((word & 0xff800000) == 0x91000000) /* add, immediate */
+		*result = first + ((word >> 10 & 0xfff) << (word >> 22 & 1) * 12);
+	else if ((word & 0xffe0fc00) == 0x8b000000) /* add */
+		*result = first + second;
+	else if ((word & 0xffe0fc00) == 0xcb000000) /* sub */
+		*result = first - second;
+}
+
+/* The exit path's first indirect jump goes to just after the trampoline's vectors. */
+static uint64_t first_jump_target(const uint8_t *code, uint64_t size, uint64_t address)
+{
+	uint64_t x[32] = { 0 };
+
+	for (uint64_t at = 0; at + 4 <= MIN(size, LONGEST_EXIT_PATH); at += 4) {
+		uint32_t word = load32(code + at);
+
+		if ((word & 0xfffffc1f) == 0xd61f0000) /* br */
+			return x[word >> 5 & 31];
+		compute(x, word, address + at);
+	}
+	return 0;
+}
+
+/* No other table leaves the vectors for exceptions in the kernel empty. */
+static bool is_table(const uint8_t *code)
+{
+	static const uint8_t empty[FIRST_USER_VECTOR];
+
+	return load32(code + FIRST_USER_VECTOR) == SAVE_X30 && !memcmp(code, empty, sizeof empty);
+}
+
+struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
+{
+	const struct load_segment *segment = image_segment_at_address(kcore, exit_path);
+
+	if (!segment || segment->file_offset > kcore->size)
+		return (struct trampoline){ 0 };
+
+	const uint8_t *code = kcore->bytes + segment->file_offset;
+	uint64_t size = MIN(segment->size, kcore->size - segment->file_offset);
+	uint64_t from = MIN(exit_path - segment->address, size);
+	uint64_t target = first_jump_target(code + from, size - from, exit_path);
+
+	if (!(target >> 63) || target % TABLE_SIZE)
+		return (struct trampoline){ 0 };
+	for (uint64_t at = -segment->address % PAGE; at < size; at += PAGE) {
+		uint64_t vectors = 0;
+
+		while (vectors < (uint64_t)MOST_TABLES * TABLE_SIZE &&
+		       size - at - vectors >= (uint64_t)2 * TABLE_SIZE &&
+		       is_table(code + at + vectors))
+			vectors += TABLE_SIZE;
+		if (vectors && (target - vectors) % PAGE == 0)
+			return (struct trampoline){ { segment->file_offset + at,
+						      vectors + TABLE_SIZE, target - vectors,
+						      true },
+						    vectors };
+	}
+	return (struct trampoline){ 0 };
+}
