@@ -51,7 +51,8 @@ static void check_manifest(const struct arguments *arguments)
 		return;
 	if (manifest_find_owner(manifest, "a.txt", &owner))
 		require(manifest_find_result(manifest, owner));
-	manifest_append(manifest, &task, NULL);
+	require(manifest_lock(manifest, &error) && manifest_append(manifest, &task, NULL, &error));
+	manifest_unlock(manifest);
 	require(manifest_finish(manifest));
 	manifest_close(manifest);
 	manifest = manifest_open(arguments, &error);

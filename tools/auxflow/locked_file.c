@@ -6,11 +6,22 @@
 
 #include "util.h"
 
+static bool has_name(const struct stat *status, const char *path)
+{
+	struct stat named;
+
+	return lstat(path, &named) == 0 && same_file(status, &named);
+}
+
+bool lock_if_named(int fd, const char *path, struct stat *status)
+{
+	return flock(fd, LOCK_EX) == 0 && fstat(fd, status) == 0 && has_name(status, path);
+}
+
 static int open_with_lock(const char *path, int how, struct stat *status)
 {
 	for (;;) {
 		int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-		struct stat named;
 
 		if (fd < 0)
 			return -1;
@@ -18,7 +29,7 @@ static int open_with_lock(const char *path, int how, struct stat *status)
 			close(fd);
 			return -1;
 		}
-		if (lstat(path, &named) == 0 && same_file(status, &named))
+		if (has_name(status, path))
 			return fd;
 		close(fd);
 	}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <sys/stat.h>
 
 /*
@@ -9,6 +10,9 @@
  */
 int open_locked(const char *path, struct stat *status);
 
-/* The same in two steps: the first fails with EWOULDBLOCK, and the second creates nothing. */
+/* Wait for the lock of @fd. False if @path is another file by then. */
+bool lock_if_named(int fd, const char *path, struct stat *status);
+
+/* open_locked() in two steps: the first fails with EWOULDBLOCK, and the second creates nothing. */
 int try_open_locked(const char *path, struct stat *status);
 void await_unlocked(const char *path);

@@ -1,6 +1,7 @@
 #include "output_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -94,7 +95,9 @@ bool fail_to_write(struct auxflow_error *error, const char *path)
 
 	return fail(error, cause == EPIPE ? AUXFLOW_ERROR_STOPPED : AUXFLOW_ERROR_WRITE,
 		    "cannot write %s: %s; %s", path, strerror(cause),
-		    full ? "make room, or write somewhere else" : "choose another place");
+		    full              ? "make room, or write somewhere else"
+		    : cause == EMFILE ? "raise the limit on open files with ulimit -n"
+				      : "choose another place");
 }
 
 /* Gives a locked and empty file at @path, or -1. */
@@ -130,16 +133,53 @@ static int take_and_list(struct output_file *file, char *partial)
 	return fd;
 }
 
-static void open_partial(struct output_file *file, const struct stat *replaced)
+static char *partial_by_id(const char *path, uint64_t id)
 {
-	const char *name = base_name(file->path);
+	return format_string("%.*s.%016" PRIx64 ".partial", (int)(base_name(path) - path), path,
+			     id);
+}
+
+static char *partial_by_name(const char *path)
+{
+	const char *name = base_name(path);
+
 	/* The name is cut so that it stays within NAME_MAX. */
-	char *partial =
-		format_string("%.*s.%.240s.partial", (int)(name - file->path), file->path, name);
+	return format_string("%.*s.%.240s.partial", (int)(name - path), path, name);
+}
+
+/* Frees @partial. */
+static void remove_if_unused(char *partial)
+{
+	struct stat status;
+	int fd = access(partial, F_OK) == 0 ? try_open_locked(partial, &status) : -1;
+
+	if (fd >= 0) {
+		unlink(partial);
+		close(fd);
+	}
+	free(partial);
+}
+
+void output_file_clean_beside(const char *path, uint64_t id)
+{
+	remove_if_unused(partial_by_name(path));
+	remove_if_unused(partial_by_id(path, id));
+}
+
+static void open_partial(struct output_file *file, const struct stat *replaced, uint64_t id)
+{
+	char *partial = partial_by_name(file->path);
 	int fd;
 
-	while ((fd = take_and_list(file, partial)) < 0 && errno == EWOULDBLOCK)
-		await_unlocked(partial);
+	while ((fd = take_and_list(file, partial)) < 0 && errno == EWOULDBLOCK) {
+		if (id) {
+			free(partial);
+			partial = partial_by_id(file->path, id);
+			id = 0;
+		} else {
+			await_unlocked(partial);
+		}
+	}
 	if (fd < 0) {
 		free(partial);
 		return;
@@ -158,6 +198,12 @@ static bool is_standard_output(const struct stat *target)
 
 bool output_file_open(struct output_file *file, const char *path, struct auxflow_error *error)
 {
+	return output_file_open_beside(file, path, 0, error);
+}
+
+bool output_file_open_beside(struct output_file *file, const char *path, uint64_t id,
+			     struct auxflow_error *error)
+{
 	struct stat target;
 	bool exists = path && stat(path, &target) == 0;
 
@@ -172,13 +218,30 @@ bool output_file_open(struct output_file *file, const char *path, struct auxflow
 		/* A symbolic link stays, and its target is replaced. */
 		file->path = exists ? realpath(path, NULL) : checked(strdup(path));
 		if (file->path)
-			open_partial(file, exists ? &target : NULL);
+			open_partial(file, exists ? &target : NULL, id);
 	}
 	if (file->stream)
 		return true;
+	int cause = errno;
+
 	fail_to_write(error, path);
 	free(file->path);
+	errno = cause;
 	return false;
+}
+
+void output_file_redirect(struct output_file *file, const char *path)
+{
+	free(file->path);
+	file->path = checked(strdup(path));
+}
+
+/* NFS reports a full disk at close(). Closing a copy asks, and keeps the lock. */
+bool confirm_writes(int fd)
+{
+	int copy = dup(fd);
+
+	return (copy < 0 ? fdatasync(fd) : close(copy)) == 0;
 }
 
 /* Rename or remove the partial file. False, with errno set, if it was to be kept and is not. */
@@ -212,11 +275,8 @@ bool output_file_commit(struct output_file *file, struct auxflow_error *error)
 {
 	bool written = fflush(file->stream) == 0 && !ferror(file->stream);
 
-	if (file->partial) {
-		/* NFS reports a full disk at close(). Closing a copy asks, and keeps the lock. */
-		written = written && close(dup(fileno(file->stream))) == 0;
-		written = settle_partial(file, written);
-	}
+	if (file->partial)
+		written = settle_partial(file, written && confirm_writes(fileno(file->stream)));
 	if (!written)
 		fail_to_write(error, file->path);
 	release(file);

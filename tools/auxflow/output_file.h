@@ -24,12 +24,25 @@ void output_files_guard(void);
 void output_folder_begin(void);
 void output_folder_end(void);
 
-/* A @path of NULL or "-" is standard output. @file must stay in place until it is ended. */
+/* A @path of NULL or "-" is standard output. @file must stay in place until it is ended. A failure
+ * also sets errno. */
 bool output_file_open(struct output_file *file, const char *path, struct auxflow_error *error);
+
+/* The same, but while another writer has the partial file, this one uses one named by @id. */
+bool output_file_open_beside(struct output_file *file, const char *path, uint64_t id,
+			     struct auxflow_error *error);
+/* Remove either file, if a killed run left it. */
+void output_file_clean_beside(const char *path, uint64_t id);
+
+/* Have @file become @path instead. */
+void output_file_redirect(struct output_file *file, const char *path);
 
 /* Each of these ends @file. A closed pipe gives AUXFLOW_ERROR_STOPPED. */
 bool output_file_commit(struct output_file *file, struct auxflow_error *error);
 void output_file_discard(struct output_file *file);
+
+/* False, with errno set, if what was written to @fd did not arrive. */
+bool confirm_writes(int fd);
 
 /* Fill in @error for a write to @path that failed with errno. Gives false. */
 bool fail_to_write(struct auxflow_error *error, const char *path);

@@ -36,6 +36,8 @@ struct task {
 	size_t mirrored;  /* where in `input` the part starts that the output mirrors */
 	uint64_t size;    /* of the input: the measure of its work */
 	char *output;     /* below the output folder */
+	unsigned tries;   /* at finding a free name for it */
+	bool is_put_off;  /* it failed in a way that others may have caused, and is tried again */
 	bool owns_output; /* the manifest says that it made this file */
 	bool up_to_date;  /* `result` stands, and is from the manifest */
 	struct result result;
@@ -50,9 +52,15 @@ struct tasks {
 	size_t count;
 };
 
+struct file_id {
+	uint64_t device, inode;
+};
+
 struct batch {
 	const struct arguments *arguments;
 	struct tasks tasks;
+	struct file_id *inputs; /* of all shards, sorted */
+	size_t input_count;
 	size_t passed_over; /* files in folders that are no captures */
 	struct shared_code *code;
 	struct manifest *manifest;
@@ -70,10 +78,13 @@ bool find_inputs(struct batch *batch, struct auxflow_error *error);
 /* Give each task its `output`, and drop those of other shards. */
 void name_outputs(struct batch *batch);
 
+/* Move the `output` on if another run has taken it since. The caller has the manifest's lock. */
+void settle_output(const struct batch *batch, struct task *task);
+
 /* Set `up_to_date` if the manifest's result for @task still stands. */
 void check_task(struct batch *batch, struct task *task);
 
-/* Convert @task with @options, and put its result into the manifest. */
+/* Convert @task with @options, and put its result into the manifest, or set `is_put_off`. */
 void convert_task(struct batch *batch, struct task *task, const struct auxflow_options *options);
 
 /* Check all tasks, then convert those that need it. */

@@ -29,8 +29,8 @@ static bool prepare(struct batch *batch, struct auxflow_error *error)
 	if (!batch->manifest)
 		return false;
 	name_outputs(batch);
-	batch->code = shared_code_create(batch->arguments);
-	return true;
+	batch->code = shared_code_create(batch->arguments, error);
+	return batch->code;
 }
 
 static enum exit_code convert_all(struct batch *batch)
@@ -53,6 +53,7 @@ static enum exit_code run(const struct arguments *arguments)
 	for (size_t i = 0; i < batch.tasks.count; i++)
 		task_free(&batch.tasks.items[i]);
 	free(batch.tasks.items);
+	free(batch.inputs);
 	manifest_close(batch.manifest);
 	shared_code_free(batch.code);
 	return code;

@@ -1,8 +1,11 @@
 #include "manifest.h"
 
+#include <pthread.h>
+#include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "files.h"
@@ -21,12 +24,26 @@ struct lines {
 	size_t count;
 };
 
+struct owner {
+	uint64_t output_key, id;
+};
+
 struct manifest {
 	char *path;
 	struct lines by_id;
-	struct lines by_output; /* borrows the texts */
+	pthread_mutex_t lock;
+	/* It stays open, so that a run that is short of descriptors can still record that. */
+	FILE *file;
+	off_t known_size; /* so much of it is in `owners` */
+	void *owners;     /* for tsearch() */
 	atomic_bool failed;
 };
+
+static int compare_owners(const void *a, const void *b)
+{
+	return COMPARE(((const struct owner *)a)->output_key,
+		       ((const struct owner *)b)->output_key);
+}
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -108,27 +125,82 @@ static bool read_lines(FILE *file, struct lines *lines)
 	return lines->count || !foreign;
 }
 
-/* Reads the newest line of each capture. The file stays locked until the result is closed. */
-static FILE *lock_and_read(const char *path, struct lines *lines, struct auxflow_error *error)
+static void note_owner(struct manifest *manifest, const struct manifest_line *line)
 {
+	struct owner *made = checked(malloc(sizeof *made));
+
+	made->output_key = line->output_key;
+	struct owner *owner =
+		*(struct owner **)checked(tsearch(made, &manifest->owners, compare_owners));
+
+	owner->id = line->id;
+	if (owner != made)
+		free(made);
+}
+
+/* A run that ends puts a new file in place of the one that is open here. */
+static bool lock_file(struct manifest *manifest, struct stat *status)
+{
+	if (manifest->file && lock_if_named(fileno(manifest->file), manifest->path, status))
+		return true;
+	if (manifest->file)
+		fclose(manifest->file);
+	int fd = make_folders_above(manifest->path) ? open_locked(manifest->path, status) : -1;
+
+	manifest->file = fd < 0 ? NULL : checked(fdopen(fd, "r"));
+	manifest->known_size = 0;
+	return manifest->file;
+}
+
+/* Gives the newest of each capture's lines: of @all, or of those that are not yet known. */
+static bool lock_and_read(struct manifest *manifest, bool all, struct lines *lines,
+			  struct auxflow_error *error)
+{
+	const char *path = manifest->path;
 	struct stat status;
-	int fd = make_folders_above(path) ? open_locked(path, &status) : -1;
 
-	if (fd < 0) {
-		fail_to_write(error, path);
-		return NULL;
-	}
-	FILE *file = checked(fdopen(fd, "r"));
+	if (!lock_file(manifest, &status))
+		return fail_to_write(error, path);
+	off_t start = all || status.st_size < manifest->known_size ? 0 : manifest->known_size;
 
-	if (!S_ISREG(status.st_mode) || !read_lines(file, lines))
-		set_error(error, AUXFLOW_ERROR_WRITE,
-			  "%s is not auxflow's; move it away, or choose another --out-dir", path);
-	else if (!feof(file))
-		fail_to_write(error, path);
-	else
-		return file;
-	fclose(file);
-	return NULL;
+	if (!S_ISREG(status.st_mode) || fseeko(manifest->file, start, SEEK_SET) != 0 ||
+	    (!read_lines(manifest->file, lines) && !start))
+		return fail(error, AUXFLOW_ERROR_WRITE,
+			    "%s is not auxflow's; move it away, or choose another --out-dir", path);
+	if (!feof(manifest->file))
+		return fail_to_write(error, path);
+	manifest->known_size = status.st_size;
+	fflush(manifest->file); /* lines are appended past the stream, so it must forget its place
+				 */
+	for (size_t i = 0; i < lines->count; i++)
+		if (lines->items[i].line.result.has_output)
+			note_owner(manifest, &lines->items[i].line);
+	return true;
+}
+
+static void unlock_file(struct manifest *manifest)
+{
+	if (manifest->file)
+		flock(fileno(manifest->file), LOCK_UN);
+}
+
+bool manifest_lock(struct manifest *manifest, struct auxflow_error *error)
+{
+	struct lines lines = { 0 };
+
+	pthread_mutex_lock(&manifest->lock);
+	bool locked = lock_and_read(manifest, false, &lines, error);
+
+	free_lines(&lines);
+	if (!locked)
+		manifest_unlock(manifest);
+	return locked;
+}
+
+void manifest_unlock(struct manifest *manifest)
+{
+	unlock_file(manifest);
+	pthread_mutex_unlock(&manifest->lock);
 }
 
 struct manifest *manifest_open(const struct arguments *arguments, struct auxflow_error *error)
@@ -136,21 +208,12 @@ struct manifest *manifest_open(const struct arguments *arguments, struct auxflow
 	struct manifest *manifest = checked(calloc(1, sizeof *manifest));
 
 	manifest->path = path_in_out_dir(arguments, MANIFEST_NAME);
-	FILE *file = lock_and_read(manifest->path, &manifest->by_id, error);
-
-	if (!file) {
+	pthread_mutex_init(&manifest->lock, NULL);
+	if (!lock_and_read(manifest, true, &manifest->by_id, error)) {
 		manifest_close(manifest);
 		return NULL;
 	}
-	fclose(file);
-	for (size_t i = 0; i < manifest->by_id.count; i++) {
-		struct numbered_line item = manifest->by_id.items[i];
-
-		item.key = item.line.output_key;
-		if (item.line.result.has_output)
-			append(manifest->by_output.items, manifest->by_output.count, item);
-	}
-	sort_lines(&manifest->by_output, compare_keys);
+	unlock_file(manifest);
 	return manifest;
 }
 
@@ -158,7 +221,10 @@ void manifest_close(struct manifest *manifest)
 {
 	if (!manifest)
 		return;
-	free(manifest->by_output.items);
+	if (manifest->file)
+		fclose(manifest->file);
+	tdestroy(manifest->owners, free);
+	pthread_mutex_destroy(&manifest->lock);
 	free_lines(&manifest->by_id);
 	free(manifest->path);
 	free(manifest);
@@ -173,51 +239,39 @@ const struct result *manifest_find_result(const struct manifest *manifest, uint6
 
 bool manifest_find_owner(const struct manifest *manifest, const char *output, uint64_t *id)
 {
-	const struct manifest_line *line =
-		find_line(&manifest->by_output, manifest_output_key(output));
+	const struct owner wanted = { .output_key = manifest_output_key(output) };
+	struct owner *const *found = tfind(&wanted, &manifest->owners, compare_owners);
 
-	if (line)
-		*id = line->id;
-	return line;
+	if (found)
+		*id = (*found)->id;
+	return found;
 }
 
-static bool append_text(const char *path, const char *text, struct auxflow_error *error)
+bool manifest_append(struct manifest *manifest, const struct task *task, const char *cause,
+		     struct auxflow_error *error)
 {
-	struct stat status;
-	int fd = open_locked(path, &status);
+	char *text = format_manifest_line(task, cause);
+	int fd = fileno(manifest->file);
+	off_t size = manifest->known_size;
 	char last = '\n';
-
-	if (fd < 0)
-		return fail_to_write(error, path);
 	/* A machine that went down may have left a torn line, which must not swallow this one. */
-	bool written = (!status.st_size || pread(fd, &last, 1, status.st_size - 1) == 1) &&
-		       lseek(fd, status.st_size, SEEK_SET) >= 0 &&
-		       dprintf(fd, "%s%s", last == '\n' ? "" : "\n", text) >= 0;
+	bool written =
+		(!size || pread(fd, &last, 1, size - 1) == 1) && lseek(fd, size, SEEK_SET) >= 0 &&
+		dprintf(fd, "%s%s", last == '\n' ? "" : "\n", text) >= 0 && confirm_writes(fd);
 
 	if (!written) {
-		fail_to_write(error, path);
-		if (ftruncate(fd, status.st_size) != 0)
-			fail_to_write(error, path);
+		fail_to_write(error, manifest->path);
+		if (ftruncate(fd, size) != 0)
+			fail_to_write(error, manifest->path);
 	}
-	if (close(fd) != 0 && written)
-		return fail_to_write(error, path);
+	free(text);
 	return written;
 }
 
-static void report_once(struct manifest *manifest, const struct auxflow_error *error)
+void manifest_fail(struct manifest *manifest, const struct auxflow_error *error)
 {
 	if (!atomic_exchange(&manifest->failed, true))
 		message("%s", error->message);
-}
-
-void manifest_append(struct manifest *manifest, const struct task *task, const char *cause)
-{
-	char *text = format_manifest_line(task, cause);
-	struct auxflow_error error;
-
-	if (!append_text(manifest->path, text, &error))
-		report_once(manifest, &error);
-	free(text);
 }
 
 static bool write_lines(const char *path, struct lines *lines, struct auxflow_error *error)
@@ -236,12 +290,11 @@ bool manifest_finish(struct manifest *manifest)
 {
 	struct lines lines = { 0 };
 	struct auxflow_error error;
-	FILE *lock = lock_and_read(manifest->path, &lines, &error);
 
-	if (!lock || !write_lines(manifest->path, &lines, &error))
-		report_once(manifest, &error);
-	if (lock)
-		fclose(lock);
+	if (!lock_and_read(manifest, true, &lines, &error) ||
+	    !write_lines(manifest->path, &lines, &error))
+		manifest_fail(manifest, &error);
+	unlock_file(manifest);
 	free_lines(&lines);
 	return !manifest->failed;
 }

@@ -7,16 +7,29 @@
 
 #include "batch.h"
 
-/* Reads what earlier runs have left. The look-ups see only that. */
+/* Reads what earlier runs have left. */
 struct manifest *manifest_open(const struct arguments *arguments, struct auxflow_error *error);
 void manifest_close(struct manifest *manifest);
 
+/* As it was at the opening. */
 const struct result *manifest_find_result(const struct manifest *manifest, uint64_t id);
-/* Gives the id of the capture that made @output. */
+
+/*
+ * Keep other threads and runs out, and read what they have added. A file in the output folder may
+ * be replaced or removed only under this lock, and only if no other capture owns it.
+ */
+bool manifest_lock(struct manifest *manifest, struct auxflow_error *error);
+void manifest_unlock(struct manifest *manifest);
+
+/* Gives the id of the capture that made @output, as of the opening or the last lock. */
 bool manifest_find_owner(const struct manifest *manifest, const char *output, uint64_t *id);
 
-/* @cause may be NULL. A failure is reported once, and makes manifest_finish() give false. */
-void manifest_append(struct manifest *manifest, const struct task *task, const char *cause);
+/* Under the lock. @cause may be NULL. */
+bool manifest_append(struct manifest *manifest, const struct task *task, const char *cause,
+		     struct auxflow_error *error);
+
+/* Report the first such failure. It makes manifest_finish() give false. */
+void manifest_fail(struct manifest *manifest, const struct auxflow_error *error);
 
 /* False after a message. */
 bool manifest_finish(struct manifest *manifest);

@@ -12,24 +12,17 @@ struct shared_code {
 	struct auxflow_code *code;
 };
 
-static struct auxflow_code *new_store(const struct arguments *arguments)
+struct shared_code *shared_code_create(const struct arguments *arguments,
+				       struct auxflow_error *error)
 {
-	struct auxflow_error error;
+	struct auxflow_code *code = create_code(arguments, error);
 
-	struct auxflow_code *code = create_code(arguments, &error);
-
-	/* No capture could be converted as asked, and the manifest lets a later run go on. */
 	if (!code)
-		exit((int)report_error(&error));
-	return code;
-}
-
-struct shared_code *shared_code_create(const struct arguments *arguments)
-{
+		return NULL;
 	struct shared_code *shared = checked(calloc(1, sizeof *shared));
 
 	shared->arguments = arguments;
-	shared->code = new_store(arguments);
+	shared->code = code;
 	pthread_rwlock_init(&shared->lock, NULL);
 	return shared;
 }
@@ -45,30 +38,29 @@ void shared_code_free(struct shared_code *shared)
 
 static bool is_full(const struct shared_code *shared)
 {
-	return auxflow_code_memory(shared->code) >
-	       shared->arguments->batch.code_megabytes * 1000000;
-}
-
-static void renew_if_full(struct shared_code *shared)
-{
-	pthread_rwlock_wrlock(&shared->lock);
-	if (is_full(shared)) {
-		auxflow_code_release(shared->code);
-		shared->code = new_store(shared->arguments);
-	}
-	pthread_rwlock_unlock(&shared->lock);
+	return !shared->code || auxflow_code_memory(shared->code) >
+					shared->arguments->batch.code_megabytes * 1000000;
 }
 
 struct auxflow_capture *shared_code_open(struct shared_code *shared, const char *path,
 					 struct auxflow_error *error)
 {
+	/* For when another thread fails to renew the store. */
+	set_error(error, AUXFLOW_ERROR_READ,
+		  "the files that --symfs, --vmlinux or --kallsyms name can no longer be read");
 	pthread_rwlock_rdlock(&shared->lock);
 	if (is_full(shared)) {
 		pthread_rwlock_unlock(&shared->lock);
-		renew_if_full(shared);
+		pthread_rwlock_wrlock(&shared->lock);
+		if (is_full(shared)) {
+			auxflow_code_release(shared->code);
+			shared->code = create_code(shared->arguments, error);
+		}
+		pthread_rwlock_unlock(&shared->lock);
 		pthread_rwlock_rdlock(&shared->lock);
 	}
-	struct auxflow_capture *capture = auxflow_open(path, shared->code, error);
+	struct auxflow_capture *capture =
+		shared->code ? auxflow_open(path, shared->code, error) : NULL;
 
 	pthread_rwlock_unlock(&shared->lock);
 	return capture;

@@ -3,7 +3,8 @@
 
 #include "command.h"
 
-struct shared_code *shared_code_create(const struct arguments *arguments);
+struct shared_code *shared_code_create(const struct arguments *arguments,
+				       struct auxflow_error *error);
 void shared_code_free(struct shared_code *shared);
 
 /* Like auxflow_open(). Any thread may call it. */

@@ -1,4 +1,5 @@
 /* Checking and converting one capture. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,7 +48,7 @@ void check_task(struct batch *batch, struct task *task)
 	struct auxflow_error error;
 	uint64_t stamp;
 
-	if (!task->owns_output || !output_has_size(batch, task, earlier->output_bytes))
+	if (!task->owns_output || !earlier || !output_has_size(batch, task, earlier->output_bytes))
 		return;
 	struct auxflow_capture *capture = open_stamped(batch, task, &stamp, &error);
 
@@ -95,78 +96,147 @@ static char *explain(const struct task *task)
 	return result->has_flow ? NULL : format_string("%sthe trace holds none", lead);
 }
 
-static bool export_to(const char *path, struct auxflow_capture *capture, struct task *task,
-		      const struct auxflow_options *options, const struct auxflow_output *output,
-		      struct auxflow_error *error)
-{
+struct conversion {
+	struct batch *batch;
+	struct task *task;
 	struct output_file file;
-	struct stat status;
+	bool has_file; /* which is whole, but not yet in place */
+	bool lacked_descriptors;
+	struct auxflow_error error;
+};
 
-	if (!make_folders_above(path))
-		return fail_to_write(error, path);
-	if (!output_file_open(&file, path, error))
+/* Whatever happens next, the old output must not pass for the new one. */
+static bool remove_old_output(struct conversion *conversion)
+{
+	struct batch *batch = conversion->batch;
+	struct task *task = conversion->task;
+
+	if (!task->owns_output || batch->arguments->batch.discard)
+		return true;
+	if (!manifest_lock(batch->manifest, &conversion->error))
 		return false;
-	struct auxflow_summary *summary =
-		auxflow_export(capture, options, output, fileno(file.stream), error);
+	settle_output(batch, task);
+	char *path = path_in_out_dir(batch->arguments, task->output);
 
-	if (summary)
-		take_summary(task, summary, options, output->show);
-	bool decoded = summary;
-
-	auxflow_summary_free(summary);
-	if (!task->result.has_flow) {
-		output_file_discard(&file);
-		return decoded;
-	}
-	if (fstat(fileno(file.stream), &status) == 0)
-		task->result.output_bytes = (uint64_t)status.st_size;
-	return output_file_commit(&file, error);
+	if (task->owns_output)
+		unlink(path);
+	manifest_unlock(batch->manifest);
+	free(path);
+	return true;
 }
 
-static bool convert(struct batch *batch, struct task *task, const struct auxflow_options *options,
-		    struct auxflow_error *error)
+static bool open_output(struct conversion *conversion)
 {
-	const struct arguments *arguments = batch->arguments;
-	bool discard = arguments->batch.discard;
-	char *path =
-		discard ? format_string("/dev/null") : path_in_out_dir(arguments, task->output);
+	const struct arguments *arguments = conversion->batch->arguments;
+	const struct task *task = conversion->task;
+	char *path = arguments->batch.discard ? format_string("/dev/null")
+					      : path_in_out_dir(arguments, task->output);
+	bool opened =
+		(make_folders_above(path) || fail_to_write(&conversion->error, path)) &&
+		output_file_open_beside(&conversion->file, path, task->id, &conversion->error);
 
-	/* Whatever happens next, the old output must not pass for the new one. */
-	if (task->owns_output && !discard)
-		unlink(path);
-	struct auxflow_capture *capture = open_stamped(batch, task, &task->result.stamp, error);
-
-	if (capture)
-		report_warnings(capture, task->input);
-	bool converted =
-		capture && export_to(path, capture, task, options, &arguments->output, error);
-
-	task->result.has_output = converted && task->result.has_flow && !discard;
-	auxflow_close(capture);
+	conversion->lacked_descriptors = !opened && (errno == EMFILE || errno == ENFILE);
 	free(path);
+	return opened;
+}
+
+static bool export(struct conversion *conversion, struct auxflow_capture *capture,
+		   const struct auxflow_options *options)
+{
+	const struct arguments *arguments = conversion->batch->arguments;
+	struct result *result = &conversion->task->result;
+	int fd = fileno(conversion->file.stream);
+	struct auxflow_summary *summary =
+		auxflow_export(capture, options, &arguments->output, fd, &conversion->error);
+	bool decoded = summary;
+	struct stat status;
+
+	if (summary)
+		take_summary(conversion->task, summary, options, arguments->output.show);
+	auxflow_summary_free(summary);
+	conversion->has_file = result->has_flow && !arguments->batch.discard;
+	if (!conversion->has_file)
+		output_file_discard(&conversion->file);
+	else if (fstat(fd, &status) == 0)
+		result->output_bytes = (uint64_t)status.st_size;
+	return decoded;
+}
+
+/* Other captures may have had the memory or the descriptors, or a file was being written. */
+static bool may_pass(const struct conversion *conversion)
+{
+	return conversion->error.status == AUXFLOW_ERROR_MEMORY ||
+	       conversion->error.status == AUXFLOW_ERROR_READ || conversion->lacked_descriptors;
+}
+
+static bool convert(struct conversion *conversion, const struct auxflow_options *options)
+{
+	struct task *task = conversion->task;
+	struct auxflow_capture *capture =
+		remove_old_output(conversion)
+			? open_stamped(conversion->batch, task, &task->result.stamp,
+				       &conversion->error)
+			: NULL;
+	bool converted = capture && open_output(conversion) && export(conversion, capture, options);
+
+	task->is_put_off = !converted && !task->is_put_off && may_pass(conversion);
+	if (capture && !task->is_put_off)
+		report_warnings(capture, task->input);
+	auxflow_close(capture);
 	return converted;
+}
+
+/* Under the manifest's lock, which the output's line must follow within. */
+static bool place_output(struct conversion *conversion)
+{
+	struct task *task = conversion->task;
+	unsigned tries = task->tries;
+
+	settle_output(conversion->batch, task);
+	if (task->tries != tries) {
+		char *path = path_in_out_dir(conversion->batch->arguments, task->output);
+
+		make_folders_above(path); /* if this fails, so does the commit */
+		output_file_redirect(&conversion->file, path);
+		free(path);
+	}
+	task->result.has_output = output_file_commit(&conversion->file, &conversion->error);
+	return task->result.has_output;
+}
+
+/* Gives the cause, which the caller frees. */
+static char *take_failure(struct task *task, const struct auxflow_error *error)
+{
+	task->result = (struct result){
+		.status = error->status == AUXFLOW_ERROR_NO_TRACE ? STATUS_NO_TRACE : STATUS_FAILED,
+	};
+	return checked(strdup(error->message));
 }
 
 void convert_task(struct batch *batch, struct task *task, const struct auxflow_options *options)
 {
-	struct auxflow_error error;
-	char *cause;
+	struct conversion conversion = { .batch = batch, .task = task };
+	struct auxflow_error *error = &conversion.error;
+	bool converted = convert(&conversion, options);
 
-	if (convert(batch, task, options, &error)) {
-		cause = explain(task);
-	} else {
-		cause = checked(strdup(error.message));
-		task->result = (struct result){
-			.status = error.status == AUXFLOW_ERROR_NO_TRACE ? STATUS_NO_TRACE
-									 : STATUS_FAILED,
-		};
-	}
+	if (task->is_put_off)
+		return;
+	bool locked = manifest_lock(batch->manifest, error);
+
+	if (conversion.has_file && !locked)
+		output_file_discard(&conversion.file);
+	converted = converted && locked && (!conversion.has_file || place_output(&conversion));
+	char *cause = converted ? explain(task) : take_failure(task, error);
+
+	if (!locked || !manifest_append(batch->manifest, task, cause, error))
+		manifest_fail(batch->manifest, error);
+	if (locked)
+		manifest_unlock(batch->manifest);
 	if (cause && !task->result.has_flow) {
 		if (strstr(cause, task->input))
 			message("%s", cause);
 		else
 			message("%s: %s", task->input, cause);
 	}
-	manifest_append(batch->manifest, task, cause);
 	free(cause);
 }

@@ -1,10 +1,12 @@
 /*
  * Captures are converted side by side, the largest first. Each gets as large a share of the jobs
  * as it has of the work that is left: one job among many small ones, all of them if it is huge.
+ * Those that were put off get a second try at the end, one at a time.
  */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "batch.h"
 #include "progress.h"
@@ -12,6 +14,7 @@
 struct queue {
 	struct batch *batch;
 	unsigned jobs;
+	unsigned most_at_once; /* captures */
 	struct task **tasks;
 	size_t count;
 	uint64_t total_size;
@@ -35,7 +38,7 @@ struct running {
 /* The calling thread is one of them, so the work is done even if no other can be started. */
 static void run_on_threads(void *(*work)(void *), struct queue *queue)
 {
-	size_t wanted = queue->jobs < queue->count ? queue->jobs : queue->count;
+	size_t wanted = queue->most_at_once < queue->count ? queue->most_at_once : queue->count;
 	pthread_t *threads = checked(calloc(wanted + 1, sizeof *threads));
 	size_t started = 0;
 
@@ -91,7 +94,9 @@ static bool start_next(struct queue *queue, struct running *running)
 		struct task *task = queue->tasks[queue->next++];
 		uint64_t share =
 			task->size ? (task->size * queue->jobs - 1) / queue->waiting_size + 1 : 1;
+		unsigned least = queue->jobs / queue->most_at_once;
 
+		share = share < least ? least : share;
 		*running = (struct running){
 			.queue = queue,
 			.task = task,
@@ -138,14 +143,24 @@ static int compare_largest_first(const void *a, const void *b)
 	return COMPARE(second->size, first->size) ?: COMPARE(first, second);
 }
 
-static void queue_what_is_due(struct queue *queue)
+static bool is_due(const struct task *task)
+{
+	return !task->up_to_date;
+}
+
+static bool is_put_off(const struct task *task)
+{
+	return task->is_put_off;
+}
+
+static void fill_queue(struct queue *queue, bool (*takes)(const struct task *task))
 {
 	const struct tasks *tasks = &queue->batch->tasks;
 
 	queue->count = 0;
 	queue->total_size = 0;
 	for (size_t i = 0; i < tasks->count; i++) {
-		if (!tasks->items[i].up_to_date) {
+		if (takes(&tasks->items[i])) {
 			queue->tasks[queue->count++] = &tasks->items[i];
 			queue->total_size += tasks->items[i].size;
 		}
@@ -155,6 +170,27 @@ static void queue_what_is_due(struct queue *queue)
 	queue->shows_progress = progress_start(-1);
 }
 
+/* Of @wanted, as many as fit into half of the @resource if each needs @each, and at least one. */
+static unsigned as_many_as_fit(unsigned wanted, int resource, uint64_t each)
+{
+	struct rlimit limit;
+	uint64_t room = getrlimit(resource, &limit) == 0 ? limit.rlim_cur / 2 / each : wanted;
+
+	return room >= wanted ? wanted : (unsigned)room ?: 1;
+}
+
+static unsigned captures_at_once(unsigned jobs)
+{
+	enum {
+		/* For an ordinary capture. One that needs more may fail, and then runs alone. */
+		DESCRIPTORS = 3,
+		ADDRESS_SPACE = 192 << 20,
+	};
+
+	return as_many_as_fit(as_many_as_fit(jobs, RLIMIT_NOFILE, DESCRIPTORS), RLIMIT_AS,
+			      ADDRESS_SPACE);
+}
+
 void run_tasks(struct batch *batch)
 {
 	const struct arguments *arguments = batch->arguments;
@@ -162,6 +198,7 @@ void run_tasks(struct batch *batch)
 	struct queue queue = {
 		.batch = batch,
 		.jobs = jobs,
+		.most_at_once = captures_at_once(jobs),
 		.tasks = checked(calloc(batch->tasks.count + 1, sizeof *queue.tasks)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.job_freed = PTHREAD_COND_INITIALIZER,
@@ -170,10 +207,13 @@ void run_tasks(struct batch *batch)
 
 	/* Checking comes first, so that the shares are of the work that is really due. */
 	if (!arguments->batch.force && !arguments->batch.discard) {
-		queue_what_is_due(&queue);
+		fill_queue(&queue, is_due);
 		run_on_threads(check_tasks, &queue);
 	}
-	queue_what_is_due(&queue);
+	fill_queue(&queue, is_due);
+	run_on_threads(convert_tasks, &queue);
+	queue.most_at_once = 1;
+	fill_queue(&queue, is_put_off);
 	run_on_threads(convert_tasks, &queue);
 	free(queue.tasks);
 }
