@@ -78,11 +78,50 @@ static void newer_than_zydis(void **state)
 	assert_int_equal(x86_decode(ISA_X86_64, clac_with_segment, LONGEST).control, CONTROL_NEXT);
 }
 
+/* The sizes are those that LLVM 19 gives. */
+static void sized_by_opcode_map(void **state)
+{
+	static const struct {
+		const char *code;
+		unsigned size;
+		enum control control;
+	} cases[] = {
+		{ "\xc4\xe2\xed\xb4\xd9", 5, CONTROL_NEXT },                 /* vpmadd52luq */
+		{ "\xc4\xe3\x69\xde\xd9\x01", 6, CONTROL_NEXT },             /* vsm3rnds2 */
+		{ "\xc4\xe2\x79\xe4\x4c\x24\x08", 7, CONTROL_NEXT },         /* cmpzxadd */
+		{ "\xc4\xe7\x7b\xf8\xc0\x01\x01\x01\x01", 9, CONTROL_NEXT }, /* urdmsr */
+		{ "\xf2\x0f\x00\xf0", 4, CONTROL_NEXT },                     /* lkgs */
+		{ "\x48\x0f\x38\xfc\x08", 5, CONTROL_NEXT },                 /* aadd */
+		{ "\x62\xf4\xf4\x18\x01\xc3", 6, CONTROL_NEXT },         /* add, three operands */
+		{ "\x62\xf4\x7d\x18\x81\xc3\x01\x01", 8, CONTROL_NEXT }, /* the same, imm16 */
+		{ "\x62\xf4\xfc\x18\x81\xc3\x01\x01\x01\x01", 10, CONTROL_NEXT },
+		{ "\xd5\x18\xb8\x01\x01\x01\x01\x01\x01\x01\x01", 11, CONTROL_NEXT }, /* movabs */
+		{ "\xd5\x90\xaf\xc0", 4, CONTROL_NEXT },                              /* imul */
+		{ "\xd5\x10\xff\xd0", 4, CONTROL_INDIRECT_CALL }, /* call *%r16 */
+		{ "\x3e\xd5\x10\xff\xe0", 5, CONTROL_INDIRECT_JUMP },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+		const uint8_t *code = (const uint8_t *)cases[i].code;
+		struct instruction whole = x86_decode(ISA_X86_64, code, cases[i].size);
+
+		assert_int_equal(whole.size, cases[i].size);
+		assert_int_equal(whole.control, cases[i].control);
+		assert_int_equal(x86_decode(ISA_X86_64, code, cases[i].size - 1).control,
+				 CONTROL_CUT_OFF);
+	}
+	/* REX2 cannot stand before a direct branch. */
+	assert_int_equal(x86_decode(ISA_X86_64, (const uint8_t *)"\xd5\x10\xeb\x01", 4).control,
+			 CONTROL_INVALID);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = { cmocka_unit_test(compiled_code),
 					    cmocka_unit_test(random_bytes),
-					    cmocka_unit_test(newer_than_zydis) };
+					    cmocka_unit_test(newer_than_zydis),
+					    cmocka_unit_test(sized_by_opcode_map) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,6 +22,13 @@ struct disassembler {
 	csh handles[ISA_T32 + 1];
 };
 
+static char *put_bytes(char *out, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		out += sprintf(out, i ? ",0x%02x" : ".byte 0x%02x", bytes[i]);
+	return out;
+}
+
 static char *put_x86(char *out, enum isa isa, const uint8_t *bytes, size_t size, uint64_t address)
 {
 	static const ZydisFormatterProperty unpadded[] = {
@@ -44,7 +51,7 @@ static char *put_x86(char *out, enum isa isa, const uint8_t *bytes, size_t size,
 	    !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &instruction, operands,
 							  instruction.operand_count_visible, out,
 							  LONGEST_ASSEMBLY, address, NULL)))
-		return out;
+		return put_bytes(out, bytes, x86_decode(isa, bytes, size).size);
 	return out + strlen(out);
 }
 

@@ -34,7 +34,7 @@ struct instruction {
 };
 
 struct instruction x86_decode(enum isa isa, const uint8_t *code, size_t available);
-/* The same through Zydis alone, which x86_decode() falls back on. */
+/* The same without the quick tables, which x86_decode() falls back on. */
 struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *code, size_t available);
 
 struct ZydisDecoder_;

@@ -7,6 +7,7 @@
 
 #include "decoder/base/bytes.h"
 #include "decoder/base/compiler.h"
+#include "decoder/code/isa/x86_new.h"
 
 #include <Zydis/Zydis.h>
 
@@ -56,17 +57,6 @@ static const char two_byte_forms[] = "????????????????" /* 0 */
 				     "mmmmmmmmmmmmmmmm" /* D */
 				     "mmmmmmmmmmmmmmmm" /* E */
 				     "mmmmmmmmmmmmmmm?" /* F */;
-
-/* The ModRM byte with its SIB byte and displacement. */
-static unsigned modrm_size(const uint8_t *modrm)
-{
-	static const uint8_t displacement_sizes[4] = { 0, 1, 4, 0 };
-	unsigned mod = modrm[0] >> 6, rm = modrm[0] & 7;
-	bool has_sib = mod != 3 && rm == 4;
-	unsigned base = has_sib ? modrm[1] & 7U : rm;
-
-	return 1U + has_sib + (mod == 0 && base == 5 ? 4U : displacement_sizes[mod]);
-}
 
 static struct instruction plain(unsigned size)
 {
@@ -211,10 +201,6 @@ NOINLINE struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *c
 	if (available >= 4 && (code[0] | 1) == 0xf3 && code[1] == 0x0f && code[2] == 0x01 &&
 	    code[3] == 0xca)
 		return branch(4, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_SYSRET, 0);
-	/* APX's JMPABS, likewise. It holds its target, but the trace states that too. */
-	if (isa == ISA_X86_64 && available >= 11 && code[0] == 0xd5 && !(code[1] & 0x88) &&
-	    code[2] == 0xa1)
-		return branch(11, CONTROL_INDIRECT_JUMP, AUXFLOW_KIND_JUMP, 0);
 	x86_init_zydis(&decoder, isa);
 
 	ZyanStatus status =
@@ -222,9 +208,9 @@ NOINLINE struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *c
 
 	if (ZYAN_SUCCESS(status))
 		return classify(&decoded);
-	return (struct instruction){ .control = status == ZYDIS_STATUS_NO_MORE_DATA
-							? CONTROL_CUT_OFF
-							: CONTROL_INVALID };
+	if (status == ZYDIS_STATUS_NO_MORE_DATA)
+		return (struct instruction){ .control = CONTROL_CUT_OFF };
+	return x86_decode_new(isa, code, available);
 }
 
 struct instruction x86_decode(enum isa isa, const uint8_t *code, size_t available)
