@@ -119,7 +119,8 @@ static enum auxflow_cause raise_code_gap(struct unit_decoder *unit, enum auxflow
 
 	if (cause == AUXFLOW_CAUSE_MISSING_CODE && lookup.ambiguous)
 		cause = AUXFLOW_CAUSE_AMBIGUOUS_CODE;
-	else if (cause == AUXFLOW_CAUSE_MISSING_CODE && !lookup.mapping && builder->thread_is_lost)
+	else if (cause == AUXFLOW_CAUSE_MISSING_CODE && !lookup.mapping &&
+		 (builder->thread_is_lost || map_may_be_lost(&builder->context.view, blamed)))
 		cause = AUXFLOW_CAUSE_LOST_RECORDS;
 	raise_gap(unit,
 		  (struct gap){ .cause = cause,

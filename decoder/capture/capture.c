@@ -63,6 +63,10 @@ void capture_deinit(struct capture *capture)
 		vec_free(&ring->records);
 		vec_free(&ring->payloads);
 	}
+	vec_foreach (group, &capture->namesakes) {
+		vec_free(&group->files);
+		vec_free(&group->ids);
+	}
 	vec_foreach (string, &capture->strings)
 		free(*string);
 	vec_free(&capture->pt.filter_ranges);
@@ -72,8 +76,9 @@ void capture_deinit(struct capture *capture)
 	vec_free(&capture->rings);
 	vec_free(&capture->sideband);
 	vec_free(&capture->code_files);
+	vec_free(&capture->namesakes);
 	vec_free(&capture->pokes);
-	vec_free(&capture->poke_bytes);
+	vec_free(&capture->kernel_bytes);
 	vec_free(&capture->samples);
 	vec_free(&capture->damage);
 	vec_free(&capture->events);

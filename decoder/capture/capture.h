@@ -215,12 +215,28 @@ struct code_file {
 	uint64_t moment, start, size, file_offset;
 	int32_t pid;
 	struct inode inode;
+	const uint8_t *bytes; /* all `size` of them, if the recording has them; or NULL */
+	uint32_t namesakes;   /* from 1, an index into capture.namesakes; 0 if it has none */
+};
+
+enum {
+	MAX_NAMESAKES = 64
+};
+
+/*
+ * Files that had one path and other inodes, as on a host with containers. perf lists their build
+ * ids by path alone. Beyond MAX_NAMESAKES, files are only counted.
+ */
+struct namesakes {
+	size_t count;
+	VEC(uint32_t) files;      /* indexes into capture.code_files */
+	VEC(struct build_id) ids; /* in no order; one that is listed twice is here twice */
 };
 
 /* PERF_RECORD_TEXT_POKE. */
 struct poke {
 	uint64_t moment, address;
-	size_t bytes_at; /* in capture.poke_bytes: the old ones, then the new */
+	size_t bytes_at; /* in capture.kernel_bytes: the old ones, then the new */
 	uint16_t old_size, new_size;
 };
 
@@ -327,8 +343,10 @@ struct capture {
 	bool sideband_on_trace_clock; /* it has time, and no -k chose another clock */
 	VEC(struct sideband) sideband;
 	VEC(struct code_file) code_files;
-	VEC(struct poke) pokes; /* in time order */
-	VEC(uint8_t) poke_bytes;
+	VEC(struct namesakes) namesakes;
+	bool may_lack_maps;        /* records were lost */
+	VEC(struct poke) pokes;    /* in time order */
+	VEC(uint8_t) kernel_bytes; /* of pokes and BPF programs */
 	VEC(struct sample) samples;
 	VEC(struct damage) damage;
 
@@ -349,7 +367,7 @@ static inline bool capture_is_perf(const struct capture *capture)
 
 static inline const uint8_t *poke_old_bytes(const struct capture *capture, const struct poke *poke)
 {
-	return capture->poke_bytes.items + poke->bytes_at;
+	return capture->kernel_bytes.items + poke->bytes_at;
 }
 
 static inline const uint8_t *poke_new_bytes(const struct capture *capture, const struct poke *poke)

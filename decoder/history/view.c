@@ -49,7 +49,7 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 	const struct process *user = cpu >= 0 ? history_process(history, PID_OF_CPU(cpu)) : NULL;
 	const struct process *kernel = history_process(history, PID_KERNEL);
 	struct view view = { .supplied = history->supplied,
-			     .kernel_files = &history->kernel,
+			     .history = history,
 			     .expires = UINT64_MAX };
 
 	if (!user && pid >= 0)
@@ -125,7 +125,7 @@ static struct mapping *find_kernel_code(const struct view *view, struct auxflow_
 		return map;
 	/* The kernel's own map can reach to the end of memory. */
 	if (!dso || (dso->file->kind == CODE_KERNEL && !may_hold_code(store, map, address)))
-		dso = unmapped_code_at(view->kernel_files, address) ?: dso;
+		dso = unmapped_code_at(&view->history->kernel, address) ?: dso;
 	if (!dso || !store_find(store, dso))
 		return NULL;
 
@@ -186,6 +186,12 @@ struct code_lookup view_lookup(const struct view *view, struct auxflow_code *sto
 
 	lookup.out_of_memory |= store->out_of_memory;
 	return lookup;
+}
+
+bool map_may_be_lost(const struct view *view, uint64_t address)
+{
+	/* The recorder itself lists the kernel's maps, and loses none. */
+	return view->history && view->history->capture->may_lack_maps && !(address >> 63);
 }
 
 size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t address,

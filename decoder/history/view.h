@@ -12,7 +12,7 @@ struct view {
 	struct epoch_range user, kernel;
 	struct poke_range pokes;
 	struct supplied_code *supplied;
-	const struct kernel_files *kernel_files;
+	const struct history *history;
 	uint64_t key;     /* equal keys show the same code; never 0 */
 	uint64_t expires; /* the moment when the next epoch begins, or UINT64_MAX */
 };
@@ -31,6 +31,9 @@ struct code_lookup {
 
 struct code_lookup view_lookup(const struct view *view, struct auxflow_code *store,
 			       uint64_t address);
+
+/* For an address at which nothing is mapped: whether lost records may be why. */
+bool map_may_be_lost(const struct view *view, uint64_t address);
 
 /* Copy up to @size bytes of code, stopping at the end of a mapping. Returns how many. */
 size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t address,

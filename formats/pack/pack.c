@@ -65,8 +65,13 @@ static bool put_source(struct staging *staging, struct auxflow_code *store, cons
 	}
 	if (!dso->image)
 		return true;
-	if (path_by_build_id(code, "", &file->build_id, file->kind == CODE_VDSO ? "/vdso" : "/elf"))
-		path_by_build_id(debug, "", &file->build_id, "/debug");
+
+	const struct build_id *id = file->namesakes && namesakes_of(dso)->ids.count
+					    ? &dso->image->build_id
+					    : &file->build_id;
+
+	if (path_by_build_id(code, "", id, file->kind == CODE_VDSO ? "/vdso" : "/elf"))
+		path_by_build_id(debug, "", id, "/debug");
 	else if (!path_under(code, BINARY_CACHE, file->name) ||
 		 !path_format(debug, "%s.debug", code))
 		return fail_name(staging, file->name);

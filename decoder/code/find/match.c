@@ -29,7 +29,8 @@ struct fit check_identity(const struct dso *dso, const struct image *image)
 /* A linker removes its output first, and the new file often gets the same inode number. */
 static bool has_generation(const char *path, uint64_t recorded)
 {
-	int fd = recorded ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	/* `perf inject --jit` states 1 for every file that it makes. */
+	int fd = recorded > 1 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	long generation = 0;
 
 	if (fd < 0)
@@ -42,19 +43,28 @@ static bool has_generation(const char *path, uint64_t recorded)
 	return same;
 }
 
-/* On another device nothing can be told: it may be a true copy, or an overlay may hide it. */
-static bool is_same_inode(const struct dso *dso, const char *path)
+enum inode_verdict {
+	INODE_UNKNOWN, /* on another device: it may be a true copy, or an overlay may hide it */
+	INODE_SAME,
+	INODE_OTHER,
+};
+
+static enum inode_verdict compare_inode(const struct capture *capture, const struct code_file *file,
+					const char *path)
 {
-	const struct inode *recorded = &dso->file->inode;
+	const struct inode *recorded = &file->inode;
 	struct stat status;
 
 	if (!recorded->number || stat(path, &status) ||
 	    status.st_dev != makedev(recorded->major, recorded->minor))
-		return true;
-	bool may_grow = dso->file->kind == CODE_JITDUMP;
+		return INODE_UNKNOWN;
+
+	bool may_grow = file->kind == CODE_JITDUMP;
 
 	return status.st_ino == recorded->number && has_generation(path, recorded->generation) &&
-	       (may_grow || modified_at(&status) <= dso->capture->written_at);
+			       (may_grow || modified_at(&status) <= capture->written_at)
+		       ? INODE_SAME
+		       : INODE_OTHER;
 }
 
 /* Whether a loader with this size of page would have mapped what was recorded. */
@@ -102,13 +112,36 @@ static bool has_recorded_layout(const struct code_file *file, const struct image
 
 struct fit check_unchanged(const struct dso *dso, const struct image *image, const char *path)
 {
-	if (!is_same_inode(dso, path))
+	if (compare_inode(dso->capture, dso->file, path) == INODE_OTHER)
 		return (struct fit){ AUXFLOW_FILE_CHANGED,
 				     "was replaced or written to after the recording" };
 	if (!has_recorded_layout(dso->file, image))
 		return (struct fit){ AUXFLOW_FILE_CHANGED,
 				     "has its code elsewhere than the file that was recorded" };
 	return FITS;
+}
+
+struct fit check_among_namesakes(const struct dso *dso, const struct image *image, const char *path)
+{
+	const struct capture *capture = dso->capture;
+	const struct namesakes *group = namesakes_of(dso);
+	size_t listed = !group->ids.count, could_be = 0;
+
+	if (compare_inode(capture, dso->file, path) == INODE_SAME)
+		return FITS;
+	vec_foreach (id, &group->ids)
+		listed += build_ids_match(id, &image->build_id);
+	vec_foreach (index, &group->files) {
+		const struct code_file *other = &capture->code_files.items[*index];
+
+		could_be += has_recorded_layout(other, image);
+	}
+	/* It is as many of them as it is listed, so it is each if no more could be it. */
+	if (group->count <= MAX_NAMESAKES && could_be <= listed &&
+	    has_recorded_layout(dso->file, image))
+		return FITS;
+	return (struct fit){ AUXFLOW_FILE_CHANGED, "may be another of the files that had one path, "
+						   "as in containers; record with --buildid-mmap" };
 }
 
 bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
@@ -125,4 +158,10 @@ bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *
 	if (fits)
 		dso->image = image;
 	return fits;
+}
+
+void source_explain(struct auxflow_code *store, struct dso *dso, const char *reason)
+{
+	source_consider(store, dso, NULL, dso->file->name,
+			(struct fit){ AUXFLOW_FILE_MISSING, reason });
 }

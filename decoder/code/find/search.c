@@ -8,7 +8,9 @@
 #include "decoder/code/text_lines.h"
 
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 struct search {
 	struct auxflow_code *store;
@@ -32,6 +34,8 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 		dso->names = image;
 	else if (!dso->file->path)
 		fit = check_identity(dso, image);
+	if (namesakes_of(dso) && fit.state == AUXFLOW_FILE_FOUND)
+		fit = check_among_namesakes(dso, image, path);
 	if (by_path_only && fit.state == AUXFLOW_FILE_FOUND && !dso->names)
 		fit = check_unchanged(dso, image, path);
 	if (dso->names)
@@ -183,12 +187,61 @@ static bool try_everywhere(struct search *search)
 	       try_debuginfod(search);
 }
 
+static bool try_each_build_id(struct search *search)
+{
+	const struct namesakes *group = namesakes_of(search->dso);
+
+	if (!group || !group->ids.count)
+		return try_everywhere(search);
+	vec_foreach (id, &group->ids) {
+		search->id = id;
+		if (try_everywhere(search))
+			return true;
+	}
+	return false;
+}
+
+/* Then perf filled root's cache, which other users cannot read. */
+static bool may_be_in_roots_cache(const struct dso *dso)
+{
+	const struct capture *capture = dso->capture;
+	struct stat status;
+
+	return dso->file->build_id.size && geteuid() && capture_is_perf(capture) &&
+	       ((!fstat(capture->files.items[0].fd, &status) && !status.st_uid) ||
+		was_recorded_here(capture));
+}
+
+#define AFTER_SUDO                                                                             \
+	"run `auxflow pack` on the recording machine, with sudo if perf had it: the build-id " \
+	"cache is then root's"
+
+static void explain_absence(struct auxflow_code *store, struct dso *dso)
+{
+	const struct code_file *file = dso->file;
+
+	if (file->kind == CODE_ANONYMOUS)
+		source_explain(store, dso,
+			       "is code that no file holds; have the JIT write a jitdump file, as "
+			       "with node --perf-prof");
+	else if (file->kind == CODE_VDSO && !file->build_id.size)
+		source_explain(store, dso,
+			       "has no build id, as perf saves no vDSO with a pipe or -z, or when "
+			       "it is killed; run `auxflow pack` on the recording machine");
+	else if (file->kind == CODE_VDSO || (may_be_in_roots_cache(dso) && !dso->path))
+		source_explain(store, dso, "was not found; " AFTER_SUDO);
+	else if (may_be_in_roots_cache(dso) && dso->state == AUXFLOW_FILE_WRONG_BUILD_ID)
+		dso->reason = "has another build id than the one recorded; " AFTER_SUDO;
+}
+
 static void find_user_code(struct search *search)
 {
 	struct dso *dso = search->dso;
 
-	if (!choose_name(search) || !try_everywhere(search))
+	if (!choose_name(search) || !try_each_build_id(search)) {
+		explain_absence(search->store, dso);
 		return;
+	}
 	if (dso->names && !dso->names->symbols) {
 		dso->names->symbols = symbols_of_perf_map(dso->names);
 		store_check(search->store, dso->names->symbols);

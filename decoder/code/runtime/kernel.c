@@ -306,6 +306,11 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 	if (dso->is_unmapped || (kcore_can_hold(files, file) && take_text(dso, files->kcore, 0))) {
 		holder = files->kcore;
 		image = excerpt(store, holder, dso->text, dso->names);
+	} else if (file->bytes) {
+		const struct image *copy = store_adopt(store, image_copy(file->bytes, file->size));
+
+		dso->text = (struct load_segment){ 0, file->size, file->start, true };
+		image = copy ? excerpt(store, copy, dso->text, dso->names) : NULL;
 	} else if (dso == files->main && files->vmlinux &&
 		   take_text(dso, files->vmlinux, files->slide)) {
 		image = holder = files->vmlinux;
@@ -320,4 +325,11 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 		source_consider(store, dso, image, holder ? holder->path : "the recording", found);
 	else if (dso == files->main && files->refused)
 		source_consider(store, dso, NULL, files->refused->path, files->refusal);
+	else if (file->kind == CODE_KERNEL_MADE_LATER)
+		source_explain(store, dso,
+			       "was made during the recording, and perf did not save it; load it "
+			       "before perf record --kcore starts");
+	else if (!files->kcore && dso->capture->traces_kernel)
+		source_explain(store, dso,
+			       "is not in the recording; record with --kcore, or give --vmlinux");
 }

@@ -59,6 +59,50 @@ static uint64_t variant_of(const struct code_file *file)
 	}
 }
 
+/* What a recorder reads from /proc has no generation, and on an overlay it has another device. */
+static bool may_be_one_inode(const struct inode *a, const struct inode *b)
+{
+	return !a->number || !b->number || !memcmp(a, b, sizeof *a) ||
+	       (a->number == b->number && !a->generation != !b->generation);
+}
+
+/* If there is none, @key is left at a free one. */
+static uint32_t find_known(const struct reading *reading, const struct code_file *file,
+			   uint64_t *key, bool by_inode)
+{
+	for (;; ++*key) {
+		uint32_t index = index_map_get(&reading->code_file_by_hash, *key);
+
+		if (index == NO_INDEX)
+			return index;
+
+		const struct code_file *known = &reading->capture->code_files.items[index];
+
+		if (known->name == file->name && known->kind == file->kind &&
+		    variant_of(known) == variant_of(file) &&
+		    !memcmp(&known->build_id, &file->build_id, sizeof file->build_id) &&
+		    (!by_inode || may_be_one_inode(&known->inode, &file->inode)))
+			return index;
+	}
+}
+
+static bool add_namesake(struct capture *capture, uint32_t first, uint32_t index)
+{
+	struct code_file *files = capture->code_files.items;
+
+	if (!files[first].namesakes) {
+		if (!vec_push(&capture->namesakes, (struct namesakes){ .count = 1 }) ||
+		    !vec_push(&vec_last(&capture->namesakes)->files, first))
+			return false;
+		files[first].namesakes = (uint32_t)capture->namesakes.count;
+	}
+	files[index].namesakes = files[first].namesakes;
+
+	struct namesakes *group = &capture->namesakes.items[files[first].namesakes - 1];
+
+	return ++group->count > MAX_NAMESAKES || vec_push(&group->files, index);
+}
+
 bool find_code_file(struct reading *reading, const struct record *record, uint32_t *index)
 {
 	const struct map_fields *map = &record->map;
@@ -80,21 +124,27 @@ bool find_code_file(struct reading *reading, const struct record *record, uint32
 	/* A file that was replaced while recording has one name and two ids. */
 	uint64_t key = (uintptr_t)file.name ^ hash_bytes(file.build_id.bytes, file.build_id.size) ^
 		       hash_mix(variant_of(&file));
+	uint32_t first = *index = find_known(reading, &file, &key, false);
 
-	for (; (*index = index_map_get(&reading->code_file_by_hash, key)) != NO_INDEX; key++) {
-		struct code_file *known = &capture->code_files.items[*index];
-
-		if (known->name == file.name && known->kind == file.kind &&
-		    variant_of(known) == variant_of(&file) &&
-		    !memcmp(&known->build_id, &file.build_id, sizeof file.build_id)) {
-			known->mapped_from = MIN(known->mapped_from, file.mapped_from);
-			known->mapped_until = MAX(known->mapped_until, file.mapped_until);
-			return true;
-		}
+	if (first != NO_INDEX && file.kind == CODE_FILE &&
+	    !may_be_one_inode(&capture->code_files.items[first].inode, &file.inode)) {
+		key ^= hash_bytes(&file.inode, sizeof file.inode);
+		*index = find_known(reading, &file, &key, true);
 	}
-	*index = (uint32_t)capture->code_files.count;
-	return vec_add(&capture->code_files, &reading->code_file_by_hash, key, file) ||
-	       fail_memory(reading->error);
+	if (*index == NO_INDEX) {
+		*index = (uint32_t)capture->code_files.count;
+		return (vec_add(&capture->code_files, &reading->code_file_by_hash, key, file) &&
+			(first == NO_INDEX || add_namesake(capture, first, *index))) ||
+		       fail_memory(reading->error);
+	}
+
+	struct code_file *known = &capture->code_files.items[*index];
+
+	known->mapped_from = MIN(known->mapped_from, file.mapped_from);
+	known->mapped_until = MAX(known->mapped_until, file.mapped_until);
+	if (!known->inode.number || (!known->inode.generation && file.inode.generation))
+		known->inode = file.inode;
+	return true;
 }
 
 bool note_build_id(struct reading *reading, struct record_header header,
@@ -108,9 +158,24 @@ bool note_build_id(struct reading *reading, struct record_header header,
 		return fail_limit(reading->error, reading->capture->name, MAX_MAPS, "build ids");
 	if (!intern(reading->capture, entry->name, &name, reading->error))
 		return false;
-	return vec_add(&reading->build_ids, &reading->build_id_by_name, (uintptr_t)name,
-		       entry->build_id) ||
+
+	struct listed_id listed = { entry->build_id,
+				    index_map_get(&reading->build_id_by_name, (uintptr_t)name) };
+
+	return vec_add(&reading->build_ids, &reading->build_id_by_name, (uintptr_t)name, listed) ||
 	       fail_memory(reading->error);
+}
+
+static bool list_ids(struct reading *reading, struct namesakes *group)
+{
+	const char *name = reading->capture->code_files.items[group->files.items[0]].name;
+
+	for (uint32_t i = index_map_get(&reading->build_id_by_name, (uintptr_t)name);
+	     i != NO_INDEX && group->ids.count < MAX_NAMESAKES;
+	     i = reading->build_ids.items[i].earlier)
+		if (!vec_push(&group->ids, reading->build_ids.items[i].id))
+			return fail_memory(reading->error);
+	return true;
 }
 
 bool apply_build_ids(struct reading *reading)
@@ -133,8 +198,11 @@ bool apply_build_ids(struct reading *reading)
 
 		uint32_t index = index_map_get(&reading->build_id_by_name, (uintptr_t)name);
 
-		if (!file->build_id.size && index != NO_INDEX)
-			file->build_id = reading->build_ids.items[index];
+		if (!file->build_id.size && !file->namesakes && index != NO_INDEX)
+			file->build_id = reading->build_ids.items[index].id;
 	}
+	vec_foreach (group, &reading->capture->namesakes)
+		if (!list_ids(reading, group))
+			return false;
 	return true;
 }

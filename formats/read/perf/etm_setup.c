@@ -13,6 +13,8 @@ enum {
 	ETM4_PARAMETERS = 7,
 	ETMIDR_IS_PTM = 3 << 8,
 	FIRST_RESERVED_ID = 0x70,
+	ARCHITECTURE_ID_ETM4 = 0x4a13,
+	VERSION_IS_IN_DEVARCH = 15,
 };
 
 /* Some perf versions set bit 31. The legacy id, 0x10 + 2 * cpu, is out of range from CPU 48. */
@@ -38,9 +40,18 @@ static void take_etm3(struct etm_setup *etm, struct cursor parameters)
 	etm->armv7 = true;
 }
 
+/* simpleperf calls each unit with a TRCDEVARCH an ETE, and recorders older than ETE call none so.
+ */
+static enum etm_protocol protocol_by_registers(const struct etm_setup *etm,
+					       enum etm_protocol stated)
+{
+	if ((etm->devarch & 0xffff) == ARCHITECTURE_ID_ETM4)
+		return PROTOCOL_ETM4;
+	return (etm->idr1 >> 8 & 15) == VERSION_IS_IN_DEVARCH ? PROTOCOL_ETE : stated;
+}
+
 static void take_etm4(struct etm_setup *etm, struct cursor parameters, enum etm_protocol protocol)
 {
-	etm->protocol = protocol;
 	etm->configr = take_register(&parameters);
 	etm->trace_id = valid_trace_id(take64(&parameters));
 	etm->idr0 = take_register(&parameters);
@@ -51,6 +62,7 @@ static void take_etm4(struct etm_setup *etm, struct cursor parameters, enum etm_
 	if (protocol == PROTOCOL_ETE)
 		etm->devarch = take_register(&parameters);
 	etm->timestamps_convert = take64(&parameters) == 1;
+	etm->protocol = protocol_by_registers(etm, protocol);
 }
 
 static bool read_block(struct reading *reading, struct cursor *words, uint64_t version)
@@ -99,6 +111,14 @@ bool read_etm_setups(struct reading *reading, struct cursor words)
 	return true;
 }
 
+static bool is_guessed(const struct capture *capture, uint8_t trace_id)
+{
+	vec_foreach (etm, &capture->etms)
+		if (etm->trace_id == trace_id)
+			return true;
+	return false;
+}
+
 static bool apply_hardware_id(struct reading *reading, struct etm_setup *etm, uint64_t value)
 {
 	unsigned major = (unsigned)(value >> 60), minor = value >> 56 & 15;
@@ -110,7 +130,8 @@ static bool apply_hardware_id(struct reading *reading, struct etm_setup *etm, ui
 			    "known; use a newer auxflow",
 			    reading->capture->name, major, minor);
 	if (!etm)
-		return warn(reading->capture, reading->error,
+		return is_guessed(reading->capture, trace_id) ||
+		       warn(reading->capture, reading->error,
 			    "an AUX_OUTPUT_HW_ID record names no CPU that has a trace source");
 	if (etm->trace_id && etm->trace_id != trace_id)
 		return warn(reading->capture, reading->error,
@@ -120,17 +141,24 @@ static bool apply_hardware_id(struct reading *reading, struct etm_setup *etm, ui
 	return true;
 }
 
-/* Where the kernel announces ids, those in AUXTRACE_INFO were only perf's guess. */
+/*
+ * Where the kernel announces ids, those in AUXTRACE_INFO were only perf's guess. But a perf that is
+ * older than the announcements may not have asked for their CPU, and the kernel keeps to its guess.
+ */
 bool apply_hardware_ids(struct reading *reading)
 {
 	struct capture *capture = reading->capture;
 	struct index_map etm_by_cpu = { 0 };
 	bool ok = true;
+	bool names_cpus = capture->etms.count == 1;
 
 	if (!reading->hardware_ids.count)
 		return true;
+	vec_foreach (id, &reading->hardware_ids)
+		names_cpus |= id->cpu != AUXFLOW_UNKNOWN;
 	for (uint32_t i = 0; ok && i < capture->etms.count; i++) {
-		capture->etms.items[i].trace_id = 0;
+		if (names_cpus)
+			capture->etms.items[i].trace_id = 0;
 		ok = index_map_put(&etm_by_cpu, (uint32_t)capture->etms.items[i].cpu, i) ||
 		     fail_memory(reading->error);
 	}

@@ -126,7 +126,7 @@ static bool (*const readers[])(struct reading *, struct cursor *) = {
 	[FEATURE_NRCPUS] = check_cpu_count,        [FEATURE_CPUID] = read_cpu_model,
 	[FEATURE_EVENT_DESC] = read_event_names,   [FEATURE_PMU_MAPPINGS] = read_pmu_names,
 	[FEATURE_META_INFO] = read_meta_info,      [FEATURE_HOSTNAME] = read_host,
-	[FEATURE_OSRELEASE] = read_kernel_release,
+	[FEATURE_OSRELEASE] = read_kernel_release, [FEATURE_BPF_PROG_INFO] = read_bpf_programs,
 };
 
 bool read_feature(struct reading *reading, uint64_t feature, struct cursor bytes)

@@ -20,7 +20,7 @@ bool read_text_poke(struct reading *reading, const struct record *record)
 {
 	struct capture *capture = reading->capture;
 	struct poke poke = { reading->moment, record->kernel_code.address,
-			     capture->poke_bytes.count, record->kernel_code.old_size,
+			     capture->kernel_bytes.count, record->kernel_code.old_size,
 			     (uint16_t)record->kernel_code.size };
 	size_t size = (size_t)poke.old_size + poke.new_size;
 
@@ -29,10 +29,10 @@ bool read_text_poke(struct reading *reading, const struct record *record)
 	if (capture->pokes.count == MAX_MAPS)
 		return fail_limit(reading->error, capture->name, MAX_MAPS,
 				  "changes to kernel code");
-	if (!vec_reserve(&capture->poke_bytes, size) || !vec_push(&capture->pokes, poke))
+	if (!vec_reserve(&capture->kernel_bytes, size) || !vec_push(&capture->pokes, poke))
 		return fail_memory(reading->error);
-	memcpy(capture->poke_bytes.items + poke.bytes_at, record->kernel_code.bytes, size);
-	capture->poke_bytes.count += size;
+	memcpy(capture->kernel_bytes.items + poke.bytes_at, record->kernel_code.bytes, size);
+	capture->kernel_bytes.count += size;
 	return true;
 }
 

@@ -127,6 +127,7 @@ static bool note_damage(void *context, struct damage damage)
 	struct capture *capture = reading->capture;
 
 	damage.moment = reading->last_moment;
+	capture->may_lack_maps |= damage.cause == AUXFLOW_CAUSE_CORRUPT;
 	return vec_push(&capture->damage, damage) || fail_memory(reading->error);
 }
 
@@ -202,6 +203,7 @@ static void reading_deinit(struct reading *reading)
 	index_map_free(&reading->code_file_by_hash);
 	index_map_free(&reading->build_id_by_name);
 	vec_free(&reading->build_ids);
+	index_map_free(&reading->bpf_code);
 	index_map_free(&reading->pmu_by_type);
 	vec_free(&reading->pmu_names);
 }
@@ -211,6 +213,7 @@ static bool finish(struct reading *reading)
 	if (!reading->clock_chosen)
 		choose_clock(reading);
 	order_text_pokes(reading);
+	apply_bpf_programs(reading);
 	if (!check_events(reading) || !warn_of_damage(reading) || !decompress_payloads(reading) ||
 	    !place_in_rings(reading))
 		return false;

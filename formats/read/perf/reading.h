@@ -29,6 +29,12 @@ struct hardware_id {
 	uint32_t event;
 };
 
+/* An entry of the table of build ids. */
+struct listed_id {
+	struct build_id id;
+	uint32_t earlier; /* the one before it with its name, or NO_INDEX */
+};
+
 struct reading {
 	struct capture *capture;
 	struct auxflow_error *error;
@@ -55,8 +61,11 @@ struct reading {
 
 	/* code_files.c */
 	struct index_map code_file_by_hash, build_id_by_name;
-	VEC(struct build_id) build_ids;
+	VEC(struct listed_id) build_ids;
 	size_t map_count;
+
+	/* bpf_code.c */
+	struct index_map bpf_code; /* gives an offset in capture.kernel_bytes */
 
 	/* names.c */
 	struct index_map pmu_by_type;
@@ -118,6 +127,10 @@ bool apply_build_ids(struct reading *reading);
 bool ksymbol_as_map(const struct reading *reading, const struct record *record, struct record *map);
 bool read_text_poke(struct reading *reading, const struct record *record);
 void order_text_pokes(struct reading *reading);
+
+/* bpf_code.c */
+bool read_bpf_programs(struct reading *reading, struct cursor *bytes);
+void apply_bpf_programs(struct reading *reading);
 
 /* sideband.c */
 bool read_sideband(struct reading *reading, const struct record *record);

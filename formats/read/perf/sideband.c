@@ -74,6 +74,7 @@ bool read_sideband(struct reading *reading, const struct record *record)
 		entry.context_switch.other_tid = record->tid;
 		break;
 	case RECORD_LOST:
+		reading->capture->may_lack_maps = true;
 		entry.type = SIDEBAND_LOST;
 		entry.pid = record->origin.pid;
 		entry.tid = record->origin.tid;
