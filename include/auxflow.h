@@ -80,7 +80,10 @@ struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_
 bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
 			     struct auxflow_error *error);
 
-/** The bytes that @code holds. It only grows: to bound it, give later captures a new one. */
+/**
+ * The bytes that @code holds. It only grows: to bound it, give later captures a new one. It is
+ * SIZE_MAX once @code has run out of memory or descriptors, after which all calls that use it fail.
+ */
 size_t auxflow_code_memory(const struct auxflow_code *code);
 
 /** Captures and feeds keep @code alive until they are closed or destroyed. */
@@ -92,6 +95,7 @@ enum auxflow_file_state {
 	AUXFLOW_FILE_WRONG_BUILD_ID,
 	AUXFLOW_FILE_WRONG_ARCHITECTURE,
 	AUXFLOW_FILE_CHANGED, /* it has no build id to compare, but other signs speak against it */
+	AUXFLOW_FILE_UNREADABLE,
 };
 
 const char *auxflow_file_state_name(enum auxflow_file_state state);
@@ -167,7 +171,10 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 /** No other call on @capture may be running. */
 void auxflow_close(struct auxflow_capture *capture);
 
-/** What was odd about the container, one sentence each. NULL past the last. */
+/**
+ * What was odd about the container, one sentence each. NULL past the last. Decoding can add more,
+ * for a debug file or a library that it could not load.
+ */
 const char *auxflow_warning(const struct auxflow_capture *capture, size_t index);
 
 /** Look for the capture's code file number @index. False past the last. */

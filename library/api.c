@@ -1,4 +1,5 @@
 /* The public calls, which join the readers, the decoder and the writers. */
+#include "decoder/code/store_problems.h"
 #include "decoder/run/summary.h"
 #include "decoder/verify/verify.h"
 #include "formats/base/input.h"
@@ -53,11 +54,9 @@ static bool open_named(struct auxflow_code *code, const char *path, struct image
 	*image = store_open(code, path);
 	pthread_mutex_unlock(&code->lock);
 	return *image ||
-	       (code->out_of_memory
-			? fail_memory(error)
-			: fail(error, AUXFLOW_ERROR_READ,
-			       "%s is empty or cannot be mapped; if it is in /proc, name a copy",
-			       path));
+	       (store_is_sound(code, NULL, 0, error) &&
+		fail(error, AUXFLOW_ERROR_READ,
+		     "%s is empty or cannot be read; if it is in /proc, name a copy", path));
 }
 
 bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, const char *kallsyms,
@@ -69,6 +68,8 @@ bool auxflow_code_set_kernel(struct auxflow_code *code, const char *vmlinux, con
 
 size_t auxflow_code_memory(const struct auxflow_code *code)
 {
+	if (code->out_of_memory)
+		return SIZE_MAX;
 	return code->graph.node_count * sizeof(struct node) + code->table_bytes;
 }
 
@@ -79,9 +80,11 @@ void auxflow_code_release(struct auxflow_code *code)
 
 /* ---- Captures ---- */
 
-static bool had_memory(const struct auxflow_capture *capture, struct auxflow_error *error)
+static bool code_is_sound(const struct auxflow_capture *capture, struct auxflow_error *error)
 {
-	return !capture->history.store->out_of_memory || fail_memory(error);
+	const struct history *history = &capture->history;
+
+	return store_is_sound(history->store, history->dsos, history->dso_count, error);
 }
 
 bool auxflow_is_capture(const char *path)
@@ -105,8 +108,9 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 	    read_input(&capture->recorded, path, &ours, error) &&
 	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
 	    split_init(&capture->split, &capture->recorded, &capture->history, error) &&
-	    settle_clock(capture, error) && had_memory(capture, error))
+	    settle_clock(capture, error) && code_is_sound(capture, error))
 		return capture;
+	store_is_sound(code, NULL, 0, error); /* it knows the cause better */
 	auxflow_close(capture);
 	return NULL;
 }
@@ -123,8 +127,12 @@ void auxflow_close(struct auxflow_capture *capture)
 
 const char *auxflow_warning(const struct auxflow_capture *capture, size_t index)
 {
-	return index < capture->recorded.warnings.count ? capture->recorded.warnings.items[index]
-							: NULL;
+	const struct history *history = &capture->history;
+	size_t own = capture->recorded.warnings.count;
+
+	return index < own ? capture->recorded.warnings.items[index]
+			   : store_warning(history->store, history->dsos, history->dso_count,
+					   index - own);
 }
 
 bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct auxflow_file *file)
@@ -147,7 +155,7 @@ bool auxflow_describe(struct auxflow_capture *capture, enum auxflow_syntax synta
 	while (auxflow_find_file(capture, count, &files[count]))
 		count++;
 
-	bool described = had_memory(capture, error) &&
+	bool described = code_is_sound(capture, error) &&
 			 (describe_capture(&capture->recorded, files, count, syntax, out) ||
 			  fail_memory(error));
 
@@ -184,7 +192,7 @@ static struct auxflow_summary *if_complete(const struct auxflow_capture *capture
 					   struct auxflow_summary *summary,
 					   struct auxflow_error *error)
 {
-	return summary_if(summary, had_memory(capture, error));
+	return summary_if(summary, code_is_sound(capture, error));
 }
 
 void auxflow_summary_free(struct auxflow_summary *summary)
@@ -295,7 +303,8 @@ bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_option
 		    struct auxflow_verdict *verdict, struct auxflow_error *error)
 {
 	struct auxflow_options ours;
+	bool compared = adopt_options(&ours, options, error) &&
+			verify_engines(capture, &ours, verdict, error);
 
-	return adopt_options(&ours, options, error) &&
-	       verify_engines(capture, &ours, verdict, error) && had_memory(capture, error);
+	return code_is_sound(capture, error) && compared;
 }

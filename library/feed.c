@@ -1,5 +1,6 @@
 /* The public calls of a feed, which join the description of a bare buffer, its code and a sink. */
 #include "decoder/feed/feed.h"
+#include "decoder/code/store_problems.h"
 
 #include "decoder/feed/edges.h"
 #include "formats/read/raw/raw.h"
@@ -24,17 +25,20 @@ static bool supply_images(struct auxflow_feed *feed, struct auxflow_error *error
 		struct dso *dso = &feed->history.dsos[record->map.file];
 		const struct image *image = store_find(feed->code.store, dso);
 
-		if (feed->code.store->out_of_memory)
-			return fail_memory(error);
+		if (!store_is_sound(feed->code.store, dso, 1, error))
+			return false;
 		if (!image)
 			return fail(error, AUXFLOW_ERROR_READ,
-				    "%s cannot be mapped; if it is in /proc, name a copy",
+				    "%s cannot be read; if it is in /proc, name a copy",
 				    dso->file->name);
 
 		uint64_t offset = MIN(record->map.file_offset, image->size);
-		struct auxflow_code_range range = { record->map.start, image->bytes + offset,
-						    MIN(record->map.size, image->size - offset) };
+		uint64_t size = MIN(record->map.size, image->size - offset);
+		struct auxflow_code_range range = { record->map.start,
+						    image_bytes(image, offset, size), size };
 
+		if (!image_check(image, error))
+			return false;
 		if (range.size && !vec_push(&feed->code.fixed, range))
 			return fail_memory(error);
 	}

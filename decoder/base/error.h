@@ -14,3 +14,7 @@ static inline bool fail_memory(struct auxflow_error *error)
 	return fail(error, AUXFLOW_ERROR_MEMORY,
 		    "out of memory; free some, raise the memory limit or use fewer jobs");
 }
+
+/* For a file @name that cannot be read, by errno. */
+void explain_errno(struct auxflow_error *error, const char *name);
+#define fail_read(error, name) (explain_errno(error, name), false)

@@ -19,7 +19,8 @@ struct lazy_symbol {
 struct lazy_library {
 	void *handle;
 	bool tried;
-	bool lacked_memory; /* so it may well be on this machine */
+	int shortage;      /* ENOMEM or EMFILE if that is why it failed; else 0 */
+	char problem[256]; /* why it failed, as a clause that names it; else empty */
 };
 
 /* Fill in @table, once. False if the library or one of the @symbols is not on this machine. */

@@ -10,6 +10,8 @@ enum {
 	NODES_IN_LOT = 128,
 	BUCKET_SHIFT = 5,
 	SMALL_GRAPH_BYTES = 512 << 10,
+	/* The most that a decoder looks at. */
+	INSTRUCTION_BYTES = 32,
 };
 
 /* The node table is reserved whole, which must leave room under a limit on address space. */
@@ -75,8 +77,8 @@ const struct region *graph_region(struct graph *graph, const struct image *image
 		return NULL;
 	}
 	graph->regions[graph->region_count++] =
-		(struct region){ image, file_offset, image->bytes + file_offset, size, 0,
-				 id,    buckets };
+		(struct region){ image,   file_offset, image->memory + file_offset, size, 0, id,
+				 buckets, image->file };
 	return &graph->regions[id];
 }
 
@@ -96,11 +98,20 @@ static uint32_t find_in_chain(const struct graph *graph, uint32_t id, const stru
 
 static void discover(const struct region *region, struct node *node)
 {
+	enum {
+		LOADED_AHEAD = 256
+	};
+	uint64_t loaded_end = 0;
+
 	node->control = CONTROL_NEXT;
 	do {
 		uint32_t at = node->offset + node->size;
-		struct instruction instruction = instruction_decode(node->isa, region->bytes + at,
-								    region_bytes_from(region, at));
+
+		if (at + INSTRUCTION_BYTES > loaded_end)
+			loaded_end = at + region_load(region, at, LOADED_AHEAD);
+
+		struct instruction instruction =
+			instruction_decode(node->isa, region->bytes + at, loaded_end - at);
 
 		if (instruction.control >= CONTROL_INVALID) {
 			/* It gets a node of its own, so that the sound run before it counts. */
@@ -232,7 +243,7 @@ const uint8_t *node_bytes(const struct graph *graph, const struct node *node, un
 {
 	const struct region *region = &graph->regions[node->region];
 
-	return first < end && end <= region_bytes_from(region, node->offset)
+	return first < end && region_load(region, node->offset, end) == end
 		       ? region->bytes + node->offset + first
 		       : NULL;
 }
@@ -258,6 +269,7 @@ void node_offsets(const struct graph *graph, const struct node *node,
 		  uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1])
 {
 	const struct region *region = &graph->regions[node->region];
+	size_t loaded = region_load(region, node->offset, (size_t)node->size + INSTRUCTION_BYTES);
 	unsigned at = 0;
 
 	for (unsigned i = 0; i < node->instructions; i++) {
@@ -265,7 +277,7 @@ void node_offsets(const struct graph *graph, const struct node *node,
 
 		offsets[i] = (uint16_t)at;
 		at += instruction_decode(node->isa, region->bytes + offset,
-					 region_bytes_from(region, offset))
+					 loaded - MIN(at, loaded))
 			      .size;
 		at = MIN(at, node->size); /* a library may have sized these differently */
 	}

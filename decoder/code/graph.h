@@ -39,12 +39,13 @@ struct node {
 struct region {
 	const struct image *image;
 	uint64_t file_offset;
-	const uint8_t *bytes;
+	const uint8_t *bytes; /* see region_load() */
 	uint32_t size;
 	uint32_t spill; /* more bytes after those, for an instruction that begins in the region */
 	uint32_t id;
 	/* Chains of nodes by offset. Near code lands in near buckets, and nothing is rehashed. */
 	_Atomic uint32_t *buckets;
+	struct file_copy *file; /* that holds `bytes`, or NULL if they are all there */
 };
 
 static inline size_t region_bytes_from(const struct region *region, uint64_t offset)
@@ -54,11 +55,23 @@ static inline size_t region_bytes_from(const struct region *region, uint64_t off
 	return end - MIN(offset, end);
 }
 
+/* Make up to @size of the `bytes` from @offset ready, and return how many are. */
+static inline size_t region_load(const struct region *region, uint64_t offset, size_t size)
+{
+	size = MIN(size, region_bytes_from(region, offset));
+	return !region->file || file_copy_load(region->file,
+					       (uint64_t)(region->bytes - region->file->memory) +
+						       offset,
+					       size)
+		       ? size
+		       : 0;
+}
+
 /* Copy up to @size bytes, and return how many. @region may be NULL. */
 static inline size_t region_read(const struct region *region, uint64_t offset, uint8_t *buffer,
 				 size_t size)
 {
-	size = region ? MIN(size, region_bytes_from(region, offset)) : 0;
+	size = region ? region_load(region, offset, size) : 0;
 	if (size)
 		memcpy(buffer, region->bytes + offset, size);
 	return size;

@@ -1,7 +1,9 @@
 #include "decoder/code/image.h"
 
+#define USES_LIBELF_DATA
 #include "decoder/code/sections.h"
 
+#include <endian.h>
 #include <errno.h>
 
 enum architecture architecture_of(unsigned machine)
@@ -21,6 +23,9 @@ static bool has_memory(const void *result)
 
 static bool read_build_id(struct image *image, uint64_t offset, uint64_t size, uint64_t alignment)
 {
+	if (!image_bytes(image, offset, size))
+		return true;
+
 	Elf_Data *notes = elf_getdata_rawchunk(image->elf, (int64_t)offset, size,
 					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	GElf_Nhdr note;
@@ -54,12 +59,69 @@ static bool read_segments(struct image *image)
 	return image->segments.count || has_memory(NULL);
 }
 
+static bool load_section(const struct image *image, Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(section, &header) &&
+	       (header.sh_type == SHT_NOBITS ||
+		image_bytes(image, header.sh_offset, header.sh_size));
+}
+
+Elf_Data *section_data(const struct image *image, Elf_Scn *section)
+{
+	return load_section(image, section) ? elf_getdata(section, NULL) : NULL;
+}
+
+Elf_Data *section_bytes(const struct image *image, Elf_Scn *section)
+{
+	return load_section(image, section) ? elf_rawdata(section, NULL) : NULL;
+}
+
+const char *section_string(const struct image *image, size_t section, size_t offset)
+{
+	return load_section(image, elf_getscn(image->elf, section))
+		       ? elf_strptr(image->elf, section, offset)
+		       : NULL;
+}
+
+bool next_symbol(const struct image *image, struct elf_symbol *symbol)
+{
+	const struct section *table = &symbol->table;
+
+	if (!symbol->next) {
+		symbol->entries = section_data(image, table->handle);
+		symbol->has_names =
+			load_section(image, elf_getscn(image->elf, table->header.sh_link));
+	}
+	if (!gelf_getsym(symbol->entries, symbol->next++, &symbol->entry))
+		return false;
+	symbol->name = symbol->has_names ? elf_strptr(image->elf, table->header.sh_link,
+						      symbol->entry.st_name)
+					 : NULL;
+	symbol->name = symbol->name ?: "";
+	return true;
+}
+
+/* libelf sets a table up on first use, and copies it if it is not laid out as in memory. */
+static bool prepare_table(const struct image *image, const struct section *table)
+{
+	const uint8_t *identity = image->memory;
+	bool is_native =
+		(identity[EI_DATA] == ELFDATA2LSB) == (BYTE_ORDER == LITTLE_ENDIAN) &&
+		table->header.sh_offset % (identity[EI_CLASS] == ELFCLASS32 ? 4 : 8) == 0 &&
+		!(table->header.sh_flags & SHF_COMPRESSED);
+
+	return has_memory(is_native ? elf_getdata(table->handle, NULL)
+				    : section_data(image, table->handle));
+}
+
 static bool read_sections(struct image *image)
 {
 	bool has_code = false, has_code_bytes = false;
 	GElf_Shdr first;
 
-	/* libelf copies or converts on first use. Later users must not meet a failure of that. */
+	/* Later users must not meet a failure of what libelf does on first use. */
 	if (!has_memory(gelf_getshdr(elf_getscn(image->elf, 0), &first)))
 		return false;
 	for_each_section (section, image) {
@@ -67,7 +129,7 @@ static bool read_sections(struct image *image)
 
 		if ((header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM ||
 		     header->sh_type == SHT_RELA) &&
-		    !has_memory(elf_getdata(section.handle, NULL)))
+		    !prepare_table(image, &section))
 			return false;
 		/* The files of `perf inject --jit` can lack program headers. */
 		if (header->sh_type == SHT_NOTE && !image->build_id.size &&
@@ -81,36 +143,68 @@ static bool read_sections(struct image *image)
 	return true;
 }
 
-static bool read_headers(struct image *image)
+/* libelf reads the tables of headers as soon as it gets the memory, so ask the file for them. */
+static bool load_headers(const struct image *image, int fd)
 {
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	size_t sections = 1, segments = 0;
+	GElf_Ehdr header;
+	bool is_elf = gelf_getehdr(elf, &header);
+
+	if (is_elf) {
+		elf_getshdrnum(elf, &sections);
+		elf_getphdrnum(elf, &segments);
+		image_bytes(image, header.e_shoff, (sections + 1) * sizeof(Elf64_Shdr));
+		image_bytes(image, header.e_phoff, segments * sizeof(Elf64_Phdr));
+	}
+	elf_end(elf);
+	return is_elf && errno != ENOMEM && !image->file->failure;
+}
+
+/* @fd is needed unless all is loaded. */
+static bool read_headers(struct image *image, int fd)
+{
+	const uint8_t *start = image_bytes(image, 0, sizeof(Elf64_Ehdr));
 	GElf_Ehdr header;
 
+	if (!start || image->size < SELFMAG || memcmp(start, ELFMAG, SELFMAG) != 0)
+		return true;
+	errno = 0;
+	elf_version(EV_CURRENT);
+	if (!image->file || !image->file->has_piece || load_headers(image, fd))
+		image->elf = elf_memory((char *)image->memory, image->size);
 	image->is_elf = gelf_getehdr(image->elf, &header);
 	if (!image->is_elf)
-		return true;
+		return has_memory(NULL);
 	image->architecture = architecture_of(header.e_machine);
 	image->has_fixed_address = header.e_type == ET_EXEC;
 	errno = 0;
 	return read_segments(image) && read_sections(image);
 }
 
-struct image *image_create(int fd)
+struct image *image_create(int fd, const char *path, atomic_size_t *counter)
 {
 	struct image *image = calloc(1, sizeof *image);
-	size_t size = 0;
 
-	if (!image)
-		return NULL;
-	errno = 0;
-	elf_version(EV_CURRENT);
-	image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	image->bytes = (const uint8_t *)elf_rawfile(image->elf, &size);
-	image->size = size;
-	if (!image->bytes || elf_cntl(image->elf, ELF_C_FDDONE) || !read_headers(image)) {
-		image_destroy(image);
-		return NULL;
+	if (image && (image->file = file_copy_create(fd, path, counter))) {
+		image->memory = image->file->memory;
+		image->size = image->file->size;
+		/* A JIT that still runs goes on adding to its files. */
+		image->file->may_grow = true;
+
+		bool had_memory = read_headers(image, fd);
+
+		image->file->may_grow = !image->is_elf;
+		if (had_memory && !image->file->failure)
+			return image;
+		errno = had_memory ? image->file->failure : ENOMEM;
 	}
-	return image;
+
+	int cause = errno == FILE_CHANGED ? ENODATA : errno;
+
+	image_destroy(image);
+	errno = cause;
+	return NULL;
 }
 
 struct image *image_copy(const void *bytes, size_t size)
@@ -118,14 +212,9 @@ struct image *image_copy(const void *bytes, size_t size)
 	struct image *image = calloc(1, sizeof *image);
 
 	if (image && (image->own_bytes = malloc(size))) {
-		image->bytes = memcpy(image->own_bytes, bytes, size);
+		image->memory = memcpy(image->own_bytes, bytes, size);
 		image->size = size;
-		if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0)
-			return image;
-		errno = 0;
-		elf_version(EV_CURRENT);
-		image->elf = elf_memory(image->own_bytes, size);
-		if (has_memory(image->elf) && read_headers(image))
+		if (read_headers(image, -1))
 			return image;
 	}
 	image_destroy(image);
@@ -144,7 +233,9 @@ struct image *image_excerpt(const struct image *file, struct load_segment text,
 	image->borrows_symbols = symbols;
 	image->symbols = symbols;
 	if (file) {
-		image->bytes = file->bytes;
+		image->borrows_file = true;
+		image->file = file->file;
+		image->memory = file->memory;
 		image->size = file->size;
 		image->architecture = file->architecture;
 	}
@@ -157,10 +248,20 @@ void image_destroy(struct image *image)
 		return;
 	elf_end(image->elf);
 	vec_free(&image->segments);
+	if (!image->borrows_file)
+		file_copy_destroy(image->file);
 	free(image->own_bytes);
+	free(image->debug_problem);
 	free(image->recorded_path);
 	free(image->path);
 	free(image);
+}
+
+bool image_check(const struct image *image, struct auxflow_error *error)
+{
+	return !image || (file_copy_check(image->file, error) &&
+			  (!image->debug_searched || !image->debug ||
+			   file_copy_check(image->debug->file, error)));
 }
 
 const struct load_segment *image_segment_at_offset(const struct image *image, uint64_t offset)

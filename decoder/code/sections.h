@@ -5,6 +5,18 @@
 
 #include <gelf.h>
 
+/*
+ * These load the @section, and then do what elf_getdata(), elf_rawdata() and elf_strptr() do. Those
+ * alone would look at bytes that were never read. A NULL @section gives NULL.
+ */
+Elf_Data *section_data(const struct image *image, Elf_Scn *section);
+Elf_Data *section_bytes(const struct image *image, Elf_Scn *section);
+const char *section_string(const struct image *image, size_t section, size_t offset);
+
+#ifndef USES_LIBELF_DATA
+#pragma GCC poison elf_getdata elf_rawdata elf_strptr
+#endif
+
 struct section {
 	Elf_Scn *handle; /* NULL before the first */
 	GElf_Shdr header;
@@ -27,25 +39,19 @@ static inline const char *section_name(const struct image *image, const struct s
 	size_t names = 0;
 
 	elf_getshdrstrndx(image->elf, &names);
-	return elf_strptr(image->elf, names, section->header.sh_name) ?: "";
+	return section_string(image, names, section->header.sh_name) ?: "";
 }
 
 struct elf_symbol {
 	struct section table;
 	int next;
+	Elf_Data *entries;
+	bool has_names;
 	GElf_Sym entry;
 	const char *name;
 };
 
-static inline bool next_symbol(const struct image *image, struct elf_symbol *symbol)
-{
-	const struct section *table = &symbol->table;
-
-	return table->handle &&
-	       gelf_getsym(elf_getdata(table->handle, NULL), symbol->next++, &symbol->entry) &&
-	       (symbol->name =
-			elf_strptr(image->elf, table->header.sh_link, symbol->entry.st_name) ?: "");
-}
+bool next_symbol(const struct image *image, struct elf_symbol *symbol);
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `it` is a name to declare */
 #define for_each_symbol(it, image, section_) \

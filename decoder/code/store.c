@@ -3,9 +3,11 @@
 #include "decoder/code/dwarf/source_lines.h"
 #include "decoder/code/find/debuginfod.h"
 #include "decoder/code/isa/disassembly.h"
+#include "decoder/code/store_problems.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +62,9 @@ void store_release(struct auxflow_code *store)
 	}
 	vec_foreach (folder, &store->symfs)
 		free(*folder);
+	vec_foreach (warning, &store->warnings)
+		free(*warning);
+	vec_free(&store->warnings);
 	debuginfod_destroy(store->debuginfod);
 	source_files_destroy(store->source_files);
 	disassembler_destroy(store->disassembler);
@@ -81,12 +86,31 @@ struct image *store_adopt(struct auxflow_code *store, struct image *image)
 	return NULL;
 }
 
+/* An open file can still be read when a new one has taken its name. But descriptors are few. */
+static void limit_open_files(struct auxflow_code *store, struct file_copy *file)
+{
+	struct rlimit limit = { 0 };
+
+	if (file->fd < 0)
+		return;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (store->open_files < MIN(limit.rlim_cur / 16, 256))
+		store->open_files++;
+	else
+		file_copy_close(file);
+}
+
 struct image *store_open(struct auxflow_code *store, const char *path)
 {
 	struct stat status;
+	struct auxflow_error ignored;
 
+	if (stat(path, &status)) {
+		store_note_unreadable(store, path, false);
+		return NULL;
+	}
 	/* A capture can name a device or a FIFO, which even opening may disturb. */
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode))
 		return NULL;
 
 	struct stored_image stored = {
@@ -97,13 +121,15 @@ struct image *store_open(struct auxflow_code *store, const char *path)
 
 	for (uint32_t i; (i = index_map_get(&store->image_index, key)) != NO_INDEX; key++)
 		if (!memcmp(store->images.items[i].identity, stored.identity,
-			    sizeof stored.identity))
+			    sizeof stored.identity) &&
+		    image_check(store->images.items[i].image, &ignored))
 			return store->images.items[i].image;
 
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	stored.image = fd < 0 ? NULL : image_create(fd);
-	store_check(store, stored.image || errno != ENOMEM);
+	stored.image = fd < 0 ? NULL : image_create(fd, path, &store->table_bytes);
+	if (!stored.image)
+		store_note_unreadable(store, path, true);
 	if (fd >= 0)
 		close(fd);
 	if (!stored.image ||
@@ -113,7 +139,7 @@ struct image *store_open(struct auxflow_code *store, const char *path)
 		image_destroy(stored.image);
 		return NULL;
 	}
-
+	limit_open_files(store, stored.image->file);
 	return stored.image;
 }
 

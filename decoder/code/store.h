@@ -4,6 +4,7 @@
 #include "decoder/code/graph.h"
 #include "decoder/code/symbols/symbols.h"
 
+#include <limits.h>
 #include <pthread.h>
 
 struct stored_image {
@@ -11,13 +12,22 @@ struct stored_image {
 	struct image *image;
 };
 
+/* The most telling of the files that one search could not read. */
+struct unreadable {
+	const char *wanted; /* the name without folders that it looks for, or NULL */
+	int cause;          /* an errno, or 0 */
+	bool exists;        /* else a folder above it is closed */
+	char path[PATH_MAX];
+};
+
 struct auxflow_code {
 	atomic_uint references;
 	VEC(char *) symfs;
 	char *perf_cache;                 /* the root of perf's build-id cache, or NULL */
 	struct image *vmlinux, *kallsyms; /* that the user named, or NULL */
-	atomic_bool out_of_memory; /* a search or lookup could not finish: it was no answer */
-	pthread_mutex_t lock;      /* recursive; for all that follows, but not the graph's nodes */
+	atomic_bool out_of_memory;      /* a search or lookup could not finish: it was no answer */
+	atomic_bool out_of_descriptors; /* that was the real cause of `out_of_memory` */
+	pthread_mutex_t lock; /* recursive; for all that follows, but not the graph's nodes */
 	struct debuginfod *debuginfod;
 	struct source_files *source_files;
 	struct disassembler *disassembler;
@@ -25,6 +35,9 @@ struct auxflow_code {
 	struct index_map copied_regions; /* by their bytes */
 	VEC(struct stored_image) images;
 	struct index_map image_index;
+	unsigned open_files; /* that images keep */
+	struct unreadable unreadable;
+	VEC(char *) warnings; /* of libraries that cannot be loaded */
 	atomic_size_t table_bytes;
 	struct graph graph;
 };

@@ -5,6 +5,7 @@
 
 struct line_reader {
 	const struct image *file;
+	const uint8_t *text;
 	uint64_t position;
 	char line[1024]; /* a longer one is cut */
 };
@@ -13,8 +14,10 @@ static inline bool next_line(struct line_reader *reader)
 {
 	if (!reader->file || reader->position >= reader->file->size)
 		return false;
+	if (!reader->position && !(reader->text = image_bytes(reader->file, 0, reader->file->size)))
+		return false;
 
-	const uint8_t *start = reader->file->bytes + reader->position;
+	const uint8_t *start = reader->text + reader->position;
 	size_t length = reader->file->size - reader->position;
 	const uint8_t *end = memchr(start, '\n', length);
 

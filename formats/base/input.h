@@ -26,8 +26,5 @@ bool intern(struct capture *capture, const char *text, const char **copy,
 /* capture_warn() with the error filled in. */
 #define warn(capture, error, ...) (capture_warn(capture, __VA_ARGS__) || fail_memory(error))
 
-void explain_errno(struct auxflow_error *error, const char *name);
-#define fail_read(error, name) (explain_errno(error, name), false)
-
 void explain_limit(struct auxflow_error *error, const char *name, uint64_t limit, const char *what);
 #define fail_limit(error, name, limit, what) (explain_limit(error, name, limit, what), false)

@@ -192,10 +192,11 @@ static void describe_file(const struct auxflow_file *file, FILE *out)
 /* Files that do not fit come first, then missing ones: those are what the user can act on. */
 static void describe_files(const struct overview *overview, FILE *out)
 {
-	static const enum auxflow_file_state order[] = { AUXFLOW_FILE_WRONG_BUILD_ID,
-							 AUXFLOW_FILE_WRONG_ARCHITECTURE,
-							 AUXFLOW_FILE_CHANGED, AUXFLOW_FILE_MISSING,
-							 AUXFLOW_FILE_FOUND };
+	static const enum auxflow_file_state order[] = {
+		AUXFLOW_FILE_WRONG_BUILD_ID, AUXFLOW_FILE_WRONG_ARCHITECTURE,
+		AUXFLOW_FILE_CHANGED,        AUXFLOW_FILE_UNREADABLE,
+		AUXFLOW_FILE_MISSING,        AUXFLOW_FILE_FOUND
+	};
 	size_t found = 0, shown = 0;
 
 	for (size_t i = 0; i < overview->file_count; i++)

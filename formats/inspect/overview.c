@@ -24,6 +24,7 @@ const char *auxflow_file_state_name(enum auxflow_file_state state)
 		[AUXFLOW_FILE_WRONG_BUILD_ID] = "wrong_build_id",
 		[AUXFLOW_FILE_WRONG_ARCHITECTURE] = "wrong_architecture",
 		[AUXFLOW_FILE_CHANGED] = "changed",
+		[AUXFLOW_FILE_UNREADABLE] = "unreadable",
 	};
 
 	return names[state];

@@ -1,10 +1,14 @@
 #include "formats/pack/pack.h"
 
+#include "decoder/code/store_problems.h"
 #include "formats/pack/staging.h"
 
 static bool put_image(struct staging *staging, const char *name, const struct image *image)
 {
-	return !image || staging_write(staging, name, image->bytes, image->size);
+	return !image ||
+	       (image->file ? staging_copy_code(staging, name, image->file)
+			    : staging_write(staging, name, image_bytes(image, 0, image->size),
+					    image->size));
 }
 
 static bool fail_name(struct staging *staging, const char *name)
@@ -94,8 +98,8 @@ static bool put_perf(struct staging *staging, struct history *history)
 		if (!dso->in_kernel && !put_source(staging, history->store, dso))
 			return false;
 	}
-	if (history->store->out_of_memory)
-		return fail_memory(staging->error);
+	if (!store_is_sound(history->store, history->dsos, history->dso_count, staging->error))
+		return false;
 	return kernel->kcore_is_cached ? put_cached_kcore(staging, kernel)
 				       : put_kernel(staging, kernel);
 }

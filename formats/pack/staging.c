@@ -161,6 +161,27 @@ bool staging_copy(struct staging *staging, const char *name, int fd, const char 
 	return finish_file(staging, to, copied);
 }
 
+bool staging_copy_code(struct staging *staging, const char *name, struct file_copy *file)
+{
+	int to = create(staging, name);
+
+	if (to < 0)
+		return errno == EEXIST || fail_write(staging);
+
+	void *buffer = malloc(COPY_SIZE);
+	bool copied = buffer || fail_memory(staging->error);
+
+	for (uint64_t done = 0; copied && done < file->size; done += COPY_SIZE) {
+		size_t size = MIN(file->size - done, COPY_SIZE);
+
+		copied = file_copy_read(file, buffer, done, size)
+				 ? write_all(to, buffer, size) || fail_write(staging)
+				 : file_copy_check(file, staging->error);
+	}
+	free(buffer);
+	return finish_file(staging, to, copied);
+}
+
 static bool copy_entry(struct staging *staging, const char *path, const char *name)
 {
 	uint64_t size;

@@ -24,7 +24,7 @@ static void check_symbols(struct auxflow_code *store, const struct symbol_table 
 /* As for --image. */
 static void map_by_address(const struct image *image)
 {
-	struct memory_file file = memory_file(image->bytes, image->size);
+	struct memory_file file = memory_file(image_bytes(image, 0, image->size), image->size);
 	struct auxflow_input input = { .images = &(struct auxflow_image){ .path = file.path },
 				       .image_count = 1 };
 	struct capture capture = { 0 };
@@ -70,7 +70,8 @@ static void read_line_table(struct auxflow_code *store, struct image *image)
 	for (int is_big_endian = 0; is_big_endian < 2; is_big_endian++) {
 		line_table rows = { 0 };
 
-		require(line_table_read(&rows, image->bytes, image->size, is_big_endian));
+		require(line_table_read(&rows, image_bytes(image, 0, image->size), image->size,
+					is_big_endian));
 		vec_foreach (row, &rows) {
 			const struct line_row *found = line_table_find(&rows, row->low);
 
@@ -110,11 +111,11 @@ static void read_jitdump(struct auxflow_code *store, struct image *image)
 /* An instruction can begin at any of the last bytes, so that some are cut off. */
 static void read_instructions(struct auxflow_code *store, struct image *image)
 {
-	enum isa isa = *image->bytes % (ISA_T32 + 1);
+	enum isa isa = *image_bytes(image, 0, image->size) % (ISA_T32 + 1);
 	char text[LONGEST_ASSEMBLY];
 
 	for (size_t left = MIN(image->size, 24); left; left--) {
-		const uint8_t *code = image->bytes + image->size - left;
+		const uint8_t *code = image_bytes(image, 0, image->size) + image->size - left;
 		struct instruction ours = instruction_decode(isa, code, left);
 		struct instruction zydis =
 			isa_is_x86(isa) ? x86_decode_thoroughly(isa, code, left) : ours;

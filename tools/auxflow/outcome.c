@@ -56,12 +56,11 @@ char *describe_file_problem(const struct auxflow_file *file)
 			     file->path ? file->path : file->name);
 }
 
-void report_warnings(const struct auxflow_capture *capture, const char *path)
+size_t report_warnings(const struct auxflow_capture *capture, const char *path, size_t first)
 {
-	const char *warning;
-
-	for (size_t i = 0; (warning = auxflow_warning(capture, i)); i++)
+	for (const char *warning; (warning = auxflow_warning(capture, first)); first++)
 		message("warning: %s: %s", path, warning);
+	return first;
 }
 
 static void report_files(const struct auxflow_summary *summary)

@@ -18,7 +18,8 @@ bool gave_no_flow(const struct auxflow_summary *summary, const struct auxflow_op
 /* What is wrong with @file, as a sentence that names it. The caller frees it. Not escaped. */
 char *describe_file_problem(const struct auxflow_file *file);
 
-void report_warnings(const struct auxflow_capture *capture, const char *path);
+/* Those from number @first on. Gives the number of the next. */
+size_t report_warnings(const struct auxflow_capture *capture, const char *path, size_t first);
 
 /* Tell standard error, in a few lines, about the gaps and the code files behind them. */
 void report_loss(const struct auxflow_summary *summary);

@@ -66,7 +66,7 @@ static bool open_capture(struct session *session)
 	auxflow_code_release(code);
 	if (!session->capture)
 		return false;
-	report_warnings(session->capture, session->path);
+	session->warnings_told = report_warnings(session->capture, session->path, 0);
 	return true;
 }
 
@@ -87,6 +87,8 @@ enum exit_code run_session(const struct arguments *arguments)
 						     : report_error(&session.error);
 
 	progress_erase();
+	if (session.capture)
+		report_warnings(session.capture, session.path, session.warnings_told);
 	if (!session.output_ended)
 		output_file_discard(&session.output);
 	auxflow_close(session.capture);

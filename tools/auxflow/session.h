@@ -11,6 +11,7 @@ struct session {
 	struct auxflow_options options;
 	struct output_file output;
 	bool output_ended;
+	size_t warnings_told;
 	struct auxflow_error error;
 };
 

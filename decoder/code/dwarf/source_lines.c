@@ -3,6 +3,7 @@
 #include "decoder/base/lazy_library.h"
 #include "decoder/code/dwarf/line_table.h"
 #include "decoder/code/sections.h"
+#include "decoder/code/store_problems.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -196,22 +197,40 @@ static __attribute__((noreturn)) void leave_libdw(void)
 	longjmp(*way_out, 1);
 }
 
+/* libdw looks into them by itself. Those about variables and macros are large, and not needed. */
+static bool load_debug_sections(const struct image *image)
+{
+	for_each_section (section, image) {
+		const GElf_Shdr *header = &section.header;
+		const char *name = section_name(image, &section);
+		/* libdw decompresses all that it knows. */
+		bool is_unused =
+			!(header->sh_flags & SHF_COMPRESSED) &&
+			(!strncmp(name, ".debug_loc", 10) || !strncmp(name, ".debug_mac", 10));
+
+		if (header->sh_type != SHT_NOBITS && !is_unused &&
+		    (strstr(name, "debug") || header->sh_type == SHT_GROUP))
+			image_bytes(image, header->sh_offset, header->sh_size);
+	}
+	return !image->file || !image->file->failure;
+}
+
 static void list_units(struct source_files *files, struct source_file *file,
 		       const struct image *image)
 {
 	struct source_unit unit = { 0 };
 
-	file->dwarf = image && image->is_elf
+	file->dwarf = image && image->is_elf && load_debug_sections(image)
 			      ? files->api.dwarf_begin_elf(image->elf, DWARF_C_READ, NULL)
 			      : NULL;
 	if (!file->dwarf)
 		return;
 	files->api.dwarf_new_oom_handler(file->dwarf, leave_libdw);
 	/* libdw has just decompressed it, under either name. */
-	file->line_tables = elf_getdata(find_section(image, ".debug_line").handle
-						?: find_section(image, ".zdebug_line").handle,
-					NULL);
-	file->is_big_endian = image->bytes[EI_DATA] == ELFDATA2MSB;
+	file->line_tables =
+		section_data(image, find_section(image, ".debug_line").handle
+					    ?: find_section(image, ".zdebug_line").handle);
+	file->is_big_endian = elf_getident(image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
 	for (Dwarf_CU *at = NULL;
 	     files->api.dwarf_get_units(file->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;)
 		if (unit.die.addr && store_check(files->store, vec_push(&file->units, unit)))
@@ -269,10 +288,9 @@ static struct source_files *files_of(struct auxflow_code *store)
 	if (!store_check(store, files))
 		return NULL;
 	files->store = store;
-	if (lazy_library_load(&files->library, "libdw.so.1", symbols, ARRAY_COUNT(symbols),
-			      &files->api))
+	if (store_load_library(store, &files->library, "libdw.so.1", symbols, ARRAY_COUNT(symbols),
+			       &files->api, "there are no source lines"))
 		return files;
-	store_check(store, !files->library.lacked_memory);
 	return NULL;
 }
 

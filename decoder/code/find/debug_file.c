@@ -3,6 +3,7 @@
 #include "decoder/code/find/debuginfod.h"
 #include "decoder/code/find/paths.h"
 #include "decoder/code/sections.h"
+#include "decoder/code/store_problems.h"
 
 struct debug_search {
 	struct auxflow_code *store;
@@ -14,7 +15,8 @@ struct debug_search {
 
 static void read_link(struct debug_search *search)
 {
-	Elf_Data *data = elf_rawdata(find_section(search->image, ".gnu_debuglink").handle, NULL);
+	Elf_Data *data =
+		section_bytes(search->image, find_section(search->image, ".gnu_debuglink").handle);
 
 	if (data && data->d_buf && data->d_size > 4 && memchr(data->d_buf, 0, data->d_size - 4)) {
 		search->link = basename(data->d_buf);
@@ -24,6 +26,7 @@ static void read_link(struct debug_search *search)
 
 static uint32_t crc_of(const struct image *file)
 {
+	const uint8_t *bytes = image_bytes(file, 0, file->size);
 	uint32_t table[256], crc = UINT32_MAX;
 
 	for (uint32_t i = 0; i < 256; i++) {
@@ -31,8 +34,8 @@ static uint32_t crc_of(const struct image *file)
 		for (int bit = 0; bit < 8; bit++)
 			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
 	}
-	for (uint64_t i = 0; i < file->size; i++)
-		crc = crc >> 8 ^ table[(crc ^ file->bytes[i]) & 0xff];
+	for (uint64_t i = 0; bytes && i < file->size; i++)
+		crc = crc >> 8 ^ table[(crc ^ bytes[i]) & 0xff];
 	return ~crc;
 }
 
@@ -120,8 +123,11 @@ struct image *store_debug_image(struct auxflow_code *store, struct image *image)
 {
 	if (!image->debug_searched) {
 		pthread_mutex_lock(&store->lock);
-		if (!image->debug_searched && image->is_elf)
+		if (!image->debug_searched && image->is_elf) {
+			store_begin_search(store, NULL);
 			search_debug(store, image);
+			store_end_debug_search(store, image);
+		}
 		image->debug_searched = true;
 		pthread_mutex_unlock(&store->lock);
 	}

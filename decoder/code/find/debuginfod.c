@@ -1,6 +1,7 @@
 #include "decoder/code/find/debuginfod.h"
 
 #include "decoder/base/lazy_library.h"
+#include "decoder/code/store_problems.h"
 
 #include <elfutils/debuginfod.h>
 #include <errno.h>
@@ -30,10 +31,9 @@ static struct debuginfod *need_client(struct auxflow_code *store)
 		struct debuginfod *made = store->debuginfod = calloc(1, sizeof *made);
 
 		if (store_check(store, made) &&
-		    lazy_library_load(&made->library, "libdebuginfod.so.1", symbols,
-				      ARRAY_COUNT(symbols), made))
+		    store_load_library(store, &made->library, "libdebuginfod.so.1", symbols,
+				       ARRAY_COUNT(symbols), made, "DEBUGINFOD_URLS has no effect"))
 			store_check(store, (made->client = made->debuginfod_begin()));
-		store_check(store, made && !made->library.lacked_memory);
 	}
 	return store->debuginfod && store->debuginfod->client ? store->debuginfod : NULL;
 }

@@ -4,6 +4,7 @@
 #include "decoder/code/find/paths.h"
 #include "decoder/code/runtime/jitdump.h"
 #include "decoder/code/runtime/kernel.h"
+#include "decoder/code/store_problems.h"
 #include "decoder/code/symbols/listed_symbols.h"
 #include "decoder/code/text_lines.h"
 
@@ -268,8 +269,11 @@ struct image *store_find(struct auxflow_code *store, struct dso *dso)
 {
 	if (!dso->searched) {
 		pthread_mutex_lock(&store->lock);
-		if (!dso->searched)
+		if (!dso->searched) {
+			store_begin_search(store, dso);
 			search_for(store, dso);
+			store_end_search(store, dso);
+		}
 		dso->searched = true;
 		pthread_mutex_unlock(&store->lock);
 	}

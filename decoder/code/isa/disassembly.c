@@ -1,6 +1,7 @@
 #include "decoder/code/isa/disassembly.h"
 
 #include "decoder/base/lazy_library.h"
+#include "decoder/code/store_problems.h"
 
 #include <Zydis/Zydis.h>
 #include <capstone/capstone.h>
@@ -67,11 +68,11 @@ static csh capstone_for(struct auxflow_code *store, enum isa isa)
 
 	if (!own)
 		own = store->disassembler = calloc(1, sizeof *own);
-	if (!own || !lazy_library_load(&own->library, CAPSTONE_SONAME(CS_API_MAJOR), symbols,
-				       ARRAY_COUNT(symbols), &own->api)) {
-		store_check(store, own && !own->library.lacked_memory);
+	if (!store_check(store, own) ||
+	    !store_load_library(store, &own->library, CAPSTONE_SONAME(CS_API_MAJOR), symbols,
+				ARRAY_COUNT(symbols), &own->api,
+				"Arm instructions are shown as numbers"))
 		return 0;
-	}
 	if (!own->handles[isa])
 		store_check(store, own->api.cs_open(isa < ISA_A32 ? CS_ARCH_ARM64 : CS_ARCH_ARM,
 						    isa == ISA_T32 ? CS_MODE_THUMB : CS_MODE_ARM,

@@ -32,10 +32,11 @@ enum {
 struct fit check_jitdump(const struct dso *dso, const struct image *image)
 {
 	enum architecture architecture = dso->capture->architecture;
+	const uint8_t *header = image_bytes(image, 0, HEADER_SIZE);
 
-	if (image->size < HEADER_SIZE || load32(image->bytes) != MAGIC)
+	if (!header || image->size < HEADER_SIZE || load32(header) != MAGIC)
 		return (struct fit){ AUXFLOW_FILE_MISSING, "is no little-endian jitdump file" };
-	if (architecture && architecture_of(load32(image->bytes + HEADER_MACHINE)) != architecture)
+	if (architecture && architecture_of(load32(header + HEADER_MACHINE)) != architecture)
 		return (struct fit){ AUXFLOW_FILE_WRONG_ARCHITECTURE,
 				     "is for another architecture" };
 	return (struct fit){ AUXFLOW_FILE_FOUND, NULL };
@@ -44,6 +45,7 @@ struct fit check_jitdump(const struct dso *dso, const struct image *image)
 struct jitdump_reader {
 	struct jitdump *dump;
 	const struct image *image;
+	const uint8_t *bytes;
 	struct symbol_table *symbols;
 	struct index_map by_code_index;
 };
@@ -59,12 +61,12 @@ static bool read_load(struct jitdump_reader *reader, const uint8_t *record, uint
 	struct jit_function function = { load64(record + RECORD_TIME),
 					 load64(record + LOAD_ADDRESS),
 					 load64(record + LOAD_CODE_SIZE),
-					 (uint64_t)(name_end + 1 - reader->image->bytes) };
+					 (uint64_t)(name_end + 1 - reader->bytes) };
 
 	if (!function.size || function.size >= (uint64_t)(record + size - name_end))
 		return true;
 	/* The bytes end the record, so any padding lies between them and the name. */
-	function.file_offset = (uint64_t)(record + size - reader->image->bytes) - function.size;
+	function.file_offset = (uint64_t)(record + size - reader->bytes) - function.size;
 	return vec_add(&reader->dump->functions, &reader->by_code_index,
 		       load64(record + LOAD_INDEX), function) &&
 	       symbols_add(reader->symbols, function.file_offset, function.size,
@@ -90,10 +92,10 @@ static bool read_move(struct jitdump_reader *reader, const uint8_t *record, uint
 static bool read_records(struct jitdump_reader *reader)
 {
 	const struct image *image = reader->image;
-	uint64_t at = MAX(load32(image->bytes + HEADER_OWN_SIZE), HEADER_SIZE);
+	uint64_t at = MAX(load32(reader->bytes + HEADER_OWN_SIZE), HEADER_SIZE);
 
 	while (at + RECORD_BODY <= image->size && reader->dump->functions.count < MAX_MAPS) {
-		const uint8_t *record = image->bytes + at;
+		const uint8_t *record = reader->bytes + at;
 		uint32_t type = load32(record), size = load32(record + RECORD_OWN_SIZE);
 
 		if (size < RECORD_BODY || size > image->size - at)
@@ -108,10 +110,13 @@ static bool read_records(struct jitdump_reader *reader)
 
 bool jitdump_read(struct jitdump *dump, struct auxflow_code *store, struct image *image)
 {
-	struct jitdump_reader reader = { .dump = dump, .image = image, .symbols = symbols_empty() };
-	bool read = reader.symbols && read_records(&reader);
+	struct jitdump_reader reader = { .dump = dump,
+					 .image = image,
+					 .bytes = image_bytes(image, 0, image->size),
+					 .symbols = symbols_empty() };
+	bool read = reader.symbols && (!reader.bytes || read_records(&reader));
 
-	dump->counts_ticks = load64(image->bytes + HEADER_FLAGS) & FLAG_TICKS;
+	dump->counts_ticks = reader.bytes && load64(reader.bytes + HEADER_FLAGS) & FLAG_TICKS;
 	pthread_mutex_lock(&store->lock);
 	if (read && !image->segments.count) {
 		read = vec_push(&image->segments, (struct load_segment){ 0, image->size, 0, true });

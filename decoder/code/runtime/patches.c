@@ -203,9 +203,10 @@ static bool apply_edits(struct auxflow_code *store, const struct text_piece *pie
 		return false;
 
 	struct draft draft = { piece->start, size, room, room + size };
+	const uint8_t *original = image_bytes(dso->image, versions->file_offset, size);
 
-	if (dso->image->size)
-		overwrite(&draft, piece->start, dso->image->bytes + versions->file_offset, size);
+	if (original)
+		overwrite(&draft, piece->start, original, size);
 	/* kcore may have been copied before, between or after the pokes: undo them all. */
 	for (size_t i = piece->edit_count; i--;) {
 		const struct poke *poke = &capture->pokes.items[piece->edits[i].poke];

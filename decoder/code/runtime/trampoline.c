@@ -66,12 +66,13 @@ struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
 	if (!segment || segment->file_offset > kcore->size)
 		return (struct trampoline){ 0 };
 
-	const uint8_t *code = kcore->bytes + segment->file_offset;
 	uint64_t size = MIN(segment->size, kcore->size - segment->file_offset);
 	uint64_t from = MIN(exit_path - segment->address, size);
-	uint64_t target = first_jump_target(code + from, size - from, exit_path);
+	const uint8_t *code = image_bytes(kcore, segment->file_offset + from, LONGEST_EXIT_PATH);
+	uint64_t target = code ? first_jump_target(code, size - from, exit_path) : 0;
 
-	if (!(target >> 63) || target % TABLE_SIZE)
+	if (!(target >> 63) || target % TABLE_SIZE ||
+	    !(code = image_bytes(kcore, segment->file_offset, size)))
 		return (struct trampoline){ 0 };
 	for (uint64_t at = -segment->address % PAGE; at < size; at += PAGE) {
 		uint64_t vectors = 0;

@@ -97,10 +97,13 @@ struct dso *unmapped_code_at(const struct kernel_files *kernel, uint64_t address
 		struct dso *dso = &kernel->unmapped.dsos[i];
 		uint64_t at = address - dso->text.address;
 
-		if (at < dso->text.size &&
-		    (dso->text.size - at < 4 ||
-		     !is_free(kernel->kcore->bytes + dso->text.file_offset + at,
-			      dso->capture->architecture)))
+		if (at >= dso->text.size)
+			continue;
+
+		const uint8_t *code = image_bytes(kernel->kcore, dso->text.file_offset + at, 4);
+
+		/* If it cannot be read, the search for this code reports that. */
+		if (!code || dso->text.size - at < 4 || !is_free(code, dso->capture->architecture))
 			return dso;
 	}
 	return NULL;

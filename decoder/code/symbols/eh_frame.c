@@ -99,7 +99,7 @@ static bool add_entries(const struct frames *frames, struct symbol_table *table)
 bool add_unwind_symbols(const struct image *image, struct symbol_table *table)
 {
 	struct section section = find_section(image, ".eh_frame");
-	const Elf_Data *data = elf_rawdata(section.handle, NULL);
+	const Elf_Data *data = section_bytes(image, section.handle);
 
 	return !data || !data->d_buf ||
 	       add_entries(&(struct frames){ data->d_buf, data->d_size, section.header.sh_addr,

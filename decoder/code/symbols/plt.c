@@ -15,7 +15,8 @@ static bool add_imports(struct loader *loader, Elf_Scn *section, const GElf_Shdr
 {
 	Elf *elf = loader->image->elf;
 	Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
-	Elf_Data *data = elf_getdata(section, NULL), *symbols = elf_getdata(symbol_section, NULL);
+	Elf_Data *data = section_data(loader->image, section);
+	Elf_Data *symbols = section_data(loader->image, symbol_section);
 	GElf_Shdr symbol_header;
 	GElf_Rela relocation;
 	GElf_Sym symbol;
@@ -30,7 +31,8 @@ static bool add_imports(struct loader *loader, Elf_Scn *section, const GElf_Shdr
 		    !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 			continue;
 
-		const char *name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
+		const char *name =
+			section_string(loader->image, symbol_header.sh_link, symbol.st_name);
 
 		if (name &&
 		    !(vec_add(&loader->imports, &loader->import_index, relocation.r_offset, name)))
@@ -72,7 +74,7 @@ static bool add_stubs(struct loader *loader, Elf_Scn *section, const GElf_Shdr *
 		STUB_ALIGNMENT = 8,
 		LONGEST_STUB = 24
 	};
-	Elf_Data *data = elf_rawdata(section, NULL);
+	Elf_Data *data = section_bytes(loader->image, section);
 	struct symbol_table *table = loader->table;
 
 	for (size_t at = 0; data && data->d_buf && at + STUB_ALIGNMENT <= data->d_size;

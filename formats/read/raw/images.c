@@ -44,7 +44,7 @@ static bool map_file(struct capture *capture, const struct auxflow_image *image,
 			    image->path, file_size);
 
 	bool is_whole = !image->size && !image->offset;
-	struct image *file = is_whole ? image_create(fd) : NULL;
+	struct image *file = is_whole ? image_create(fd, image->path, NULL) : NULL;
 
 	if (is_whole && !file && errno == ENOMEM)
 		return fail_memory(error);

@@ -8,6 +8,10 @@
 
 #include <inttypes.h>
 
+enum {
+	ENOUGH_BYTES = 32 /* for any instruction */
+};
+
 enum fact_type {
 	FACT_FUNCTION,
 	FACT_BRANCH,
@@ -110,8 +114,13 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 
 	for (uint64_t offset = row->low - segment->address + segment->file_offset;
 	     fact.address < end && offset < image->size;) {
-		struct instruction instruction =
-			instruction_decode(isa, image->bytes + offset, image->size - offset);
+		size_t size = MIN(image->size - offset, ENOUGH_BYTES);
+		const uint8_t *code = image_bytes(image, offset, size);
+
+		if (!code)
+			break;
+
+		struct instruction instruction = instruction_decode(isa, code, size);
 
 		if (instruction.control >= CONTROL_INVALID)
 			break;

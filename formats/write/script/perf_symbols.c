@@ -52,12 +52,12 @@ static bool add_plt(struct symbol_table *table, const struct image *image)
 		return true;
 
 	uint64_t address = plt.header.sh_addr + (image->architecture == ARCHITECTURE_ARM ? 32 : 16);
+	Elf_Data *relocations = section_data(image, list), *symbols = section_data(image, targets);
 
-	for (int i = 0; gelf_getrela(elf_getdata(list, NULL), i, &relocation); i++, address += 16) {
+	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++, address += 16) {
 		const char *name =
-			gelf_getsym(elf_getdata(targets, NULL), (int)GELF_R_SYM(relocation.r_info),
-				    &symbol)
-				? elf_strptr(image->elf, dynamic.header.sh_link, symbol.st_name)
+			gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol)
+				? section_string(image, dynamic.header.sh_link, symbol.st_name)
 				: NULL;
 
 		if (name &&

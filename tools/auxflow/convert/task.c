@@ -181,7 +181,7 @@ static bool convert(struct conversion *conversion, const struct auxflow_options 
 
 	task->is_put_off = !converted && !task->is_put_off && may_pass(conversion);
 	if (capture && !task->is_put_off)
-		report_warnings(capture, task->input);
+		report_warnings(capture, task->input, 0);
 	auxflow_close(capture);
 	return converted;
 }
