@@ -1,5 +1,6 @@
 /* The public calls, which join the readers, the decoder and the writers. */
 #include "decoder/code/store_problems.h"
+#include "decoder/run/jit_clock.h"
 #include "decoder/run/summary.h"
 #include "decoder/verify/verify.h"
 #include "formats/base/input.h"
@@ -98,6 +99,27 @@ struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code
 	return auxflow_open_input(path, NULL, code, error);
 }
 
+static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code,
+		      struct auxflow_error *error)
+{
+	return (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
+	       split_init(&capture->split, &capture->recorded, &capture->history, error) &&
+	       settle_clock(capture, error) && code_is_sound(capture, error);
+}
+
+static bool settle_jit_clocks(struct auxflow_capture *capture, struct auxflow_code *code,
+			      struct auxflow_error *error)
+{
+	if (!jit_clocks_are_wanted(&capture->recorded))
+		return true;
+	if (!measure_jit_clocks(capture, auxflow_default_jobs(), error))
+		return false;
+	split_deinit(&capture->split);
+	history_deinit(&capture->history);
+	*capture = (struct auxflow_capture){ .recorded = capture->recorded };
+	return interpret(capture, code, error);
+}
+
 struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,
 					   struct auxflow_code *code, struct auxflow_error *error)
 {
@@ -105,10 +127,8 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 	struct auxflow_input ours;
 
 	if ((capture || fail_memory(error)) && adopt(&ours, sizeof ours, input, error) &&
-	    read_input(&capture->recorded, path, &ours, error) &&
-	    (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
-	    split_init(&capture->split, &capture->recorded, &capture->history, error) &&
-	    settle_clock(capture, error) && code_is_sound(capture, error))
+	    read_input(&capture->recorded, path, &ours, error) && interpret(capture, code, error) &&
+	    settle_jit_clocks(capture, code, error))
 		return capture;
 	store_is_sound(code, NULL, 0, error); /* it knows the cause better */
 	auxflow_close(capture);

@@ -56,12 +56,14 @@ def test_kprobe_slots_are_filled_in_any_order(tmp_path):
     assert capture.flow() == addresses(MODULES, 30, 31, 0) + ["missing_code"]
 
 
-def test_bpf_programs_that_perf_saved(tmp_path):
+@pytest.mark.parametrize("main_tag", [b"12345678", b"thewhole"])
+def test_bpf_programs_that_perf_saved(tmp_path, main_tag):
     capture = Recorded(tmp_path)
     main, helper = (MODULES, b"12345678", NOP + JUMP_RAX), (MODULES + 64, b"abcdefgh", JUMP_RAX)
     capture.list_bpf_program([main, helper, (MODULES + 128, b"an older", JUMP_RAX)])
+    announced = [(MODULES, main_tag, main[2]), helper, (MODULES + 128, b"the next", JUMP_RAX)]
     capture.save([capture.ksymbol(f"bpf_prog_{tag.hex()}_f", address, len(code))
-                  for address, tag, code in (main, helper, (MODULES + 128, b"the next", JUMP_RAX))],
+                  for address, tag, code in announced],
                  visit(MODULES, MODULES + 64, MODULES + 128))
     assert capture.flow() == addresses(MODULES, 0, 1, 64) + ["missing_code"]
     assert capture.flow("sym")[2] == f"bpf_prog_{helper[1].hex()}_f"

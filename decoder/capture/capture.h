@@ -204,6 +204,19 @@ enum code_kind {
 	CODE_KERNEL_MADE_LATER,
 };
 
+enum jit_clock_state {
+	JIT_CLOCK_UNASKED,
+	JIT_CLOCK_WANTED,
+	JIT_CLOCK_UNKNOWN,
+	JIT_CLOCK_BOUNDED,
+};
+
+/* How far perf's clock is ahead of a jitdump file's, in nanoseconds. See run/jit_clock.h. */
+struct jit_clock {
+	enum jit_clock_state state;
+	int64_t least, most;
+};
+
 /* A file that maps name. */
 struct code_file {
 	const char *name; /* as recorded */
@@ -215,6 +228,7 @@ struct code_file {
 	uint64_t moment, start, size, file_offset;
 	int32_t pid;
 	struct inode inode;
+	struct jit_clock clock;
 	const uint8_t *bytes; /* all `size` of them, if the recording has them; or NULL */
 	uint32_t namesakes;   /* from 1, an index into capture.namesakes; 0 if it has none */
 };

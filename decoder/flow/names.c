@@ -66,8 +66,9 @@ static const struct {
 	[AUXFLOW_CAUSE_OVERFLOW] = { "overflow", "the hardware dropped trace",
 				     "trace less with --filter, or turn off cycle counts" },
 	[AUXFLOW_CAUSE_MISSING_CODE] = { "missing_code", "no file has the code that ran",
-					 "copy the files from the recording machine and name their "
-					 "folder with --symfs" },
+					 "run `auxflow pack` on the recording machine (with sudo "
+					 "if perf had it), or name a folder that has its files "
+					 "with --symfs" },
 	[AUXFLOW_CAUSE_WRONG_CODE] = { "wrong_code", "the trace contradicts the code",
 				       "use the very files that ran, with --symfs; a rebuilt or "
 				       "updated one does not fit" },

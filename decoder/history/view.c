@@ -1,5 +1,7 @@
 #include "decoder/history/view.h"
 
+#include "decoder/history/jit.h"
+
 /* More epochs than this in one view would make each lookup slow, and could hardly agree. */
 enum {
 	MAX_EPOCHS_IN_VIEW = 1023
@@ -156,6 +158,9 @@ static struct code_lookup look(const struct view *view, struct auxflow_code *sto
 		mapping = find_kernel_code(view, store, address, &lookup);
 	if (!mapping)
 		return lookup;
+	if (!mapping->region && mapping->file_offset >= JIT_UNDECIDED &&
+	    mapping->dso->file->kind == CODE_JITDUMP)
+		return (struct code_lookup){ .ambiguous = true };
 	lookup.mapping = mapping;
 	lookup.only_here |= is_disputed(view->user, mapping);
 

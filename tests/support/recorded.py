@@ -18,13 +18,14 @@ class Recorded(perf_data.Recording):
         super().__init__(perf_data.Event(config=0 if arm else 0x2001, flags=SAMPLE_ID_ALL,
                                          sample_type=IP | TID | IDENTIFIER))
         self.folder, self.flags = folder, RAW * arm
+        self.end = {}  # the origin of the AUX record
         self.path = folder / "perf.data"
         self.info = (self.coresight_info([(perf_data.ETE, 0, ETE_REGISTERS)]) if arm
                      else self.pt_info(per_cpu=0, switches=0))
 
-    def map(self, name, start, size=4096, offset=0, inode=NO_INODE, pid=10):
+    def map(self, name, start, size=4096, offset=0, inode=NO_INODE, pid=10, **origin):
         body = self.pack("iiQQQIIQQII", pid, pid + 1, start, size, offset, *inode, 5, 2)
-        return self.kernel(perf_data.MMAP2, body + perf_data.padded(name), USER, pid=pid)
+        return self.kernel(perf_data.MMAP2, body + perf_data.padded(name), USER, pid=pid, **origin)
 
     def kernel_map(self, name, start, size, offset=0):
         body = self.pack("iiQQQ", -1, 0, start, size, offset) + perf_data.padded(name)
@@ -42,7 +43,7 @@ class Recorded(perf_data.Recording):
         self.features[perf_data.FEATURE_BUILD_ID] = b"".join(self.build_id(*e) for e in entries)
 
     def list_bpf_program(self, functions):
-        """`functions` holds (address, tag, code)."""
+        """`functions` holds (address, tag, code). The whole program's tag is "thewhole"."""
         addresses, tags, codes = zip(*functions)
         arrays = [b"".join(codes), self.words(*addresses),
                   self.pack(f"{len(codes)}I", *map(len, codes)), b"".join(tags)]
@@ -50,13 +51,14 @@ class Recorded(perf_data.Recording):
         for field, array in zip((24, 112, 120, 184), arrays):
             struct.pack_into("<Q", info, field, len(data))
             data += array
+        info[8:16] = b"thewhole"
         for field, value in (16, len(arrays[0])), (104, len(codes)), (180, len(codes)):
             struct.pack_into("<I", info, field, value)
         self.features[25] = self.pack("IIIQ", 1, len(info), len(data), 0x119) + info + data
 
     def save(self, records, trace, kcore=None, kallsyms=""):
         data = self.file(self.info, self.comm("test"), *records,
-                         self.aux(0, len(trace), self.flags),
+                         self.aux(0, len(trace), self.flags, **self.end),
                          self.auxtrace(trace + bytes(-len(trace) % 8), cpu=-1, tid=11))
         if kcore is None:
             self.path.write_bytes(data)

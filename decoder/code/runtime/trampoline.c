@@ -52,11 +52,16 @@ static uint64_t first_jump_target(const uint8_t *code, uint64_t size, uint64_t a
 }
 
 /* No other table leaves the vectors for exceptions in the kernel empty. */
-static bool is_table(const uint8_t *code)
+static bool is_table(const struct image *kcore, uint64_t offset)
 {
 	static const uint8_t empty[FIRST_USER_VECTOR];
+	uint8_t first[4];
+	const uint8_t *code;
 
-	return load32(code + FIRST_USER_VECTOR) == SAVE_X30 && !memcmp(code, empty, sizeof empty);
+	/* Most of the file is never needed, so it is only peeked at. */
+	return file_copy_read(kcore->file, first, offset + FIRST_USER_VECTOR, sizeof first) &&
+	       load32(first) == SAVE_X30 && (code = image_bytes(kcore, offset, sizeof empty)) &&
+	       !memcmp(code, empty, sizeof empty);
 }
 
 struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
@@ -71,15 +76,14 @@ struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
 	const uint8_t *code = image_bytes(kcore, segment->file_offset + from, LONGEST_EXIT_PATH);
 	uint64_t target = code ? first_jump_target(code, size - from, exit_path) : 0;
 
-	if (!(target >> 63) || target % TABLE_SIZE ||
-	    !(code = image_bytes(kcore, segment->file_offset, size)))
+	if (!(target >> 63) || target % TABLE_SIZE)
 		return (struct trampoline){ 0 };
 	for (uint64_t at = -segment->address % PAGE; at < size; at += PAGE) {
 		uint64_t vectors = 0;
 
 		while (vectors < (uint64_t)MOST_TABLES * TABLE_SIZE &&
 		       size - at - vectors >= (uint64_t)2 * TABLE_SIZE &&
-		       is_table(code + at + vectors))
+		       is_table(kcore, segment->file_offset + at + vectors))
 			vectors += TABLE_SIZE;
 		if (vectors && (target - vectors) % PAGE == 0)
 			return (struct trampoline){ { segment->file_offset + at,

@@ -48,6 +48,14 @@ static uint64_t key_of(uint64_t address, uint64_t size, uint64_t tag)
 	return hash_bytes((uint64_t[]){ address, size, tag }, 3 * sizeof(uint64_t));
 }
 
+/* The bytes will follow those that the capture has. */
+static bool note_code(struct reading *reading, uint64_t address, uint64_t size, const uint8_t *tag)
+{
+	return index_map_put(&reading->bpf_code,
+			     key_of(address, size, __builtin_bswap64(load64(tag))),
+			     (uint32_t)reading->capture->kernel_bytes.count);
+}
+
 static bool read_program(struct reading *reading, struct cursor info, struct cursor data,
 			 bool has_tags)
 {
@@ -60,16 +68,16 @@ static bool read_program(struct reading *reading, struct cursor info, struct cur
 				     : from(info, INFO_TAG);
 
 	code = take_cursor(&code, number_at(info, INFO_CODE_SIZE));
-	for (uint32_t count = number_at(info, INFO_FUNCTION_COUNT); count; count--) {
+	for (uint32_t i = 0; i < number_at(info, INFO_FUNCTION_COUNT); i++) {
 		uint64_t address = take64(&addresses), size = take32(&sizes);
 		const uint8_t *tag = take_bytes(&tags, TAG_SIZE), *bytes = take_bytes(&code, size);
 
 		if (!tag || !bytes || !size || addresses.failed)
 			break;
+		/* Most kernels name the first function by the whole program's tag. */
 		if (!vec_reserve(&capture->kernel_bytes, size) ||
-		    !index_map_put(&reading->bpf_code,
-				   key_of(address, size, __builtin_bswap64(load64(tag))),
-				   (uint32_t)capture->kernel_bytes.count))
+		    !note_code(reading, address, size, tag) ||
+		    (!i && !note_code(reading, address, size, info.at + INFO_TAG)))
 			return fail_memory(reading->error);
 		memcpy(capture->kernel_bytes.items + capture->kernel_bytes.count, bytes, size);
 		capture->kernel_bytes.count += size;
