@@ -1,8 +1,9 @@
 #include "decoder/walk/counts.h"
 
-static uint32_t node_count(const struct graph *graph)
+static uint32_t node_count(const struct worker *worker)
 {
-	return MIN(graph->node_count, graph->node_capacity);
+	return MIN(MIN(worker->graph->node_count, worker->graph->node_capacity),
+		   worker->counted_nodes);
 }
 
 void worker_add_counts(struct worker *worker, const struct worker *other)
@@ -10,10 +11,13 @@ void worker_add_counts(struct worker *worker, const struct worker *other)
 	const struct pair_count *pairs = other->targets.slots;
 
 	assert(!worker->filled_count && !other->filled_count);
-	for (uint32_t id = FIRST_REAL_NODE, end = node_count(worker->graph); id < end; id++) {
-		worker->executions[id][0] += other->executions[id][0];
-		worker->executions[id][1] += other->executions[id][1];
+	for (uint32_t id = FIRST_REAL_NODE, end = node_count(other); id < end; id++) {
+		uint64_t *sum = worker_executions(worker, id);
+
+		sum[0] += other->executions[id][0];
+		sum[1] += other->executions[id][1];
 	}
+	worker->out_of_memory |= other->out_of_memory;
 	for (size_t i = 0; i < other->targets.capacity; i++)
 		pair_counts_add_slowly(&worker->targets, pairs[i].first, pairs[i].second,
 				       pairs[i].count);
@@ -54,9 +58,10 @@ bool counts_take(struct counts *counts, struct worker *worker)
 	bool taken = true;
 
 	worker_settle(worker);
+	if (worker->out_of_memory)
+		return false;
 	counts->nodes.count = counts->edges.count = 0;
-	for (uint32_t id = FIRST_REAL_NODE; !worker->executed && id < node_count(worker->graph);
-	     id++)
+	for (uint32_t id = FIRST_REAL_NODE; !worker->executed && id < node_count(worker); id++)
 		taken &= take_node(counts, worker, id);
 	while (worker->executed && worker->executed_count)
 		taken &= take_node(counts, worker, worker->executed[--worker->executed_count] / 2);

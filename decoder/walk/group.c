@@ -25,7 +25,7 @@ struct walk {
 
 	enum purpose purpose;
 	struct worker *lister; /* or NULL */
-	uint64_t (*executions)[2];
+	struct worker *counter;
 	struct pair_counts *targets;
 	uint64_t weight;
 	struct step *out;
@@ -42,7 +42,7 @@ ALWAYS_INLINE void run_node(struct walk *walk, bool taken, bool to_is_known, uin
 	if (walk->lister)
 		worker_list_execution(walk->lister, walk->at, taken);
 	if (walk->purpose == FOR_COUNTING)
-		walk->executions[walk->at][taken] += walk->weight;
+		worker_executions(walk->counter, walk->at)[taken] += walk->weight;
 	if (walk->purpose != FOR_RECORDING)
 		return;
 	*walk->out = (struct step){ .ip = walk->bias + node->offset,
@@ -251,7 +251,7 @@ ALWAYS_INLINE void count_for(struct worker *worker, struct worker *lister, struc
 {
 	struct walk walk = { .purpose = FOR_COUNTING,
 			     .lister = lister,
-			     .executions = worker->executions,
+			     .counter = worker,
 			     .targets = &worker->targets,
 			     .weight = weight };
 

@@ -78,7 +78,7 @@ void worker_settle(struct worker *worker);
 
 ALWAYS_INLINE void worker_list_execution(struct worker *worker, uint32_t node, bool taken)
 {
-	if (unlikely(!worker->executions[node][taken]))
+	if (unlikely(!worker_executions(worker, node)[taken]))
 		worker->executed[worker->executed_count++] = 2 * node + taken;
 }
 
@@ -86,7 +86,7 @@ static inline void worker_execution(struct worker *worker, uint32_t node, bool t
 {
 	if (worker->executed)
 		worker_list_execution(worker, node, taken);
-	worker->executions[node][taken]++;
+	worker_executions(worker, node)[taken]++;
 }
 
 const struct effect *memo_miss(struct worker *worker, struct effect *slot, uint64_t place,

@@ -2,18 +2,20 @@
 #include "decoder/walk/group.h"
 
 #define MEMO_BYTES (sizeof(struct effect) << MEMO_LOG)
-#define EXECUTIONS_BYTES(worker) ((worker)->graph->node_capacity * sizeof *(worker)->executions)
+#define EXECUTIONS_BYTES(worker) ((worker)->counted_nodes * sizeof *(worker)->executions)
 #define EXECUTED_BYTES(worker) ((worker)->graph->node_capacity * sizeof *(worker)->executed * 2)
+
+enum {
+	FIRST_COUNTED_NODES = 1 << 18,
+	SMALL_EXECUTIONS_BYTES = 256 << 10,
+};
 
 static bool allocate(struct worker *worker, enum worker_use use)
 {
-	enum {
-		SMALL_EXECUTIONS_BYTES = 256 << 10
-	};
-
 	if (use >= USE_PATHS && !(worker->memo = pages_allocate(MEMO_BYTES, 0)))
 		return false;
 	if (use >= USE_COUNTS) {
+		worker->counted_nodes = FIRST_COUNTED_NODES;
 		worker->executions =
 			pages_allocate(EXECUTIONS_BYTES(worker), SMALL_EXECUTIONS_BYTES);
 		worker->filled_slots = malloc(sizeof *worker->filled_slots << MEMO_LOG);
@@ -54,6 +56,22 @@ void worker_destroy(struct worker *worker)
 	vec_free(&worker->unexpanded);
 	free(worker->filled_slots);
 	free(worker);
+}
+
+NOINLINE uint64_t *worker_grow_executions(struct worker *worker, uint32_t node)
+{
+	size_t count = MIN((size_t)node * 4, worker->graph->node_capacity);
+	uint64_t(*larger)[2] =
+		worker->out_of_memory ? NULL : pages_allocate(count * sizeof *larger, 0);
+
+	/* The count fails, so it does not matter where this goes. */
+	if (!worker_check(worker, larger))
+		return worker->executions[NO_NODE];
+	memcpy(larger, worker->executions, EXECUTIONS_BYTES(worker));
+	pages_free(worker->executions, EXECUTIONS_BYTES(worker));
+	worker->executions = larger;
+	worker->counted_nodes = (uint32_t)count;
+	return larger[node];
 }
 
 void worker_flush_tlb(struct worker *worker)

@@ -36,6 +36,7 @@ struct worker {
 
 	/* Only a count has these. */
 	uint64_t (*executions)[2]; /* for each node: not taken, taken */
+	uint32_t counted_nodes;    /* that it has room for; see worker_executions() */
 	uint16_t *filled_slots;    /* those of the memo that are in use */
 	uint32_t filled_count;
 	unsigned windows_since_settling;
@@ -61,6 +62,15 @@ static inline bool worker_check(struct worker *worker, bool allocated)
 {
 	worker->out_of_memory |= !allocated;
 	return allocated;
+}
+
+uint64_t *worker_grow_executions(struct worker *worker, uint32_t node);
+
+/* Room for all nodes in each worker would soon use up a limited address space. */
+ALWAYS_INLINE uint64_t *worker_executions(struct worker *worker, uint32_t node)
+{
+	return likely(node < worker->counted_nodes) ? worker->executions[node]
+						    : worker_grow_executions(worker, node);
 }
 
 /* Forget where addresses lead. */

@@ -1,5 +1,6 @@
 #include "commands.h"
 
+#include "address_space.h"
 #include "help.h"
 #include "output_file.h"
 #include "parser.h"
@@ -29,6 +30,7 @@ static enum exit_code execute(const struct arguments *arguments)
 		print_command_help(command, stdout);
 		return finish_printing();
 	}
+	spare_address_space();
 	warn_about_symfs(&arguments->symfs);
 	return command->run ? command->run(arguments) : run_session(arguments);
 }
