@@ -86,9 +86,11 @@ char *escape(char *out, const char *name, size_t length, enum auxflow_syntax syn
 {
 	/* A spreadsheet would run such a cell as a formula. */
 	bool is_formula = syntax == AUXFLOW_CSV && length && strchr("=+-@", *name);
+	/* Some readers take a line that begins with # for a comment. */
 	bool quoted =
 		syntax == AUXFLOW_JSON ||
-		(syntax == AUXFLOW_CSV && (memchr(name, ',', length) || memchr(name, '"', length)));
+		(syntax == AUXFLOW_CSV && ((length && *name == '#') || memchr(name, ',', length) ||
+					   memchr(name, '"', length)));
 
 	if (quoted)
 		*out++ = '"';

@@ -53,7 +53,19 @@ static char *put_x86(char *out, enum isa isa, const uint8_t *bytes, size_t size,
 							  instruction.operand_count_visible, out,
 							  LONGEST_ASSEMBLY, address, NULL)))
 		return put_bytes(out, bytes, x86_decode(isa, bytes, size).size);
-	return out + strlen(out);
+
+	char *end = out + strlen(out), *operand = strrchr(out, ' ');
+	bool is_indirect = (instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
+			    instruction.mnemonic == ZYDIS_MNEMONIC_JMP) &&
+			   (operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER ||
+			    operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY);
+
+	/* AT&T syntax has a star there, which Zydis 4.0 leaves out. */
+	if (!is_indirect || !operand || strchr(out, '*'))
+		return end;
+	memmove(operand + 2, operand + 1, (size_t)(end - operand - 1));
+	operand[1] = '*';
+	return end + 1;
 }
 
 /* 0 if capstone is not on this machine. */

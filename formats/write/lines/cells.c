@@ -202,6 +202,16 @@ char *put_cell(char *out, const struct line_format *format, const struct column 
 {
 	char *start = stpcpy(out, column->before);
 	char *end = put_value(start, format, column->field, row, store);
+
+	/* Only an event's line may begin with #, whatever a thread or a function is called. */
+	if (column == format->columns && format->syntax == AUXFLOW_TEXT && end > start &&
+	    *start == '#') {
+		static const char escaped[] = { '\\', 'x', '2', '3' };
+
+		memmove(start + sizeof escaped, start + 1, (size_t)(end - start - 1));
+		memcpy(start, escaped, sizeof escaped);
+		end += sizeof escaped - 1;
+	}
 	return column->width > 0 ? align_right(start, end, (size_t)column->width)
 				 : align_left(start, end, (size_t)-column->width);
 }

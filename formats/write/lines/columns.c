@@ -78,6 +78,7 @@ static void add_for_programs(struct line_format *format, enum field field)
 	struct column *column = &format->columns[format->column_count];
 
 	add(format, field, format->syntax == AUXFLOW_CSV ? "," : "\t", 0);
+	assert(strlen(field_names[field]) + sizeof ",\"\":" <= sizeof column->before);
 	if (format->syntax == AUXFLOW_JSON)
 		snprintf(column->before, sizeof column->before,
 			 "%c\"%s\":", format->column_count == 1 ? '{' : ',', field_names[field]);

@@ -36,8 +36,8 @@ static inline bool field_is_of_code(enum field field)
 
 struct column {
 	enum field field;
-	char before[16];
-	int width; /* the least; negative to align left */
+	char before[24]; /* such as a comma and a JSON key */
+	int width;       /* the least; negative to align left */
 };
 
 struct line_format {

@@ -3,6 +3,7 @@
 #include "formats/base/output.h"
 #include "formats/write/lines/line_writer.h"
 #include "formats/write/text/call_tree.h"
+#include "formats/write/text/csv_sample.h"
 #include "formats/write/text/events.h"
 
 struct text_sink {
@@ -11,6 +12,7 @@ struct text_sink {
 	struct line_format format;
 	struct call_tree calls; /* if those are shown */
 	struct line_store lines;
+	struct csv_sample sample;
 	int fd;
 	bool compresses, has_begun;
 };
@@ -142,21 +144,29 @@ static void *create_renderer(struct sink *base)
 static bool begin_output(struct text_sink *sink, struct auxflow_error *error)
 {
 	struct compressor compressor = { 0 };
-	byte_buffer heading = { 0 };
+	byte_buffer start = { 0 }, *rows = &sink->sample.rows;
 
 	if (sink->has_begun)
 		return true;
 	sink->has_begun = true;
-	if (vec_reserve(&heading, LONGEST_HEADING))
-		heading.count = (size_t)(put_heading(heading.items, &sink->format) - heading.items);
 
-	bool written =
-		heading.items && (!sink->compresses || compress_buffer(&compressor, &heading))
-			? output_write(sink->fd, &heading, error)
-			: fail_memory(error);
+	bool made = csv_sample_finish(&sink->sample, &sink->format) &&
+		    vec_reserve(&start, LONGEST_HEADING + rows->count);
+
+	if (made) {
+		char *end = put_heading(start.items, &sink->format);
+
+		if (rows->count)
+			end = mempcpy(end, rows->items, rows->count);
+		start.count = (size_t)(end - start.items);
+	}
+
+	bool written = made && (!sink->compresses || compress_buffer(&compressor, &start))
+			       ? output_write(sink->fd, &start, error)
+			       : fail_memory(error);
 
 	compressor_deinit(&compressor);
-	vec_free(&heading);
+	vec_free(&start);
 	return written;
 }
 
@@ -164,7 +174,11 @@ static bool emit(struct sink *base, const byte_buffer *out, struct auxflow_error
 {
 	struct text_sink *sink = (struct text_sink *)base;
 
-	return begin_output(sink, error) && output_write(sink->fd, out, error);
+	if (sink->has_begun || sink->format.syntax != AUXFLOW_CSV)
+		return begin_output(sink, error) && output_write(sink->fd, out, error);
+	if (!csv_sample_add(&sink->sample, out, sink->compresses))
+		return fail_memory(error);
+	return !csv_sample_is_full(&sink->sample) || begin_output(sink, error);
 }
 
 struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
@@ -178,7 +192,6 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 					       [AUXFLOW_SHOW_CALLS] = DETAIL_RUNS };
 	bool shows_calls = output->show == AUXFLOW_SHOW_CALLS;
 	struct text_sink sink = { .capture = capture,
-
 				  .lines = LINE_STORE_INITIALIZER,
 				  .fd = fd,
 				  .compresses = output->compress };
@@ -203,5 +216,12 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	    fail_memory(error))
 		summary = pass_decode(capture, options, &sink.sink, error);
 	call_stacks_deinit(&sink.calls.stacks);
-	return summary_if(summary, summary && begin_output(&sink, error));
+
+	/* The rows before a failure are sound. */
+	struct auxflow_error later;
+	bool written =
+		(summary || sink.sample.row_count) && begin_output(&sink, summary ? error : &later);
+
+	vec_free(&sink.sample.rows);
+	return summary_if(summary, written);
 }
