@@ -65,6 +65,76 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 	return true;
 }
 
+static bool is_filtered(const struct auxflow_options *options)
+{
+	return options->tids.count || options->pids.count || options->cpus.count ||
+	       options->comm_count || options->time_start || options->time_end || options->function;
+}
+
+static bool fail_without_flow(const struct export *export, const struct auxflow_summary *summary,
+			      struct auxflow_error *error)
+{
+	const char *name = export->capture->recorded.name;
+	const char *format = formats[export->output->format].name;
+	enum auxflow_cause worst = 0;
+	uint64_t reports = 0;
+
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
+		worst = summary->gaps[cause] > summary->gaps[worst] ? cause : worst;
+	for (enum auxflow_report report = 0; report < AUXFLOW_REPORT_COUNT; report++)
+		reports += summary->reports[report];
+	if (export->capture->recorded.pmu == PMU_ARM_SPE ||
+	    (reports && !is_filtered(export->options)))
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: this %s trace has samples or events, but no flow of instructions "
+			    "to make %s of; 'auxflow decode' lists them",
+			    name, summary->trace, format);
+	if (is_filtered(export->options))
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: no instructions match the filters, so there is no %s to write; "
+			    "'auxflow stats' without them shows the threads and times",
+			    name, format);
+	if (summary->gaps[worst])
+		return fail(
+			error, AUXFLOW_ERROR_DAMAGED,
+			"%s: no instructions could be decoded, so there is no %s to write: %s; %s",
+			name, format, auxflow_cause_meaning(worst), auxflow_cause_advice(worst));
+	return fail(error,
+		    summary->trace_bytes.total ? AUXFLOW_ERROR_UNSUPPORTED : AUXFLOW_ERROR_NO_TRACE,
+		    "%s: the trace holds no instructions, so there is no %s to write; 'auxflow "
+		    "dump' shows what it holds",
+		    name, format);
+}
+
+/* An empty profile would go into a build unnoticed, and an empty graph reads as if nothing ran. */
+static bool check_content(const struct export *export, const struct auxflow_summary *summary,
+			  struct auxflow_error *error)
+{
+	const struct auxflow_output *output = export->output;
+	const char *name = export->capture->recorded.name;
+
+	if (!summary->instructions)
+		/* The summary names the code that is missing, which an error has no room for. */
+		return summary->gaps[AUXFLOW_CAUSE_MISSING_CODE] ||
+		       summary->gaps[AUXFLOW_CAUSE_WRONG_CODE] ||
+		       (output->format == AUXFLOW_FORMAT_PERFETTO &&
+			summary->reports[AUXFLOW_REPORT_PTWRITE]) ||
+		       fail_without_flow(export, summary, error);
+
+	bool is_empty =
+		!export->text->failed && !export->text->has_flushed && !export->text->buffer.count;
+
+	if (output->by_time && (is_empty || summary->first_time == summary->last_time))
+		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: no time passes in this flow, as its timestamps are too few or all "
+			    "the same; leave out --weight time",
+			    name);
+	return !is_empty ||
+	       fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "%s: nothing that ran belongs in this %s; 'auxflow stats' shows what ran", name,
+		    formats[output->format].name);
+}
+
 struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options,
 				    const struct auxflow_output *output, int fd,
@@ -76,8 +146,9 @@ struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 		return write_flow_text(capture, options, output, fd, error);
 
 	struct text_out text = { .fd = fd, .compresses = output->compress };
-	struct auxflow_summary *summary = formats[output->format].write(
-		&(struct export){ capture, options, output, &text }, error);
+	const struct export export = { capture, options, output, &text };
+	struct auxflow_summary *summary = formats[output->format].write(&export, error);
 
-	return summary_if(summary, text_end(&text, summary, error));
+	return summary_if(
+		summary, text_end(&text, summary && check_content(&export, summary, error), error));
 }

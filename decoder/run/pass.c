@@ -34,12 +34,14 @@ static bool check(const struct auxflow_capture *capture, const struct auxflow_op
 			    name);
 	if (options->last && detail <= DETAIL_NONE)
 		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "the last lines can be chosen only where branches or instructions are "
-			    "shown");
+			    "--last needs lines of flow, so it does not go with --show gaps; leave "
+			    "one out");
 	if (options->function && (options->last || detail <= DETAIL_NONE))
 		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "a function can be chosen only where all the flow is shown; leave out "
-			    "the one or the other");
+			    "--function does not go with %s; leave one out",
+			    options->last           ? "--last"
+			    : detail == DETAIL_NONE ? "--show gaps"
+						    : "a profile, coverage or other count");
 	if (filter_has_time(options) && !capture->split.has_time)
 		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "%s: the trace has no timestamps to choose a time by; leave out the "

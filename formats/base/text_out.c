@@ -14,6 +14,7 @@ static void flush(struct text_out *text)
 		text->failed = !fail_memory(&text->error);
 	else
 		text->failed = !output_write(text->fd, &text->buffer, &text->error);
+	text->has_flushed = true;
 	text->buffer.count = 0;
 }
 

@@ -6,7 +6,7 @@
 
 struct text_out {
 	int fd;
-	bool compresses, failed;
+	bool compresses, failed, has_flushed;
 	byte_buffer buffer;
 	struct compressor compressor;
 	struct auxflow_error error;

@@ -49,10 +49,18 @@ const struct command export_command = {
 	.work = check_and_export,
 };
 
+/* Whether the only operand is a function of perf.data, and not a capture that was mistyped. */
+static bool is_function(const char *word)
+{
+	return access(word, F_OK) != 0 && strcmp(word, "-") != 0 && !strchr(word, '/') &&
+	       !strstr(word, ".data") && access("perf.data", F_OK) == 0;
+}
+
 static bool take_function(struct arguments *arguments)
 {
 	arguments->output.format = AUXFLOW_FORMAT_LATENCY;
-	if (arguments->operands.count == 2)
+	if (arguments->operands.count == 2 ||
+	    (arguments->operands.count == 1 && is_function(arguments->operands.items[0])))
 		arguments->options.function =
 			arguments->operands.items[--arguments->operands.count];
 	return true;
@@ -60,7 +68,7 @@ static bool take_function(struct arguments *arguments)
 
 const struct command latency_command = {
 	.name = "latency",
-	.operands = "[CAPTURE [FUNCTION]]",
+	.operands = "[CAPTURE] [FUNCTION]",
 	.summary = "how long the calls of each function took",
 	.details =
 		"For each function: its calls, and the minimum, median, 99th percentile and\n"

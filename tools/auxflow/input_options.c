@@ -119,6 +119,11 @@ bool set_etm_registers(struct arguments *arguments, char *value)
 
 		if (choice < 0 || !parse_part("a register of --etm", item, UINT32_MAX, &number))
 			return false;
+		if (*registers[choice] && *registers[choice] != number) {
+			message("--etm has two values for %s; give one",
+				register_names((size_t)choice));
+			return false;
+		}
 		*registers[choice] = (uint32_t)number;
 	}
 	return true;

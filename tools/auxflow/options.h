@@ -3,6 +3,13 @@
 
 #include "command.h"
 
+/* What another value of an option does to the one before. */
+enum repetition {
+	REPLACES, /* with a warning: a wrapper's defaults can be overridden */
+	ADDS,
+	IS_REFUSED, /* the user surely wants both */
+};
+
 /* A table ends with an entry that has no name. */
 struct option_spec {
 	const char *name;
@@ -10,6 +17,7 @@ struct option_spec {
 	const char *help;
 	enum option_group group;
 	char letter;
+	enum repetition again;
 	bool value_is_optional, value_may_be_empty;
 	const char *mistaken_as; /* another command's option, which people try in its place */
 	choice_names *choices;   /* what to offer for its value, or NULL */

@@ -75,8 +75,29 @@ static bool apply(const struct option_spec *spec, struct arguments *arguments)
 	return !spec->apply || spec->apply(arguments, optarg);
 }
 
-/* Acts on what getopt_long() returned for @word. */
-static bool take_option(struct arguments *arguments, int code, const char *word)
+/* @earlier is a copy of the value that @spec had last, or NULL, and becomes one of `optarg`. */
+static bool check_repetition(const struct option_spec *spec, char **earlier)
+{
+	enum repetition again = option_meaning(spec)->again;
+
+	if (!spec->value || !optarg || again == ADDS || (*earlier && strcmp(*earlier, optarg) == 0))
+		return true;
+	if (*earlier && again == IS_REFUSED) {
+		message("--%s takes one value, but got both '%s' and '%s'; run auxflow once for "
+			"each",
+			spec->name, *earlier, optarg);
+		return false;
+	}
+	if (*earlier)
+		message("warning: --%s is given twice, so '%s' replaces '%s'", spec->name, optarg,
+			*earlier);
+	free(*earlier);
+	*earlier = checked(strdup(optarg));
+	return true;
+}
+
+/* Acts on what getopt_long() returned for @word. @values has a place for each option. */
+static bool take_option(struct arguments *arguments, int code, const char *word, char **values)
 {
 	const struct command *command = arguments->command;
 	int option = code == '?' || code == ':' ? optopt : code;
@@ -89,7 +110,8 @@ static bool take_option(struct arguments *arguments, int code, const char *word)
 	else if (code == ':' || (spec->value && optarg && !*optarg && !spec->value_may_be_empty))
 		message("--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
 	else
-		return apply(option_meaning(spec), arguments);
+		return check_repetition(spec, &values[spec - options_of(command)]) &&
+		       apply(option_meaning(spec), arguments);
 	return false;
 }
 
@@ -159,6 +181,8 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 		count++;
 	struct option long_options[count + 1];
 	char letters[2 * count + sizeof "-:"];
+	char **values = checked(calloc(count + 1, sizeof *values));
+	bool is_valid = true;
 
 	*arguments = (struct arguments){
 		.command = command,
@@ -169,17 +193,21 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 		.batch = { .shard_count = 1, .code_megabytes = 512 },
 	};
 	describe_for_getopt(command, long_options, letters);
-	for (const struct option_spec *previous = NULL;;) {
+	for (const struct option_spec *previous = NULL; is_valid;) {
 		const char *word = argv[optind];
 		int code = getopt_long(argc, argv, letters, long_options, NULL);
 
 		if (code == -1)
 			break;
-		if (!(code == CODE_OPERAND ? take_operand(arguments, word, previous)
-					   : take_option(arguments, code, word)))
-			return false;
+		is_valid = code == CODE_OPERAND ? take_operand(arguments, word, previous)
+						: take_option(arguments, code, word, values);
 		previous = optarg ? NULL : find_spec(command, code);
 	}
+	for (size_t i = 0; i < count; i++)
+		free(values[i]);
+	free((void *)values);
+	if (!is_valid)
+		return false;
 	for (int i = optind; i < argc; i++)
 		if (!take_operand(arguments, argv[i], NULL))
 			return false;

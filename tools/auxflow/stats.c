@@ -6,6 +6,17 @@
 #include "progress.h"
 #include "session.h"
 
+/* Then the loss need not be told twice. What a pipe gets, as for head or less, ends up on screen.
+ */
+static bool is_read_with_messages(int fd)
+{
+	struct stat text, messages;
+
+	return isatty(fd) ||
+	       (fstat(fd, &text) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
+		(same_file(&text, &messages) || (S_ISFIFO(text.st_mode) && isatty(STDERR_FILENO))));
+}
+
 static enum exit_code count(struct session *session)
 {
 	const struct arguments *arguments = session->arguments;
@@ -22,8 +33,7 @@ static enum exit_code count(struct session *session)
 		print_stats_json(summary, out);
 	else
 		print_stats_text(summary, arguments, out);
-	/* On a terminal, the text has just told of the loss. */
-	bool told = !arguments->json && isatty(fileno(out));
+	bool told = !arguments->json && is_read_with_messages(fileno(out));
 	enum exit_code code = session_finish(session, EXIT_DONE);
 
 	if (code == EXIT_DONE) {

@@ -51,9 +51,13 @@ bool parse_time_range(const char *option, const char *text, uint64_t *start, uin
 	const char *rest = comma && *comma == ',' ? read_seconds(comma + 1, end) : NULL;
 
 	if (!rest || *rest) {
-		message("%s takes START,END in seconds, such as 5000.25,5000.5 or 5000.25, "
-			"but not '%s'",
-			option, text);
+		message("%s takes START,END in seconds, as in %s 5000.25,5000.5; '%s' is no such "
+			"range",
+			option, option, text);
+		if (comma && !*comma)
+			message_detail(
+				"'%s %s,' keeps all from then on, and '%s ,%s' all up to then",
+				option, text, option, text);
 		return false;
 	}
 	if (comma[1] && (*end < *start || *end == 0)) {

@@ -74,6 +74,10 @@ static bool write(const struct export *export, const struct counts *counts,
 	bool made = (chosen ? vec_push(&dsos, chosen) : list_binaries(export, counts, &dsos)) ||
 		    fail_memory(error);
 
+	if (made && !dsos.count)
+		made = fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+			    "%s: no code of an ELF file ran, and this format is for those",
+			    export->capture->recorded.name);
 	if (made && dsos.count > UINT16_MAX)
 		made = fail(error, AUXFLOW_ERROR_LIMIT,
 			    "drcov holds 65,535 modules at most; choose one with --binary");

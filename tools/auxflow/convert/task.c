@@ -140,6 +140,20 @@ static bool open_output(struct conversion *conversion)
 	return opened;
 }
 
+/* A list of gaps is made without counting. */
+static bool count_instructions(struct conversion *conversion, struct auxflow_capture *capture,
+			       struct auxflow_options options)
+{
+	options.progress = NULL;
+	struct auxflow_summary *summary = auxflow_count(capture, &options, &conversion->error);
+	bool counted = summary;
+
+	if (counted)
+		conversion->task->result.instructions = summary->instructions;
+	auxflow_summary_free(summary);
+	return counted;
+}
+
 static bool export(struct conversion *conversion, struct auxflow_capture *capture,
 		   const struct auxflow_options *options)
 {
@@ -154,6 +168,8 @@ static bool export(struct conversion *conversion, struct auxflow_capture *captur
 	if (summary)
 		take_summary(conversion->task, summary, options, arguments->output.show);
 	auxflow_summary_free(summary);
+	if (result->has_flow && arguments->output.show == AUXFLOW_SHOW_GAPS)
+		result->has_flow = decoded = count_instructions(conversion, capture, *options);
 	conversion->has_file = result->has_flow && !arguments->batch.discard;
 	if (!conversion->has_file)
 		output_file_discard(&conversion->file);

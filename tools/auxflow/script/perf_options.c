@@ -66,9 +66,10 @@ static bool trace_instructions(struct arguments *arguments, char *value)
 const struct option_spec perf_options[] = {
 	{ "input", "CAPTURE", "the default is perf.data", .letter = 'i', .same_as = "input" },
 	{ "itrace", "LETTERS", "the events to make; the default is cxwopeI",
-	  .value_is_optional = true, .value_may_be_empty = true, .apply = add_itrace },
+	  .value_is_optional = true, .value_may_be_empty = true, .apply = add_itrace,
+	  .again = ADDS },
 	{ "fields", "LIST", "the fields, or changes to them with + and -", .letter = 'F',
-	  .value_may_be_empty = true, .apply = add_fields },
+	  .value_may_be_empty = true, .apply = add_fields, .again = ADDS },
 	{ "ns", NULL, "times in nanoseconds", FLAG(script.nanoseconds) },
 	{ "call-trace", NULL, "calls, indented", .apply = trace_calls },
 	{ "call-ret-trace", NULL, "calls and returns, indented", .apply = trace_calls_and_returns },
