@@ -396,6 +396,8 @@ struct auxflow_summary {
 	size_t file_count;
 	uint64_t reports[AUXFLOW_MOST_REPORTS];
 	uint64_t cycles, timed_instructions; /* the sums of all AUXFLOW_REPORT_CYCLES */
+	/* auxflow_cause_advice(), with the options of the capture's recorder. */
+	const char *advice[AUXFLOW_MOST_CAUSES];
 };
 
 /** A summary's arrays last until this, but the names in them only as long as the capture. */

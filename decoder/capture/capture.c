@@ -77,6 +77,7 @@ void capture_deinit(struct capture *capture)
 	vec_free(&capture->sideband);
 	vec_free(&capture->code_files);
 	vec_free(&capture->namesakes);
+	vec_free(&capture->saved_symbols);
 	vec_free(&capture->pokes);
 	vec_free(&capture->kernel_bytes);
 	vec_free(&capture->samples);

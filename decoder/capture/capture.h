@@ -217,6 +217,19 @@ struct jit_clock {
 	int64_t least, most;
 };
 
+struct saved_symbol {
+	uint64_t address, size;
+	const char *name;
+};
+
+/* What simpleperf saved about a file. */
+struct saved_file {
+	size_t first_symbol, end_symbol; /* in capture.saved_symbols */
+	/* The link-time `address` is at `offset` in the file, or in a module's memory. */
+	bool is_placed;
+	uint64_t address, offset;
+};
+
 /* A file that maps name. */
 struct code_file {
 	const char *name; /* as recorded */
@@ -229,6 +242,7 @@ struct code_file {
 	int32_t pid;
 	struct inode inode;
 	struct jit_clock clock;
+	struct saved_file saved;
 	const uint8_t *bytes; /* all `size` of them, if the recording has them; or NULL */
 	uint32_t namesakes;   /* from 1, an index into capture.namesakes; 0 if it has none */
 };
@@ -338,6 +352,7 @@ struct capture {
 	const char *host, *kernel_release; /* of the recording machine, or NULL */
 	uint64_t written_at; /* when its file last changed, as modified_at() gives it */
 	enum architecture architecture;
+	bool by_simpleperf;
 	bool is_bare; /* it is only trace, which the user described */
 
 	enum trace_pmu pmu;
@@ -358,6 +373,8 @@ struct capture {
 	VEC(struct sideband) sideband;
 	VEC(struct code_file) code_files;
 	VEC(struct namesakes) namesakes;
+	VEC(struct saved_symbol) saved_symbols;
+	const char *kallsyms;      /* its text, if the recording has it; or NULL */
 	bool may_lack_maps;        /* records were lost */
 	VEC(struct poke) pokes;    /* in time order */
 	VEC(uint8_t) kernel_bytes; /* of pokes and BPF programs */

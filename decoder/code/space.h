@@ -39,6 +39,12 @@ void space_map(struct space_pool *pool, struct space *space, const struct mappin
 
 struct mapping *space_find(const struct space *space, uint64_t address);
 
+/* Where the mapping begins in its DSO's image, once that was searched for. */
+static inline uint64_t offset_in_image(const struct mapping *mapping)
+{
+	return mapping->file_offset - (mapping->dso ? mapping->dso->apk_offset : 0);
+}
+
 /* Whether both put the same byte of the same file at each address that they share. */
 static inline bool mappings_agree(const struct mapping *a, const struct mapping *b)
 {

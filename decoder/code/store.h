@@ -52,9 +52,12 @@ struct dso {
 	atomic_bool searched;
 	enum auxflow_file_state state;
 	struct image *image;
+	/* If its maps are of an APK: that, and where `image` begins in it. */
+	const struct image *apk;
+	uint64_t apk_offset;
 	char *path;
 	const char *reason;  /* why `path` was refused, or NULL */
-	struct image *names; /* symbols by run-time address, for code that has no bytes; or NULL */
+	struct image *names; /* for code without bytes; by run-time address if it has no segment */
 	/* In the kernel: the part of `image` that it maps, at its run-time address. */
 	struct load_segment text;
 	_Atomic(struct patches *) patches;

@@ -79,7 +79,7 @@ static bool may_hold_code(struct auxflow_code *store, const struct mapping *mapp
 		return true;
 
 	const struct load_segment *segment =
-		image_segment_at_offset(image, address - mapping->start + mapping->file_offset);
+		image_segment_at_offset(image, address - mapping->start + offset_in_image(mapping));
 
 	return segment && segment->executable;
 }
@@ -168,15 +168,15 @@ static struct code_lookup look(const struct view *view, struct auxflow_code *sto
 
 	if (!region) {
 		const struct image *image = store_find(store, mapping->dso);
+		uint64_t offset = offset_in_image(mapping);
 
-		if (!image || mapping->file_offset >= image->size)
+		if (!image || offset >= image->size)
 			return lookup;
 
-		uint64_t size =
-			MIN(mapping->end - mapping->start, image->size - mapping->file_offset);
+		uint64_t size = MIN(mapping->end - mapping->start, image->size - offset);
 
-		mapping->region = region = store_region(store, image, mapping->file_offset,
-							(uint32_t)MIN(size, INT32_MAX));
+		mapping->region = region =
+			store_region(store, image, offset, (uint32_t)MIN(size, INT32_MAX));
 		lookup.out_of_memory = !region;
 	}
 	if (region && address - mapping->start < region->size)
@@ -232,12 +232,14 @@ struct location view_locate(const struct view *view, struct auxflow_code *store,
 		return (struct location){ 0 };
 
 	struct location location = { .link_address =
-					     address - mapping->start + mapping->file_offset };
+					     address - mapping->start + offset_in_image(mapping) };
 
-	const struct image *names = mapping->dso->names;
+	struct image *names = mapping->dso->names;
 
 	if (lookup.region) {
 		location = locate_in_image(store, mapping->dso->image, location.link_address);
+	} else if (names && names->segments.count) {
+		location = locate_in_image(store, names, location.link_address);
 	} else if (names && names->symbols) {
 		location.link_address = address;
 		location.symbol = symbol_at(names->symbols, address, &location.same_until);

@@ -1,5 +1,6 @@
 #include "decoder/run/summary.h"
 
+#include "decoder/flow/advice.h"
 #include "decoder/run/function_counts.h"
 
 _Static_assert(AUXFLOW_CAUSE_COUNT <= AUXFLOW_MOST_CAUSES &&
@@ -166,6 +167,8 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 	    !account_for_bytes(summary, totals, split, planned))
 		return summary_if(summary, false);
 	summary->trace = trace_name(history->capture->pmu, split->formats);
+	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
+		summary->advice[cause] = advice_for(history->capture, cause);
 	summary->first_time = totals->first_time;
 	summary->last_time = totals->last_time;
 	summary->cycles = totals->cycles;

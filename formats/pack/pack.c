@@ -63,7 +63,7 @@ static bool put_source(struct staging *staging, struct auxflow_code *store, cons
 	const struct code_file *file = dso->file;
 	char code[PATH_MAX], debug[PATH_MAX];
 
-	if (dso->names) {
+	if (dso->names && file->kind == CODE_ANONYMOUS) {
 		path_format(code, BINARY_CACHE PERF_MAP_PATH, file->pid);
 		return put_image(staging, code, dso->names);
 	}
@@ -79,7 +79,7 @@ static bool put_source(struct staging *staging, struct auxflow_code *store, cons
 	else if (!path_under(code, BINARY_CACHE, file->name) ||
 		 !path_format(debug, "%s.debug", code))
 		return fail_name(staging, file->name);
-	return put_image(staging, code, dso->image) &&
+	return put_image(staging, code, dso->apk ?: dso->image) &&
 	       put_image(staging, debug, store_debug_image(store, dso->image));
 }
 

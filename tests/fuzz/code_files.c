@@ -1,6 +1,7 @@
 /* The input is a byte that chooses the kind of file, and then the file. */
 #include "decoder/code/dwarf/line_table.h"
 #include "decoder/code/dwarf/source_lines.h"
+#include "decoder/code/find/apk.h"
 #include "decoder/code/isa/disassembly.h"
 #include "decoder/code/runtime/jitdump.h"
 #include "decoder/code/symbols/listed_symbols.h"
@@ -108,6 +109,16 @@ static void read_jitdump(struct auxflow_code *store, struct image *image)
 	vec_free(&dump.functions);
 }
 
+static void read_apk(struct auxflow_code *store, struct image *image)
+{
+	struct apk_member members[] = { apk_find(store, image, "lib/a.so", 0),
+					apk_find(store, image, NULL, 64) };
+
+	for (size_t i = 0; i < ARRAY_COUNT(members); i++)
+		require(!members[i].image ||
+			members[i].image->size <= image->size - members[i].offset);
+}
+
 /* An instruction can begin at any of the last bytes, so that some are cut off. */
 static void read_instructions(struct auxflow_code *store, struct image *image)
 {
@@ -132,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const readers[])(struct auxflow_code *, struct image *) = {
 		read_elf,     read_source_lines, read_kallsyms,   read_perf_map,
-		read_jitdump, read_instructions, read_line_table,
+		read_jitdump, read_instructions, read_line_table, read_apk,
 	};
 
 	if (size < 2)

@@ -3,10 +3,12 @@
 usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py    (needs gcc for x86-64 and aarch64)
 """
 
+import io
 import re
 import struct
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
 from support import perf_data
@@ -68,6 +70,13 @@ def jitdump():
     return struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 10, 0, 1) + load(1) + move + load(2)
 
 
+def apk():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("lib/a.so"), compiled("aarch64", "-s"))
+    return content.getvalue()
+
+
 def code_files():
     return {
         "x86-64": b"\0" + compiled("x86_64", "-fcf-protection", "-Wl,-z,ibtplt"),
@@ -78,6 +87,7 @@ def code_files():
         "line-table-5": b"\6" + line_table(5),
         "kallsyms": b"\2" + KALLSYMS,
         "perf-map": b"\3" + PERF_MAP,
+        "apk": b"\7" + apk(),
         "jitdump": b"\4" + jitdump(),
         "x86-code": b"\5\0" + LOOP + b"\xe8\0\0\0\0\x48\x8b\x44\x24\x08\xc5\xf8\x77\xc3",
         "a64-code": b"\5\3" + struct.pack("<3I", 0x54FFFFE1, 0x94000003, 0xD65F03C0),

@@ -17,8 +17,41 @@ def build_id_note(build_id):
     return struct.pack("<III4s", 4, len(build_id), 3, b"GNU") + build_id
 
 
-def loadable(parts, kind=SHARED, machine=X86_64, build_id=b""):
-    """`parts` maps addresses to code. Each begins a page of the file, from the second page on."""
+def section_table(sections, at):
+    """The contents and then the table of `sections`, for offset `at` of a file.
+
+    Each is (name, type, flags, address, content or its offset and size, link, info, alignment).
+    Returns the bytes, the table's offset and its length.
+    """
+    sections = [*sections, (".shstrtab", STRTAB, 0, 0, None, 0, 0, 1)]
+    names = b"".join(b"\0" + name.encode() for name, *_ in sections) + b"\0"
+    table, body = bytes(64), b""
+    for name, kind, flags, address, content, link, info, alignment in sections:
+        content = names if content is None else content
+        place = content if isinstance(content, tuple) else (at + len(body), len(content))
+        if isinstance(content, bytes):
+            body += content + bytes(-len(content) % 8)
+        table += struct.pack("<IIQQQQIIQQ", names.index(b"\0" + name.encode() + b"\0") + 1, kind,
+                             flags, address, *place, link, info, alignment,
+                             24 * (kind in (SYMTAB, RELA)))
+    return body + table, at + len(body), len(sections) + 1
+
+
+def symbol_sections(symbols, first):
+    """`symbols` holds (name, section, value, size), and the two sections have numbers from `first`."""
+    table, names = bytes(24), b"\0"
+    for name, section, value, size in symbols:
+        table += struct.pack("<IBxHQQ", len(names), 0x12 if size else 0x10, section, value, size)
+        names += name.encode() + b"\0"
+    return [(".symtab", SYMTAB, 0, 0, table, first + 1, 1, 8),
+            (".strtab", STRTAB, 0, 0, names, 0, 0, 1)]
+
+
+def loadable(parts, kind=SHARED, machine=X86_64, build_id=b"", symbols=(), sections=()):
+    """`parts` maps addresses to code. Each begins a page of the file, from the second page on.
+
+    `symbols` holds (name, address, size), and `sections` (name, address, size), in the first part.
+    """
     table, body = b"", b""
     for address, code in parts.items():
         table += struct.pack("<IIQQQQQQ", 1, 5, 4096 + len(body), address, 0, len(code), len(code),
@@ -26,5 +59,12 @@ def loadable(parts, kind=SHARED, machine=X86_64, build_id=b""):
         body += code + bytes(-len(code) % 4096)
     note = build_id_note(build_id) if build_id else b""
     table += struct.pack("<IIQQQQQQ", 4, 4, 2048, 0, 0, len(note), len(note), 4)
-    start = header(kind, machine, len(parts) + 1) + table
+    base, code = next(iter(parts.items()))
+    listed = [(".text", PROGBITS, 6, base, (4096, len(code)), 0, 0, 4)]
+    listed += symbol_sections([(name, 1, *place) for name, *place in symbols], 2)
+    listed += [(name, PROGBITS, 2, address, (4096 + address - base, size), 0, 0, 4)
+               for name, address, size in sections]
+    tail, *place = section_table(listed, 4096 + len(body)) if symbols else (b"",)
+    body += tail
+    start = header(kind, machine, len(parts) + 1, *place) + table
     return (start.ljust(2048, b"\0") + note).ljust(4096, b"\0") + body

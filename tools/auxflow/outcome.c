@@ -86,7 +86,7 @@ void report_loss(const struct auxflow_summary *summary)
 		if (summary->gaps[cause])
 			message_detail("%s %s: %s; %s", with_commas(summary->gaps[cause]).text,
 				       auxflow_cause_name(cause), auxflow_cause_meaning(cause),
-				       auxflow_cause_advice(cause));
+				       summary->advice[cause]);
 	if (summary->file_count)
 		report_files(summary);
 }

@@ -139,7 +139,7 @@ static void print_loss(const struct auxflow_summary *summary, FILE *out)
 		if (gaps)
 			fprintf(out, "  %s %s gap%s: %s\n    To fix: %s\n", with_commas(gaps).text,
 				auxflow_cause_name(cause), plural(gaps),
-				auxflow_cause_meaning(cause), auxflow_cause_advice(cause));
+				auxflow_cause_meaning(cause), summary->advice[cause]);
 	}
 }
 

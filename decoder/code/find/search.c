@@ -1,7 +1,9 @@
 /* The search for a capture's code files. docs/code.md gives the order. */
+#include "decoder/code/find/apk.h"
 #include "decoder/code/find/debuginfod.h"
 #include "decoder/code/find/match.h"
 #include "decoder/code/find/paths.h"
+#include "decoder/code/find/saved_names.h"
 #include "decoder/code/runtime/jitdump.h"
 #include "decoder/code/runtime/kernel.h"
 #include "decoder/code/store_problems.h"
@@ -29,12 +31,17 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 
 	if (!image)
 		return false;
+
+	struct apk_member member = { 0 };
+
+	if (dso->file->kind == CODE_FILE && !dso->file->path && !image->is_elf)
+		member = apk_find(search->store, image, NULL, dso->file->file_offset);
 	if (dso->file->kind == CODE_JITDUMP)
 		fit = check_jitdump(dso, image);
 	else if (dso->file->kind == CODE_ANONYMOUS)
 		dso->names = image;
 	else if (!dso->file->path)
-		fit = check_identity(dso, image);
+		fit = check_identity(dso, member.image ?: image);
 	if (namesakes_of(dso) && fit.state == AUXFLOW_FILE_FOUND)
 		fit = check_among_namesakes(dso, image, path);
 	if (by_path_only && fit.state == AUXFLOW_FILE_FOUND && !dso->names)
@@ -42,13 +49,32 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 	if (dso->names)
 		fit = (struct fit){ AUXFLOW_FILE_MISSING,
 				    "names generated code, but only a jitdump file holds it" };
+	if (member.image && fit.state == AUXFLOW_FILE_FOUND) {
+		dso->apk = image;
+		dso->apk_offset = member.offset;
+		image = member.image;
+	}
 	return source_consider(search->store, dso, image, path, fit) || dso->names;
+}
+
+/* simpleperf calls a library in an APK "base.apk!/lib/libfoo.so", and gives offsets in that. */
+static struct image *open_code(struct auxflow_code *store, char *path)
+{
+	struct image *image = store_open(store, path);
+	char *separator = strstr(path, "!/");
+
+	if (image || !separator)
+		return image;
+	*separator = '\0';
+	image = apk_find(store, store_open(store, path), separator + 2, 0).image;
+	*separator = '!';
+	return image;
 }
 
 static bool try_path(struct search *search, bool path_is_valid)
 {
 	return path_is_valid &&
-	       try_image(search, store_open(search->store, search->path), search->path, false);
+	       try_image(search, open_code(search->store, search->path), search->path, false);
 }
 
 /* perf's layout. In old caches the entry is the file itself. */
@@ -117,7 +143,7 @@ static bool try_beside_capture(struct search *search)
 static bool try_recorded_path(struct search *search)
 {
 	return search->name[0] == '/' && (!search->store->symfs.count || search->id->size) &&
-	       try_image(search, store_open(search->store, search->name), search->name,
+	       try_image(search, open_code(search->store, search->name), search->name,
 			 !search->id->size);
 }
 
@@ -240,7 +266,8 @@ static void find_user_code(struct search *search)
 	struct dso *dso = search->dso;
 
 	if (!choose_name(search) || !try_each_build_id(search)) {
-		explain_absence(search->store, dso);
+		if (!dso->capture->by_simpleperf)
+			explain_absence(search->store, dso);
 		return;
 	}
 	if (dso->names && !dso->names->symbols) {
@@ -263,6 +290,8 @@ static void search_for(struct auxflow_code *store, struct dso *dso)
 		kernel_find(store, dso);
 	else
 		find_user_code(&search);
+	if (!dso->image && !dso->names)
+		use_saved_names(store, dso);
 }
 
 struct image *store_find(struct auxflow_code *store, struct dso *dso)

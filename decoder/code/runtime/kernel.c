@@ -26,17 +26,28 @@ static bool refuse(struct kernel_files *files, struct image *image, struct fit f
 	return false;
 }
 
-/* perf appends a symbol to the name of the kernel's map, and gives its address as the offset. */
+/* A symbol is appended to the name of the kernel's map. */
 static const char *anchor_name(const struct kernel_files *files)
 {
 	const char *end = files->main ? strchr(files->main->file->name, ']') : NULL;
 
-	return end && end[1] ? end + 1 : "_text";
+	if (end && end[1])
+		return end + 1;
+	/* The kallsyms of arm64 may lack _text. */
+	return files->kallsyms && files->main && !files->main->file->file_offset &&
+			       !kallsyms_address(files->kallsyms, "_text")
+		       ? "_stext"
+		       : "_text";
 }
 
+/* perf gives its address as the map's offset, and simpleperf as its start. */
 static uint64_t recorded_anchor(const struct kernel_files *files)
 {
-	return files->main ? files->main->file->file_offset : 0;
+	const struct code_file *file = files->main ? files->main->file : NULL;
+
+	if (file && files->main->capture->by_simpleperf && strchr(file->name, ']')[1])
+		return file->file_offset ?: file->start;
+	return file ? file->file_offset : 0;
 }
 
 static bool is_of_this_boot(struct kernel_files *files, struct image *kallsyms)
@@ -180,6 +191,9 @@ static void find_files(struct auxflow_code *store, struct kernel_files *files,
 
 	find_kcore(store, files, capture);
 	try_kallsyms(files, store->kallsyms);
+	if (!files->kallsyms && capture->kallsyms && *capture->kallsyms)
+		files->kallsyms = store_adopt(
+			store, image_copy(capture->kallsyms, strlen(capture->kallsyms)));
 	if (may_be_packed)
 		try_kallsyms(files, open_in(store, packed, "kallsyms"));
 	try_cached_kallsyms(store, files, capture->folder);
@@ -331,5 +345,8 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 			       "before perf record --kcore starts");
 	else if (!files->kcore && dso->capture->traces_kernel)
 		source_explain(store, dso,
-			       "is not in the recording; record with --kcore, or give --vmlinux");
+			       dso->capture->by_simpleperf
+				       ? "is not in the recording; give --vmlinux"
+				       : "is not in the recording; record with --kcore, or give "
+					 "--vmlinux");
 }

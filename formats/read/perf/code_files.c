@@ -1,8 +1,6 @@
 /* The files that maps name, each once, and their build ids. */
 #include "formats/read/perf/reading.h"
 
-static const char KERNEL[] = "[kernel.kallsyms]";
-
 static bool is_anonymous(const char *name)
 {
 	static const char *const starts[] = { "//anon", "[anon",   "[heap]",    "[stack",
@@ -33,7 +31,7 @@ static enum code_kind kind_of(const struct record *record)
 			       ? CODE_KERNEL_MADE_LATER
 			       : CODE_KERNEL_MADE_EARLIER;
 	if ((record->header.misc & MISC_CPU_MODE) == MODE_KERNEL)
-		return begins_with(map->name, KERNEL) ? CODE_KERNEL : CODE_KERNEL_MODULE;
+		return begins_with(map->name, KERNEL_NAME) ? CODE_KERNEL : CODE_KERNEL_MODULE;
 	if (begins_with(map->name, "[vdso"))
 		return CODE_VDSO;
 	if (is_anonymous(map->name) && !map->build_id.size)
@@ -41,12 +39,19 @@ static enum code_kind kind_of(const struct record *record)
 	return is_jitdump(map->name) ? CODE_JITDUMP : CODE_FILE;
 }
 
+static bool is_apk(const char *path)
+{
+	const char *ending = strrchr(path, '.');
+
+	return ending && (!strcmp(ending, ".apk") || !strcmp(ending, ".zip"));
+}
+
 /* What tells two files of one name apart, besides a build id. */
 static uint64_t variant_of(const struct code_file *file)
 {
 	switch (file->kind) {
 	case CODE_FILE:
-		return 0;
+		return is_apk(file->name) ? file->file_offset : 0; /* it holds many libraries */
 	case CODE_VDSO:
 		return file->start <= UINT32_MAX; /* a 32-bit process has another */
 	case CODE_ANONYMOUS:
@@ -182,7 +187,7 @@ bool apply_build_ids(struct reading *reading)
 {
 	const char *kernel, *vdso32;
 
-	if (!intern(reading->capture, KERNEL, &kernel, reading->error) ||
+	if (!intern(reading->capture, KERNEL_NAME, &kernel, reading->error) ||
 	    !intern(reading->capture, "[vdso32]", &vdso32, reading->error))
 		return false;
 

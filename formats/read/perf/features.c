@@ -127,6 +127,7 @@ static bool (*const readers[])(struct reading *, struct cursor *) = {
 	[FEATURE_EVENT_DESC] = read_event_names,   [FEATURE_PMU_MAPPINGS] = read_pmu_names,
 	[FEATURE_META_INFO] = read_meta_info,      [FEATURE_HOSTNAME] = read_host,
 	[FEATURE_OSRELEASE] = read_kernel_release, [FEATURE_BPF_PROG_INFO] = read_bpf_programs,
+	[FEATURE_FILE] = read_saved_files,         [FEATURE_FILE2] = read_saved_files2,
 };
 
 bool read_feature(struct reading *reading, uint64_t feature, struct cursor bytes)

@@ -109,6 +109,8 @@ static bool read_record(void *context, const struct record *record)
 		if (record->time_conversion.valid)
 			reading->capture->time_conversion = record->time_conversion;
 		return true;
+	case RECORD_KERNEL_SYMBOL:
+		return read_kernel_symbols(reading, record->content.bytes);
 	case RECORD_FEATURE:
 		return read_feature(reading, record->content.kind, record->content.bytes);
 	case RECORD_COMPRESSED:
@@ -204,6 +206,8 @@ static void reading_deinit(struct reading *reading)
 	index_map_free(&reading->build_id_by_name);
 	vec_free(&reading->build_ids);
 	index_map_free(&reading->bpf_code);
+	vec_free(&reading->saved_files);
+	index_map_free(&reading->saved_file_by_name);
 	index_map_free(&reading->pmu_by_type);
 	vec_free(&reading->pmu_names);
 }
@@ -212,6 +216,7 @@ static bool finish(struct reading *reading)
 {
 	if (!reading->clock_chosen)
 		choose_clock(reading);
+	reading->capture->by_simpleperf = reading->header.simpleperf;
 	order_text_pokes(reading);
 	apply_bpf_programs(reading);
 	if (!check_events(reading) || !warn_of_damage(reading) || !decompress_payloads(reading) ||
@@ -219,7 +224,8 @@ static bool finish(struct reading *reading)
 		return false;
 	unwrap_spe_snapshots(reading->capture);
 	return finish_trace_setup(reading) && apply_build_ids(reading) &&
-	       complete_switches(reading) && finish_events(reading) && name_container(reading);
+	       apply_saved_files(reading) && complete_switches(reading) && finish_events(reading) &&
+	       name_container(reading);
 }
 
 bool read_perf(struct capture *capture, struct auxflow_error *error)

@@ -5,6 +5,8 @@
 #include "formats/read/perf/header.h"
 #include "formats/read/perf/record.h"
 
+#define KERNEL_NAME "[kernel.kallsyms]"
+
 /* The CPU or thread that an event id was opened for. */
 struct ring_owner {
 	int32_t cpu, tid;
@@ -66,6 +68,10 @@ struct reading {
 
 	/* bpf_code.c */
 	struct index_map bpf_code; /* gives an offset in capture.kernel_bytes */
+
+	/* simpleperf_symbols.c */
+	VEC(struct saved_file) saved_files;
+	struct index_map saved_file_by_name;
 
 	/* names.c */
 	struct index_map pmu_by_type;
@@ -131,6 +137,12 @@ void order_text_pokes(struct reading *reading);
 /* bpf_code.c */
 bool read_bpf_programs(struct reading *reading, struct cursor *bytes);
 void apply_bpf_programs(struct reading *reading);
+
+/* simpleperf_symbols.c */
+bool read_kernel_symbols(struct reading *reading, struct cursor bytes);
+bool read_saved_files(struct reading *reading, struct cursor *bytes);
+bool read_saved_files2(struct reading *reading, struct cursor *bytes);
+bool apply_saved_files(struct reading *reading);
 
 /* sideband.c */
 bool read_sideband(struct reading *reading, const struct record *record);

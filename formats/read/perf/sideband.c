@@ -17,6 +17,9 @@ static bool read_map(struct reading *reading, const struct record *record, struc
 		return false;
 	if (!map->executable || !map->size || is_guest(record->header))
 		return true;
+	/* simpleperf lays this under all memory, to name any BPF code. It says nothing. */
+	if (!map->start && !strcmp(map->name, "[bpf]"))
+		return true;
 	if (++reading->map_count > MAX_MAPS)
 		return fail_limit(reading->error, capture->name, MAX_MAPS, "executable maps");
 	if ((record->header.misc & MISC_CPU_MODE) == MODE_KERNEL)
