@@ -29,6 +29,7 @@ endmacro()
 require_header(capstone/capstone.h libcapstone-dev)
 require_header(elfutils/debuginfod.h libdebuginfod-dev)
 require_header(elfutils/libdw.h libdw-dev)
+require_header(lzma.h liblzma-dev)
 
 require_linked(elf libelf-dev)
 require_linked(opencsd_c_api libopencsd-dev)

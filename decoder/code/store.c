@@ -193,7 +193,7 @@ const struct symbol_table *store_symbols(struct auxflow_code *store, struct imag
 		const struct image *debug =
 			image_is_stripped(image) ? store_debug_image(store, image) : NULL;
 		struct symbol_table *made =
-			image->symbols ? NULL : symbol_table_create(image, debug);
+			image->symbols ? NULL : symbol_table_create(store, image, debug);
 
 		store_check(store, made || image->symbols);
 		if (made) {

@@ -2,19 +2,23 @@
 
 #include "decoder/base/lazy_library.h"
 #include "decoder/code/dwarf/line_table.h"
+#include "decoder/code/dwarf/zstd_sections.h"
 #include "decoder/code/sections.h"
 #include "decoder/code/store_problems.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <setjmp.h>
+#include <unistd.h>
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(X) \
-	X(dwarf_attr) X(dwarf_begin_elf) X(dwarf_child) X(dwarf_end) X(dwarf_errno) \
-	X(dwarf_filesrc) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units) \
-	X(dwarf_getsrcfiles) X(dwarf_new_oom_handler) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)
+	X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_begin_elf) X(dwarf_child) \
+	X(dwarf_cu_info) X(dwarf_end) X(dwarf_errno) X(dwarf_filesrc) X(dwarf_formstring) \
+	X(dwarf_formudata) X(dwarf_get_units) X(dwarf_getsrcfiles) \
+	X(dwarf_new_oom_handler) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)
 /* clang-format on */
 
 struct libdw {
@@ -33,8 +37,10 @@ struct range {
 typedef VEC(struct range) range_list;
 
 struct inlined_call {
+	struct inlined_source source; /* its caller and name are filled in on first use */
+	Dwarf_Die die;
 	uint32_t caller; /* the call that this one is inlined into, or NO_INDEX */
-	struct source_line site;
+	bool is_named;
 };
 
 struct source_unit {
@@ -49,6 +55,8 @@ struct source_unit {
 
 struct source_file {
 	Dwarf *dwarf;
+	Elf *reopened;               /* or NULL */
+	struct image *unpacked;      /* the copy that libdw reads, or NULL */
 	const Elf_Data *line_tables; /* or NULL */
 	bool is_big_endian;
 	VEC(struct source_unit) units;
@@ -93,13 +101,24 @@ static void index_ranges(range_list *ranges)
 		ranges->items[i].enclosing = range_around(ranges, i - 1, ranges->items[i].low);
 }
 
-/* The owner of the innermost range around @address, or NO_INDEX. */
+/* The owner of the innermost range around @address, or NO_INDEX. Lowers @until to where it changes.
+ */
+static uint32_t owner_until(const range_list *ranges, uint64_t address, uint64_t *until)
+{
+	size_t before = vec_count_at_most(ranges, low, address);
+	uint32_t index = range_around(ranges, (uint32_t)before - 1, address);
+
+	if (before < ranges->count)
+		*until = MIN(*until, ranges->items[before].low);
+	if (index == NO_INDEX)
+		return NO_INDEX;
+	*until = MIN(*until, ranges->items[index].high);
+	return ranges->items[index].owner;
+}
+
 static uint32_t owner_at(const range_list *ranges, uint64_t address)
 {
-	uint32_t index = range_around(ranges, (uint32_t)vec_count_at_most(ranges, low, address) - 1,
-				      address);
-
-	return index == NO_INDEX ? NO_INDEX : ranges->items[index].owner;
+	return owner_until(ranges, address, &(uint64_t){ 0 });
 }
 
 /* ---- Reading ---- */
@@ -148,9 +167,11 @@ static void add_calls(struct source_files *files, struct source_unit *unit, Dwar
 				line_in(unit, name, number_of(api, &die, DW_AT_call_line));
 
 			inner = (uint32_t)unit->calls.count;
-			if (!store_check(
-				    files->store,
-				    vec_push(&unit->calls, (struct inlined_call){ caller, site })))
+			if (!store_check(files->store,
+					 vec_push(&unit->calls,
+						  (struct inlined_call){ .source.site = site,
+									 .die = die,
+									 .caller = caller })))
 				return;
 			add_ranges(files, &die, inner, &unit->call_ranges);
 		}
@@ -185,7 +206,13 @@ static void read_calls(struct source_files *files, struct source_unit *unit)
 	if (unit->has_calls)
 		return;
 	unit->has_calls = true;
-	add_calls(files, unit, &unit->die, NO_INDEX, 0);
+
+	Dwarf_Die split = { 0 };
+	uint8_t type = 0;
+
+	files->api.dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	add_calls(files, unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, NO_INDEX,
+		  0);
 	index_ranges(&unit->call_ranges);
 }
 
@@ -215,14 +242,53 @@ static bool load_debug_sections(const struct image *image)
 	return !image->file || !image->file->failure;
 }
 
+static bool has_dwarf(const struct image *image)
+{
+	return image && image->is_elf &&
+	       (find_section(image, ".debug_info").handle ||
+		find_section(image, ".zdebug_info").handle);
+}
+
+static bool is_split(const struct libdw *api, Dwarf *dwarf)
+{
+	uint8_t type = 0;
+
+	for (Dwarf_CU *at = NULL; type != DW_UT_skeleton;)
+		if (api->dwarf_get_units(dwarf, at, &at, NULL, &type, NULL, NULL) != 0)
+			return false;
+	return true;
+}
+
+/* libdw looks for .dwo files from the folder of the program, which it learns from a descriptor. */
+static void reopen_by_path(const struct libdw *api, struct source_file *file, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return;
+	file->reopened = elf_begin(fd, ELF_C_READ, NULL);
+
+	Dwarf *dwarf =
+		file->reopened ? api->dwarf_begin_elf(file->reopened, DWARF_C_READ, NULL) : NULL;
+
+	if (dwarf) {
+		api->dwarf_end(file->dwarf);
+		file->dwarf = dwarf;
+	}
+	elf_cntl(file->reopened, ELF_C_FDDONE);
+	close(fd);
+}
+
 static void list_units(struct source_files *files, struct source_file *file,
 		       const struct image *image)
 {
 	struct source_unit unit = { 0 };
 
-	file->dwarf = image && image->is_elf && load_debug_sections(image)
-			      ? files->api.dwarf_begin_elf(image->elf, DWARF_C_READ, NULL)
-			      : NULL;
+	if (!has_dwarf(image) || !load_debug_sections(image) ||
+	    !store_check(files->store, unpack_zstd_sections(image, &file->unpacked)))
+		return;
+	image = file->unpacked ?: image;
+	file->dwarf = files->api.dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 	if (!file->dwarf)
 		return;
 	files->api.dwarf_new_oom_handler(file->dwarf, leave_libdw);
@@ -231,6 +297,10 @@ static void list_units(struct source_files *files, struct source_file *file,
 		section_data(image, find_section(image, ".debug_line").handle
 					    ?: find_section(image, ".zdebug_line").handle);
 	file->is_big_endian = elf_getident(image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+	if (image->path && is_split(&files->api, file->dwarf)) {
+		reopen_by_path(&files->api, file, image->path);
+		files->api.dwarf_new_oom_handler(file->dwarf, leave_libdw);
+	}
 	for (Dwarf_CU *at = NULL;
 	     files->api.dwarf_get_units(file->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;)
 		if (unit.die.addr && store_check(files->store, vec_push(&file->units, unit)))
@@ -248,6 +318,9 @@ static void close_file(struct source_files *files, struct source_file *file)
 	vec_free(&file->units);
 	vec_free(&file->unit_ranges);
 	files->api.dwarf_end(file->dwarf);
+	elf_end(file->reopened);
+	image_destroy(file->unpacked);
+	*file = (struct source_file){ 0 };
 }
 
 /* Most failures of libdw mean damage, which only costs the lines. */
@@ -308,13 +381,15 @@ void source_files_destroy(struct source_files *files)
 
 /* ---- Asking ---- */
 
-/* Either the `lines` at `address`, or all `rows`. */
+/* All `rows`; or at `address`, the `lines` or else what is `inlined`. */
 struct question {
 	struct image *image;
 	uint64_t address;
 	struct source_line *lines;
 	size_t capacity, count;
 	source_row_list *rows;
+	const struct inlined_source *inlined;
+	uint64_t same_until;
 };
 
 static struct source_line line_of(const struct libdw *api, const struct source_unit *unit,
@@ -343,8 +418,45 @@ static void find_lines(struct source_files *files, struct source_file *file, str
 	for (uint32_t call = owner_at(&unit->call_ranges, asked->address);
 	     call != NO_INDEX && asked->count < asked->capacity;
 	     call = unit->calls.items[call].caller)
-		if (unit->calls.items[call].site.file)
-			asked->lines[asked->count++] = unit->calls.items[call].site;
+		if (unit->calls.items[call].source.site.file)
+			asked->lines[asked->count++] = unit->calls.items[call].source.site;
+}
+
+static void name_calls(const struct libdw *api, struct source_unit *unit, struct inlined_call *call)
+{
+	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
+	Dwarf_Attribute attribute;
+
+	while (call && !call->is_named) {
+		struct inlined_call *caller =
+			call->caller == NO_INDEX ? NULL : &unit->calls.items[call->caller];
+
+		for (size_t i = 0; i < ARRAY_COUNT(names) && !call->source.name; i++)
+			call->source.name = api->dwarf_formstring(
+				api->dwarf_attr_integrate(&call->die, names[i], &attribute));
+		call->source.caller = caller ? &caller->source : NULL;
+		call->is_named = true;
+		call = caller;
+	}
+}
+
+static void find_inlined(struct source_files *files, struct source_file *file,
+			 struct question *asked)
+{
+	uint32_t owner = owner_until(&file->unit_ranges, asked->address, &asked->same_until);
+
+	if (owner == NO_INDEX)
+		return;
+
+	struct source_unit *unit = &file->units.items[owner];
+
+	read_rows(files, file, unit);
+	read_calls(files, unit);
+	owner = owner_until(&unit->call_ranges, asked->address, &asked->same_until);
+	if (owner == NO_INDEX)
+		return;
+	name_calls(&files->api, unit, &unit->calls.items[owner]);
+	asked->inlined = &unit->calls.items[owner].source;
 }
 
 static void list_rows(struct source_files *files, struct source_file *file, source_row_list *rows)
@@ -373,8 +485,10 @@ static NOINLINE void answer(struct source_files *files, struct question *asked)
 
 	if (file && asked->rows)
 		list_rows(files, file, asked->rows);
-	else if (file)
+	else if (file && asked->lines)
 		find_lines(files, file, asked);
+	else if (file)
+		find_inlined(files, file, asked);
 	check_memory(files);
 }
 
@@ -401,8 +515,27 @@ bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
 		       struct source_line *lines, size_t capacity)
 {
-	struct question asked = { image, address, lines, capacity, 0, NULL };
+	struct question asked = {
+		.image = image, .address = address, .lines = lines, .capacity = capacity
+	};
 
 	ask(store, &asked);
 	return asked.count;
+}
+
+bool source_is_described(struct auxflow_code *store, struct image *image)
+{
+	const struct image *debug = has_dwarf(image) ? image : store_debug_image(store, image);
+
+	return has_dwarf(debug);
+}
+
+const struct inlined_source *source_inlined_at(struct auxflow_code *store, struct image *image,
+					       uint64_t address, uint64_t *same_until)
+{
+	struct question asked = { .image = image, .address = address, .same_until = UINT64_MAX };
+
+	ask(store, &asked);
+	*same_until = asked.same_until;
+	return asked.inlined;
 }

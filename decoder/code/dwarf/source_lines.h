@@ -16,6 +16,20 @@ struct source_line {
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,
 		       struct source_line *lines, size_t capacity);
 
+/* A call that was inlined. It lasts as long as the store. */
+struct inlined_source {
+	const struct inlined_source *caller; /* that this one is inlined into, or NULL */
+	const char *name;                    /* as a symbol would have it, or NULL */
+	struct source_line site;
+};
+
+/* Whether @image or its debug file has DWARF. This does not load libdw. */
+bool source_is_described(struct auxflow_code *store, struct image *image);
+
+/* The innermost at a link-time address, or NULL. The answer is the same up to @same_until. */
+const struct inlined_source *source_inlined_at(struct auxflow_code *store, struct image *image,
+					       uint64_t address, uint64_t *same_until);
+
 /* The link-time addresses from `low` up to `high` are code of one line. There may be none. */
 struct source_row {
 	uint64_t low, high;

@@ -1,7 +1,6 @@
 /* Stripping leaves .eh_frame, whose entries (FDEs) still tell where each function lies. */
-#include "decoder/base/bytes.h"
 #include "decoder/code/sections.h"
-#include "decoder/code/symbols/symbols.h"
+#include "decoder/code/symbols/sources.h"
 
 #include <dwarf.h>
 
@@ -60,6 +59,16 @@ static uint64_t load_encoded(const uint8_t *at, unsigned size)
 			 : (uint64_t)sign_extend(size == 4 ? load32(at) : load16(at), 8 * size);
 }
 
+/* Whether an FDE's program describes a frame before it advances. @at is its augmentation's size. */
+static bool begins_inside_frame(const uint8_t *at, const uint8_t *end)
+{
+	if (at >= end || *at >= end - at - 1)
+		return false;
+	at += 1 + *at;
+	return (*at & 0xc0) == DW_CFA_offset || *at == DW_CFA_def_cfa ||
+	       *at == DW_CFA_def_cfa_offset || *at == DW_CFA_def_cfa_expression;
+}
+
 static bool add_entries(const struct frames *frames, struct symbol_table *table)
 {
 	enum {
@@ -90,6 +99,9 @@ static bool add_entries(const struct frames *frames, struct symbol_table *table)
 					 .size = (uint32_t)load_encoded(fields + size, size),
 					 .rank = RANK_NAMELESS };
 
+		if (encoding != DW_EH_PE_absptr &&
+		    begins_inside_frame(fields + 2 * (size_t)size, frames->bytes + at + 4 + length))
+			symbol.kind = SYMBOL_PART;
 		if (symbol.size && !vec_push(&table->symbols, symbol))
 			return false;
 	}

@@ -12,15 +12,22 @@ struct symbol_table *symbols_empty(void)
 	return calloc(1, sizeof(struct symbol_table));
 }
 
+/* The kernel's linker marks where sections begin and end, as with __sched_text_start. */
+static bool is_marker(const char *name)
+{
+	return name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end"));
+}
+
 bool symbols_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name)
 {
 	/* The later line wins: a JIT reuses addresses, and kallsyms lists _text first. */
-	return symbols_add_made(
-		table,
-		(struct symbol){ .address = address,
-				 .size = (uint32_t)MIN(size, UINT32_MAX),
-				 .rank = UINT32_MAX - (uint32_t)table->symbols.count },
-		name, "");
+	size_t later = is_marker(name) ? 0 : table->symbols.count + 1;
+
+	return symbols_add_made(table,
+				(struct symbol){ .address = address,
+						 .size = (uint32_t)MIN(size, UINT32_MAX),
+						 .rank = (RANK_WORST - later) & RANK_WORST },
+				name, "");
 }
 
 struct listed {

@@ -3,23 +3,29 @@
 #include "decoder/base/radix_sort.h"
 #include "decoder/code/sections.h"
 #include "decoder/code/store.h"
+#include "decoder/code/symbols/names.h"
+#include "decoder/code/symbols/sources.h"
 
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 
 /* ---- Reading ---- */
 
-/* Sized, global and public names read best: "malloc", not "__libc_malloc". */
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+/* Sized, current, public and global names read best: "free", not "cfree" or "__libc_free". */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name, bool is_outdated)
 {
 	uint32_t underscores = name[0] == '_' ? 1U + (name[1] == '_') : 0;
+	unsigned binding = GELF_ST_BIND(symbol->st_info);
 
-	return (symbol->st_size ? 0 : RANK_UNSIZED) | underscores << 1 |
-	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+	return (symbol->st_size ? 0 : RANK_UNSIZED) | (uint32_t)is_outdated << 4 |
+	       underscores << 2 |
+	       (binding == STB_GLOBAL ? 0
+		: binding == STB_WEAK ? 2
+		: strpbrk(name, ".$") ? 3
+				      : 1);
 }
 
 static bool add_symbol(const struct image *image, struct symbol_table *table,
-		       const GElf_Sym *symbol, const char *name)
+		       const GElf_Sym *symbol, const char *name, bool is_outdated)
 {
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	/* Assembly has untyped labels. Those with a $ only mark Arm code and data. */
@@ -38,21 +44,65 @@ static bool add_symbol(const struct image *image, struct symbol_table *table,
 			return true;
 		size = section.sh_addr + section.sh_size - address;
 	}
-	return vec_push(&table->symbols, (struct symbol){ .address = address,
-							  .name = name,
-							  .size = (uint32_t)MIN(size, UINT32_MAX),
-							  .rank = rank_of(symbol, name) });
+	return vec_push(&table->symbols,
+			(struct symbol){ .address = address,
+					 .name = name,
+					 .size = (uint32_t)MIN(size, UINT32_MAX),
+					 .rank = rank_of(symbol, name, is_outdated) & RANK_WORST,
+					 .kind = type == STT_GNU_IFUNC ? SYMBOL_RESOLVER
+								       : SYMBOL_FUNCTION });
 }
 
-static bool add_symbols(const struct image *image, struct symbol_table *table)
+/* Whether only programs that were linked long ago use the symbol. */
+static bool is_outdated(const struct elf_symbol *symbol, const Elf_Data *versions)
+{
+	size_t index = (size_t)symbol->next - 1;
+
+	if (!versions || !versions->d_buf)
+		return false;
+	if (symbol->table.header.sh_type == SHT_SYMTAB)
+		return strchr(symbol->name, '@') && !strstr(symbol->name, "@@");
+	return index < versions->d_size / 2 &&
+	       load16((const uint8_t *)versions->d_buf + 2 * index) >> 15;
+}
+
+static bool add_symbols(const struct image *image, struct symbol_table *table,
+			const Elf_Data *versions)
 {
 	for_each_section (section, image)
 		if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
 			for_each_symbol (symbol, image, section)
 				if (symbol.entry.st_shndx &&
-				    !add_symbol(image, table, &symbol.entry, symbol.name))
+				    !add_symbol(image, table, &symbol.entry, symbol.name,
+						is_outdated(&symbol, versions)))
 					return false;
 	return true;
+}
+
+static bool add_named_symbols(struct auxflow_code *store, const struct image *image,
+			      const struct image *debug, struct symbol_table *table)
+{
+	const Elf_Data *versions = section_bytes(image, find_section(image, ".gnu.version").handle);
+
+	if (!debug && image_is_stripped(image)) {
+		if (!add_go_symbols(image, table) ||
+		    !unpack_mini_debug_info(store, image, &table->unpacked))
+			return false;
+		debug = table->unpacked && table->unpacked->is_elf ? table->unpacked : NULL;
+	}
+	return add_symbols(image, table, versions) &&
+	       (!debug || add_symbols(debug, table, versions));
+}
+
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
+{
+	const struct load_segment *segment = image_segment_at_address(image, address);
+	uint64_t offset =
+		segment ? segment->file_offset + (address - segment->address) : UINT64_MAX;
+
+	return offset < image->size && size <= image->size - offset
+		       ? image_bytes(image, offset, size)
+		       : NULL;
 }
 
 bool image_is_stripped(const struct image *image)
@@ -65,13 +115,33 @@ bool image_is_stripped(const struct image *image)
 
 /* ---- Sorting ---- */
 
-static bool is_better(const struct symbol *a, const struct symbol *b)
+bool symbol_is_better(const struct symbol *a, const struct symbol *b)
 {
-	return a->rank != b->rank ? a->rank < b->rank : a->name && strcmp(a->name, b->name) < 0;
+	if (a->rank != b->rank || !a->name || !b->name)
+		return a->rank < b->rank;
+	return (COMPARE(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name)) < 0;
+}
+
+/* Keep the better of two symbols at one address in @kept. */
+static bool merge_alias(struct symbol_table *table, struct symbol *kept, const struct symbol *other)
+{
+	/* Unwind data knows the size that a label lacks. */
+	uint32_t size = kept->rank >= RANK_UNSIZED && other->rank >= RANK_UNSIZED
+				? MIN(kept->size, other->size)
+				: 0;
+	struct symbol worse = *other;
+
+	if (symbol_is_better(other, kept)) {
+		worse = *kept;
+		*kept = *other;
+	}
+	kept->size = size ? size : kept->size;
+	return !worse.name || !kept->name || !strcmp(worse.name, kept->name) ||
+	       vec_push(&table->aliases, worse);
 }
 
 /* Keep one name for each address, and no label or nameless part that lies inside a function. */
-static void drop_aliases(struct symbol_table *table)
+static bool set_aliases_apart(struct symbol_table *table)
 {
 	size_t kept = 0;
 
@@ -79,31 +149,31 @@ static void drop_aliases(struct symbol_table *table)
 		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
 
 		if (last && symbol->address == last->address) {
-			/* Unwind data knows the size that a label lacks. */
-			uint32_t size = last->rank >= RANK_UNSIZED && symbol->rank >= RANK_UNSIZED
-						? MIN(last->size, symbol->size)
-						: 0;
-
-			if (is_better(symbol, last))
-				memcpy(last, symbol, sizeof *last);
-			last->size = size ? size : last->size;
+			if (!merge_alias(table, last, symbol))
+				return false;
 		} else if (!last || symbol->rank < RANK_UNSIZED || last->rank >= RANK_UNSIZED ||
 			   symbol->address - last->address >= last->size) {
 			memmove(&table->symbols.items[kept++], symbol, sizeof *symbol);
 		}
 	}
 	table->symbols.count = kept;
+	return true;
+}
+
+const char *symbols_make_name(struct symbol_table *table, const char *name, const char *suffix)
+{
+	char *made;
+
+	if (!vec_reserve(&table->made_names, 1) || asprintf(&made, "%s%s", name, suffix) < 0)
+		return NULL;
+	return table->made_names.items[table->made_names.count++] = made;
 }
 
 bool symbols_add_made(struct symbol_table *table, struct symbol symbol, const char *name,
 		      const char *suffix)
 {
-	char *made;
-
-	if (!vec_reserve(&table->made_names, 1) || asprintf(&made, "%s%s", name, suffix) < 0)
-		return false;
-	symbol.name = table->made_names.items[table->made_names.count++] = made;
-	return vec_push(&table->symbols, symbol);
+	symbol.name = symbols_make_name(table, name, suffix);
+	return symbol.name && vec_push(&table->symbols, symbol);
 }
 
 bool symbols_keep_best(struct symbol_table *table)
@@ -119,19 +189,19 @@ bool symbols_keep_best(struct symbol_table *table)
 	return true;
 }
 
-struct symbol_table *symbol_table_create(const struct image *image, const struct image *debug)
+struct symbol_table *symbol_table_create(struct auxflow_code *store, const struct image *image,
+					 const struct image *debug)
 {
 	struct symbol_table *table = calloc(1, sizeof *table);
 
 	if (!table || !image->is_elf)
 		return table;
-	if (!add_symbols(image, table) || (debug && !add_symbols(debug, table)) ||
-	    !add_plt_symbols(image, table) || !add_unwind_symbols(image, table) ||
-	    !vec_radix_sort(&table->symbols, address, 0)) {
+	if (!add_named_symbols(store, image, debug, table) || !add_plt_symbols(image, table) ||
+	    !add_unwind_symbols(image, table) || !vec_radix_sort(&table->symbols, address, 0) ||
+	    !set_aliases_apart(table) || !name_ifunc_variants(image, table)) {
 		symbol_table_destroy(table);
 		return NULL;
 	}
-	drop_aliases(table);
 	return table;
 }
 
@@ -145,6 +215,8 @@ void symbol_table_destroy(struct symbol_table *table)
 		free(*name);
 	vec_free(&table->made_names);
 	vec_free(&table->symbols);
+	vec_free(&table->aliases);
+	image_destroy(table->unpacked);
 	free(table);
 }
 
@@ -164,46 +236,15 @@ const struct symbol *symbol_at(const struct symbol_table *table, uint64_t addres
 	return symbol;
 }
 
-struct demangled {
-	VEC(char) text;
-	bool out_of_memory;
-};
-
-static void append(const char *text, size_t size, void *context)
+const struct symbol *symbol_next_alias(const struct symbol_table *table,
+				       const struct symbol *symbol, const struct symbol *alias)
 {
-	struct demangled *out = context;
+	const symbol_list *aliases = &table->aliases;
+	size_t end = alias ? (size_t)(alias - aliases->items)
+			   : vec_count_at_most(aliases, address, symbol->address);
 
-	out->out_of_memory |= !vec_reserve(&out->text, size + 1);
-	if (out->out_of_memory)
-		return;
-	*(char *)mempcpy(out->text.items + out->text.count, text, size) = '\0';
-	out->text.count += size;
-}
-
-/*
- * Without the parameters, but with what follows an @ or a compiler's dot, as in "f.cold". NULL when
- * out of memory, where libiberty's calls without a callback would exit.
- */
-static char *demangle(const char *name)
-{
-	size_t length = strcspn(name, "@");
-	const char *cold = strstr(name, ".cold");
-	char *mangled = strndup(name, cold ? MIN(length, (size_t)(cold - name)) : length);
-	struct demangled out = { 0 };
-
-	if (!mangled)
-		return NULL;
-	/* Rust's older names are also valid in C++. */
-	if (rust_demangle_callback(mangled, DMGL_AUTO, append, &out) ||
-	    (out.text.count = 0, cplus_demangle_v3_callback(mangled, DMGL_AUTO, append, &out)))
-		name += strlen(mangled);
-	else
-		out.text.count = 0;
-	append(name, strlen(name), &out);
-	free(mangled);
-	if (out.out_of_memory)
-		vec_free(&out.text);
-	return out.text.items;
+	return end && aliases->items[end - 1].address == symbol->address ? &aliases->items[end - 1]
+									 : NULL;
 }
 
 const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol, const char *file)
@@ -213,10 +254,10 @@ const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol,
 	const char *name = symbol->name, *slash = strrchr(file, '/');
 	char *made = *kept, *none = NULL;
 
-	if (made || (name && (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))))
+	if (made || (name && !name_is_mangled(name)))
 		return made ? made : name;
 	if (name)
-		made = demangle(name);
+		made = name_demangle(name, false);
 	else if (asprintf(&made, "%s+0x%" PRIx64, slash ? slash + 1 : file, symbol->address) < 0)
 		made = NULL;
 	if (!store_check(store, made))

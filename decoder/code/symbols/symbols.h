@@ -3,24 +3,47 @@
 
 #include "decoder/code/image.h"
 
-#define RANK_UNSIZED 8U
-#define RANK_NAMELESS 16U
+#define RANK_UNSIZED 32U
+#define RANK_NAMELESS 64U
+#define RANK_WORST 0x3fffffffU
+
+enum symbol_kind {
+	SYMBOL_FUNCTION,
+	SYMBOL_PART,     /* nameless, and its unwind data begins inside a frame */
+	SYMBOL_STUB,     /* of a PLT */
+	SYMBOL_RESOLVER, /* of an ifunc */
+};
 
 struct symbol {
 	uint64_t address;
 	const char *name; /* as the file has it; NULL for a function known only from unwind data */
 	_Atomic(char *) made_name; /* see symbol_name() */
 	uint32_t size;
-	uint32_t rank; /* among names for one address, the lowest is shown */
+	uint32_t rank : 30; /* among names for one address, the lowest is shown */
+	uint32_t kind : 2;  /* enum symbol_kind */
 };
+
+typedef VEC(struct symbol) symbol_list;
 
 struct symbol_table {
-	VEC(struct symbol) symbols;
+	symbol_list symbols;
+	symbol_list aliases;    /* the other names, by address */
 	VEC(char *) made_names; /* such as "strlen@plt" */
+	struct image *unpacked; /* that holds some of the names, or NULL */
 };
 
-/* @debug is the separate file with more symbols, or NULL. */
-struct symbol_table *symbol_table_create(const struct image *image, const struct image *debug);
+/* NOLINTBEGIN(bugprone-macro-parentheses): `it` is a name to declare */
+#define for_each_alias(it, table, symbol_)                                          \
+	for (const struct symbol *it = symbol_next_alias(table, symbol_, NULL); it; \
+	     it = symbol_next_alias(table, symbol_, it))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+const struct symbol *symbol_next_alias(const struct symbol_table *table,
+				       const struct symbol *symbol, const struct symbol *alias);
+
+/* @debug is the separate file with more symbols, or NULL. The caller holds the store's lock. */
+struct symbol_table *symbol_table_create(struct auxflow_code *store, const struct image *image,
+					 const struct image *debug);
 void symbol_table_destroy(struct symbol_table *table);
 
 /* Append @symbol, named by a copy of @name and @suffix. */
@@ -39,8 +62,5 @@ const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol,
 
 bool image_is_stripped(const struct image *image);
 
-/* Append a nameless symbol for each function that has unwind data. */
-bool add_unwind_symbols(const struct image *image, struct symbol_table *table);
-
-/* Append a symbol for each PLT stub. */
-bool add_plt_symbols(const struct image *image, struct symbol_table *table);
+/* NULL unless the file has all @size bytes at the link-time @address. */
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size);

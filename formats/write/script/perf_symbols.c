@@ -35,7 +35,7 @@ static bool add_symbols(struct symbol_table *table, const struct image *image, c
 			      (struct symbol){ .address = it.entry.st_value & ~thumb_bit,
 					       .name = it.name,
 					       .size = (uint32_t)MIN(it.entry.st_size, UINT32_MAX),
-					       .rank = rank_of(&it.entry, it.name) }))
+					       .rank = rank_of(&it.entry, it.name) & RANK_WORST }))
 			return false;
 	return true;
 }
