@@ -342,6 +342,7 @@ struct auxflow_options {
 	bool (*progress)(void *context, uint64_t done, uint64_t total);
 	void *progress_context;
 	const char *function; /* keep only what runs inside this function and its callees */
+	bool no_inline;       /* inlined functions are no frames of call stacks */
 };
 
 enum auxflow_ending {
@@ -497,7 +498,8 @@ struct auxflow_output {
 	const char *binary;    /* profiles and coverage: its path or name; NULL for the only one */
 	bool from_load_base;   /* AutoFDO up to 0.19: count from the first PT_LOAD, not the file */
 	bool by_time;          /* folded stacks and flame graphs: not by instructions */
-	uint64_t min_duration; /* timelines: leave out calls of fewer nanoseconds */
+	uint64_t min_duration; /* timelines and call trees: leave out calls of fewer nanoseconds */
+	uint64_t depth;        /* call trees: only so many levels; 0 for all */
 };
 
 /** Whether auxflow_export() would accept @output. */

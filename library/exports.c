@@ -42,6 +42,7 @@ const char *auxflow_format_extension(enum auxflow_format format)
 
 bool export_check(const struct auxflow_output *output, struct auxflow_error *error)
 {
+	bool is_tree = output->format == AUXFLOW_FORMAT_FLOW && output->show == AUXFLOW_SHOW_CALLS;
 	const struct {
 		unsigned option;
 		bool is_set;
@@ -52,11 +53,16 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 		{ TAKES_BINARY, output->binary, "choice of binary" },
 		{ TAKES_BASE, output->from_load_base, "choice of address base" },
 		{ TAKES_WEIGHT, output->by_time, "choice of weight" },
-		{ TAKES_DURATION, output->min_duration, "minimum duration" },
+		{ TAKES_DURATION, output->min_duration && !is_tree, "minimum duration" },
 	};
 
 	if (output->format >= AUXFLOW_FORMAT_COUNT)
 		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that format");
+	if (!is_tree &&
+	    (output->depth || (output->min_duration && output->format == AUXFLOW_FORMAT_FLOW)))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "%s is for call trees; add --show calls, or leave it out",
+			    output->depth ? "--depth" : "--min-duration");
 	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
 		if (options[i].is_set && !(formats[output->format].takes & options[i].option))
 			return fail(error, AUXFLOW_ERROR_OPTION,

@@ -40,8 +40,8 @@ def from_main(stack):
 
 def assert_probes_match(auxflow, program, *options):
     printed = [from_main(line.split()) for line in program.printed.splitlines()]
-    decoded = [from_main(stack) for stack in stacks_at_calls(auxflow, *program.capture(*options))
-               if stack[-1] == "probe"]
+    stacks = stacks_at_calls(auxflow, *program.capture(*options), "--no-inline")
+    decoded = [from_main(stack) for stack in stacks if stack[-1] == "probe"]
     assert len(printed) == len(decoded) == 10
     for real, ours in zip(printed, decoded):
         assert len(real) == len(ours), (real, ours)

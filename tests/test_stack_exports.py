@@ -45,7 +45,7 @@ def latencies(auxflow, *arguments):
 def test_folded_weights_are_those_of_stats(auxflow, trace):
     capture = (TESTDATA / f"{trace}.data", *SYMFS)
     ours, theirs = Counter(), Counter()
-    for stack, weight in folded(auxflow, *capture, "--jobs", 3).items():
+    for stack, weight in folded(auxflow, *capture, "--no-inline", "--jobs", 3).items():
         ours[stack[-1]] += weight
     for function in auxflow.json("stats", *capture)["functions"]:
         theirs[function["name"]] += function["instructions"]

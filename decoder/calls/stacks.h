@@ -1,7 +1,10 @@
 /*
- * Each thread's call stack, rebuilt from its flow in order. A frame is kept only while the flow
- * bears it out: where it does not, as after lost trace or a switch of stacks, the frames are closed
- * and the stack starts again from the function that is running.
+ * Each thread's call stack, rebuilt from its flow in order.
+ *
+ *   threads.c   gives each span to its thread, as the moves that moves.c works out once
+ *   rules.c     says what each branch does to the frames
+ *   parked.c    keeps the stacks of coroutines that are not running
+ *   frames.c    tells a listener of the frames that are to be shown, with the inlined ones
  */
 #pragma once
 
@@ -12,80 +15,144 @@
 enum frame_origin {
 	ORIGIN_CALL,
 	ORIGIN_TAIL_CALL, /* it took the place of the frame that jumped to it */
+	ORIGIN_INLINED,   /* one stay in the code of an inlined call */
 	ORIGIN_KERNEL,    /* a system call, interrupt or exception */
 	ORIGIN_SIGNAL,
-	/* These were entered out of sight. */
-	ORIGIN_FOUND,
-	ORIGIN_RETURNED_TO, /* it had called all that came since the stack last started */
+	ORIGIN_NEW_STACK,
+	ORIGIN_FOUND, /* its entry was out of sight */
 };
 
 enum frame_fate {
-	FATE_RETURNED, /* or made a tail call */
-	FATE_UNWOUND,  /* by longjmp or an exception */
-	FATE_LOST,     /* its end is out of sight */
+	FATE_RETURNED,
+	FATE_TAIL_CALL, /* the next frame to be entered takes its place */
+	FATE_UNWOUND,   /* by longjmp or an exception */
+	FATE_SUSPENDED, /* with its stack; it may be entered again as resumed */
+	FATE_LOST,      /* its end is out of sight */
+};
+
+/* What a thread has been through so far. */
+struct meters {
+	uint64_t time, instructions;
+	uint64_t off_cpu; /* the part of the time that it was switched out */
+	uint64_t gaps;
 };
 
 struct call_frame {
-	struct function_range at;
+	const struct function *function;
+	struct site at; /* where it is now; of an inlined frame, `inlined` is its own call */
 	uint64_t return_address; /* 0 if not known */
-	uint64_t serial;
-	uint64_t entry_time, entry_instructions, entry_gaps; /* the thread's, when it was entered */
-	uint64_t entry_off_cpu;
-	uint32_t hidden_calls; /* within the function, as a retpoline makes */
-	enum frame_origin origin;
-	enum frame_origin base_origin; /* of the first frame in its place, before tail calls */
-	bool is_inside_chosen;
+	uint64_t address;        /* at which it was entered */
+	uint64_t call_site;      /* the address of the branch, or 0 */
+	uint64_t serial;         /* numbers the frames; an inlined one has its host's */
+	struct meters entry;
+	uint32_t user; /* the listener's; it passes on in a tail call, and over a suspension */
+	uint32_t kernel_depth; /* of the innermost entry to the kernel, from 1; or 0 */
+	uint32_t awaits;       /* the parked node that has its possible callers, or 0 */
+	uint8_t origin;        /* enum frame_origin */
+	uint8_t first_origin;  /* of the first frame in its place, before tail calls */
+	uint8_t inner_calls;   /* within the function, as a retpoline makes */
+	bool is_shown : 1;
+	bool is_late : 1; /* it was entered in flow that a filter hides */
+	bool is_resumed : 1;
+	bool is_caller : 1; /* the flow came back to it from all since the stack was last empty */
+	bool is_mixed : 1;  /* it cannot be told from a like frame of another stack */
+	bool is_under_chosen : 1;
+	bool follows_chosen : 1; /* by a tail call */
+	bool has_switched : 1;   /* it has loaded the stack pointer */
+	bool ends_signal : 1;    /* the handler has returned to it */
+	bool is_system_call : 1;
+};
+
+/* Finds frames by return address and by function. It is brought up to date when it is asked. */
+struct frame_index {
+	VEC(struct indexed_frame) entries;
+	struct index_map maps[2];
+};
+
+enum flow_state {
+	FLOW_GOES_ON,
+	FLOW_IN_DOUBT, /* trace may be missing, which shows if it does not go on as expected */
+	FLOW_LEFT,
+	FLOW_LACKED_CODE,
+	FLOW_LOST
 };
 
 struct call_stack {
-	struct context context; /* its latest */
-	uint64_t time, instructions, gaps;
-	uint64_t off_cpu;         /* the part of the time so far that it was switched out */
-	uint64_t switched_out_at; /* or 0 while it runs */
-	VEC(struct call_frame) frames;
-	uint64_t expected; /* where the flow should go on; 0 if that is not known */
-	enum {
-		FLOW_GOES_ON,
-		FLOW_LEFT,
-		FLOW_LACKED_CODE,
-		FLOW_LOST
-	} state;
+	/* For listeners. */
+	struct context context; /* of its latest flow that is shown */
+	struct meters now;
+	size_t depth;   /* how many frames the listener has open, besides the one it is told of */
+	bool is_hidden; /* by a filter. Then the listener only sees open frames leave */
+	struct meters hidden_since, hidden; /* when that began, and the sum of earlier times */
+	void *user;
+
+	struct view view;
+	int32_t pid;
+	uint64_t switched_out_at;       /* or 0 while it runs */
+	VEC(struct call_frame) frames;  /* real ones */
+	VEC(struct call_frame) inlined; /* those in the frames that have been told */
+	size_t told;                    /* the frames below this have been shown, or passed over */
+	enum flow_state state;
+	uint64_t expected;         /* where the flow should go on; 0 if that is not known */
+	enum auxflow_kind left_by; /* the last branch, in FLOW_LEFT */
+	uint64_t inner_returns[2]; /* of the last inner calls, the latest first */
 	VEC(struct saved_context) saved;
-	size_t chosen_depth; /* of the outermost frame that is inside the chosen function */
-	void *user;          /* the listener's */
+	struct frame_index index;
+	bool calls_on_other_stack; /* it has been seen to */
 };
 
-/* Whether the frame's instructions and time are all of a call's. */
+/* Whether all of the frame's call was seen and shown, so that the meters measure it. */
 static inline bool frame_is_whole(const struct call_stack *stack, const struct call_frame *frame,
 				  enum frame_fate fate)
 {
-	return frame->origin < ORIGIN_FOUND && fate != FATE_LOST &&
-	       frame->entry_gaps == stack->gaps;
+	return frame->origin != ORIGIN_FOUND && fate < FATE_SUSPENDED && !frame->is_mixed &&
+	       frame->entry.gaps == stack->now.gaps;
 }
 
-/* The frame is the last of the stack during both calls. */
+/* The meters, without what a filter hides. */
+static inline struct meters shown_meters(const struct call_stack *stack)
+{
+	const struct meters *now = stack->is_hidden ? &stack->hidden_since : &stack->now;
+
+	return (struct meters){ now->time - stack->hidden.time,
+				now->instructions - stack->hidden.instructions,
+				now->off_cpu - stack->hidden.off_cpu, now->gaps };
+}
+
+/* Frames nest, and each that is entered is left. A listener may change only `user`. */
 struct call_listener {
 	bool (*enter)(struct call_listener *listener, struct call_stack *stack,
-		      const struct call_frame *frame);
+		      struct call_frame *frame);
 	bool (*leave)(struct call_listener *listener, struct call_stack *stack,
-		      const struct call_frame *frame, enum frame_fate fate);
+		      struct call_frame *frame, enum frame_fate fate);
+};
+
+/* The stacks that are not running, as a tree from their innermost frames outwards. */
+struct parked_stacks {
+	VEC(struct parked_node) nodes;
+	struct index_map index;
+	uint64_t losses; /* what was parked before trace was lost may have run since */
 };
 
 struct call_stacks {
 	struct call_listener *listener; /* or NULL */
 	const struct graph *graph;
-	const struct node *nodes;
 	struct function_finder finder;
 	struct path_cache paths;
+	VEC(struct move) learnt;
 	VEC(struct call_stack *) stacks;
+	VEC(struct call_stack *) switchers; /* those that call on another stack */
 	struct index_map index;
+	struct call_stack *latest;
+	uint64_t latest_key;
+	struct parked_stacks parked;
+	VEC(struct call_frame) resumed; /* on their way out of `parked`, innermost first */
 	uint64_t serial;
 	bool out_of_memory;
 };
 
-/* @chosen names a function, or is NULL. */
-bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, const char *chosen,
-		      struct call_listener *listener);
+bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store,
+		      struct call_options options, struct call_listener *listener);
 void call_stacks_deinit(struct call_stacks *stacks);
 
 /* Take the next span of a flow with DETAIL_RUNS, paths or not. */
@@ -93,25 +160,22 @@ bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span);
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);
 
-/* ---- call_stacks_take() in parts, for those who look at the stack at each step ---- */
+/* The stack of the thread, which is new if none of its flow has come yet. */
+struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context);
 
-struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context,
-				 uint64_t time);
-/* Before the step: afterwards the last frame is that of its code, if it has any. */
-void call_stack_arrive(struct call_stacks *stacks, struct call_stack *stack,
-		       const struct step *step);
-void call_stack_depart(struct call_stacks *stacks, struct call_stack *stack,
-		       const struct step *step);
+/* Which instructions of a step ran inside the chosen function. An event counts as one. */
+struct chosen_instructions {
+	uint64_t bits[(MAX_NODE_INSTRUCTIONS + 63) / 64];
+	unsigned count;
+};
 
-static inline bool call_stack_is_inside_chosen(const struct call_stack *stack)
-{
-	return stack->frames.count && stack->frames.items &&
-	       vec_last(&stack->frames)->is_inside_chosen;
-}
+/* Take one @step, which is no path, of a @span of flow. */
+bool call_stacks_take_step(struct call_stacks *stacks, const struct span_view *span,
+			   const struct step *step, struct chosen_instructions *chosen);
 
 /* Whether a note about the thread belongs with the chosen function, if there is one. */
 bool call_stacks_keep_note(const struct call_stacks *stacks, int32_t tid);
 
-/* Fails, with what to do, if a function was chosen and none of that name ran. */
-bool call_stacks_check_chosen(const struct call_stacks *stacks, const char *capture_name,
-			      struct auxflow_error *error);
+/* FILE:LINE, or else a function and offset. NULL if it is not known where the call was made. */
+const char *frame_call_site(struct call_stacks *stacks, const struct call_stack *stack,
+			    const struct call_frame *frame);

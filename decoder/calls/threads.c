@@ -1,90 +1,144 @@
 /* Gives each span of the flow to the stack of its thread. */
-#include "decoder/calls/stacks.h"
+#include "decoder/calls/moves.h"
+#include "decoder/calls/rules.h"
 
-/* Steps through one function, of which only the last can leave it or change the stack. */
-struct path_part {
-	uint64_t first_ip;
-	uint32_t earlier_instructions; /* of all steps but the last */
-	struct step last;
+enum {
+	FIRST_FRAMES = 16
 };
 
-static bool stays_inside(const struct step *step, struct function_range at)
+/* ---- Steps ---- */
+
+ALWAYS_INLINE void arrive(struct mover it, uint64_t address)
 {
-	return step->kind <= AUXFLOW_KIND_CONDITIONAL && step->to - at.start < at.size;
+	if (unlikely(it.stack->state != FLOW_GOES_ON || address != it.stack->expected))
+		follow_arrival(it, address);
 }
 
-static NOINLINE const struct known_path *learn_path(struct call_stacks *stacks,
-						    const struct view *view, const struct step *key)
+ALWAYS_INLINE void come_to(struct mover it, uint64_t address, struct site site)
 {
-	struct step steps[MAX_GROUP_STEPS],
-		path = { .ip = key->ip, .node = key->node, .group = key->group };
-	struct path_part parts[MAX_GROUP_STEPS], *part = parts;
-	size_t count = path_expand(&stacks->finder.store->graph, &path, true, steps);
+	const struct call_frame *frame = top(it);
 
-	for (size_t i = 0; i < count; i++, part++) {
-		struct function_range at = find_function(&stacks->finder, view, steps[i].ip);
+	if (frame->at.code != site.code || frame->at.inlined != site.inlined)
+		follow_new_site(it, address, site);
+}
 
-		if (!at.function)
-			return NULL;
-		*part = (struct path_part){ .first_ip = steps[i].ip };
-		for (; i + 1 < count && stays_inside(&steps[i], at); i++)
-			part->earlier_instructions += stacks->nodes[steps[i].node].instructions;
-		part->last = steps[i];
+static void note_chosen(struct mover it, struct chosen_instructions *chosen, unsigned count)
+{
+	bool is_inside = depth_of(it) && frame_is_inside_chosen(top(it));
+
+	for (unsigned i = chosen->count; is_inside && i < chosen->count + count; i++)
+		chosen->bits[i / 64] |= UINT64_C(1) << i % 64;
+	chosen->count += count;
+}
+
+static NOINLINE void take_event(struct mover it, const struct step *step,
+				struct chosen_instructions *chosen)
+{
+	uint64_t address = step->kind == AUXFLOW_KIND_BEGIN ? step->to : step->ip;
+
+	if (address) {
+		arrive(it, address);
+		come_to(it, address, site_at(it, address).site);
 	}
-	return path_cache_add(&stacks->paths, key, parts, (size_t)(part - parts));
+	if (chosen)
+		note_chosen(it, chosen, 1);
+	if (step->kind != AUXFLOW_KIND_BEGIN && depth_of(it) && it.stack->state == FLOW_GOES_ON)
+		follow_branch(it, &(struct branch){
+					  .next = address, .to = step->to, .kind = step->kind });
 }
 
-static void take_path(struct call_stacks *stacks, struct call_stack *stack, const struct step *path)
+static NOINLINE void take_branch(struct mover it, const struct move *move, uint64_t to)
 {
-	/* The parts depend on the symbols, and not on where the path leads. */
-	struct step key = *path;
+	follow_branch(it, &(struct branch){ move->next - move->last_size, move->next, to,
+					    move->kind, move->is_indirect });
+}
 
-	key.to = stack->context.view.key;
+ALWAYS_INLINE void take_step(struct mover it, const struct step *step,
+			     struct chosen_instructions *chosen)
+{
+	struct call_stacks *stacks = it.stacks;
+	struct call_stack *stack = it.stack;
+
+	if (unlikely(!step->group && !stacks->graph->nodes[step->node].instructions)) {
+		take_event(it, step, chosen);
+		return;
+	}
+
+	/* The moves depend on the symbols, and not on where the step leads. */
+	struct step key = *step;
+
+	key.to = stack->view.key << 1 | (step->to != 0);
 
 	const struct known_path *known = path_slot(&stacks->paths, &key);
 
-	if (!path_is_known(known, &key) &&
-	    !(known = learn_path(stacks, &stack->context.view, &key))) {
+	if (!path_is_known(known, &key) && !(known = learn_moves(stacks, &stack->view, &key))) {
 		stacks->out_of_memory = true;
 		return;
 	}
 
-	const struct path_part *part = path_items(&stacks->paths, known),
-			       *end = part + known->count;
+	const struct move *move = path_items(&stacks->paths, known), *end = move + known->count;
 
-	for (; part < end; part++) {
-		const struct call_frame *frame =
-			stack->frames.count ? vec_last(&stack->frames) : NULL;
-		struct step last = part->last;
+	if (move < end)
+		arrive(it, move->ip);
+	for (; move < end; move++) {
+		uint64_t to = move->to ?: step->to;
 
-		if (part + 1 == end && path->to)
-			last.to = path->to;
-		if (unlikely(stack->state != FLOW_GOES_ON || part->first_ip != stack->expected ||
-			     !frame || part->first_ip - frame->at.start >= frame->at.size))
-			call_stack_arrive(stacks, stack, &(struct step){ .ip = part->first_ip });
-		stack->instructions += part->earlier_instructions;
-		call_stack_depart(stacks, stack, &last);
+		come_to(it, move->ip, move->site);
+		if (chosen)
+			note_chosen(it, chosen, move->instructions);
+		stack->now.instructions += move->instructions;
+		stack->expected = to;
+		if (unlikely(move->loads_stack_pointer))
+			top(it)->has_switched = true;
+		if (move->action == ACTION_NONE)
+			continue;
+		if (move->action == ACTION_PLAIN_CALL)
+			follow_plain_call(it, move->callee, move->next - move->last_size,
+					  move->next, to);
+		else if (move->action == ACTION_RETURN &&
+			 likely(to == top(it)->return_address && to && !top(it)->has_switched &&
+				depth_of(it) > 1))
+			pop(it, FATE_RETURNED);
+		else
+			take_branch(it, move, to);
 	}
 }
 
-struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context,
-				 uint64_t time)
-{
-	/* Each CPU has its own idle thread, and its own flow where threads are not known. */
-	uint64_t key = pair_key(context->tid > 0 ? 0 : context->cpu + 2, context->tid);
-	struct call_stack **known = vec_find(&stacks->stacks, &stacks->index, key);
-	struct call_stack *stack = known ? *known : calloc(1, sizeof *stack);
+/* ---- Threads ---- */
 
-	if (!known && !(stack && vec_add(&stacks->stacks, &stacks->index, key, stack))) {
-		free(stack);
+/* Each CPU has its own idle thread, and its own flow where threads are not known. */
+static uint64_t key_of(const struct context *context)
+{
+	return pair_key(context->tid > 0 ? 0 : context->cpu + 2, context->tid);
+}
+
+static void destroy_stack(struct call_stack *stack)
+{
+	if (!stack)
+		return;
+	vec_free(&stack->frames);
+	vec_free(&stack->inlined);
+	vec_free(&stack->saved);
+	frame_index_deinit(&stack->index);
+	free(stack);
+}
+
+struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context)
+{
+	struct call_stack **known = vec_find(&stacks->stacks, &stacks->index, key_of(context));
+
+	if (known)
+		return *known;
+
+	struct call_stack *stack = calloc(1, sizeof *stack);
+
+	if (!stack || !vec_reserve(&stack->frames, FIRST_FRAMES) ||
+	    !vec_add(&stacks->stacks, &stacks->index, key_of(context), stack)) {
+		destroy_stack(stack);
 		return NULL;
 	}
-	if (stack->switched_out_at && time > stack->switched_out_at) {
-		stack->off_cpu += time - stack->switched_out_at;
-		stack->switched_out_at = 0;
-	}
 	stack->context = *context;
-	stack->time = MAX(stack->time, time);
+	stack->state = FLOW_LOST;
 	return stack;
 }
 
@@ -96,22 +150,92 @@ static struct call_stack *known_stack(const struct call_stacks *stacks, int32_t 
 	return index == NO_INDEX ? NULL : stacks->stacks.items[index];
 }
 
+/* The thread runs at the time of @span. */
+ALWAYS_INLINE struct call_stack *begin_span(struct call_stacks *stacks,
+					    const struct span_view *span)
+{
+	const struct context *context = span->context;
+	struct call_stack *stack = stacks->latest;
+
+	if (!stack || stacks->latest_key != key_of(context)) {
+		stacks->latest_key = key_of(context);
+		if (!(stack = stacks->latest = call_stack_of(stacks, context)))
+			return NULL;
+	}
+	if (unlikely(span->is_hidden && !stack->is_hidden)) {
+		stack->hidden_since = stack->now;
+		stack->is_hidden = true;
+	}
+	if (unlikely(stack->switched_out_at) && span->time > stack->switched_out_at) {
+		stack->now.off_cpu += span->time - stack->switched_out_at;
+		stack->switched_out_at = 0;
+	}
+	stack->now.time = MAX(stack->now.time, span->time);
+	if (unlikely(stack->view.key != context->view.key || stack->pid != context->pid)) {
+		stack->view = context->view;
+		stack->pid = context->pid;
+	}
+	if (!span->is_hidden &&
+	    unlikely(stack->context.view.key != context->view.key ||
+		     stack->context.comm != context->comm || stack->context.cpu != context->cpu ||
+		     stack->context.pid != context->pid))
+		stack->context = *context;
+	return stack;
+}
+
+/* Show the stack as it is at the first step after hidden flow. */
+static NOINLINE void end_hiding(struct mover it, const struct step *step)
+{
+	struct call_stack *stack = it.stack;
+	struct step steps[MAX_GROUP_STEPS];
+
+	if (step->group && path_expand(&it.stacks->finder.store->graph, step, true, steps))
+		step = steps;
+
+	uint64_t address = step->kind == AUXFLOW_KIND_BEGIN ? step->to : step->ip;
+
+	if (address)
+		arrive(it, address);
+	stack->hidden.time += stack->now.time - stack->hidden_since.time;
+	stack->hidden.instructions += stack->now.instructions - stack->hidden_since.instructions;
+	stack->hidden.off_cpu += stack->now.off_cpu - stack->hidden_since.off_cpu;
+	stack->is_hidden = false;
+	show_frames(it);
+}
+
 bool call_stacks_keep_note(const struct call_stacks *stacks, int32_t tid)
 {
 	const struct call_stack *stack = known_stack(stacks, tid);
 
-	return !stacks->finder.chosen || (stack && call_stack_is_inside_chosen(stack));
+	return !stacks->finder.options.chosen ||
+	       (stack && stack->frames.count && frame_is_inside_chosen(vec_last(&stack->frames)));
 }
 
-static void note_gap(struct call_stack *stack, const struct gap *gap)
+static void note_gap(struct call_stack *stack, enum flow_state state)
 {
-	bool lacks_code = gap->cause == AUXFLOW_CAUSE_MISSING_CODE ||
-			  gap->cause == AUXFLOW_CAUSE_AMBIGUOUS_CODE;
+	stack->now.gaps++;
+	stack->state = MAX(stack->state, state);
+}
 
-	stack->gaps++;
-	/* The hole of a partial fragment shows, if there is one, as a break in the flow. */
-	if (gap->cause != AUXFLOW_CAUSE_PARTIAL && stack->state != FLOW_LOST)
-		stack->state = lacks_code ? FLOW_LACKED_CODE : FLOW_LOST;
+static void take_gap(struct call_stacks *stacks, const struct gap *gap)
+{
+	struct call_stack *stack = known_stack(stacks, gap->tid);
+	enum flow_state state = FLOW_LOST;
+
+	if (gap->cause == AUXFLOW_CAUSE_PARTIAL)
+		state = FLOW_IN_DOUBT;
+	else if (gap->cause == AUXFLOW_CAUSE_MISSING_CODE ||
+		 gap->cause == AUXFLOW_CAUSE_AMBIGUOUS_CODE)
+		state = FLOW_LACKED_CODE;
+	stacks->parked.losses += state == FLOW_LOST;
+	if (stack)
+		note_gap(stack, state);
+	for (size_t i = 0; gap->tid <= 0 && i < stacks->stacks.count; i++) {
+		const struct context *context = &stacks->stacks.items[i]->context;
+
+		if (context->tid > 0 ? gap->tid < 0 || gap->any_thread : context->cpu == gap->cpu)
+			note_gap(stacks->stacks.items[i], state);
+	}
 }
 
 static void note_switch_out(struct call_stacks *stacks, const struct span_view *span)
@@ -119,69 +243,72 @@ static void note_switch_out(struct call_stacks *stacks, const struct span_view *
 	struct call_stack *stack = known_stack(stacks, span->context->tid);
 
 	if (stack && !stack->switched_out_at)
-		stack->switched_out_at = MAX(span->time, stack->time);
+		stack->switched_out_at = MAX(span->time, stack->now.time);
+}
+
+static bool had_memory(const struct call_stacks *stacks)
+{
+	return !(stacks->out_of_memory | stacks->finder.out_of_memory);
 }
 
 bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span)
 {
-	if (span->type == SPAN_GAP) {
-		struct call_stack *stack = known_stack(stacks, span->gap->tid);
+	if (likely(span->type == SPAN_FLOW)) {
+		struct mover it = { stacks, begin_span(stacks, span) };
 
-		if (stack)
-			note_gap(stack, span->gap);
-		for (size_t i = 0; span->gap->tid <= 0 && i < stacks->stacks.count; i++)
-			if (stacks->stacks.items[i]->context.tid > 0 ||
-			    stacks->stacks.items[i]->context.cpu == span->gap->cpu)
-				note_gap(stacks->stacks.items[i], span->gap);
-	} else if (span->type == SPAN_NOTE) {
-		if (span->note->switch_out && span->time)
-			note_switch_out(stacks, span);
-	} else if (span->type == SPAN_FLOW) {
-		struct call_stack *stack = call_stack_of(stacks, span->context, span->time);
-
-		if (!stack)
+		if (!it.stack)
 			return false;
-		for (const struct step *step = span->steps.first; step < span->steps.end; step++) {
-			if (step->group) {
-				take_path(stacks, stack, step);
-				continue;
-			}
-			call_stack_arrive(stacks, stack, step);
-			call_stack_depart(stacks, stack, step);
-		}
+		if (unlikely(it.stack->is_hidden && !span->is_hidden) &&
+		    span->steps.first < span->steps.end)
+			end_hiding(it, span->steps.first);
+		for (const struct step *step = span->steps.first; step < span->steps.end; step++)
+			take_step(it, step, NULL);
+	} else if (span->type == SPAN_GAP) {
+		take_gap(stacks, span->gap);
+	} else if (span->type == SPAN_NOTE && span->note->switch_out && span->time) {
+		note_switch_out(stacks, span);
 	}
-	return !stacks->out_of_memory;
+	return had_memory(stacks);
 }
 
-bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store, const char *chosen,
-		      struct call_listener *listener)
+bool call_stacks_take_step(struct call_stacks *stacks, const struct span_view *span,
+			   const struct step *step, struct chosen_instructions *chosen)
 {
-	*stacks = (struct call_stacks){ .listener = listener,
-					.graph = &store->graph,
-					.nodes = store->graph.nodes };
-	return function_finder_init(&stacks->finder, store, chosen) &&
-	       path_cache_init(&stacks->paths, sizeof(struct path_part));
+	struct mover it = { stacks, begin_span(stacks, span) };
+
+	assert(!step->group && !stacks->listener);
+	*chosen = (struct chosen_instructions){ 0 };
+	if (it.stack)
+		take_step(it, step, chosen);
+	return it.stack && had_memory(stacks);
+}
+
+bool call_stacks_finish(struct call_stacks *stacks)
+{
+	vec_foreach (stack, &stacks->stacks)
+		pop_to((struct mover){ stacks, *stack }, 0, FATE_LOST);
+	return had_memory(stacks);
+}
+
+bool call_stacks_init(struct call_stacks *stacks, struct auxflow_code *store,
+		      struct call_options options, struct call_listener *listener)
+{
+	*stacks = (struct call_stacks){ .listener = listener, .graph = &store->graph };
+	return function_finder_init(&stacks->finder, store, options) &&
+	       path_cache_init(&stacks->paths, sizeof(struct move));
 }
 
 void call_stacks_deinit(struct call_stacks *stacks)
 {
-	vec_foreach (stack, &stacks->stacks) {
-		vec_free(&(*stack)->frames);
-		vec_free(&(*stack)->saved);
-		free(*stack);
-	}
+	vec_foreach (stack, &stacks->stacks)
+		destroy_stack(*stack);
 	vec_free(&stacks->stacks);
+	vec_free(&stacks->switchers);
+	vec_free(&stacks->learnt);
+	vec_free(&stacks->resumed);
+	vec_free(&stacks->parked.nodes);
+	index_map_free(&stacks->parked.index);
 	index_map_free(&stacks->index);
 	path_cache_deinit(&stacks->paths);
 	function_finder_deinit(&stacks->finder);
-}
-
-bool call_stacks_check_chosen(const struct call_stacks *stacks, const char *capture_name,
-			      struct auxflow_error *error)
-{
-	return !stacks->finder.chosen || stacks->finder.saw_chosen ||
-	       fail(error, AUXFLOW_ERROR_OPTION,
-		    "%s: no function named '%.200s' ran; `auxflow stats --json` lists those that "
-		    "did",
-		    capture_name, stacks->finder.chosen);
 }

@@ -50,3 +50,22 @@ bool filter_may_keep_thread(const struct auxflow_options *options, const struct 
 			return true;
 	return false;
 }
+
+bool filter_widen(struct widened_filter *wide, const struct auxflow_options *options,
+		  const struct history *history)
+{
+	wide->options = *options;
+	wide->options.time_start = wide->options.last = 0;
+	wide->options.cpus.count = 0;
+	/* A thread's callers are older than its name. */
+	vec_foreach (thread, &history->threads)
+		if (options->comm_count && filter_may_keep_thread(options, history, thread->tid) &&
+		    !vec_push(&wide->tids, thread->tid))
+			return false;
+	if (wide->tids.count) {
+		wide->options.tids =
+			(struct auxflow_ids){ .ids = wide->tids.items, .count = wide->tids.count };
+		wide->options.comm_count = 0;
+	}
+	return true;
+}

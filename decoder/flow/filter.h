@@ -28,3 +28,19 @@ bool filter_keeps_gap(const struct auxflow_options *options, const struct gap *g
 /* Whether it keeps the thread under any name that it ever had. */
 bool filter_may_keep_thread(const struct auxflow_options *options, const struct history *history,
 			    int32_t tid);
+
+/* Options that keep all that the stacks of the kept flow depend on: its threads, up to its end. */
+struct widened_filter {
+	struct auxflow_options options;
+	VEC(int32_t) tids;
+};
+
+/* Whether that is more than @options keep. */
+static inline bool filter_hides_callers(const struct auxflow_options *options)
+{
+	return options->time_start || options->cpus.count || options->comm_count || options->last;
+}
+
+/* Free `tids` either way. */
+bool filter_widen(struct widened_filter *wide, const struct auxflow_options *options,
+		  const struct history *history);

@@ -10,9 +10,16 @@ struct step_range {
 	const struct step *first, *end;
 };
 
+static inline struct step_range steps_of(const step_list *list)
+{
+	return (struct step_range){ list->items,
+				    list->count ? list->items + list->count : list->items };
+}
+
 /* One span, with all that it refers to. Its type says which of the pointers is set. */
 struct span_view {
 	enum span_type type;
+	bool is_hidden; /* a filter leaves it out; see `follows_hidden` */
 	uint64_t time;
 	const struct context *context;
 	struct step_range steps;
@@ -85,7 +92,9 @@ static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t si
 struct sink {
 	enum detail detail;
 	enum marks marks;
-	bool emits_steps; /* its buffers point to them, so they must last until emit() */
+	bool follows_hidden; /* follow() also gets what leads up to the flow that the filters keep
+			      */
+	bool emits_steps;    /* its buffers point to them, so they must last until emit() */
 
 	/*
 	 * NULL, or it sees each span in place of render(), and NULL after the last. A sink that has

@@ -1,53 +1,98 @@
 #include "decoder/run/function_filter.h"
 
-static bool keep_inside(struct function_filter *inside, struct batch *batch, struct span *span)
+static bool is_chosen(const struct chosen_instructions *chosen, unsigned index)
 {
-	struct call_stacks *stacks = &inside->stacks;
-	struct call_stack *stack =
-		call_stack_of(stacks, &batch->contexts.items[span->context], span->at.time);
-	uint32_t kept = 0;
+	return chosen->bits[index / 64] >> index % 64 & 1;
+}
 
-	stacks->out_of_memory |= !stack;
-	span->instructions = 0;
-	for (uint32_t i = 0; stack && i < span->steps; i++) {
-		struct step step = batch->steps.items[span->first + i];
+/* Instructions @first up to @end. An inlined function can begin and end within a run. */
+static struct step part_of(struct function_filter *inside, struct step step, unsigned first,
+			   unsigned end)
+{
+	const struct graph *graph = inside->stacks.graph;
+	const struct node *node = &graph->nodes[step.node];
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-		call_stack_arrive(stacks, stack, &step);
-		if (call_stack_is_inside_chosen(stack)) {
-			span->instructions += stacks->nodes[step.node].instructions;
-			batch->steps.items[span->first + kept] = step;
-			kept += inside->keeps_untaken || step.kind != AUXFLOW_KIND_NONE;
-		}
-		call_stack_depart(stacks, stack, &step);
+	if (!first && end >= node->instructions)
+		return step;
+	node_offsets(graph, node, offsets);
+	if (end < node->instructions)
+		step = (struct step){ step.ip, step.ip + offsets[end], step.node, AUXFLOW_KIND_NONE,
+				      0 };
+	step.ip += offsets[first];
+	step.node = graph_part_of(&inside->writer, step.node, first, end,
+				  end < node->instructions ? AUXFLOW_KIND_NONE : node->kind);
+	return step;
+}
+
+static bool keep_inside(struct function_filter *inside, struct span_view *span,
+			const struct step *step)
+{
+	struct chosen_instructions chosen;
+
+	if (!call_stacks_take_step(&inside->stacks, span, step, &chosen))
+		return false;
+	if (!(chosen.bits[0] | chosen.bits[1] | chosen.bits[2] | chosen.bits[3]))
+		return true;
+	for (unsigned first = 0, end; first < chosen.count; first = end + 1) {
+		for (end = first; end < chosen.count && is_chosen(&chosen, end);)
+			end++;
+		if (end == first)
+			continue;
+
+		struct step part = part_of(inside, *step, first, end);
+
+		span->instructions += inside->stacks.graph->nodes[part.node].instructions;
+		if ((inside->keeps_untaken || part.kind != AUXFLOW_KIND_NONE) &&
+		    !vec_push(&inside->kept, part))
+			return false;
 	}
-	span->steps = kept & MAX_SPAN_STEPS;
-	return kept || span->instructions;
+	return !inside->writer.full;
+}
+
+static bool filter_flow(struct function_filter *inside, struct span_view *span)
+{
+	struct step steps[MAX_GROUP_STEPS];
+
+	inside->kept.count = span->instructions = 0;
+	for (const struct step *step = span->steps.first; step < span->steps.end; step++) {
+		size_t count =
+			step->group ? path_expand(inside->writer.graph, step, true, steps) : 1;
+
+		for (size_t i = 0; i < count; i++)
+			if (!keep_inside(inside, span, step->group ? &steps[i] : step))
+				return false;
+	}
+	span->steps = steps_of(&inside->kept);
+	span->is_hidden = !inside->kept.count && !span->instructions;
+	return true;
 }
 
 /* Any gap may hide a call to the function, so all are kept. */
-static bool keeps(struct ordered_filter *filter, struct queued_batch *queued, struct span *span)
+static bool apply(struct ordered_filter *filter, struct queued_batch *queued,
+		  struct span_view *span)
 {
 	struct function_filter *inside = (struct function_filter *)filter;
-	struct batch *batch = &queued->batch;
-	bool is_kept = true;
 
-	if (span->type == SPAN_FLOW) {
-		is_kept = keep_inside(inside, batch, span);
-	} else if (span->type == SPAN_GAP) {
-		call_stacks_take(&inside->stacks,
-				 &(struct span_view){ .type = SPAN_GAP,
-						      .gap = &batch->gaps.items[span->first] });
-	} else {
-		is_kept = call_stacks_keep_note(&inside->stacks,
-						batch->contexts.items[span->context].tid);
-	}
-	filter->out_of_memory = inside->stacks.out_of_memory;
-	return is_kept;
+	(void)queued;
+	if (span->type == SPAN_FLOW && !span->is_hidden)
+		return filter_flow(inside, span);
+	if (span->type == SPAN_NOTE || span->type == SPAN_REPORT)
+		span->is_hidden |= !call_stacks_keep_note(&inside->stacks, span->context->tid);
+	return call_stacks_take(&inside->stacks, span);
 }
 
 bool function_filter_init(struct function_filter *inside, struct auxflow_code *store,
-			  const char *function, bool keeps_untaken)
+			  const struct auxflow_options *options, bool keeps_untaken)
 {
-	*inside = (struct function_filter){ .filter.keeps = keeps, .keeps_untaken = keeps_untaken };
-	return call_stacks_init(&inside->stacks, store, function, NULL);
+	*inside = (struct function_filter){ .filter = { .apply = apply, .makes_steps = true },
+					    .writer.graph = &store->graph,
+					    .keeps_untaken = keeps_untaken };
+	return call_stacks_init(&inside->stacks, store, call_options_of(options, false), NULL);
+}
+
+void function_filter_deinit(struct function_filter *inside)
+{
+	call_stacks_deinit(&inside->stacks);
+	vec_free(&inside->kept);
 }

@@ -7,9 +7,12 @@
 struct function_filter {
 	struct ordered_filter filter; /* first, so that a pointer to it is one to the whole */
 	struct call_stacks stacks;
+	struct graph_writer writer;
+	step_list kept; /* of the last span */
 	bool keeps_untaken;
 };
 
-/* The pass must give it every step. Its `stacks` need a deinit. */
+/* The pass must give it all runs. Deinit either way. */
 bool function_filter_init(struct function_filter *inside, struct auxflow_code *store,
-			  const char *function, bool keeps_untaken);
+			  const struct auxflow_options *options, bool keeps_untaken);
+void function_filter_deinit(struct function_filter *inside);

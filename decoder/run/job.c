@@ -1,15 +1,14 @@
 #include "decoder/run/job.h"
 
-/* Flow was filtered as it was decoded, except where only the stitcher knew its time. */
-static bool is_kept(const struct auxflow_options *options, const struct batch *batch,
-		    const struct span *span)
+/* Flow may have been filtered as it was decoded, except where only the stitcher knew its time. */
+static bool is_kept(const struct auxflow_options *options, const struct span_view *span,
+		    bool was_filtered)
 {
-	const struct context *context = &batch->contexts.items[span->context];
-
 	if (span->type == SPAN_GAP)
-		return filter_keeps_gap(options, &batch->gaps.items[span->first], context);
-	return filter_keeps_time(options, span->at.time, span->at.time) &&
-	       (span->type == SPAN_FLOW || filter_keeps_context(options, context));
+		return filter_keeps_gap(options, span->gap, span->context);
+	return filter_keeps_time(options, span->time, span->time) &&
+	       ((span->type == SPAN_FLOW && was_filtered) ||
+		filter_keeps_context(options, span->context));
 }
 
 static uint64_t number_of(const struct queued_batch *queued, const struct span *span)
@@ -26,43 +25,79 @@ struct delivery {
 	struct auxflow_error *error;
 };
 
-ALWAYS_INLINE bool deliver(const struct delivery *to, const struct batch *batch,
-			   const struct span *span, const bool is_ordered)
+ALWAYS_INLINE bool deliver(const struct delivery *to, const struct span_view *view,
+			   const bool is_ordered)
 {
 	struct sink *sink = to->pipeline->sink;
 
 	if (!sink)
 		return true;
-
-	struct span_view view = view_span(batch, span, to->pipeline->notes);
-
 	if (is_ordered && sink->follow)
-		return sink->follow(sink, &view, &to->job->events, to->error);
-	return likely(is_ordered ? sink_event_put(&to->job->events, SINK_EVENT_SPAN, view)
-				 : sink->render(to->renderer, &view, &to->job->out)) ||
+		return sink->follow(sink, view, &to->job->events, to->error);
+	return likely(is_ordered ? sink_event_put(&to->job->events, SINK_EVENT_SPAN, *view)
+				 : sink->render(to->renderer, view, &to->job->out)) ||
 	       fail_memory(to->error);
+}
+
+/* The steps follow the view, which points to them only once the buffer has stopped moving. */
+static bool put_with_steps(byte_buffer *events, struct span_view view)
+{
+	size_t size = (size_t)(view.steps.end - view.steps.first) * sizeof(struct step);
+	struct span_view *copy = sink_event_add(events, SINK_EVENT_SPAN, sizeof view + size);
+
+	if (copy && size)
+		memcpy(copy + 1, view.steps.first, size);
+	if (copy)
+		*copy = view;
+	return copy;
 }
 
 static NOINLINE bool filter_and_deliver(const struct delivery *to, struct queued_batch *queued,
 					const struct span *original, bool is_ordered)
 {
-	const struct flow_setup *flow = &to->pipeline->setup->flow;
-	struct ordered_filter *filter = to->pipeline->filter;
+	const struct pipeline *pipeline = to->pipeline;
+	const struct flow_setup *flow = &pipeline->setup->flow;
+	struct ordered_filter *filter = pipeline->filter;
+	struct span_view view = view_span(&queued->batch, original, pipeline->notes);
+	bool follows_hidden = pipeline->shown && pipeline->sink->follows_hidden;
 	struct span span = *original;
 
-	if (!is_kept(flow->options, &queued->batch, &span) ||
-	    (filter && !filter->keeps(filter, queued, &span)))
+	if (!is_kept(flow->options, &view, true))
 		return true;
-	return (totals_add(to->totals, flow->history, &queued->batch, &span,
-			   number_of(queued, original)) ||
-		fail_memory(to->error)) &&
-	       deliver(to, &queued->batch, &span, is_ordered);
+	view.is_hidden = pipeline->shown && !is_kept(pipeline->shown, &view, false);
+	if (filter && !filter->apply(filter, queued, &view))
+		return fail_memory(to->error);
+	if (view.is_hidden)
+		return !follows_hidden || deliver(to, &view, is_ordered);
+	if (follows_hidden && filter && filter->cut.first < filter->cut.end) {
+		struct span_view start = view;
+
+		start.is_hidden = true;
+		start.steps = filter->cut;
+		if (!deliver(to, &start, is_ordered))
+			return false;
+	}
+	span.instructions = view.instructions;
+	if (!totals_add(to->totals, flow->history, &queued->batch, &span,
+			number_of(queued, original)))
+		return fail_memory(to->error);
+	if (filter && filter->makes_steps)
+		return put_with_steps(&to->job->events, view) || fail_memory(to->error);
+	return deliver(to, &view, is_ordered);
+}
+
+ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *batch,
+				const struct span *span, const bool is_ordered)
+{
+	struct span_view view = view_span(batch, span, NULL);
+
+	return deliver(to, &view, is_ordered);
 }
 
 ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 {
-	bool keeps_all_flow =
-		!to->pipeline->filter && !filter_has_time(to->pipeline->setup->flow.options);
+	bool keeps_all_flow = !to->pipeline->filter && !to->pipeline->shown &&
+			      !filter_has_time(to->pipeline->setup->flow.options);
 	portion_list *portions = &to->job->portions;
 	struct tournament *order = &to->job->order;
 
@@ -78,7 +113,7 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 
 		tournament_replay(order, next);
 		if (!(likely(keeps_all_flow && span->type == SPAN_FLOW)
-			      ? deliver(to, &next->queued->batch, span, is_ordered)
+			      ? deliver_flow(to, &next->queued->batch, span, is_ordered)
 			      : filter_and_deliver(to, next->queued, span, is_ordered)))
 			return false;
 	}
@@ -93,22 +128,24 @@ bool job_follow(struct job *job, const struct pipeline *pipeline, struct totals 
 	job->events.count = 0;
 	if (!job->portions.count)
 		return !sink || !sink->follow || sink->follow(sink, NULL, &job->events, error);
-	return merge(&(struct delivery){ job, pipeline, totals, NULL, error }, true) &&
-	       (!pipeline->filter || !pipeline->filter->out_of_memory || fail_memory(error));
+	return merge(&(struct delivery){ job, pipeline, totals, NULL, error }, true);
 }
 
 static bool render_events(struct job *job, const struct sink *sink, void *renderer)
 {
 	for (size_t at = 0; at < job->events.count;) {
-		const struct sink_event *event =
-			(const struct sink_event *)(job->events.items + at);
+		struct sink_event *event = (struct sink_event *)(job->events.items + at);
+		struct span_view *view = (struct span_view *)(event + 1);
 
+		at += event->size;
+		if (event->type == SINK_EVENT_SPAN && event->size > sizeof *event + sizeof *view)
+			view->steps = (struct step_range){ (const struct step *)(view + 1),
+							   (const struct step *)(job->events.items +
+										 at) };
 		if (!(event->type == SINK_EVENT_SPAN
-			      ? sink->render(renderer, (const struct span_view *)(event + 1),
-					     &job->out)
+			      ? sink->render(renderer, view, &job->out)
 			      : sink->render_event(renderer, event->type, event + 1, &job->out)))
 			return false;
-		at += event->size;
 	}
 	return true;
 }

@@ -6,17 +6,20 @@
 #include "decoder/run/totals.h"
 #include "decoder/run/tournament.h"
 
-/* A filter that depends on earlier spans. It sees those that the others keep, in order. */
+/* A filter that depends on earlier spans. It sees them in order. */
 struct ordered_filter {
-	/* It may shorten a flow span. False leaves the span out. */
-	bool (*keeps)(struct ordered_filter *filter, struct queued_batch *queued,
-		      struct span *span);
-	bool out_of_memory;
+	/* It may hide the span, or give it fewer steps. */
+	bool (*apply)(struct ordered_filter *filter, struct queued_batch *queued,
+		      struct span_view *span);
+	struct step_range cut; /* the steps that it has just taken from the start of a span */
+	bool makes_steps;      /* which last only until it is applied again */
 };
 
 /* What a pass does with the flow, and what that added up to. */
 struct pipeline {
 	const struct unit_setup *setup;
+	/* The user's options, if more is decoded than they keep, for the sake of the stacks. */
+	const struct auxflow_options *shown;
 	const struct note *notes;
 	struct ordered_filter *filter; /* or NULL */
 	struct sink *sink;             /* or NULL */

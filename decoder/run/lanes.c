@@ -236,6 +236,7 @@ bool lanes_finish_task(struct lanes *lanes, const struct task *task, bool unit_i
 	assert(unit->running && !unit->done);
 	unit->running = false;
 	unit->done = unit_is_done;
+	task->queued->first_block = task->lane->plan->units.items[task->unit].first;
 	*(unit->first ? &unit->last->next : &unit->first) = task->queued;
 	unit->last = task->queued;
 	return advance_head(lanes, task->lane);

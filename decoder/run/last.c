@@ -20,9 +20,11 @@ static struct line_count *find_count(const struct last_lines *last, const struct
 	return vec_find(&last->counts, &last->index, key_of(last, track, tid));
 }
 
-static uint64_t lines_in(const struct last_lines *last, const struct span *span)
+static uint64_t lines_in(const struct last_lines *last, const struct span_view *span)
 {
-	return last->flow->detail == DETAIL_INSTRUCTIONS ? span->instructions : span->steps;
+	return last->flow.detail == DETAIL_INSTRUCTIONS
+		       ? span->instructions
+		       : (uint64_t)(span->steps.end - span->steps.first);
 }
 
 /* ---- Counting ---- */
@@ -36,23 +38,21 @@ static bool add_lines(struct last_lines *last, const struct track *track, int32_
 	if (!count)
 		return false;
 	count->lines += lines;
-	if (!count->enough_since && count->lines >= last->flow->options->last)
+	if (!count->enough_since && count->lines >= last->flow.options->last)
 		count->enough_since = last->round;
 	return true;
 }
 
 static bool count_span(struct ordered_filter *filter, struct queued_batch *queued,
-		       struct span *span)
+		       struct span_view *span)
 {
 	struct last_lines *last = (struct last_lines *)filter;
-	struct batch *batch = &queued->batch;
-	int32_t tid = batch->contexts.items[span->context].tid;
+	int32_t tid = span->context->tid;
 
-	if (span->type == SPAN_FLOW &&
-	    !(add_lines(last, NULL, tid, lines_in(last, span)) &&
-	      add_lines(last, queued->stream->track, tid, lines_in(last, span))))
-		filter->out_of_memory = true;
-	return false;
+	span->is_hidden = true;
+	return span->type != SPAN_FLOW ||
+	       (add_lines(last, NULL, tid, lines_in(last, span)) &&
+		add_lines(last, queued->stream->track, tid, lines_in(last, span)));
 }
 
 /*
@@ -62,7 +62,7 @@ static bool count_span(struct ordered_filter *filter, struct queued_batch *queue
 static bool needs_more(void *context, const struct stream *stream, int32_t tid)
 {
 	const struct last_lines *last = context;
-	const struct flow_setup *flow = last->flow;
+	const struct flow_setup *flow = &last->flow;
 	const struct line_count *count = find_count(last, stream->track, tid);
 
 	if (count && count->enough_since)
@@ -123,12 +123,12 @@ static bool count_round(struct last_lines *last, struct planner *planner,
 
 /* ---- Leaving out ---- */
 
-static void drop_instructions(struct graph_writer *writer, struct batch *batch, struct span *span,
-			      uint64_t count)
+static void drop_instructions(struct graph_writer *writer, struct span_view *span, uint64_t count)
 {
 	span->instructions -= count;
-	while (count) {
-		struct step *step = &batch->steps.items[span->first];
+	for (; count; span->steps.first++) {
+		struct step *step =
+			(struct step *)span->steps.first; /* no one else has this span */
 		const struct node *node = &writer->graph->nodes[step->node];
 
 		if (count < node->instructions) {
@@ -138,42 +138,78 @@ static void drop_instructions(struct graph_writer *writer, struct batch *batch, 
 			return;
 		}
 		count -= node->instructions;
-		span->first++;
-		span->steps--;
 	}
 }
 
-static bool trim_span(struct ordered_filter *filter, struct queued_batch *queued, struct span *span)
+static bool was_counted(const struct last_lines *last, const struct queued_batch *queued)
 {
-	struct last_lines *last = (struct last_lines *)filter;
-	struct batch *batch = &queued->batch;
-	int32_t tid = batch->contexts.items[span->context].tid;
-	struct line_count *left = find_count(last, NULL, tid);
-	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow->options->last) : 0;
+	const unit_list *units = &last->counted[queued->stream - last->split->streams.items];
+	size_t before = vec_count_at_most(units, first, queued->first_block);
 
-	if (span->type == SPAN_NOTE || span->type == SPAN_REPORT)
-		return left && !excess;
-	if (span->type == SPAN_GAP)
-		return !excess &&
-		       (left || tid != AUXFLOW_UNKNOWN || last->has_shown || !last->counts.count);
+	return before && units->items[before - 1].first == queued->first_block;
+}
 
+static bool expand_paths(struct last_lines *last, struct span_view *span)
+{
+	step_list *steps = &last->expanded;
+
+	steps->count = 0;
+	for (const struct step *step = span->steps.first; step < span->steps.end; step++) {
+		if (!vec_reserve(steps, MAX_GROUP_STEPS) || !steps->items)
+			return false;
+		if (step->group)
+			steps->count += path_expand(last->writer.graph, step, true,
+						    steps->items + steps->count);
+		else
+			steps->items[steps->count++] = *step;
+	}
+	span->steps = steps_of(steps);
+	return true;
+}
+
+static bool trim_flow(struct last_lines *last, struct span_view *span, struct line_count *left,
+		      uint64_t excess)
+{
 	uint64_t lines = lines_in(last, span), dropped = MIN(lines, excess);
 
 	if (dropped)
 		left->lines -= dropped;
-	if (dropped == lines && excess)
-		return false;
-	if (last->flow->detail == DETAIL_INSTRUCTIONS) {
-		drop_instructions(&last->writer, batch, span, dropped);
-		filter->out_of_memory = last->writer.full;
-	} else {
-		const struct node *nodes = last->writer.graph->nodes;
-
-		for (; dropped; dropped--, span->steps--)
-			span->instructions -=
-				nodes[batch->steps.items[span->first++].node].instructions;
-	}
+	if ((span->is_hidden = dropped == lines && excess))
+		return true;
 	last->has_shown = true;
+	last->filter.cut.first = span->steps.first;
+	if (last->flow.detail == DETAIL_INSTRUCTIONS)
+		drop_instructions(&last->writer, span, dropped);
+	else
+		for (; dropped; dropped--)
+			span->instructions -=
+				last->writer.graph->nodes[span->steps.first++->node].instructions;
+	last->filter.cut.end = span->steps.first;
+	return !last->writer.full;
+}
+
+static bool trim_span(struct ordered_filter *filter, struct queued_batch *queued,
+		      struct span_view *span)
+{
+	struct last_lines *last = (struct last_lines *)filter;
+
+	filter->cut = (struct step_range){ 0 };
+	span->is_hidden |= span->type == SPAN_FLOW && last->counted && !was_counted(last, queued);
+	if (span->is_hidden)
+		return true;
+
+	int32_t tid = span->context->tid;
+	struct line_count *left = find_count(last, NULL, tid);
+	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow.options->last) : 0;
+
+	if (span->type == SPAN_FLOW)
+		return (!last->counted || expand_paths(last, span)) &&
+		       trim_flow(last, span, left, excess);
+	if (span->type == SPAN_GAP)
+		span->is_hidden = excess || !(left || tid != AUXFLOW_UNKNOWN || last->has_shown ||
+					      !last->counts.count);
+	else
+		span->is_hidden = !left || excess;
 	return true;
 }
 
@@ -186,12 +222,13 @@ bool last_lines_plan(struct last_lines *last, struct planner *planner,
 	size_t *ends = calloc(planner->split->streams.count + 1, sizeof *ends);
 	bool made = ends;
 
-	*last = (struct last_lines){ .filter.keeps = count_span,
-				     .flow = &setup->flow,
+	*last = (struct last_lines){ .filter.apply = count_span,
+				     .flow = setup->flow,
 				     .split = planner->split,
 				     .writer.graph = &setup->flow.history->store->graph };
 	silent.progress = NULL;
 	counting.flow.options = &silent;
+	counting.flow.takes_paths = false;
 	counting.notes = NULL;
 	vec_foreach (stream, &planner->split->streams) {
 		if (!made || !planner_wants_stream(planner, stream))
@@ -209,12 +246,26 @@ bool last_lines_plan(struct last_lines *last, struct planner *planner,
 		made = count_round(last, planner, &counting, jobs, planned, ends);
 	}
 	free(ends);
-	last->filter.keeps = trim_span;
+	last->filter.apply = trim_span;
 	return made;
+}
+
+bool last_lines_take_plan(struct last_lines *last, plan *planned)
+{
+	if (!(last->counted = calloc(last->split->streams.count + 1, sizeof *last->counted)))
+		return false;
+	vec_foreach (lane, planned)
+		last->counted[lane->stream - last->split->streams.items] = lane->units;
+	planned->count = 0;
+	return true;
 }
 
 void last_lines_deinit(struct last_lines *last)
 {
+	for (size_t i = 0; last->counted && i < last->split->streams.count; i++)
+		vec_free(&last->counted[i]);
+	free(last->counted);
+	vec_free(&last->expanded);
 	vec_free(&last->counts);
 	index_map_free(&last->index);
 }

@@ -6,12 +6,14 @@
 
 struct last_lines {
 	struct ordered_filter filter; /* first, so that a pointer to it is one to the whole */
-	const struct flow_setup *flow;
+	struct flow_setup flow;       /* with the user's options */
 	const struct split *split;
 	/* Lines in the planned units: for each thread, and for each thread on each track. */
 	VEC(struct line_count) counts;
 	struct index_map index;
 	struct graph_writer writer;
+	unit_list *counted; /* for each stream, if more than those units is decoded; or NULL */
+	step_list expanded; /* of the last span */
 	unsigned round;
 	bool has_shown;
 };
@@ -19,4 +21,6 @@ struct last_lines {
 /* Plan the units that hold them. Running that plan with `filter` then leaves out all before. */
 bool last_lines_plan(struct last_lines *last, struct planner *planner,
 		     const struct unit_setup *setup, unsigned jobs, plan *planned);
+/* Take over those units from @planned, so that a plan with earlier ones can be run. */
+bool last_lines_take_plan(struct last_lines *last, plan *planned);
 void last_lines_deinit(struct last_lines *last);

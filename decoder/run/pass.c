@@ -1,5 +1,6 @@
 #include "decoder/run/pass.h"
 
+#include "decoder/calls/choice.h"
 #include "decoder/run/function_filter.h"
 #include "decoder/run/last.h"
 #include "decoder/run/scheduler.h"
@@ -142,22 +143,33 @@ static bool check_formats(const struct auxflow_capture *capture, struct auxflow_
 		    capture->recorded.name, record->file_offset, AUX_FORMAT(record->flags));
 }
 
-static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_lines *last)
+static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_lines *last,
+		      struct widened_filter *wide)
 {
 	struct flow_setup *flow = &pass->setup.flow;
+	const struct auxflow_options *options = flow->options;
+	bool has_stacks = pipeline->filter || (pipeline->sink && pipeline->sink->follows_hidden);
 
 	if (pipeline->sink) {
-		flow->takes_paths = !flow->options->last && !pipeline->filter;
+		flow->takes_paths = !options->last || has_stacks;
 		flow->emits_steps = pipeline->sink->emits_steps;
 		flow->marks = pipeline->sink->marks;
 	}
+	if (options->last) {
+		if (!last_lines_plan(last, &pass->planner, &pass->setup, options->jobs,
+				     &pass->planned))
+			return false;
+		pipeline->filter = &last->filter;
+	}
+	if (has_stacks && filter_hides_callers(options)) {
+		if (!filter_widen(wide, options, flow->history) ||
+		    (options->last && !last_lines_take_plan(last, &pass->planned)))
+			return fail_memory(pass->planner.error);
+		pipeline->shown = options;
+		flow->options = pass->planner.setup.flow.options = &wide->options;
+	}
 	if (!flow->options->last)
 		planner_plan(&pass->planner, &pass->planned);
-	else if (last_lines_plan(last, &pass->planner, &pass->setup, flow->options->jobs,
-				 &pass->planned))
-		pipeline->filter = &last->filter;
-	else
-		return false;
 	if (flow->detail > DETAIL_NONE) {
 		pass->setup.notes = pipeline->notes;
 		planner_add_notes(&pass->planner, &pass->planned);
@@ -175,26 +187,28 @@ static struct auxflow_summary *make_pass(const struct auxflow_capture *capture,
 	struct pass pass;
 	struct last_lines last = { 0 };
 	struct function_filter inside = { 0 };
+	struct widened_filter wide = { 0 };
 	struct auxflow_summary *summary = NULL;
 	bool ready = pass_init(&pass, capture, options, sink ? sink->detail : DETAIL_COUNTS, error);
 
 	pipeline.setup = &pass.setup;
 	pipeline.notes = capture->split.notes.items;
 	if (ready && options->function && sink && !sink->follow) {
-		ready = function_filter_init(&inside, capture->history.store, options->function,
+		ready = function_filter_init(&inside, capture->history.store, options,
 					     sink->detail >= DETAIL_RUNS) ||
 			fail_memory(error);
 		pass.setup.flow.detail = MAX(sink->detail, DETAIL_RUNS);
 		pipeline.filter = &inside.filter;
 	}
-	if (ready && make_plan(&pass, &pipeline, &last) &&
+	if (ready && make_plan(&pass, &pipeline, &last, &wide) &&
 	    schedule_plan(&pipeline, &pass.planned, options->jobs, error) &&
 	    check_formats(capture, error) &&
-	    call_stacks_check_chosen(&inside.stacks, capture->recorded.name, error) &&
+	    check_choice(&inside.stacks.finder, capture->recorded.name, error) &&
 	    (!counts || counts_take(counts, pipeline.counted) || fail_memory(error)) &&
 	    !(summary = summary_create(&pipeline, counts, &capture->split, &pass.planned)))
 		fail_memory(error);
-	call_stacks_deinit(&inside.stacks);
+	function_filter_deinit(&inside);
+	vec_free(&wide.tids);
 	last_lines_deinit(&last);
 	totals_deinit(&pipeline.totals);
 	worker_destroy(pipeline.counted);

@@ -3,7 +3,7 @@
 import struct
 from collections import defaultdict, namedtuple
 
-Slice = namedtuple("Slice", "tid name depth start end")
+Slice = namedtuple("Slice", "tid name depth start end arguments")
 Instant = namedtuple("Instant", "tid name time")
 
 
@@ -49,16 +49,19 @@ class Trace:
             assert self._strings[bits(argument, 16, 31)] == "process"
             self.thread_names[pid, koid] = self._strings[bits(header, 24, 39)]
 
-    def _event(self, header, time):
+    def _event(self, header, time, *words):
         kind, tid = bits(header, 16, 19), self._threads[bits(header, 24, 31)]
         name, stack = self._strings[bits(header, 48, 63)], self._open[tid]
-        assert time >= self._now[tid] and not bits(header, 20, 23)
+        assert time >= self._now[tid] and len(words) == bits(header, 20, 23)
+        assert all(bits(word, 0, 15) == 6 | 1 << 4 for word in words)
+        arguments = {self._strings[bits(word, 16, 31)]: self._strings[bits(word, 32, 47)]
+                     for word in words}
         self._now[tid] = time
         if kind == 0:
             self.instants.append(Instant(tid, name, time))
         elif kind == 2:
-            stack.append((name, time))
+            stack.append((name, time, arguments))
         else:
-            begun, start = stack.pop()
+            begun, start, arguments = stack.pop()
             assert (kind, name) == (3, begun)
-            self.slices.append(Slice(tid, name, len(stack), start, time))
+            self.slices.append(Slice(tid, name, len(stack), start, time, arguments))

@@ -18,15 +18,14 @@ static bool spell(struct call_listener *listener, const char *name, const char *
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
+		  struct call_frame *frame)
 {
 	(void)stack;
-	return spell(listener, frame->at.function->name,
-		     frame->origin >= ORIGIN_FOUND ? "?(" : "(");
+	return spell(listener, frame->function->name, frame->origin >= ORIGIN_FOUND ? "?(" : "(");
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
+		  struct call_frame *frame, enum frame_fate fate)
 {
 	(void)stack, (void)frame;
 	return spell(listener, "", fate == FATE_LOST ? "?)" : ")");
@@ -39,8 +38,8 @@ static void assert_frames(struct program *program, size_t gap_at, enum auxflow_c
 	struct spelling spelling = { { enter, leave }, .text = "" };
 	struct gap gap = { .cause = cause, .tid = THREAD };
 
-	assert_true(call_stacks_init(&spelling.stacks, program->history.store, NULL,
-				     &spelling.listener));
+	assert_true(call_stacks_init(&spelling.stacks, program->history.store,
+				     (struct call_options){ 0 }, &spelling.listener));
 	for (size_t i = 0; i < program->steps.count; i++) {
 		const struct step *step = &program->steps.items[i];
 

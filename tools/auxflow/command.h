@@ -16,7 +16,8 @@ enum option_group {
 	OPTIONS_JSON = 1 << 6,
 	OPTIONS_BATCH = 1 << 7,
 	OPTIONS_EXPORT = 1 << 8,
-	OPTIONS_OUTPUT = 1 << 9, /* -o alone */
+	OPTIONS_OUTPUT = 1 << 9,  /* -o alone */
+	OPTIONS_STACKS = 1 << 10, /* only those about call stacks */
 };
 
 #define ALL_CAUSES UINT32_MAX

@@ -76,8 +76,8 @@ const struct command latency_command = {
 		"call tree of its slowest call beside that of a typical one.\n",
 	.examples = "  auxflow latency perf.data | head -20\n"
 		    "  auxflow latency perf.data handle_request\n",
-	.option_groups =
-		OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER | OPTIONS_DECODING,
+	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
+			 OPTIONS_DECODING | OPTIONS_STACKS,
 	.prepare = take_function,
 	.work = session_export,
 };

@@ -119,6 +119,11 @@ static bool set_last(struct arguments *arguments, char *value)
 	return parse_number("--last", value, 1, INT64_MAX, &arguments->options.last);
 }
 
+static bool set_depth(struct arguments *arguments, char *value)
+{
+	return parse_number("--depth", value, 1, INT32_MAX, &arguments->output.depth);
+}
+
 static const char *engine_names(size_t index)
 {
 	static const char *const names[] = {
@@ -262,8 +267,12 @@ const struct option_spec common_options[] = {
 	  OPTIONS_EXPORT, .apply = set_autofdo_base, .choices = autofdo_base_names },
 	{ "weight", "WEIGHT", "of stacks: instructions (the default) or time",
 	  OPTIONS_EXPORT, .apply = set_weight, .choices = weight_names },
-	{ "min-duration", "TIME", "leave shorter calls out of a timeline, as in 5us",
-	  OPTIONS_EXPORT, .apply = set_min_duration },
+	{ "min-duration", "TIME", "leave out shorter calls, as in 5us",
+	  OPTIONS_TEXT | OPTIONS_EXPORT, .apply = set_min_duration },
+	{ "depth", "N", "show only N levels of a call tree",
+	  OPTIONS_TEXT, .apply = set_depth },
+	{ "no-inline", NULL, "leave inlined functions out of call stacks",
+	  OPTIONS_TEXT | OPTIONS_EXPORT | OPTIONS_STACKS, FLAG(options.no_inline) },
 	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
 	  OPTIONS_TEXT, .apply = set_show, .choices = show_names, .mistaken_as = "--itrace" },
 	{ "fields", "LIST", "columns for programs, with tabs between them",

@@ -147,6 +147,8 @@ static char *put_words(char *out, enum field field, const struct row *row,
 		return row->ip ? put_source(out, row, store) : out;
 	case FIELD_ASM:
 		return put_instruction(out, row, store);
+	case FIELD_CALL_SITE:
+		return row->call.site ? put_name(out, row->call.site) : out;
 	case FIELD_TREE:
 		return put_tree(out, row);
 	case FIELD_BYTES:

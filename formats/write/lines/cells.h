@@ -26,6 +26,7 @@ struct row {
 		size_t depth;
 		uint64_t instructions, duration;
 		bool has_duration, is_leaf;
+		const char *site; /* or NULL */
 	} call;
 	const char *detail; /* or NULL */
 };

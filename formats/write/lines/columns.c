@@ -22,6 +22,7 @@ static const char *const field_names[FIELD_COUNT] = {
 	[FIELD_INSTRUCTIONS] = "instructions",
 	[FIELD_DURATION] = "duration",
 	[FIELD_DETAIL] = "detail",
+	[FIELD_CALL_SITE] = "call_site",
 	[FIELD_TREE] = "function",
 };
 
@@ -124,8 +125,8 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 	static const char *const default_fields[] = {
 		[AUXFLOW_SHOW_BRANCHES] = "time,cpu,pid,tid,comm,kind,ip,to,sym,to_sym",
 		[AUXFLOW_SHOW_INSTRUCTIONS] = "time,cpu,pid,tid,comm,kind,ip,sym",
-		[AUXFLOW_SHOW_CALLS] =
-			"time,cpu,pid,tid,comm,kind,depth,sym,instructions,duration,detail",
+		[AUXFLOW_SHOW_CALLS] = "time,cpu,pid,tid,comm,kind,depth,sym,instructions,duration,"
+				       "detail,call_site",
 		[AUXFLOW_SHOW_GAPS] = "time,cpu,pid,tid,comm,kind",
 	};
 

@@ -25,7 +25,8 @@ enum field {
 	FIELD_INSTRUCTIONS,
 	FIELD_DURATION,
 	FIELD_DETAIL, /* a remark on a call; in CSV also what a row that is no flow says */
-	FIELD_TREE,   /* for people: the indented name */
+	FIELD_CALL_SITE,
+	FIELD_TREE, /* for people: the indented name */
 	FIELD_COUNT
 };
 

@@ -11,49 +11,98 @@ enum {
 	SMALLEST_SHARE = 100 /* one in so many */
 };
 
+/* One of the calls, as it is followed. */
+struct followed {
+	const struct call_stack *stack; /* NULL unless it is running */
+	size_t depth;
+	uint64_t serial; /* of its frame, or of the last that it reached by tail calls */
+	uint32_t at;
+	VEC(uint32_t) callers; /* for each open frame, the node that it will return to */
+	bool has_jumped;       /* the next frame goes on with the last one's call */
+};
+
 struct comparison {
 	struct stack_sink sink;
 	const struct call_example *calls;
 	bool by_time;
 	struct tree tree; /* with a column for each call; weights include callees */
-	const struct call_stack *inside[COMPARED_CALLS];
-	uint32_t at[COMPARED_CALLS];
+	struct followed followed[COMPARED_CALLS];
 };
 
+static uint64_t reading(const struct comparison *comparison, const struct call_stack *stack)
+{
+	return comparison->by_time ? stack->now.time : stack->now.instructions;
+}
+
+static bool begins(const struct call_example *call, uint64_t serial, const struct call_stack *stack,
+		   const struct call_frame *frame)
+{
+	if (frame->serial != serial || call->is_inlined != (frame->function->role == ROLE_INLINED))
+		return false;
+	return !call->is_inlined ||
+	       (stack->now.instructions >= call->first_instruction &&
+		stack->now.instructions < call->last_instruction && frame->function->is_chosen);
+}
+
+/* A function that was jumped to is shown under the one that jumped. */
 static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
+		  struct call_frame *frame)
 {
 	struct comparison *comparison = (struct comparison *)listener;
+	const char *chosen = comparison->sink.stacks.finder.options.chosen;
 
 	for (int i = 0; i < COMPARED_CALLS; i++) {
-		if (frame->serial == comparison->calls[i].serial)
-			comparison->inside[i] = stack;
-		if (comparison->inside[i] == stack &&
-		    !(comparison->at[i] = tree_child(&comparison->tree, comparison->at[i],
-						     frame->at.function, frame->at.function->name)))
+		struct followed *call = &comparison->followed[i];
+		bool is_root =
+			!call->stack && begins(&comparison->calls[i], call->serial, stack, frame);
+
+		if (is_root) {
+			call->stack = stack;
+			call->depth = stack->depth;
+		}
+		if (call->stack != stack)
+			continue;
+		if (!call->has_jumped && !vec_push(&call->callers, call->at))
 			return false;
+		call->has_jumped = false;
+		call->serial = stack->depth == call->depth ? frame->serial : call->serial;
+		call->at = tree_child(&comparison->tree, call->at, frame->function,
+				      is_root ? chosen : frame->function->short_name);
+		if (!call->at)
+			return false;
+
+		struct tree_node *node = &comparison->tree.nodes.items[call->at];
+
+		if (is_root)
+			node->calls[i] = 1;
+		else
+			node->calls[i] += !frame->is_resumed;
+		node->weight[i] -= reading(comparison, stack);
+		if (!comparison->by_time && !frame->is_resumed)
+			node->weight[i] +=
+				stack->now.instructions - frame->entry.instructions; /* of a stub */
 	}
 	return true;
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
+		  struct call_frame *frame, enum frame_fate fate)
 {
 	struct comparison *comparison = (struct comparison *)listener;
+	struct tree_node *nodes = comparison->tree.nodes.items;
 
-	(void)fate;
+	(void)frame;
 	for (int i = 0; i < COMPARED_CALLS; i++) {
-		struct tree_node *node = &comparison->tree.nodes.items[comparison->at[i]];
+		struct followed *call = &comparison->followed[i];
 
-		if (comparison->inside[i] != stack)
+		if (call->stack != stack ||
+		    (call->has_jumped = fate == FATE_TAIL_CALL && !stack->is_hidden))
 			continue;
-		node->calls[i]++;
-		node->weight[i] += comparison->by_time
-					   ? stack->time - frame->entry_time
-					   : stack->instructions - frame->entry_instructions;
-		comparison->at[i] = node->parent;
-		if (!node->parent)
-			comparison->inside[i] = NULL;
+		for (uint32_t caller = call->callers.items[--call->callers.count];
+		     call->at != caller; call->at = nodes[call->at].parent)
+			nodes[call->at].weight[i] += reading(comparison, stack);
+		if (!call->callers.count)
+			call->stack = NULL;
 	}
 	return true;
 }
@@ -66,7 +115,7 @@ static void print_example(struct text_out *text, const char *title, const struct
 	text_print(text, "%s: %" PRIu64 " instructions", title, call->instructions);
 	if (by_time) {
 		text_print(text, ", %" PRIu64 " ns, of which %" PRIu64 " off the CPU",
-			   call->end - call->start, call->off_cpu);
+			   call->nanoseconds, call->off_cpu);
 		*put_seconds(stpcpy(put_seconds(range, call->start), ","), call->end) = '\0';
 	}
 	text_print(text, "\n  auxflow decode --show calls");
@@ -103,9 +152,13 @@ static void print_tree(struct text_out *text, const struct tree *tree, bool by_t
 bool compare_calls(const struct export *export, const struct call_example calls[COMPARED_CALLS],
 		   bool by_time, struct auxflow_error *error)
 {
-	struct comparison comparison = { { .listener = { enter, leave }, .export = export },
-					 .calls = calls,
-					 .by_time = by_time };
+	struct comparison comparison = {
+		{ .listener = { enter, leave }, .export = export, .folds_stubs = true },
+		.calls = calls,
+		.by_time = by_time,
+		.followed = { { .serial = calls[SLOWEST].serial },
+			      { .serial = calls[TYPICAL].serial } }
+	};
 	struct auxflow_summary *summary = tree_reset(&comparison.tree) || fail_memory(error)
 						  ? follow_calls(&comparison.sink, error)
 						  : NULL;
@@ -117,6 +170,8 @@ bool compare_calls(const struct export *export, const struct call_example calls[
 		print_tree(export->text, &comparison.tree, by_time);
 	}
 	summary_if(summary, false);
+	for (int i = 0; i < COMPARED_CALLS; i++)
+		vec_free(&comparison.followed[i].callers);
 	tree_deinit(&comparison.tree);
 	call_stacks_deinit(&comparison.sink.stacks);
 	return made;

@@ -11,7 +11,10 @@ enum {
 
 /* One call, as an earlier pass with the same options saw it. */
 struct call_example {
-	uint64_t serial, start, end, off_cpu, instructions;
+	uint64_t serial;
+	bool is_inlined;                                          /* into the frame of `serial` */
+	uint64_t start, end, first_instruction, last_instruction; /* by its thread's meters */
+	uint64_t nanoseconds, off_cpu, instructions;
 	int32_t tid;
 };
 

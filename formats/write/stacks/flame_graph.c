@@ -82,7 +82,9 @@ static const char page_end[] =
 /* As a JSON string with no <, so that it cannot end its script element. */
 static void print_name(struct text_out *text, const struct tree_node *node)
 {
-	const char *name = node->name[0] ? node->name : "[unknown]";
+	const char *name = node->function  ? node->function->short_name
+			   : node->name[0] ? node->name
+					   : "[unknown]";
 
 	text_print(text, "\"");
 	for (size_t length; *name; name += length) {
@@ -130,5 +132,5 @@ static bool print(const struct export *export, const struct tree *tree)
 
 struct auxflow_summary *write_flame_graph(const struct export *export, struct auxflow_error *error)
 {
-	return weigh_stacks(export, print, error);
+	return weigh_stacks(export, true, print, error);
 }

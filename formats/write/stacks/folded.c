@@ -51,5 +51,5 @@ static bool print(const struct export *export, const struct tree *tree)
 
 struct auxflow_summary *write_folded(const struct export *export, struct auxflow_error *error)
 {
-	return weigh_stacks(export, print, error);
+	return weigh_stacks(export, false, print, error);
 }

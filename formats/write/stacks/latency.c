@@ -1,114 +1,15 @@
-/* Percentiles are exact: each distinct value is counted, and long calls are too few to add many. */
-#include "formats/write/stacks/comparison.h"
-#include "formats/write/stacks/stack_sink.h"
+/* The table of `latency`, and the histogram of one function. */
+#include "decoder/code/symbols/names.h"
+#include "formats/write/stacks/call_lengths.h"
 #include "formats/write/stacks/writers.h"
 
 #include <inttypes.h>
-
-enum measure {
-	BY_INSTRUCTIONS,
-	BY_TIME,
-	MEASURES
-};
-
-/* The `first` of the steps of a thread's clock. Each function has one for each measure after it. */
-enum {
-	CLOCK_STEPS = 1
-};
-
-struct function_calls {
-	const struct function *function;
-	uint32_t key;
-	uint64_t calls, left_out, off_cpu;
-	uint64_t total; /* in the main measure */
-};
-
-struct latency {
-	struct stack_sink sink;
-	enum measure main;
-	VEC(struct function_calls) functions; /* by index; all that have the chosen name are one */
-	struct pair_counts values;
-	VEC(struct call_example)
-	examples; /* of the chosen function: the first call of each length */
-	struct index_map example_index;
-};
 
 /* Sorted values with their counts. */
 struct spread {
 	const struct pair_count *first, *end;
 	uint64_t count;
 };
-
-/* ---- Measuring ---- */
-
-static bool note_clock(struct latency *latency, struct call_stack *stack)
-{
-	struct clock_reading {
-		uint64_t time, breaks;
-	} *last = thread_state(stack, sizeof *last);
-
-	if (last && unlikely(last->time != stack->time)) {
-		if (last->time && last->breaks == stack->off_cpu + stack->gaps)
-			pair_counts_add(&latency->values, CLOCK_STEPS, stack->time - last->time, 1);
-		*last = (struct clock_reading){ stack->time, stack->off_cpu + stack->gaps };
-	}
-	return last;
-}
-
-static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
-{
-	(void)frame;
-	return note_clock((struct latency *)listener, stack);
-}
-
-static bool keep_example(struct latency *latency, const struct call_stack *stack,
-			 const struct call_frame *frame, uint64_t length)
-{
-	return vec_find_or_add(
-		&latency->examples, &latency->example_index, length,
-		(struct call_example){ frame->serial, frame->entry_time, stack->time,
-				       stack->off_cpu - frame->entry_off_cpu,
-				       stack->instructions - frame->entry_instructions,
-				       stack->context.tid });
-}
-
-static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
-{
-	struct latency *latency = (struct latency *)listener;
-	const struct function *function = frame->at.function;
-	uint32_t index = function->is_chosen ? 0 : function->index;
-
-	if (!note_clock(latency, stack))
-		return false;
-	if (latency->sink.stacks.finder.chosen && !function->is_chosen)
-		return true;
-	while (latency->functions.count <= index)
-		if (!vec_push(&latency->functions, (struct function_calls){ 0 }))
-			return false;
-
-	struct function_calls *calls = &latency->functions.items[index];
-	uint64_t lengths[MEASURES] = { stack->instructions - frame->entry_instructions,
-				       stack->time - frame->entry_time };
-
-	calls->function = function;
-	calls->key = CLOCK_STEPS + 1 + index * MEASURES;
-	if (!frame_is_whole(stack, frame, fate) || (stack->time && !frame->entry_time)) {
-		calls->left_out++;
-		return true;
-	}
-	calls->calls++;
-	calls->off_cpu += stack->off_cpu - frame->entry_off_cpu;
-	calls->total += lengths[latency->main];
-	pair_counts_add(&latency->values, calls->key + BY_INSTRUCTIONS, lengths[BY_INSTRUCTIONS],
-			1);
-	if (latency->main == BY_TIME)
-		pair_counts_add(&latency->values, calls->key + BY_TIME, lengths[BY_TIME], 1);
-	return !function->is_chosen || keep_example(latency, stack, frame, lengths[latency->main]);
-}
-
-/* ---- Printing ---- */
 
 static struct spread spread_of(const struct pair_counts *values, uint32_t key)
 {
@@ -132,7 +33,7 @@ static uint64_t percentile(struct spread spread, unsigned percent)
 	return spread.first->second;
 }
 
-static void print_heading(struct text_out *text, const struct latency *latency)
+static void print_heading(struct text_out *text, const struct call_lengths *latency)
 {
 	struct spread steps = spread_of(&latency->values, CLOCK_STEPS);
 	static const char columns[] = "       min    median       p99       max";
@@ -169,8 +70,33 @@ static void print_spread(struct text_out *text, struct spread spread)
 	}
 }
 
-static void print_function(struct text_out *text, const struct latency *latency,
-			   const struct function_calls *calls)
+static uint64_t name_key(const struct function *function)
+{
+	return hash_bytes(function->name, strlen(function->name)) +
+	       (function->role == ROLE_INLINED);
+}
+
+/* Overloads get their parameters. @names counts the rows that have each name. */
+static bool print_name(struct text_out *text, const struct call_lengths *latency,
+		       const struct function_calls *calls, const struct index_map *names)
+{
+	const struct function *function = calls->function;
+	const char *chosen = latency->sink.stacks.finder.options.chosen;
+	bool is_overloaded = function->linkage_name && name_is_mangled(function->linkage_name) &&
+			     index_map_get(names, name_key(function)) > 1;
+	char *full = is_overloaded ? name_demangle(function->linkage_name, true) : NULL;
+	char *shorter = full ? name_shorten(full) : NULL;
+	bool made = shorter || !is_overloaded;
+
+	text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
+	text_print(text, "%s\n", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
+	free(shorter);
+	free(full);
+	return made;
+}
+
+static void print_figures(struct text_out *text, const struct call_lengths *latency,
+			  const struct function_calls *calls)
 {
 	text_print(text, "%10" PRIu64 " %8" PRIu64, calls->calls, calls->left_out);
 	if (latency->main == BY_TIME) {
@@ -179,8 +105,6 @@ static void print_function(struct text_out *text, const struct latency *latency,
 	}
 	print_spread(text, spread_of(&latency->values, calls->key + BY_INSTRUCTIONS));
 	text_print(text, "  ");
-	text_name(text, calls->function->name, "");
-	text_print(text, "\n");
 }
 
 /* A bar for each power of two that has calls. */
@@ -206,7 +130,7 @@ static void print_histogram(struct text_out *text, struct spread spread, const c
 	}
 }
 
-static bool print_detail(const struct latency *latency, struct auxflow_error *error)
+static bool print_detail(const struct call_lengths *latency, struct auxflow_error *error)
 {
 	const struct export *export = latency->sink.export;
 	struct spread spread =
@@ -223,39 +147,44 @@ static bool print_detail(const struct latency *latency, struct auxflow_error *er
 
 DEFINE_ORDER(compare_totals, struct function_calls, -BY(total) ?: BY(key))
 
-static bool print(struct latency *latency, struct auxflow_error *error)
+static bool print(struct call_lengths *latency, struct auxflow_error *error)
 {
 	struct text_out *text = latency->sink.export->text;
+	struct index_map names = { 0 };
+	bool made = true;
 
-	if (latency->values.out_of_memory)
-		return fail_memory(error);
 	pair_counts_sort(&latency->values);
 	vec_sort(&latency->functions, compare_totals);
+	vec_foreach (calls, &latency->functions) {
+		if (!calls->function)
+			continue;
+
+		uint32_t rows = index_map_get(&names, name_key(calls->function));
+
+		made = made &&
+		       index_map_put(&names, name_key(calls->function), rows == NO_INDEX ? 1 : 2);
+	}
 	print_heading(text, latency);
-	vec_foreach (calls, &latency->functions)
-		if (calls->function)
-			print_function(text, latency, calls);
-	return !latency->examples.count || print_detail(latency, error);
+	vec_foreach (calls, &latency->functions) {
+		if (!made || !calls->function)
+			continue;
+		print_figures(text, latency, calls);
+		made = print_name(text, latency, calls, &names);
+	}
+	index_map_free(&names);
+	return (made || fail_memory(error)) &&
+	       (!latency->examples.count || print_detail(latency, error));
 }
 
-static struct auxflow_summary *measure_calls(const struct export *export, enum measure main,
-					     bool *lacks_time, struct auxflow_error *error)
+static struct auxflow_summary *report(const struct export *export, enum measure main,
+				      bool *lacks_time, struct auxflow_error *error)
 {
-	struct latency latency = { { .listener = { enter, leave }, .export = export },
-				   .main = main };
-	struct auxflow_summary *summary = pair_counts_init(&latency.values) || fail_memory(error)
-						  ? follow_calls(&latency.sink, error)
-						  : NULL;
+	struct call_lengths latency;
+	struct auxflow_summary *summary = measure_calls(&latency, export, main, error);
 
 	*lacks_time = summary && main == BY_TIME && !summary->last_time;
 	summary = summary_if(summary, summary && !*lacks_time && print(&latency, error));
-	vec_foreach (stack, &latency.sink.stacks.stacks)
-		free((*stack)->user);
-	call_stacks_deinit(&latency.sink.stacks);
-	pair_counts_deinit(&latency.values);
-	vec_free(&latency.functions);
-	vec_free(&latency.examples);
-	index_map_free(&latency.example_index);
+	call_lengths_deinit(&latency);
 	return summary;
 }
 
@@ -263,8 +192,8 @@ struct auxflow_summary *write_latency(const struct export *export, struct auxflo
 {
 	bool lacks_time = !export->capture->split.has_time;
 	struct auxflow_summary *summary =
-		lacks_time ? NULL : measure_calls(export, BY_TIME, &lacks_time, error);
+		lacks_time ? NULL : report(export, BY_TIME, &lacks_time, error);
 
 	/* Some Arm systems have timestamps that are all 0, which shows only in decoding. */
-	return lacks_time ? measure_calls(export, BY_INSTRUCTIONS, &lacks_time, error) : summary;
+	return lacks_time ? report(export, BY_INSTRUCTIONS, &lacks_time, error) : summary;
 }

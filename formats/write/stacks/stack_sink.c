@@ -1,5 +1,7 @@
 #include "formats/write/stacks/stack_sink.h"
 
+#include "decoder/calls/choice.h"
+
 static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
 		   struct auxflow_error *error)
 {
@@ -13,11 +15,12 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 		return false;
 	}
 	if (!span)
-		return call_stacks_check_chosen(&sink->stacks, sink->export->capture->recorded.name,
-						error) &&
+		return check_choice(&sink->stacks.finder, sink->export->capture->recorded.name,
+				    error) &&
 		       (call_stacks_finish(&sink->stacks) || fail_memory(error));
 	return (call_stacks_take(&sink->stacks, span) &&
-		(span->type == SPAN_FLOW || !sink->take_event || sink->take_event(sink, span))) ||
+		(span->type == SPAN_FLOW || span->is_hidden || !sink->take_event ||
+		 sink->take_event(sink, span))) ||
 	       fail_memory(error);
 }
 
@@ -25,9 +28,11 @@ struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_err
 {
 	const struct export *export = sink->export;
 
-	sink->sink = (struct sink){ .detail = DETAIL_RUNS, .follow = follow };
+	sink->sink =
+		(struct sink){ .detail = DETAIL_RUNS, .follow = follow, .follows_hidden = true };
 	if (!call_stacks_init(&sink->stacks, export->capture->history.store,
-			      export->options->function, &sink->listener) &&
+			      call_options_of(export->options, sink->folds_stubs),
+			      &sink->listener) &&
 	    !fail_memory(error))
 		return NULL;
 	return pass_decode(export->capture, export->options, &sink->sink, error);

@@ -7,21 +7,16 @@
 /* A writer starts with one, so that a pointer to the listener is one to the writer. */
 struct stack_sink {
 	struct call_listener listener;
-	/* Sees each gap, note and report after the stacks have; or NULL. */
+	/* Sees each gap, note and report that is shown, after the stacks have; or NULL. */
 	bool (*take_event)(struct stack_sink *sink, const struct span_view *span);
 	const struct export *export;
+	bool folds_stubs;
 	struct call_stacks stacks;
 	struct sink sink;
 };
 
 /* Follow all the flow, and close every frame. Deinit `stacks` either way. */
 struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_error *error);
-
-/* Whether the user's choice of a function leaves @frame in. */
-static inline bool stack_sink_keeps(const struct stack_sink *sink, const struct call_frame *frame)
-{
-	return !sink->stacks.finder.chosen || frame->is_inside_chosen;
-}
 
 /* The stack's `user`, which is @size zeros at first. */
 static inline void *thread_state(struct call_stack *stack, size_t size)

@@ -23,14 +23,35 @@ enum {
 	EVENT_END = 3,
 	OBJECT_PROCESS = 1,
 	OBJECT_THREAD = 2,
+	ARGUMENT_STRING = 6,
 	ARGUMENT_OBJECT_ID = 8,
-	/* The string table: two fixed entries, then those that functions share. */
-	STRING_PROCESS = 1,
-	STRING_SCRATCH = 2,
-	FIRST_FUNCTION_STRING = 3,
-	FUNCTION_STRINGS = 0x8000 - FIRST_FUNCTION_STRING,
 	THREAD_SLOTS = 255,
 	LONGEST_NAME = 2048,
+	/* Perfetto holds 255 open slices on a track, and a mark counts as one. */
+	DEEPEST = 254,
+};
+
+/* What a slice says. All but its name are arguments. */
+enum label {
+	LABEL_NAME,
+	LABEL_SOURCE,
+	LABEL_CALL_SITE,
+	LABEL_LIBRARY,
+	LABELS
+};
+
+/* The string table: fixed entries, and then for each label those that its texts share. */
+enum {
+	STRING_PROCESS = 1,
+	STRING_SCRATCH,
+	FIRST_LABEL_STRING,
+	FIRST_SHARED_STRING = FIRST_LABEL_STRING + LABELS,
+	SHARED_STRINGS = (0x8000 - FIRST_SHARED_STRING) / LABELS,
+};
+
+struct open_slice {
+	uint64_t start;
+	const char *labels[LABELS]; /* NULL for those that it lacks */
 };
 
 struct instant_event {
@@ -41,7 +62,8 @@ struct instant_event {
 struct thread_line {
 	const char *comm;
 	uint64_t written_until;
-	size_t begun_depth; /* frames below this have been begun, or are left out */
+	VEC(struct open_slice) slices;
+	size_t begun; /* how many of them */
 	VEC(struct instant_event) instants;
 	size_t instants_written;
 };
@@ -51,12 +73,12 @@ struct timeline {
 	struct text_out *text;
 	bool has_time;
 	const struct call_stack *threads[THREAD_SLOTS];
-	const struct function *functions[FUNCTION_STRINGS];
+	const char *strings[LABELS][SHARED_STRINGS];
 };
 
 static void put_record(struct text_out *text, uint64_t header, const uint64_t *words, size_t count)
 {
-	uint64_t record[4] = { htole64(header | (count + 1) << 4) };
+	uint64_t record[1 + LABELS] = { htole64(header | (count + 1) << 4) };
 
 	for (size_t i = 0; i < count; i++)
 		record[i + 1] = htole64(words[i]);
@@ -96,7 +118,7 @@ static void name_thread(struct text_out *text, const struct context *context)
 }
 
 static void put_event(struct timeline *timeline, const struct call_stack *stack, uint64_t kind,
-		      uint64_t name, uint64_t time)
+		      uint64_t name, uint64_t time, const uint64_t *arguments, uint64_t count)
 {
 	const struct context *context = &stack->context;
 	struct thread_line *thread = stack->user;
@@ -107,8 +129,14 @@ static void put_event(struct timeline *timeline, const struct call_stack *stack,
 		put_record(timeline->text, RECORD_THREAD | (slot + 1) << 16, ids, 2);
 	timeline->threads[slot] = stack;
 	thread->written_until = MAX(thread->written_until, time);
-	put_record(timeline->text, RECORD_EVENT | kind << 16 | (slot + 1) << 24 | name << 48,
-		   &thread->written_until, 1);
+
+	uint64_t words[LABELS] = { thread->written_until };
+
+	for (size_t i = 0; i < count; i++)
+		words[i + 1] = arguments[i];
+	put_record(timeline->text,
+		   RECORD_EVENT | kind << 16 | count << 20 | (slot + 1) << 24 | name << 48, words,
+		   count + 1);
 	if (thread->comm != context->comm)
 		name_thread(timeline->text, context);
 	thread->comm = context->comm;
@@ -125,64 +153,95 @@ static void put_instants(struct timeline *timeline, const struct call_stack *sta
 		if (instant->time > until)
 			return;
 		put_string(timeline->text, STRING_SCRATCH, instant->text);
-		put_event(timeline, stack, EVENT_INSTANT, STRING_SCRATCH, instant->time);
+		put_event(timeline, stack, EVENT_INSTANT, STRING_SCRATCH, instant->time, NULL, 0);
 	}
 	thread->instants.count = thread->instants_written = 0;
 }
 
-static void put_edge(struct timeline *timeline, const struct call_stack *stack, uint64_t kind,
-		     const struct function *function, uint64_t time)
+static uint64_t shared_string(struct timeline *timeline, enum label label, const char *text)
 {
-	uint32_t slot = function->index % FUNCTION_STRINGS;
+	uint64_t slot = (hash_mix((uintptr_t)text) >> 32) % SHARED_STRINGS;
+	uint64_t index = FIRST_SHARED_STRING + label * (uint64_t)SHARED_STRINGS + slot;
+
+	if (timeline->strings[label][slot] != text)
+		put_string(timeline->text, index, text);
+	timeline->strings[label][slot] = text;
+	return index;
+}
+
+static void put_edge(struct timeline *timeline, const struct call_stack *stack, uint64_t kind,
+		     const struct open_slice *slice, uint64_t time)
+{
+	uint64_t arguments[LABELS], count = 0;
 
 	put_instants(timeline, stack, time);
-	if (timeline->functions[slot] != function)
-		put_string(timeline->text, FIRST_FUNCTION_STRING + slot, function->name);
-	timeline->functions[slot] = function;
-	put_event(timeline, stack, kind, FIRST_FUNCTION_STRING + slot, time);
+	for (enum label label = LABEL_NAME + 1; kind == EVENT_BEGIN && label < LABELS; label++)
+		if (slice->labels[label])
+			arguments[count++] =
+				ARGUMENT_STRING | 1 << 4 | (FIRST_LABEL_STRING + label) << 16 |
+				shared_string(timeline, label, slice->labels[label]) << 32;
+	put_event(timeline, stack, kind,
+		  shared_string(timeline, LABEL_NAME, slice->labels[LABEL_NAME]), time, arguments,
+		  count);
 }
 
-/* Without time, an instruction counts as a nanosecond. */
+/* Without time, an instruction counts as a nanosecond. A slice ends with the flow that is shown. */
 static uint64_t now_of(const struct timeline *timeline, const struct call_stack *stack)
 {
-	return timeline->has_time ? stack->time : stack->instructions;
-}
+	const struct meters *now = stack->is_hidden ? &stack->hidden_since : &stack->now;
 
-static uint64_t start_of(const struct timeline *timeline, const struct call_frame *frame)
-{
-	return timeline->has_time ? frame->entry_time : frame->entry_instructions;
+	return timeline->has_time ? now->time : now->instructions;
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
+		  struct call_frame *frame)
 {
-	(void)listener;
-	(void)frame;
-	return thread_state(stack, sizeof(struct thread_line));
+	struct timeline *timeline = (struct timeline *)listener;
+	struct thread_line *thread = thread_state(stack, sizeof *thread);
+	struct call_stacks *stacks = &timeline->sink.stacks;
+	const struct function *function = frame->function;
+	struct open_slice slice = { now_of(timeline, stack), { "[deeper]" } };
+
+	if (!thread || stack->depth >= DEEPEST)
+		return thread;
+	if (stack->depth + 1 < DEEPEST) {
+		struct code_name start =
+			frame->address
+				? find_code_name(&stacks->finder, &stack->view, frame->address)
+				: (struct code_name){ 0 };
+
+		slice.labels[LABEL_NAME] = function->short_name;
+		slice.labels[LABEL_SOURCE] = start.is_source ? start.text : NULL;
+		slice.labels[LABEL_CALL_SITE] = frame_call_site(stacks, stack, frame);
+		slice.labels[LABEL_LIBRARY] = function->dso ? function->dso->file->name : NULL;
+	}
+	/* A stub was passed over. */
+	if (!frame->is_late && !frame->is_resumed)
+		slice.start = timeline->has_time ? frame->entry.time : frame->entry.instructions;
+	return vec_push(&thread->slices, slice);
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
+		  struct call_frame *frame, enum frame_fate fate)
 {
 	struct timeline *timeline = (struct timeline *)listener;
 	struct thread_line *thread = stack->user;
 	uint64_t now = now_of(timeline, stack);
 
-	(void)fate;
-	if (!thread)
-		return false;
-	if (stack_sink_keeps(&timeline->sink, frame) &&
-	    now - start_of(timeline, frame) >= timeline->sink.export->output->min_duration) {
-		for (; thread->begun_depth < stack->frames.count; thread->begun_depth++) {
-			const struct call_frame *outer = &stack->frames.items[thread->begun_depth];
+	(void)frame, (void)fate;
+	if (stack->depth >= DEEPEST)
+		return true;
 
-			if (stack_sink_keeps(&timeline->sink, outer))
-				put_edge(timeline, stack, EVENT_BEGIN, outer->at.function,
-					 start_of(timeline, outer));
-		}
-		put_edge(timeline, stack, EVENT_END, frame->at.function, now);
+	const struct open_slice *slices = thread->slices.items, *last = vec_last(&thread->slices);
+
+	if (now - last->start >= timeline->sink.export->output->min_duration) {
+		for (; thread->begun < thread->slices.count; thread->begun++)
+			put_edge(timeline, stack, EVENT_BEGIN, &slices[thread->begun],
+				 slices[thread->begun].start);
+		put_edge(timeline, stack, EVENT_END, last, now);
 	}
-	thread->begun_depth = MIN(thread->begun_depth, stack->frames.count - 1);
+	thread->slices.count--;
+	thread->begun = MIN(thread->begun, thread->slices.count);
 	return true;
 }
 
@@ -216,7 +275,7 @@ static bool add_instant(struct stack_sink *sink, const struct span_view *span)
 	    !describe(timeline, span, &instant))
 		return true;
 
-	struct call_stack *stack = call_stack_of(&sink->stacks, span->context, 0);
+	struct call_stack *stack = call_stack_of(&sink->stacks, span->context);
 	struct thread_line *thread = stack ? thread_state(stack, sizeof *thread) : NULL;
 
 	if (!thread)
@@ -235,12 +294,16 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 	}
 	timeline->sink = (struct stack_sink){ .listener = { enter, leave },
 					      .take_event = add_instant,
-					      .export = export };
+					      .export = export,
+					      .folds_stubs = true };
 	timeline->text = export->text;
 	timeline->has_time = export->capture->split.has_time;
 	put_record(export->text, MAGIC, NULL, 0);
 	put_record(export->text, RECORD_INIT, &(uint64_t){ NANOSECONDS }, 1);
 	put_string(export->text, STRING_PROCESS, "process");
+	put_string(export->text, FIRST_LABEL_STRING + LABEL_SOURCE, "source");
+	put_string(export->text, FIRST_LABEL_STRING + LABEL_CALL_SITE, "call_site");
+	put_string(export->text, FIRST_LABEL_STRING + LABEL_LIBRARY, "library");
 
 	struct auxflow_summary *summary = follow_calls(&timeline->sink, error);
 
@@ -252,6 +315,7 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 		if (summary)
 			put_instants(timeline, *stack, UINT64_MAX);
 		vec_free(&thread->instants);
+		vec_free(&thread->slices);
 		free(thread);
 	}
 	call_stacks_deinit(&timeline->sink.stacks);

@@ -2,8 +2,7 @@
 
 bool tree_reset(struct tree *tree)
 {
-	index_map_free(&tree->index);
-	tree->index = (struct index_map){ 0 };
+	index_map_clear(&tree->index);
 	tree->nodes.count = 0;
 	return vec_push(&tree->nodes, (struct tree_node){ .name = "all" });
 }
@@ -14,14 +13,12 @@ void tree_deinit(struct tree *tree)
 	vec_free(&tree->nodes);
 }
 
-uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *function,
-		    const char *name)
+uint32_t tree_find_child(struct tree *tree, uint32_t parent, const struct function *function,
+			 const char *name)
 {
-	uint32_t child = tree->nodes.items[parent].latest_child;
+	uint32_t child;
 	uint64_t key = hash_mix(parent) + (uintptr_t)name;
 
-	if (child && tree->nodes.items[child].name == name)
-		return child;
 	for (; (child = index_map_get(&tree->index, key)) != NO_INDEX; key++)
 		if (tree->nodes.items[child].parent == parent &&
 		    tree->nodes.items[child].name == name)
@@ -32,6 +29,41 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *f
 		     (struct tree_node){ .function = function, .name = name, .parent = parent }))
 		return 0;
 	return tree->nodes.items[parent].latest_child = child;
+}
+
+bool tree_limit_depth(struct tree *tree, uint32_t depth)
+{
+	struct tree_node *nodes = tree->nodes.items;
+	struct tree limited = { 0 };
+	uint32_t deepest = 0;
+
+	/* Until the tree is linked, these two can hold a node's depth and where its children go. */
+	for (struct tree_node *node = nodes + 1; node < nodes + tree->nodes.count; node++) {
+		node->latest_child = nodes[node->parent].latest_child * !!node->parent + 1;
+		deepest = MAX(deepest, node->latest_child);
+	}
+	if (deepest <= depth)
+		return true;
+
+	bool made = tree_reset(&limited);
+
+	for (struct tree_node *node = nodes + 1; made && node < nodes + tree->nodes.count; node++) {
+		uint32_t under = nodes[node->parent].first_child;
+
+		if (node->latest_child == depth + 1)
+			under = tree_child(&limited, under, NULL, "[deeper]");
+
+		uint32_t copy = under || !node->parent
+					? tree_child(&limited, under, node->function, node->name)
+					: 0;
+
+		made = copy;
+		limited.nodes.items[copy].weight[0] += node->weight[0];
+		node->first_child = node->latest_child > depth ? under : copy;
+	}
+	tree_deinit(tree);
+	*tree = limited;
+	return made;
 }
 
 static int compare_names(const void *left, const void *right, void *context)

@@ -25,9 +25,23 @@ struct tree {
 bool tree_reset(struct tree *tree);
 void tree_deinit(struct tree *tree);
 
-/* Find or add a child. Names are told apart by their address. 0 when out of memory. */
-uint32_t tree_child(struct tree *tree, uint32_t parent, const struct function *function,
-		    const char *name);
+/* These find or add a child. Names are told apart by their address. 0 when out of memory. */
+uint32_t tree_find_child(struct tree *tree, uint32_t parent, const struct function *function,
+			 const char *name);
+
+ALWAYS_INLINE uint32_t tree_child(struct tree *tree, uint32_t parent,
+				  const struct function *function, const char *name)
+{
+	uint32_t child = tree->nodes.items[parent].latest_child;
+
+	return child && tree->nodes.items[child].name == name
+		       ? child
+		       : tree_find_child(tree, parent, function, name);
+}
+
+/* Put each function that lies deeper than @depth right under one node, which says so. Only
+ * tree_link() may follow. */
+bool tree_limit_depth(struct tree *tree, uint32_t depth);
 
 /* Link each node's children in the order of their names. */
 bool tree_link(struct tree *tree);

@@ -1,18 +1,29 @@
 /*
- * After a start in mid-stack, the outer callers show only as the flow returns to them. So each
- * thread weighs into a tree of its own, which joins the whole when the stack starts again.
+ * Where a stack's callers are out of sight, they show only as the flow returns to them. So a thread
+ * then weighs into a tree of its own, which joins the whole when the stack starts again.
  */
 #include "formats/write/stacks/weights.h"
 
 #include "formats/write/stacks/stack_sink.h"
 
+enum {
+	DEEPEST = 4096 /* each line of folded stacks has all its callers */
+};
+
+/* What ran between two returns to unseen callers. */
+struct stretch {
+	uint32_t root;   /* nameless; its nodes follow it */
+	uint32_t caller; /* the one that the stretch before belongs under */
+};
+
 struct thread_tree {
-	struct tree tree;
-	/* What the flow was seen to return to, innermost first: each had called the one before. */
-	VEC(uint32_t) outermost;
+	struct tree own;
+	VEC(struct stretch) stretches;
+	struct tree *tree; /* that has `at`: its own or the whole; NULL before its first frame */
 	uint32_t at;
 	const char *comm;
 	uint64_t reading, gaps; /* when `at` last got its share */
+	bool had_time;
 };
 
 struct weights {
@@ -21,105 +32,120 @@ struct weights {
 	struct tree whole;
 };
 
-static void weigh(const struct weights *weights, struct thread_tree *thread,
-		  const struct call_stack *stack)
+/* @spared are the last instructions, which go to the next node. */
+ALWAYS_INLINE void weigh(const struct weights *weights, struct thread_tree *thread,
+			 const struct call_stack *stack, bool has_frame, uint64_t spared)
 {
-	uint64_t reading = weights->by_time ? stack->time - stack->off_cpu : stack->instructions;
+	struct meters now = shown_meters(stack);
+	uint64_t reading = weights->by_time ? now.time - now.off_cpu
+					    : MAX(now.instructions - spared, thread->reading);
 
 	/* Time that passed in a gap belongs to no known stack. */
-	if (!weights->by_time || (thread->reading && thread->gaps == stack->gaps))
-		thread->tree.nodes.items[thread->at].weight[0] += reading - thread->reading;
+	if (has_frame && (!weights->by_time || (thread->had_time && thread->gaps == now.gaps)))
+		thread->tree->nodes.items[thread->at].weight[0] += reading - thread->reading;
 	thread->reading = reading;
-	thread->gaps = stack->gaps;
+	thread->gaps = now.gaps;
+	thread->had_time = stack->now.time;
 }
 
-/*
- * The thread's root has a nameless child for each stretch between two returns to an unseen caller.
- * A stretch belongs under the function that the next one begins with.
- */
 static bool join(struct weights *weights, struct thread_tree *thread)
 {
-	struct tree_node *nodes = thread->tree.nodes.items;
+	struct tree_node *nodes = thread->own.nodes.items;
 	struct tree *whole = &weights->whole;
-	uint32_t under = thread->outermost.count ? tree_child(whole, 0, NULL, thread->comm) : 0;
+	size_t end = thread->own.nodes.count;
+
+	if (!thread->stretches.count)
+		return true;
+
+	uint32_t under = tree_child(whole, 0, NULL, thread->comm);
 
 	/* `latest_child` is not needed any more, and holds each node's place in the whole. */
-	for (size_t i = thread->outermost.count; i--;) {
-		const struct tree_node *first = &nodes[thread->outermost.items[i]];
+	while (under && thread->stretches.count) {
+		struct stretch stretch = thread->stretches.items[--thread->stretches.count];
 
-		nodes[first->parent].latest_child = under;
-		if (!under || !(under = tree_child(whole, under, first->function, first->name)))
-			return false;
+		nodes[stretch.root].latest_child = under;
+		for (struct tree_node *node = nodes + stretch.root + 1; node < nodes + end;
+		     node++) {
+			node->latest_child = tree_child(whole, nodes[node->parent].latest_child,
+							node->function, node->name);
+			if (!node->latest_child)
+				return false;
+			whole->nodes.items[node->latest_child].weight[0] += node->weight[0];
+		}
+		under = nodes[stretch.caller].latest_child;
+		end = stretch.root;
 	}
-	vec_foreach (node, &thread->tree.nodes) {
-		if (!node->function)
-			continue;
-		node->latest_child = tree_child(whole, nodes[node->parent].latest_child,
-						node->function, node->name);
-		if (!node->latest_child)
-			return false;
-		whole->nodes.items[node->latest_child].weight[0] += node->weight[0];
-	}
-	thread->outermost.count = thread->at = 0;
-	return tree_reset(&thread->tree);
+	return under && tree_reset(&thread->own);
 }
 
-static bool begin_stretch(struct thread_tree *thread)
+/* Choose where the outermost @frame goes. */
+static bool begin_stack(struct weights *weights, struct thread_tree *thread,
+			const struct call_stack *stack, const struct call_frame *frame)
 {
-	thread->at = (uint32_t)thread->tree.nodes.count;
-	return vec_push(&thread->tree.nodes, (struct tree_node){ 0 }) &&
-	       vec_push(&thread->outermost, thread->at + 1);
+	bool is_all_shown = !weights->sink.stacks.finder.options.chosen;
+	bool is_caller = is_all_shown && frame->is_caller && thread->stretches.count;
+
+	if (!is_caller && !join(weights, thread))
+		return false;
+	if (!is_caller && (!is_all_shown || frame->first_origin != ORIGIN_FOUND)) {
+		thread->tree = &weights->whole;
+		thread->at = tree_child(thread->tree, 0, NULL, stack->context.comm);
+		return thread->at;
+	}
+	if (!thread->own.nodes.count && !tree_reset(&thread->own))
+		return false;
+	thread->tree = &thread->own;
+	thread->at = (uint32_t)thread->own.nodes.count;
+	return vec_push(&thread->own.nodes, (struct tree_node){ 0 }) &&
+	       vec_push(&thread->stretches, (struct stretch){ thread->at, thread->at });
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
+		  struct call_frame *frame)
 {
 	struct weights *weights = (struct weights *)listener;
-
-	if (!stack_sink_keeps(&weights->sink, frame))
-		return true;
-
 	struct thread_tree *thread = thread_state(stack, sizeof *thread);
 
-	if (!thread || (!thread->tree.nodes.count && !tree_reset(&thread->tree)))
+	if (!thread)
 		return false;
-	weigh(weights, thread, stack);
-
-	bool starts = stack->frames.count == 1 && frame->origin != ORIGIN_TAIL_CALL &&
-		      !weights->sink.stacks.finder.chosen;
-
-	if ((starts && frame->origin != ORIGIN_RETURNED_TO) ||
-	    (weights->sink.stacks.finder.chosen && !thread->tree.nodes.items[thread->at].function &&
-	     thread->comm != stack->context.comm))
-		if (!join(weights, thread))
-			return false;
-	if ((starts || !thread->at) && !begin_stretch(thread))
+	weigh(weights, thread, stack, stack->depth,
+	      frame->is_late || frame->is_resumed
+		      ? 0
+		      : stack->now.instructions - frame->entry.instructions);
+	if (unlikely(!stack->depth) &&
+	    (frame->origin != ORIGIN_TAIL_CALL || frame->is_resumed || frame->is_late ||
+	     thread->tree != &thread->own) &&
+	    !begin_stack(weights, thread, stack, frame))
 		return false;
+
+	uint32_t parent = thread->at;
+
 	thread->comm = stack->context.comm;
-	thread->at =
-		tree_child(&thread->tree, thread->at, frame->at.function, frame->at.function->name);
+	thread->at = tree_child(thread->tree, parent, frame->function, frame->function->name);
+	if (unlikely(frame->is_caller) && thread->stretches.count &&
+	    vec_last(&thread->stretches)->caller == parent)
+		vec_last(&thread->stretches)->caller = thread->at;
 	return thread->at;
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
+		  struct call_frame *frame, enum frame_fate fate)
 {
-	struct weights *weights = (struct weights *)listener;
 	struct thread_tree *thread = stack->user;
 
-	(void)fate;
-	if (stack_sink_keeps(&weights->sink, frame) && thread && thread->at) {
-		weigh(weights, thread, stack);
-		thread->at = thread->tree.nodes.items[thread->at].parent;
-	}
+	(void)frame, (void)fate;
+	weigh((struct weights *)listener, thread, stack, true, 0);
+	thread->at = thread->tree->nodes.items[thread->at].parent;
 	return true;
 }
 
-struct auxflow_summary *weigh_stacks(const struct export *export, tree_printer *print,
-				     struct auxflow_error *error)
+struct auxflow_summary *weigh_stacks(const struct export *export, bool for_people,
+				     tree_printer *print, struct auxflow_error *error)
 {
-	struct weights weights = { { .listener = { enter, leave }, .export = export },
-				   .by_time = export->output->by_time };
+	struct weights weights = {
+		{ .listener = { enter, leave }, .export = export, .folds_stubs = for_people },
+		.by_time = export->output->by_time
+	};
 
 	if (weights.by_time && !require_time(export, "weights by time", error))
 		return NULL;
@@ -135,11 +161,12 @@ struct auxflow_summary *weigh_stacks(const struct export *export, tree_printer *
 		if (!thread)
 			continue;
 		made = made && join(&weights, thread);
-		tree_deinit(&thread->tree);
-		vec_free(&thread->outermost);
+		tree_deinit(&thread->own);
+		vec_free(&thread->stretches);
 		free(thread);
 	}
-	made = made && tree_link(&weights.whole) && print(export, &weights.whole);
+	made = made && tree_limit_depth(&weights.whole, DEEPEST + 1) && tree_link(&weights.whole) &&
+	       print(export, &weights.whole);
 	tree_deinit(&weights.whole);
 	call_stacks_deinit(&weights.sink.stacks);
 	return summary_if(summary, made || (summary && fail_memory(error)));
@@ -151,6 +178,8 @@ const char *frame_suffix(const struct tree_node *node)
 
 	if (!dso)
 		return "";
+	if (node->function->role == ROLE_INLINED)
+		return "_[i]";
 	if (dso->in_kernel)
 		return "_[k]";
 	return dso->file->kind == CODE_JITDUMP || dso->file->kind == CODE_ANONYMOUS ? "_[j]" : "";

@@ -7,8 +7,8 @@
 /* Gets the linked tree. */
 typedef bool tree_printer(const struct export *export, const struct tree *tree);
 
-struct auxflow_summary *weigh_stacks(const struct export *export, tree_printer *print,
-				     struct auxflow_error *error);
+struct auxflow_summary *weigh_stacks(const struct export *export, bool for_people,
+				     tree_printer *print, struct auxflow_error *error);
 
-/* "_[k]" for the kernel, "_[j]" for JIT code, or "". */
+/* "_[i]" for an inlined function, "_[k]" for the kernel, "_[j]" for JIT code, or "". */
 const char *frame_suffix(const struct tree_node *node);

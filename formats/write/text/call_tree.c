@@ -1,5 +1,15 @@
 #include "formats/write/text/call_tree.h"
 
+/* With a minimum duration, a thread's entries are held back until they prove long enough. */
+struct held_entries {
+	VEC(struct held_entry {
+		struct call_line line;
+		struct context context;
+	})
+	entries;
+	size_t written;
+};
+
 static bool add_line(struct call_tree *tree, const struct context *context,
 		     const struct call_line *line)
 {
@@ -26,52 +36,119 @@ static bool add_waiting(struct call_tree *tree)
 static struct call_line line_of(const struct call_tree *tree, const struct call_stack *stack,
 				const struct call_frame *frame)
 {
-	return (struct call_line){ .time = MAX(stack->time, tree->last_time),
-				   .ip = frame->at.start,
-				   .function = frame->at.function->name,
-				   .depth = (uint32_t)(stack->frames.count - 1 -
-						       stack->chosen_depth) };
+	return (struct call_line){ .time = MAX(stack->now.time, tree->last_time),
+				   .ip = frame->address,
+				   .function = tree->for_people ? frame->function->short_name
+								: frame->function->name,
+				   .depth = (uint32_t)stack->depth };
 }
 
-static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame)
+static const char *remark_on_entry(const struct call_frame *frame)
 {
 	static const char *const remarks[] = { [ORIGIN_TAIL_CALL] = "tail call",
 					       [ORIGIN_KERNEL] = "kernel entry",
 					       [ORIGIN_SIGNAL] = "signal",
-					       [ORIGIN_FOUND] = "entry not seen",
-					       [ORIGIN_RETURNED_TO] = "caller of the above" };
-	struct call_tree *tree = (struct call_tree *)listener;
+					       [ORIGIN_NEW_STACK] = "new stack",
+					       [ORIGIN_FOUND] = "entry not seen" };
 
-	if (tree->stacks.finder.chosen && !frame->is_inside_chosen)
-		return true;
+	if (frame->function->role == ROLE_INLINED)
+		return "inlined";
+	if (frame->is_resumed)
+		return "resumed";
+	if (frame->is_caller)
+		return "caller of the above";
+	return frame->is_late && frame->origin != ORIGIN_FOUND ? "entered earlier"
+							       : remarks[frame->origin];
+}
+
+static const char *remark_on_exit(const struct call_stack *stack, const struct call_frame *frame,
+				  enum frame_fate fate)
+{
+	static const char *const remarks[] = { [FATE_UNWOUND] = "unwound",
+					       [FATE_SUSPENDED] = "suspended",
+					       [FATE_LOST] = "end not seen" };
+
+	if (remarks[fate])
+		return remarks[fate];
+	if (!frame_is_whole(stack, frame, fate))
+		return "seen in part";
+	return stack->is_hidden ? "end not shown" : NULL;
+}
+
+static bool add_entry(struct call_tree *tree, const struct call_stack *stack,
+		      const struct context *context, const struct call_line *line)
+{
 	if (!add_waiting(tree))
 		return false;
 	tree->waiting = stack;
-	tree->waiting_context = stack->context;
-	tree->waiting_line = line_of(tree, stack, frame);
-	tree->waiting_line.detail = remarks[frame->origin];
-	return tree->joins_leaves || add_waiting(tree);
+	tree->waiting_context = *context;
+	tree->waiting_line = *line;
+	return tree->for_people || add_waiting(tree);
 }
 
-static bool leave(struct call_listener *listener, struct call_stack *stack,
-		  const struct call_frame *frame, enum frame_fate fate)
+static bool enter(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame)
 {
 	struct call_tree *tree = (struct call_tree *)listener;
 
-	if (tree->stacks.finder.chosen && !frame->is_inside_chosen)
+	if (stack->depth >= tree->most_depth)
+		return true;
+
+	struct call_line line = line_of(tree, stack, frame);
+
+	line.detail = remark_on_entry(frame);
+	line.call_site =
+		tree->shows_call_sites ? frame_call_site(&tree->stacks, stack, frame) : NULL;
+	if (!tree->min_duration)
+		return add_entry(tree, stack, &stack->context, &line);
+
+	struct held_entries *held = stack->user ?: (stack->user = calloc(1, sizeof *held));
+
+	return held && vec_push(&held->entries, (struct held_entry){ line, stack->context });
+}
+
+/* The last of the thread's held entries ends. If it @is_shown, so are all. */
+static bool release_entry(struct call_tree *tree, const struct call_stack *stack, bool is_shown)
+{
+	struct held_entries *held = stack->user;
+
+	for (; is_shown && held->written < held->entries.count; held->written++) {
+		const struct held_entry *entry = &held->entries.items[held->written];
+
+		if (!add_entry(tree, stack, &entry->context, &entry->line))
+			return false;
+	}
+	held->entries.count--;
+	held->written = MIN(held->written, held->entries.count);
+	return true;
+}
+
+static bool leave(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame, enum frame_fate fate)
+{
+	struct call_tree *tree = (struct call_tree *)listener;
+
+	if (stack->depth >= tree->most_depth)
 		return true;
 
 	struct call_line line = line_of(tree, stack, frame);
 
 	line.leaves = true;
-	line.instructions = stack->instructions - frame->entry_instructions;
-	line.has_duration = frame->entry_time;
-	line.duration = stack->time - frame->entry_time;
-	if (fate != FATE_RETURNED)
-		line.detail = fate == FATE_UNWOUND ? "unwound" : "end not seen";
-	else if (!frame_is_whole(stack, frame, fate))
-		line.detail = "seen in part";
+	line.instructions = stack->now.instructions - frame->entry.instructions;
+	line.has_duration = frame->entry.time;
+	line.duration = stack->now.time - frame->entry.time;
+	line.detail = remark_on_exit(stack, frame, fate);
+	if (tree->min_duration) {
+		const struct held_entries *held = stack->user;
+		bool is_shown =
+			held->written == held->entries.count ||
+			(stack->now.time ? line.duration : line.instructions) >= tree->min_duration;
+
+		if (!release_entry(tree, stack, is_shown))
+			return false;
+		if (!is_shown)
+			return true;
+	}
 	if (tree->waiting == stack && !line.detail) {
 		line.is_leaf = true;
 		line.time = tree->waiting_line.time;
@@ -82,11 +159,29 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 }
 
 bool call_tree_init(struct call_tree *tree, const struct line_format *format,
-		    struct auxflow_code *store, const char *function)
+		    struct auxflow_code *store, const struct auxflow_options *options,
+		    const struct auxflow_output *output)
 {
 	*tree = (struct call_tree){ .listener = { enter, leave },
-				    .joins_leaves = format->for_people };
-	return call_stacks_init(&tree->stacks, store, function, &tree->listener);
+				    .for_people = format->for_people,
+				    .most_depth = output->depth ?: SIZE_MAX,
+				    .min_duration = output->min_duration };
+	for (unsigned i = 0; i < format->column_count; i++)
+		tree->shows_call_sites |= format->columns[i].field == FIELD_CALL_SITE;
+	return call_stacks_init(&tree->stacks, store, call_options_of(options, format->for_people),
+				&tree->listener);
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	vec_foreach (stack, &tree->stacks.stacks) {
+		struct held_entries *held = (*stack)->user;
+
+		if (held)
+			vec_free(&held->entries);
+		free(held);
+	}
+	call_stacks_deinit(&tree->stacks);
 }
 
 bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte_buffer *events)
@@ -95,11 +190,13 @@ bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte
 	if (!span) {
 		/* The lines of the open frames come last, so they must not be dated earlier. */
 		vec_foreach (stack, &tree->stacks.stacks)
-			tree->last_time = MAX(tree->last_time, (*stack)->time);
+			tree->last_time = MAX(tree->last_time, (*stack)->now.time);
 		return add_waiting(tree) && call_stacks_finish(&tree->stacks);
 	}
-	if (span->type == SPAN_FLOW)
+	if (span->type == SPAN_FLOW || span->is_hidden) {
+		tree->last_time = span->time; /* one thread's flow can suspend frames of another */
 		return call_stacks_take(&tree->stacks, span);
+	}
 	if (!add_waiting(tree) || !call_stacks_take(&tree->stacks, span))
 		return false;
 	/* The next line must state its context, even if no line came before it in this job. */
@@ -118,7 +215,8 @@ bool write_call_line(const struct line_format *format, struct auxflow_code *stor
 			   .has_ip = true,
 			   .kind = line->leaves ? AUXFLOW_KIND_RETURN : AUXFLOW_KIND_CALL,
 			   .call = { line->function, line->depth, line->instructions,
-				     line->duration, line->has_duration, line->is_leaf },
+				     line->duration, line->has_duration, line->is_leaf,
+				     line->call_site },
 			   .detail = line->detail };
 
 	if (!vec_reserve(out, (size_t)FIELD_COUNT * LONGEST_CELL))

@@ -11,7 +11,7 @@ enum call_event {
 
 struct call_line {
 	uint64_t time, ip, instructions, duration;
-	const char *function, *detail;
+	const char *function, *detail, *call_site;
 	uint32_t depth;
 	bool leaves, has_duration, is_leaf;
 };
@@ -20,19 +20,23 @@ struct call_line {
 struct call_tree {
 	struct call_listener listener; /* first, so that a pointer to it is one to the whole */
 	struct call_stacks stacks;
-	bool joins_leaves;
+	bool for_people, shows_call_sites;
+	size_t most_depth;
+	uint64_t min_duration;
 	byte_buffer *events;
 	struct context told; /* the last in `events` */
-	uint64_t last_time;  /* once the trace is over */
+	uint64_t last_time;  /* no line is dated earlier */
 	/* An entry waits, so that a call that makes none of its own takes one line. */
 	const struct call_stack *waiting;
 	struct call_line waiting_line;
 	struct context waiting_context;
 };
 
-/* These give false when out of memory. Deinit `stacks` either way. */
+/* These give false when out of memory. Deinit either way. */
 bool call_tree_init(struct call_tree *tree, const struct line_format *format,
-		    struct auxflow_code *store, const char *function);
+		    struct auxflow_code *store, const struct auxflow_options *options,
+		    const struct auxflow_output *output);
+void call_tree_deinit(struct call_tree *tree);
 
 /* Takes every span in order, and then NULL. Those that are no flow are passed on. */
 bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte_buffer *events);

@@ -1,5 +1,6 @@
 #include "formats/write/text/flow_text.h"
 
+#include "decoder/calls/choice.h"
 #include "formats/base/output.h"
 #include "formats/write/lines/line_writer.h"
 #include "formats/write/text/call_tree.h"
@@ -75,8 +76,8 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 {
 	struct text_sink *sink = (struct text_sink *)base;
 
-	return (span || call_stacks_check_chosen(&sink->calls.stacks, sink->capture->recorded.name,
-						 error)) &&
+	return (span ||
+		check_choice(&sink->calls.stacks.finder, sink->capture->recorded.name, error)) &&
 	       (call_tree_follow(&sink->calls, span, events) || fail_memory(error));
 }
 
@@ -204,6 +205,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 		return NULL;
 	sink.sink = (struct sink){ .detail = details[output->show],
 				   .follow = shows_calls ? follow : NULL,
+				   .follows_hidden = shows_calls,
 				   .create_renderer = create_renderer,
 				   .destroy_renderer = destroy_renderer,
 				   .render = render,
@@ -212,10 +214,10 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 				   .emit = emit };
 	output_prepare(fd);
 	if (!shows_calls ||
-	    call_tree_init(&sink.calls, &sink.format, capture->history.store, options->function) ||
+	    call_tree_init(&sink.calls, &sink.format, capture->history.store, options, output) ||
 	    fail_memory(error))
 		summary = pass_decode(capture, options, &sink.sink, error);
-	call_stacks_deinit(&sink.calls.stacks);
+	call_tree_deinit(&sink.calls);
 
 	/* The rows before a failure are sound. */
 	struct auxflow_error later;

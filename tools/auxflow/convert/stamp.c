@@ -34,6 +34,8 @@ static uint64_t hash_options(const struct auxflow_options *options,
 
 	if (output->binary)
 		hash = hash_string(hash_number(hash, 1), output->binary);
+	if (options->no_inline || output->depth)
+		hash = hash_number(hash, 2 * output->depth + options->no_inline);
 	if (options->function)
 		hash = hash_string(hash, options->function);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)

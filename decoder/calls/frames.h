@@ -1,0 +1,137 @@
+/* Adds and removes the frames of a stack, and keeps its listener up to date. */
+#pragma once
+
+#include "decoder/calls/stacks.h"
+
+enum {
+	MAX_DEPTH = 1 << 18, /* twice what 8 MB of the smallest real frames make */
+};
+
+/* The stacks and the one that is being worked on. */
+struct mover {
+	struct call_stacks *stacks;
+	struct call_stack *stack;
+};
+
+static inline size_t depth_of(struct mover it)
+{
+	return it.stack->frames.count;
+}
+
+/* Depths count from 1. */
+static inline struct call_frame *frame_at(struct mover it, size_t depth)
+{
+	assert(depth && depth <= depth_of(it));
+	return &it.stack->frames.items[depth - 1];
+}
+
+static inline struct call_frame *top(struct mover it)
+{
+	return frame_at(it, depth_of(it));
+}
+
+static inline struct found_site site_at(struct mover it, uint64_t address)
+{
+	return find_site(&it.stacks->finder, &it.stack->view, address);
+}
+
+/* Whether the place where the frame is now lies inside the chosen function. */
+static inline bool frame_is_inside_chosen(const struct call_frame *frame)
+{
+	return frame->is_under_chosen || frame->function->is_chosen ||
+	       (frame->at.inlined && frame->at.inlined->is_inside_chosen);
+}
+
+/* Tell the listener all that it has yet to hear, unless the flow is hidden. */
+void show_frames(struct mover it);
+/* The last frame has come to @address, in another inlined call or in none. */
+void show_inlined(struct mover it, uint64_t address);
+void close_inlined(struct mover it, enum frame_fate fate);
+/* Make room for one more frame. An empty stack always has that. */
+void make_room(struct mover it);
+
+/*
+ * Give the top of the stack a frame that holds only its meters and what it has from its caller.
+ * Fill in the rest, and then call end_push().
+ */
+ALWAYS_INLINE struct call_frame *begin_push(struct mover it, const struct function *function)
+{
+	struct call_stack *stack = it.stack;
+
+	if (unlikely(stack->frames.count == stack->frames.capacity))
+		make_room(it);
+
+	struct call_frame *frame = &stack->frames.items[stack->frames.count];
+	bool has_caller = stack->frames.count++;
+
+	*frame = (struct call_frame){ .function = function,
+				      .at.code = function,
+				      .serial = ++it.stacks->serial,
+				      .entry = stack->now,
+				      .kernel_depth = has_caller ? frame[-1].kernel_depth : 0,
+				      .is_late = stack->is_hidden,
+				      .is_under_chosen = it.stacks->finder.saw_chosen &&
+							 has_caller &&
+							 frame_is_inside_chosen(frame - 1) };
+	return frame;
+}
+
+ALWAYS_INLINE void tell_entry(struct mover it, struct call_frame *frame, bool is_inside_chosen)
+{
+	struct call_listener *listener = it.stacks->listener;
+
+	frame->is_shown = is_inside_chosen || !it.stacks->finder.options.chosen;
+	if (!frame->is_shown)
+		return;
+	if (unlikely(it.stacks->out_of_memory || !listener->enter(listener, it.stack, frame)))
+		it.stacks->out_of_memory = true;
+	it.stack->depth++;
+}
+
+ALWAYS_INLINE void tell_exit(struct mover it, struct call_frame *frame, enum frame_fate fate)
+{
+	struct call_listener *listener = it.stacks->listener;
+
+	if (!frame->is_shown)
+		return;
+	it.stack->depth--;
+	if (unlikely(it.stacks->out_of_memory || !listener->leave(listener, it.stack, frame, fate)))
+		it.stacks->out_of_memory = true;
+}
+
+ALWAYS_INLINE void end_push(struct mover it, struct call_frame *frame)
+{
+	struct call_stack *stack = it.stack;
+
+	if (stack->is_hidden || !it.stacks->listener)
+		return;
+	if (unlikely(stack->told + 1 != stack->frames.count || frame->function->is_folded ||
+		     frame->at.inlined)) {
+		show_frames(it);
+		return;
+	}
+	stack->told++;
+	tell_entry(it, frame, frame->is_under_chosen || frame->function->is_chosen);
+}
+
+/* The frame can still be read until the next push. */
+ALWAYS_INLINE void pop(struct mover it, enum frame_fate fate)
+{
+	struct call_stack *stack = it.stack;
+
+	if (likely(stack->told == stack->frames.count)) {
+		if (unlikely(stack->inlined.count) &&
+		    vec_last(&stack->inlined)->serial == top(it)->serial)
+			close_inlined(it, fate);
+		stack->told--;
+		tell_exit(it, top(it), fate);
+	}
+	stack->frames.count--;
+}
+
+void pop_to(struct mover it, size_t depth, enum frame_fate fate);
+
+/* The depth of the innermost frame that returns to @address, or that is of @family; or 0. */
+size_t depth_returning_to(struct mover it, uint64_t address);
+size_t depth_of_family(struct mover it, uint64_t family);
+void frame_index_deinit(struct frame_index *index);

@@ -1,0 +1,104 @@
+#include "decoder/calls/moves.h"
+
+#include "decoder/calls/roles.h"
+#include "decoder/calls/rules.h"
+
+/* The move that instructions at @site go into. A thunk that is jumped to has no site of its own. */
+static struct move *move_for(struct call_stacks *stacks, struct site site, uint64_t ip)
+{
+	struct move *last = stacks->learnt.count ? vec_last(&stacks->learnt) : NULL;
+
+	if (last && last->action == ACTION_NONE &&
+	    ((last->site.code == site.code && last->site.inlined == site.inlined) ||
+	     (site.code->is_folded && last->kind != AUXFLOW_KIND_NONE)))
+		return last;
+	return vec_push(&stacks->learnt, (struct move){ .site = site, .ip = ip })
+		       ? vec_last(&stacks->learnt)
+		       : NULL;
+}
+
+/* Gives the move of the last instruction. */
+static struct move *add_instructions(struct call_stacks *stacks, const struct view *view,
+				     const struct step *step)
+{
+	const struct node *node = &stacks->graph->nodes[step->node];
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+	struct move *move = NULL;
+
+	offsets[0] = 0;
+	for (unsigned first = 0, end; first < node->instructions; first = end) {
+		struct found_site found =
+			find_site(&stacks->finder, view, step->ip + offsets[first]);
+		uint64_t until = (uint64_t)offsets[first] + found.size;
+
+		end = node->instructions;
+		if (until < node->size) {
+			if (!first)
+				node_offsets(stacks->graph, node, offsets);
+			for (end = first + 1; end < node->instructions && offsets[end] < until;)
+				end++;
+		}
+		if (!(move = move_for(stacks, found.site, step->ip + offsets[first])))
+			return NULL;
+		move->instructions += (uint16_t)(end - first);
+		move->kind = AUXFLOW_KIND_NONE;
+	}
+	if (move && move->site.code->may_switch_stacks) {
+		const uint8_t *code = node_bytes(stacks->graph, node, 0, node->size);
+
+		move->loads_stack_pointer |=
+			code && code_loads_stack_pointer(node->isa, code, node->size);
+	}
+	return move;
+}
+
+static enum action action_of(struct call_stacks *stacks, const struct view *view, struct move *move)
+{
+	if (move->kind == AUXFLOW_KIND_RETURN)
+		return ACTION_RETURN;
+	if (!move->to || move->is_indirect || move->kind > AUXFLOW_KIND_CALL)
+		return ACTION_BRANCH;
+	if (move->kind == AUXFLOW_KIND_NONE)
+		return ACTION_NONE;
+
+	struct found_site target = find_site(&stacks->finder, view, move->to);
+
+	move->callee = target.site.code;
+	if (move->kind == AUXFLOW_KIND_CALL)
+		return target.is_entry && call_is_plain(move->site.code, move->callee)
+			       ? ACTION_PLAIN_CALL
+			       : ACTION_BRANCH;
+	return move->callee == move->site.code || move->callee->is_folded ? ACTION_NONE
+									  : ACTION_BRANCH;
+}
+
+const struct known_path *learn_moves(struct call_stacks *stacks, const struct view *view,
+				     const struct step *key)
+{
+	struct step steps[MAX_GROUP_STEPS], whole = *key;
+	size_t count = 1;
+
+	whole.to = 0;
+	if (whole.group)
+		count = path_expand(&stacks->finder.store->graph, &whole, true, steps);
+	else
+		steps[0] = whole;
+	if (count && key->to & 1)
+		steps[count - 1].to = 0;
+	stacks->learnt.count = 0;
+	for (const struct step *step = steps; step < steps + count; step++) {
+		const struct node *node = &stacks->graph->nodes[step->node];
+		struct move *move = add_instructions(stacks, view, step);
+
+		if (!move)
+			return NULL;
+		move->next = step->ip + node->size;
+		move->to = step->to;
+		move->kind = (uint8_t)step->kind;
+		move->last_size = node->last_size;
+		move->is_indirect =
+			step->kind != AUXFLOW_KIND_NONE && node_is_indirect(stacks->graph, node);
+		move->action = (uint8_t)action_of(stacks, view, move);
+	}
+	return path_cache_add(&stacks->paths, key, stacks->learnt.items, stacks->learnt.count);
+}

@@ -1,0 +1,51 @@
+/*
+ * How long each function's calls took, until control was back with the caller. Percentiles are
+ * exact: each distinct value is counted, and long calls are too few to add many.
+ */
+#pragma once
+
+#include "formats/write/stacks/comparison.h"
+#include "formats/write/stacks/stack_sink.h"
+
+enum measure {
+	BY_INSTRUCTIONS,
+	BY_TIME,
+	MEASURES
+};
+
+/* The `first` of the steps of a thread's clock. Each function has one for each measure after it. */
+enum {
+	CLOCK_STEPS = 1
+};
+
+struct function_calls {
+	const struct function *function; /* NULL if it was not called */
+	uint32_t key;
+	bool has_several_names; /* of the chosen functions, which count as one */
+	uint64_t calls, left_out;
+	uint64_t total, off_cpu; /* the first in the main measure. Recursion counts once */
+	/* Its share in the thread that called it last. */
+	const struct call_stack *thread;
+	uint32_t share;
+};
+
+struct call_lengths {
+	struct stack_sink sink;
+	enum measure main;
+	VEC(struct function_calls) functions; /* by index */
+	struct pair_counts values;
+	VEC(struct call_example)
+	examples; /* of the chosen function: the first call of each length */
+	struct index_map example_index;
+
+	VEC(struct open_call) open; /* numbered from 1 */
+	uint32_t first_free;
+	VEC(struct share) shares;
+	VEC(struct inlined_stays) stays;
+	struct index_map share_index, stay_index;
+};
+
+/* Deinit either way. */
+struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct export *export,
+				      enum measure main, struct auxflow_error *error);
+void call_lengths_deinit(struct call_lengths *lengths);
