@@ -26,6 +26,7 @@ macro(require_linked name package)
 endmacro()
 
 # These libraries are loaded on first use, so only their headers are needed here.
+require_header(archive.h libarchive-dev)
 require_header(capstone/capstone.h libcapstone-dev)
 require_header(elfutils/debuginfod.h libdebuginfod-dev)
 require_header(elfutils/libdw.h libdw-dev)
@@ -34,6 +35,7 @@ require_header(lzma.h liblzma-dev)
 require_linked(elf libelf-dev)
 require_linked(opencsd_c_api libopencsd-dev)
 require_linked(Zydis libzydis-dev)
+require_linked(z zlib1g-dev)
 require_linked(zstd libzstd-dev)
 require_linked(iberty libiberty-dev)
 

@@ -68,7 +68,8 @@ struct auxflow_code;
 /**
  * Code is looked for under each of the @symfs folders in turn, then in the places that
  * docs/code.md lists, and the first file that fits is used. The search reads HOME,
- * PERF_BUILDID_DIR and DEBUGINFOD_URLS from the environment.
+ * PERF_BUILDID_DIR and DEBUGINFOD_URLS from the environment. An archive among @symfs is
+ * unpacked under TMPDIR until the store goes. Errors, for those: READ, DAMAGED, UNSUPPORTED, LIMIT.
  */
 struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
 					 struct auxflow_error *error);
@@ -112,13 +113,20 @@ struct auxflow_file {
 
 struct auxflow_capture;
 
-/** Whether @path begins like a capture. It reads a few bytes, and is meant for searching. */
+/**
+ * Whether @path begins like a capture, or is an archive that holds one or is too damaged to tell.
+ * It is meant for searching, and reads only a few bytes of all but tar files.
+ */
 bool auxflow_is_capture(const char *path);
 
+/** Whether @path begins like a compressed file or a tar file, which is unpacked under TMPDIR. */
+bool auxflow_is_archive(const char *path);
+
 /**
- * Open a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
- * A recording without trace opens too; decoding it fails with NO_TRACE. The files stay open, and
- * must not change, until auxflow_close(). Errors: READ, NOT_CAPTURE, DAMAGED, UNSUPPORTED, LIMIT.
+ * Open a perf.data file or directory, an OpenCSD snapshot directory, an archive of one, or "-" for
+ * standard input. A recording without trace opens too; decoding it fails with NO_TRACE. The files
+ * stay open, and must not change, until auxflow_close(). Errors: READ, NOT_CAPTURE, DAMAGED,
+ * UNSUPPORTED, LIMIT.
  */
 struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
 				     struct auxflow_error *error);

@@ -9,6 +9,7 @@
 #include "formats/inspect/description.h"
 #include "formats/inspect/packet_dump.h"
 #include "formats/pack/pack.h"
+#include "formats/read/archive.h"
 #include "formats/read/reader.h"
 #include "formats/write/lines/columns.h"
 #include "formats/write/profile/writers.h"
@@ -35,11 +36,15 @@ const char *auxflow_version(void)
 struct auxflow_code *auxflow_code_create(const char *const *symfs, size_t symfs_count,
 					 struct auxflow_error *error)
 {
-	struct auxflow_code *code = store_create(symfs, symfs_count);
+	struct auxflow_code *code = store_create();
+	bool made = code || fail_memory(error);
 
-	if (!code)
-		fail_memory(error);
-	return code;
+	for (size_t i = 0; made && i < symfs_count; i++)
+		made = add_symfs(code, symfs[i], error);
+	if (made)
+		return code;
+	store_release(code);
+	return NULL;
 }
 
 static bool open_named(struct auxflow_code *code, const char *path, struct image **image,
@@ -93,6 +98,11 @@ bool auxflow_is_capture(const char *path)
 	return looks_like_capture(path);
 }
 
+bool auxflow_is_archive(const char *path)
+{
+	return looks_like_archive(path);
+}
+
 struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code,
 				     struct auxflow_error *error)
 {
@@ -115,6 +125,8 @@ static bool settle_jit_clocks(struct auxflow_capture *capture, struct auxflow_co
 	if (!measure_jit_clocks(capture, auxflow_default_jobs(), error))
 		return false;
 	split_deinit(&capture->split);
+	if (capture->history.store)
+		store_forget(capture->history.store, &capture->recorded.unpacked);
 	history_deinit(&capture->history);
 	*capture = (struct auxflow_capture){ .recorded = capture->recorded };
 	return interpret(capture, code, error);

@@ -3,7 +3,9 @@
 AUXFLOW_FAULT_STRIDE=1 tries them all, which takes some minutes.
 """
 
+import gzip
 import os
+import tarfile
 
 import pytest
 
@@ -86,6 +88,19 @@ def test_other_code_and_trace(survives, synth, tmp_path, trace, options, program
     synth("encode", "--trace", trace, *options.split(), "--symfs", SYMFS, "-o", tmp_path / "data",
           *runs)
     survives(tmp_path / "data", operation)
+
+
+@pytest.mark.parametrize("form", ["gz", "tar.gz"])
+def test_archive(survives, pt, tmp_path, monkeypatch, form):
+    path = tmp_path / f"capture.{form}"
+    path.write_bytes(gzip.compress(pt.read_bytes()))
+    if form == "tar.gz":
+        with tarfile.open(path, "w:gz") as tar:
+            tar.add(pt, "run/perf.data")
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    survives(path, "count")
+    assert not list((tmp_path / "temporary").iterdir())
 
 
 def test_merge(survives, auxflow, pt, tmp_path):

@@ -59,6 +59,7 @@ void capture_deinit(struct capture *capture)
 {
 	vec_foreach (file, &capture->files)
 		close(file->fd);
+	unpacked_deinit(&capture->unpacked);
 	vec_foreach (ring, &capture->rings) {
 		vec_free(&ring->records);
 		vec_free(&ring->payloads);

@@ -9,6 +9,7 @@
 
 #include "auxflow.h"
 #include "decoder/base/error.h"
+#include "decoder/base/folder.h"
 #include "decoder/base/index_map.h"
 #include "decoder/base/vec.h"
 
@@ -365,6 +366,7 @@ struct capture {
 	VEC(struct etm_setup) etms;
 	struct time_conversion time_conversion;
 
+	struct unpacked_archive unpacked; /* the tar file that it came from */
 	VEC(struct trace_file) files;
 	VEC(struct ring) rings;
 

@@ -24,7 +24,7 @@ static bool locate_perf_cache(struct auxflow_code *store)
 	return asprintf(&path, "%s/.debug", home) >= 0 && (store->perf_cache = path);
 }
 
-struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count)
+struct auxflow_code *store_create(void)
 {
 	struct auxflow_code *store = calloc(1, sizeof *store);
 
@@ -33,12 +33,7 @@ struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count)
 	store->references = 1;
 	store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-	bool made = graph_init(&store->graph) && vec_reserve(&store->symfs, symfs_count) &&
-		    locate_perf_cache(store);
-
-	for (size_t i = 0; made && i < symfs_count; i++)
-		made = (store->symfs.items[store->symfs.count++] = strdup(symfs[i]));
-	if (made)
+	if (graph_init(&store->graph) && locate_perf_cache(store))
 		return store;
 	store_release(store);
 	return NULL;
@@ -65,6 +60,9 @@ void store_release(struct auxflow_code *store)
 	vec_foreach (warning, &store->warnings)
 		free(*warning);
 	vec_free(&store->warnings);
+	vec_foreach (archive, &store->archives)
+		unpacked_deinit(archive);
+	vec_free(&store->archives);
 	debuginfod_destroy(store->debuginfod);
 	source_files_destroy(store->source_files);
 	disassembler_destroy(store->disassembler);
@@ -141,6 +139,21 @@ struct image *store_open(struct auxflow_code *store, const char *path)
 	}
 	limit_open_files(store, stored.image->file);
 	return stored.image;
+}
+
+void store_forget(struct auxflow_code *store, const struct unpacked_archive *unpacked)
+{
+	if (!unpacked->root)
+		return;
+	pthread_mutex_lock(&store->lock);
+	vec_foreach (stored, &store->images) {
+		if (!unpacked_member(unpacked, stored->image->path))
+			continue;
+		memset(stored->identity, 0, sizeof stored->identity);
+		store->open_files -= stored->image->file->fd >= 0;
+		file_copy_close(stored->image->file);
+	}
+	pthread_mutex_unlock(&store->lock);
 }
 
 const struct region *store_region(struct auxflow_code *store, const struct image *image,

@@ -23,8 +23,9 @@ struct unreadable {
 struct auxflow_code {
 	atomic_uint references;
 	VEC(char *) symfs;
-	char *perf_cache;                 /* the root of perf's build-id cache, or NULL */
-	struct image *vmlinux, *kallsyms; /* that the user named, or NULL */
+	VEC(struct unpacked_archive) archives; /* that some of those are in */
+	char *perf_cache;                      /* the root of perf's build-id cache, or NULL */
+	struct image *vmlinux, *kallsyms;      /* that the user named, or NULL */
 	atomic_bool out_of_memory;      /* a search or lookup could not finish: it was no answer */
 	atomic_bool out_of_descriptors; /* that was the real cause of `out_of_memory` */
 	pthread_mutex_t lock; /* recursive; for all that follows, but not the graph's nodes */
@@ -55,7 +56,7 @@ struct dso {
 	/* If its maps are of an APK: that, and where `image` begins in it. */
 	const struct image *apk;
 	uint64_t apk_offset;
-	char *path;
+	char *path; /* for the user: a member of an archive has the archive's name as its folder */
 	const char *reason;  /* why `path` was refused, or NULL */
 	struct image *names; /* for code without bytes; by run-time address if it has no segment */
 	/* In the kernel: the part of `image` that it maps, at its run-time address. */
@@ -63,7 +64,7 @@ struct dso {
 	_Atomic(struct patches *) patches;
 };
 
-struct auxflow_code *store_create(const char *const *symfs, size_t symfs_count);
+struct auxflow_code *store_create(void);
 struct auxflow_code *store_retain(struct auxflow_code *store);
 void store_release(struct auxflow_code *store);
 
@@ -81,6 +82,9 @@ struct image *store_open(struct auxflow_code *store, const char *path);
 struct image *store_adopt(struct auxflow_code *store, struct image *image);
 /* A region @like the one given, by `image` to `spill`, but with its own copy of the bytes. */
 const struct region *store_copied_region(struct auxflow_code *store, const struct region *like);
+
+/* The files of @unpacked are about to go, and others may get their inodes. */
+void store_forget(struct auxflow_code *store, const struct unpacked_archive *unpacked);
 
 /* Search on first use. NULL if no file fits; `state` then says why. */
 struct image *store_find(struct auxflow_code *store, struct dso *dso);

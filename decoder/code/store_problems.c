@@ -102,7 +102,20 @@ static const char *reason_of(const struct unreadable *noted)
 	}
 }
 
-void store_end_search(struct auxflow_code *store, struct dso *dso)
+/* The temporary folder means nothing to the user. */
+static void name_by_archive(struct auxflow_code *store, struct dso *dso,
+			    const struct unpacked_archive *unpacked)
+{
+	const char *member = unpacked_member(unpacked, dso->path);
+	char *path;
+
+	if (member && store_check(store, asprintf(&path, "%s%s", unpacked->archive, member) >= 0)) {
+		free(dso->path);
+		dso->path = path;
+	}
+}
+
+static void blame_unreadable(struct auxflow_code *store, struct dso *dso)
 {
 	struct unreadable *noted = &store->unreadable;
 	bool explains = noted->cause && !dso->image && (noted->exists || !dso->path);
@@ -115,6 +128,14 @@ void store_end_search(struct auxflow_code *store, struct dso *dso)
 	dso->path = path;
 	dso->state = AUXFLOW_FILE_UNREADABLE;
 	dso->reason = reason_of(noted);
+}
+
+void store_end_search(struct auxflow_code *store, struct dso *dso)
+{
+	blame_unreadable(store, dso);
+	name_by_archive(store, dso, &dso->capture->unpacked);
+	vec_foreach (archive, &store->archives)
+		name_by_archive(store, dso, archive);
 }
 
 void store_end_debug_search(struct auxflow_code *store, struct image *image)

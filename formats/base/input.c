@@ -56,18 +56,22 @@ bool add_path(struct capture *capture, const char *path, enum file_content conte
 	return file.fd < 0 ? fail_read(error, path) : add_file(capture, file, error);
 }
 
-static const char *temporary_folder(void)
+const char *temporary_folder(void)
 {
 	const char *folder = secure_getenv("TMPDIR");
 
 	return folder && *folder ? folder : "/tmp";
 }
 
-static bool fail_spool(struct auxflow_error *error, const char *name)
+void explain_spool(struct auxflow_error *error, const char *name)
 {
-	return fail(error, AUXFLOW_ERROR_READ,
-		    "%s needs a temporary file in %s: %s; set TMPDIR to a folder with room", name,
-		    temporary_folder(), strerror(errno));
+	if (errno == ENOMEM || errno == EMFILE) {
+		explain_errno(error, name);
+		return;
+	}
+	error_set(error, AUXFLOW_ERROR_READ,
+		  "%s needs a temporary file in %s: %s; set TMPDIR to a folder with room", name,
+		  temporary_folder(), strerror(errno));
 }
 
 bool add_spool(struct capture *capture, enum file_content content, struct auxflow_error *error)

@@ -20,6 +20,11 @@ bool add_spool(struct capture *capture, enum file_content content, struct auxflo
 bool spool_append(struct trace_file *spool, const void *bytes, size_t size,
 		  struct auxflow_error *error);
 
+const char *temporary_folder(void);
+/* By errno, for temporary files that the input @name needs. */
+void explain_spool(struct auxflow_error *error, const char *name);
+#define fail_spool(error, name) (explain_spool(error, name), false)
+
 bool intern(struct capture *capture, const char *text, const char **copy,
 	    struct auxflow_error *error);
 

@@ -1,9 +1,9 @@
 #include "formats/pack/staging.h"
 
 #include "decoder/base/file.h"
+#include "decoder/base/folder.h"
 #include "formats/base/input.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,30 +17,6 @@ static bool fail_write(const struct staging *staging)
 	return fail(staging->error, AUXFLOW_ERROR_WRITE,
 		    "cannot write %s: %s; check its path and the free space", staging->target,
 		    strerror(errno));
-}
-
-typedef bool visitor(void *context, int folder, const char *name);
-
-/*
- * False if @visit gives that, or with errno set. nftw() and fts_read() need memory, and clean-up
- * must work without it.
- */
-static bool each_entry(int folder, visitor *visit, void *context)
-{
-	_Alignas(struct dirent64) char entries[1024];
-	ssize_t size;
-
-	while ((size = getdents64(folder, entries, sizeof entries)) > 0) {
-		for (ssize_t at = 0; at < size;) {
-			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-
-			if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-			    !visit(context, folder, entry->d_name))
-				return false;
-			at += entry->d_reclen;
-		}
-	}
-	return !size;
 }
 
 static bool refuse(void *context, int folder, const char *name)
@@ -77,23 +53,11 @@ bool staging_begin(struct staging *staging, const char *target, struct auxflow_e
 	       fail_write(staging);
 }
 
-static bool remove_tree(void *context, int parent, const char *name)
-{
-	int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-	if (folder >= 0) {
-		each_entry(folder, remove_tree, context);
-		close(folder);
-	}
-	unlinkat(parent, name, folder >= 0 ? AT_REMOVEDIR : 0);
-	return true;
-}
-
 bool staging_end(struct staging *staging, bool complete)
 {
 	if (complete && (!rename(staging->root, staging->target) || fail_write(staging)))
 		return true;
-	remove_tree(NULL, AT_FDCWD, staging->root);
+	remove_tree(staging->root);
 	return false;
 }
 
@@ -105,12 +69,7 @@ static int create(const struct staging *staging, const char *name)
 	errno = ENAMETOOLONG;
 	if (!path_under(path, staging->root, name))
 		return -1;
-	for (char *slash = path + strlen(staging->root);
-	     *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0777); /* if this fails, so does the open */
-		*slash = '/';
-	}
+	make_folders_for(path, strlen(staging->root));
 	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
@@ -204,7 +163,7 @@ struct tree_copy {
 	bool has_error;
 };
 
-static visitor copy_branch;
+static entry_visitor copy_branch;
 
 static bool copy_folder(struct tree_copy *copy)
 {

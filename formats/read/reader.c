@@ -2,8 +2,10 @@
 
 #include "decoder/base/file.h"
 #include "decoder/code/find/paths.h"
+#include "formats/base/archive_stream.h"
 #include "formats/base/input.h"
 #include "formats/base/output.h"
+#include "formats/read/archive.h"
 #include "formats/read/perf/perf.h"
 #include "formats/read/raw/raw.h"
 #include "formats/read/snapshot/snapshot.h"
@@ -44,12 +46,29 @@ static bool folder_has(const char *folder, const char *name, char path[PATH_MAX]
 	return join_path(path, folder, name) && !access(path, F_OK);
 }
 
+static bool is_archive_at(const char *path, bool of_capture)
+{
+	uint64_t size;
+	int fd = open_regular(path, &size);
+	bool found =
+		fd >= 0 && is_archive(fd) && (!of_capture || archive_may_hold_capture(fd, path));
+
+	if (fd >= 0)
+		close(fd);
+	return found;
+}
+
+bool looks_like_archive(const char *path)
+{
+	return is_archive_at(path, false);
+}
+
 bool looks_like_capture(const char *path)
 {
 	char inner[PATH_MAX];
 
 	if (!is_folder(path))
-		return begins_like_perf(path);
+		return begins_like_perf(path) || is_archive_at(path, true);
 	return folder_has(path, SNAPSHOT_INDEX, inner) ||
 	       (join_path(inner, path, "data") && begins_like_perf(inner));
 }
@@ -58,11 +77,11 @@ bool looks_like_capture(const char *path)
 static bool copy_stream(struct capture *capture, int fd, uint8_t *buffer,
 			struct auxflow_error *error)
 {
-	uint8_t magic[PERF_MAGIC_SIZE];
+	uint8_t magic[ARCHIVE_HEAD_SIZE];
 	struct trace_file *spool = vec_last(&capture->files);
 
 	while (spool->content == CONTENT_TRACE || spool->size < sizeof magic ||
-	       is_perf_magic(magic)) {
+	       is_perf_magic(magic) || begins_like_archive(magic, sizeof magic)) {
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, buffer, COPY_SIZE));
 
 		if (got < 0)
@@ -160,8 +179,9 @@ static bool read_folder(struct capture *capture, const char *folder, struct auxf
 		    folder);
 }
 
+/* If @path is a tar file, @member becomes the path of the capture that it held. */
 static bool read_any(struct capture *capture, const char *path, const struct auxflow_input *input,
-		     struct auxflow_error *error)
+		     char member[PATH_MAX], struct auxflow_error *error)
 {
 	bool from_stdin = !strcmp(path, "-");
 
@@ -176,10 +196,17 @@ static bool read_any(struct capture *capture, const char *path, const struct aux
 	int fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
 			    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
+	if (!adopt_file(capture, fd, input->raw ? CONTENT_TRACE : CONTENT_PERF, error) ||
+	    (is_archive(capture->files.items[0].fd) && !unpack_capture(capture, member, error)))
+		return false;
 	if (input->raw)
-		return adopt_file(capture, fd, CONTENT_TRACE, error) &&
-		       read_raw(capture, input, error);
-	return adopt_file(capture, fd, CONTENT_PERF, error) && read_perf(capture, error);
+		return read_raw(capture, input, error);
+	if (*member && is_folder(member))
+		return read_folder(capture, member, error);
+	if (*member && !add_path(capture, member, CONTENT_PERF, error))
+		return false;
+	capture->files.items[0].name = capture->name;
+	return read_perf(capture, error);
 }
 
 /* Where and when, for the search for code. */
@@ -207,14 +234,17 @@ static bool note_origin(struct capture *capture, const char *path, struct auxflo
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error)
 {
-	if (!read_any(capture, path, input, error))
+	char member[PATH_MAX] = "";
+
+	if (!read_any(capture, path, input, member, error))
 		return false;
 	if (!capture->pt.family) {
 		capture->pt.family = input->cpu.family;
 		capture->pt.model = input->cpu.model;
 		capture->pt.stepping = input->cpu.stepping;
 	}
-	return add_images(capture, input, error) && note_origin(capture, path, error);
+	return add_images(capture, input, error) &&
+	       note_origin(capture, *member ? member : path, error);
 }
 
 bool dump_container(const struct capture *capture, payload_dumper *dump_payload, void *context,

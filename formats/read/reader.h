@@ -4,15 +4,17 @@
 #include "decoder/capture/capture.h"
 
 /*
- * Read a perf.data file or directory, an OpenCSD snapshot directory, or "-" for standard input.
- * With @input it can be a bare buffer. @capture starts all zero, and needs capture_deinit() after
- * a failure too.
+ * Read a perf.data file or directory, an OpenCSD snapshot directory, an archive of one, or "-" for
+ * standard input. With @input it can be a bare buffer. @capture starts all zero, and needs
+ * capture_deinit() after a failure too.
  */
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error);
 
-/* Reads a few bytes at most, and never waits for a FIFO. */
+/* They never wait for a FIFO, and read only a few bytes unless the first has a tar file to search.
+ */
 bool looks_like_capture(const char *path);
+bool looks_like_archive(const char *path);
 
 /* Lists the packets of @payload. To stop the dump it returns false, having set the error. */
 typedef bool payload_dumper(void *context, const struct ring *ring, const struct payload *payload,

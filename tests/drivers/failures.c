@@ -298,7 +298,9 @@ static struct outcome attempt(unsigned long fault, bool lasts)
 
 static const char *complaint(const struct outcome *outcome, const struct outcome *sound)
 {
-	bool says_why = error.status == AUXFLOW_ERROR_MEMORY || error.status == AUXFLOW_ERROR_WRITE;
+	bool says_why = error.status == AUXFLOW_ERROR_MEMORY ||
+			error.status == AUXFLOW_ERROR_WRITE ||
+			(error.status == AUXFLOW_ERROR_READ && strstr(error.message, "set TMPDIR"));
 
 	if (outcome->done && outcome->digest != sound->digest)
 		return "another result";

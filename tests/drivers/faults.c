@@ -48,9 +48,9 @@ static struct {
 static atomic_long blocks, mapped;
 
 /*
- * OpenCSD aborts when an allocation fails, and libdw and capstone can crash: see docs/library.md.
- * libdw does report a failure to grow its pool, whose blocks are about a page or more. A sanitizer
- * must learn each thread's stack.
+ * OpenCSD aborts when an allocation fails, and libdw, libarchive and capstone can crash: see
+ * docs/library.md. libdw does report a failure to grow its pool, whose blocks are about a page or
+ * more. A sanitizer must learn each thread's stack.
  */
 static bool is_spared(size_t size)
 {
@@ -67,6 +67,7 @@ static bool is_spared(size_t size)
 			 (!strcmp(caller.dli_sname ?: "", "pthread_getattr_np") ||
 			  strstr(caller.dli_fname, "libopencsd") ||
 			  strstr(caller.dli_fname, "libcapstone") ||
+			  strstr(caller.dli_fname, "libarchive") ||
 			  (strstr(caller.dli_fname, "libdw") && size < 4000));
 	is_looking = false;
 	return spared;

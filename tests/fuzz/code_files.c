@@ -149,7 +149,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size < 2)
 		return 0;
 
-	struct auxflow_code *store = store_create(NULL, 0);
+	struct auxflow_code *store = store_create();
 	/* In a mapped file, ASan would not see a read past the end. */
 	struct image *image = store ? store_adopt(store, image_copy(data + 1, size - 1)) : NULL;
 

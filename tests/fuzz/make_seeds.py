@@ -3,10 +3,14 @@
 usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py    (needs gcc for x86-64 and aarch64)
 """
 
+import bz2
+import gzip
 import io
+import lzma
 import re
 import struct
 import subprocess
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -75,6 +79,19 @@ def apk():
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo("lib/a.so"), compiled("aarch64", "-s"))
     return content.getvalue()
+
+
+def archives():
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, kind, target in [("a/data", tarfile.REGTYPE, ""), ("a/b", tarfile.SYMTYPE, "../.."),
+                                   ("c", tarfile.LNKTYPE, "a/data")]:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.size = kind, target, 0 if target else 16
+            tar.addfile(member, io.BytesIO(b"PERFILE2\x10".ljust(16, b"\0")))
+    plain = packed.getvalue()[:3072]
+    return {"tar": plain, "tar-gz": gzip.compress(plain, mtime=0), "tar-bz2": bz2.compress(plain),
+            "xz": lzma.compress(b"PERFILE2\x10".ljust(16, b"\0"))}
 
 
 def code_files():
@@ -209,7 +226,7 @@ def snapshot_reader():
 
 
 if __name__ == "__main__":
-    for target in (code_files, other_decoders, texts, pack_folder, pt_decoder, perf_reader,
+    for target in (archives, code_files, other_decoders, texts, pack_folder, pt_decoder, perf_reader,
                    snapshot_reader):
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)

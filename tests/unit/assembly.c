@@ -5,7 +5,7 @@
 static void unknown_ones_are_shown_as_objdump_does(void **state)
 {
 	const uint8_t bytes[] = { 0xfe, 0xff, 0xf0, 0xff };
-	struct auxflow_code *store = store_create(NULL, 0);
+	struct auxflow_code *store = store_create();
 	char text[LONGEST_ASSEMBLY + 1];
 
 	(void)state;

@@ -39,7 +39,7 @@ struct program {
 static inline int load_program(void **state)
 {
 	struct program *program = *state = calloc(1, sizeof *program);
-	struct auxflow_code *store = store_create(NULL, 0);
+	struct auxflow_code *store = store_create();
 	struct image *image = store_adopt(store, image_copy(PROGRAM, sizeof PROGRAM));
 	struct sideband map = { .type = SIDEBAND_MAP,
 				.pid = THREAD,

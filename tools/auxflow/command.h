@@ -45,7 +45,7 @@ struct arguments {
 		struct strings lists;
 		unsigned shard, shard_count; /* shard < shard_count */
 		uint64_t code_megabytes;
-		bool force, discard;
+		bool force, discard, lists_passed_over;
 	} batch;
 };
 

@@ -5,6 +5,7 @@
 #include "output_file.h"
 #include "parser.h"
 #include "session.h"
+#include "temporary_folder.h"
 
 const struct command *const commands[] = {
 	&info_command,   &decode_command,  &stats_command,   &verify_command,
@@ -12,13 +13,16 @@ const struct command *const commands[] = {
 	&export_command, &merge_command,   &latency_command, NULL,
 };
 
-static void warn_about_symfs(const struct strings *symfs)
+static void check_symfs(const struct strings *symfs)
 {
 	for (size_t i = 0; i < symfs->count; i++) {
 		struct stat status;
 
-		if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
-			message("warning: --symfs %s is not a folder", symfs->items[i]);
+		if (auxflow_is_archive(symfs->items[i]))
+			temporary_folder_guard(symfs->items[i]);
+		else if (stat(symfs->items[i], &status) != 0 || !S_ISDIR(status.st_mode))
+			message("warning: --symfs %s is not a folder or an archive",
+				symfs->items[i]);
 	}
 }
 
@@ -31,7 +35,7 @@ static enum exit_code execute(const struct arguments *arguments)
 		return finish_printing();
 	}
 	spare_address_space();
-	warn_about_symfs(&arguments->symfs);
+	check_symfs(&arguments->symfs);
 	return command->run ? command->run(arguments) : run_session(arguments);
 }
 

@@ -14,6 +14,7 @@
 
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct output_file *pending;
+static void (*_Atomic also_remove)(void);
 static sigset_t fatal_signals;
 static atomic_bool is_ending, writes_folder;
 
@@ -23,6 +24,8 @@ static void remove_pending(void)
 	pthread_mutex_lock(&pending_lock);
 	for (const struct output_file *file = pending; file; file = file->next)
 		unlink(file->partial);
+	if (also_remove)
+		also_remove();
 }
 
 static void *await_fatal_signal(void *unused)
@@ -50,8 +53,12 @@ void output_files_guard(void)
 {
 	static const int numbers[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
 				       SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
+	static bool is_guarded;
 	pthread_t thread;
 
+	if (is_guarded)
+		return;
+	is_guarded = true;
 	atexit(remove_pending);
 	sigemptyset(&fatal_signals);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++) {
@@ -66,6 +73,11 @@ void output_files_guard(void)
 		pthread_detach(thread);
 	else
 		pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
+}
+
+void output_files_also_remove(void (*remove_more)(void))
+{
+	also_remove = remove_more;
 }
 
 static void yield_to_signal(void)

@@ -19,6 +19,8 @@ void ignore_write_signals(void);
 
 /* Remove partial files at exit and on fatal signals. Call it before any thread is started. */
 void output_files_guard(void);
+/* Have it call this as well. */
+void output_files_also_remove(void (*remove_more)(void));
 
 /* Between these, a fatal signal makes all writing fail, and then waits for the second call. */
 void output_folder_begin(void);

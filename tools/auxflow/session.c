@@ -6,6 +6,7 @@
 
 #include "outcome.h"
 #include "progress.h"
+#include "temporary_folder.h"
 
 /* Whether @output is the capture, or one of the files of a capture that is a folder. */
 static bool is_part_of_capture(const char *output, const char *capture)
@@ -81,6 +82,7 @@ enum exit_code run_session(const struct arguments *arguments)
 
 	if (arguments->output_path)
 		output_files_guard();
+	temporary_folder_guard(session.path);
 	if (!check_paths(&session) || !output_file_open(&session.output, file, &session.error))
 		return report_error(&session.error);
 	enum exit_code code = open_capture(&session) ? arguments->command->work(&session)

@@ -43,9 +43,8 @@ static bool check_magic(const struct file_view *view, struct cursor start)
 		const char *magic, *meaning;
 	} others[] = {
 		{ "\177ELF", "it is a program; name the perf.data file that perf record wrote" },
-		{ "\x1f\x8b", "it is compressed with gzip; unpack it first" },
-		{ "\x28\xb5\x2f\xfd", "it is compressed with zstd; unpack it first" },
-		{ "\3757zXZ", "it is compressed with xz; unpack it first" },
+		{ "\x1f\x8b", "it begins like gzip, but its header is damaged; copy it again" },
+		{ "PK\3\4", "it is a zip file; unpack it first" },
 		{ "[snapshot]", "name the snapshot's folder, not a file in it" },
 	};
 	const char *name = view->file->name;

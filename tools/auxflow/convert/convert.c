@@ -5,6 +5,7 @@
 #include "manifest.h"
 #include "output_file.h"
 #include "shared_code.h"
+#include "temporary_folder.h"
 
 static bool check_usage(const struct arguments *arguments, struct auxflow_error *error)
 {
@@ -29,6 +30,8 @@ static bool prepare(struct batch *batch, struct auxflow_error *error)
 	if (!batch->manifest)
 		return false;
 	name_outputs(batch);
+	for (size_t i = 0; i < batch->tasks.count; i++)
+		temporary_folder_guard(batch->tasks.items[i].input);
 	batch->code = shared_code_create(batch->arguments, error);
 	return batch->code;
 }
@@ -64,9 +67,9 @@ const struct command convert_command = {
 	.operands = "INPUT... --out-dir DIR",
 	.summary = "decode many captures to files, on all cores",
 	.details =
-		"Decode many captures to files. An INPUT is a capture, or a folder to search for\n"
-		"them. DIR/manifest.jsonl says how each went. Running again does only what\n"
-		"failed, is missing or is out of date.\n",
+		"Decode many captures to files. An INPUT is a capture, an archive of one, or a\n"
+		"folder to search for them. DIR/manifest.jsonl says how each went. Running again\n"
+		"does only what failed, is missing or is out of date.\n",
 	.examples =
 		"  auxflow convert nightly --out-dir text --symfs x86 --symfs arm64 --compress\n"
 		"  find . -name '*.data' -print0 | auxflow convert --from-list - --out-dir text\n"

@@ -37,6 +37,16 @@ static bool deserves_task(const char *path)
 	return auxflow_is_capture(path) || (access(path, R_OK) != 0 && errno == EACCES);
 }
 
+static void pass_over(struct batch *batch, const char *path)
+{
+	batch->passed_over++;
+	if (batch->arguments->batch.lists_passed_over) {
+		fputs("passed over ", stdout);
+		auxflow_escape(path, AUXFLOW_TEXT, stdout);
+		putchar('\n');
+	}
+}
+
 /* Links to captures count. Links to other folders are not followed, so there are no loops. */
 static void search_folder(struct batch *batch, char *folder)
 {
@@ -50,7 +60,7 @@ static void search_folder(struct batch *batch, char *folder)
 			add_task(batch, entry->fts_path, mirrored);
 			fts_set(walk, entry, FTS_SKIP);
 		} else if (entry->fts_info != FTS_D) {
-			batch->passed_over++;
+			pass_over(batch, entry->fts_path);
 		}
 	}
 	fts_close(walk);

@@ -48,6 +48,8 @@ static void print_table(const struct batch *batch)
 	       with_commas(batch->passed_over).text, plural(batch->passed_over));
 	auxflow_escape(batch->arguments->batch.out_dir, AUXFLOW_TEXT, stdout);
 	puts("/" MANIFEST_NAME);
+	if (batch->passed_over && !batch->arguments->batch.lists_passed_over)
+		puts("--list-passed-over names the other files.");
 }
 
 static int compare_strings(const void *a, const void *b)

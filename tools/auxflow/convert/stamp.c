@@ -58,6 +58,10 @@ uint64_t stamp_input(char *input, const struct arguments *arguments)
 	/* It gives names, but is not among the capture's code files. */
 	if (arguments->kallsyms && stat(arguments->kallsyms, &status) == 0)
 		hash = hash_file(hash, &status);
+	/* The files in an archive have no times of their own. */
+	for (size_t i = 0; i < arguments->symfs.count; i++)
+		if (stat(arguments->symfs.items[i], &status) == 0 && S_ISREG(status.st_mode))
+			hash = hash_time(hash_file(hash, &status), status.st_ctim);
 	return hash_number(hash, sum_over_files(input, hash_entry));
 }
 
