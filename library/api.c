@@ -1,4 +1,5 @@
 /* The public calls, which join the readers, the decoder and the writers. */
+#include "decoder/backends/coresight/stretches.h"
 #include "decoder/code/store_problems.h"
 #include "decoder/run/jit_clock.h"
 #include "decoder/run/summary.h"
@@ -114,6 +115,8 @@ static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code
 {
 	return (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
 	       split_init(&capture->split, &capture->recorded, &capture->history, error) &&
+	       settle_boot_patches(&capture->history.kernel.boot_patches, &capture->split,
+				   &capture->recorded, error) &&
 	       settle_clock(capture, error) && code_is_sound(capture, error);
 }
 

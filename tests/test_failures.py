@@ -9,6 +9,10 @@ import tarfile
 
 import pytest
 
+import test_android
+import test_jit_clock
+import test_linked_kernel
+import test_recorder_quirks
 from support.feeding import Recorded
 from support.flow import SYMFS, Generated, need_libipt
 from support.programs import Program
@@ -101,6 +105,22 @@ def test_archive(survives, pt, tmp_path, monkeypatch, form):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
     survives(path, "count")
     assert not list((tmp_path / "temporary").iterdir())
+
+
+@pytest.mark.parametrize("kind", ["linked kernel", "JIT clock", "APK", "namesakes"])
+def test_code_that_takes_work_to_find(survives, tmp_path, kind):
+    if kind == "linked kernel":
+        far = test_linked_kernel.FAR
+        capture = test_linked_kernel.record(tmp_path, [(far + 0x10, "EE"), (far, "EE")], far)
+        (tmp_path / "root").rename(tmp_path / "binary_cache")
+    elif kind == "JIT clock":
+        calls = [(time + 1000, address) for time, address, *_ in test_jit_clock.FUNCTIONS]
+        capture = test_jit_clock.record(tmp_path, test_jit_clock.FUNCTIONS, calls)
+    elif kind == "APK":
+        capture = test_android.with_apk(tmp_path, by_name=False)
+    else:
+        capture = test_recorder_quirks.with_namesake(tmp_path, [test_recorder_quirks.ONE] * 2)
+    survives(capture.path, "count")
 
 
 def test_merge(survives, auxflow, pt, tmp_path):

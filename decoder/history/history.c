@@ -350,6 +350,7 @@ void history_deinit(struct history *history)
 	vec_foreach (cpu, &history->cpus)
 		vec_free(&cpu->slices);
 	free(history->dsos);
+	kernel_files_deinit(&history->kernel);
 	vec_free(&history->processes);
 	vec_free(&history->threads);
 	vec_free(&history->cpus);

@@ -1,5 +1,6 @@
 #include "formats/pack/pack.h"
 
+#include "decoder/code/find/kernel_objects.h"
 #include "decoder/code/store_problems.h"
 #include "formats/pack/staging.h"
 
@@ -38,6 +39,14 @@ static bool put_kernel(struct staging *staging, const struct kernel_files *files
 		return put_image(staging, "kcore_dir/kcore", files->kcore) &&
 		       put_image(staging, "kcore_dir/kallsyms", files->kallsyms) &&
 		       put_image(staging, "kcore_dir/modules", files->modules);
+	vec_foreach (module, &files->modules_found) {
+		char name[PATH_MAX], path[PATH_MAX];
+
+		if (module->text && module_file_name(name, module->file) &&
+		    path_under(path, BINARY_CACHE, name) &&
+		    !put_image(staging, path, module->object))
+			return false;
+	}
 	return put_image(staging, BINARY_CACHE "/vmlinux", files->vmlinux) &&
 	       put_image(staging, BINARY_CACHE "/kallsyms", files->kallsyms);
 }

@@ -4,6 +4,8 @@
 #include "decoder/code/find/apk.h"
 #include "decoder/code/isa/disassembly.h"
 #include "decoder/code/runtime/jitdump.h"
+#include "decoder/code/runtime/linked_kernel.h"
+#include "decoder/code/runtime/patch_solver.h"
 #include "decoder/code/symbols/listed_symbols.h"
 #include "formats/read/raw/raw.h"
 #include "tests/fuzz/target.h"
@@ -119,6 +121,35 @@ static void read_apk(struct auxflow_code *store, struct image *image)
 			members[i].image->size <= image->size - members[i].offset);
 }
 
+/* As a vmlinux if it has a segment, and else as a module. */
+static void link_files(struct auxflow_code *store, struct image *image)
+{
+	const struct code_file file = { .start = UINT64_C(0xffff800000000000), .size = 1 << 16 };
+	struct kernel_files files = { .vmlinux = image };
+	struct load_segment text =
+		image->segments.count ? *image->segments.items : (struct load_segment){ 0 };
+	struct patch_solver solver = { .patches = &files.boot_patches };
+
+	if (!image->is_elf)
+		return;
+	text.size = MIN(text.size, image->size - MIN(image->size, text.file_offset));
+	require(text.size ||
+		vec_push(&files.modules_found, (struct module){ .file = &file, .object = image }));
+	require(link_kernel(store, &files, &no_capture, text));
+	vec_foreach (site, &files.boot_patches.sites) {
+		uint8_t code[64] = { 0 };
+
+		boot_patches_apply(&files.boot_patches, true, site->address, code, sizeof code);
+		require(site->address % 4 ||
+			patch_solver_add(&solver, &(struct stretch){ .start = site->address,
+								     .atoms = { 5 },
+								     .count = 3,
+								     .isa = ISA_A64 }));
+	}
+	patch_solver_finish(&solver);
+	kernel_files_deinit(&files);
+}
+
 /* An instruction can begin at any of the last bytes, so that some are cut off. */
 static void read_instructions(struct auxflow_code *store, struct image *image)
 {
@@ -142,8 +173,8 @@ static void read_instructions(struct auxflow_code *store, struct image *image)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const readers[])(struct auxflow_code *, struct image *) = {
-		read_elf,     read_source_lines, read_kallsyms,   read_perf_map,
-		read_jitdump, read_instructions, read_line_table, read_apk,
+		read_elf,          read_source_lines, read_kallsyms, read_perf_map, read_jitdump,
+		read_instructions, read_line_table,   read_apk,      link_files,
 	};
 
 	if (size < 2)

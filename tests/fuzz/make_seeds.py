@@ -15,7 +15,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from support import perf_data
+from support import linked_kernel, perf_data
 from support.packets import BASE, OVERWRITE, Arm, Pt
 
 HERE = Path(__file__).parent
@@ -105,6 +105,8 @@ def code_files():
         "kallsyms": b"\2" + KALLSYMS,
         "perf-map": b"\3" + PERF_MAP,
         "apk": b"\7" + apk(),
+        "vmlinux": b"\x08" + linked_kernel.vmlinux(),
+        "module": b"\x08" + linked_kernel.module(),
         "jitdump": b"\4" + jitdump(),
         "x86-code": b"\5\0" + LOOP + b"\xe8\0\0\0\0\x48\x8b\x44\x24\x08\xc5\xf8\x77\xc3",
         "a64-code": b"\5\3" + struct.pack("<3I", 0x54FFFFE1, 0x94000003, 0xD65F03C0),

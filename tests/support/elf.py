@@ -68,3 +68,21 @@ def loadable(parts, kind=SHARED, machine=X86_64, build_id=b"", symbols=(), secti
     body += tail
     start = header(kind, machine, len(parts) + 1, *place) + table
     return (start.ljust(2048, b"\0") + note).ljust(4096, b"\0") + body
+
+
+def relocatable(sections, symbols, relocations):
+    """An arm64 object. `sections` holds (name, is code, content, alignment), numbered from 1.
+
+    `symbols` holds (name, section, value, size), and `relocations` maps a section's number to
+    (offset, type, symbol's name, addend).
+    """
+    listed = [(name, PROGBITS, 6 if is_code else 2, 0, content, 0, 0, alignment)
+              for name, is_code, content, alignment in sections]
+    table, names = len(listed) + 1, [name for name, *_ in symbols]
+    listed += symbol_sections(symbols, table)
+    for number, entries in relocations.items():
+        content = b"".join(struct.pack("<QIIq", offset, kind, names.index(name) + 1, addend)
+                           for offset, kind, name, addend in entries)
+        listed.append((".rela" + sections[number - 1][0], RELA, 0, 0, content, table, number, 8))
+    tail, *place = section_table(listed, 64)
+    return header(RELOCATABLE, AARCH64, 0, *place) + tail

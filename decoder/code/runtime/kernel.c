@@ -1,6 +1,7 @@
 #include "decoder/code/runtime/kernel.h"
 
-#include "decoder/code/find/paths.h"
+#include "decoder/code/find/kernel_objects.h"
+#include "decoder/code/runtime/linked_kernel.h"
 #include "decoder/code/sections.h"
 #include "decoder/code/symbols/listed_symbols.h"
 #include "decoder/code/text_lines.h"
@@ -183,6 +184,30 @@ static bool try_vmlinux(struct kernel_files *files, struct image *vmlinux)
 	return true;
 }
 
+static bool is_arm64(const struct image *image)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(image->elf, &header) && header.e_machine == EM_AARCH64;
+}
+
+static void link_files(struct auxflow_code *store, struct kernel_files *files,
+		       const struct capture *capture)
+{
+	struct load_segment text = { 0 };
+
+	if (files->main && !files->vmlinux && !store->vmlinux)
+		find_vmlinux(store, files, try_vmlinux);
+	if (files->vmlinux && is_arm64(files->vmlinux)) {
+		text = *first_code(files->vmlinux, 0, UINT64_MAX);
+		text.address += files->slide;
+		text.size = MIN(text.size,
+				files->vmlinux->size - MIN(files->vmlinux->size, text.file_offset));
+	}
+	store_check(store, find_modules(store, files, capture) &&
+				   link_kernel(store, files, capture, text));
+}
+
 static void find_files(struct auxflow_code *store, struct kernel_files *files,
 		       const struct capture *capture)
 {
@@ -206,6 +231,8 @@ static void find_files(struct auxflow_code *store, struct kernel_files *files,
 	} else if (may_be_packed) {
 		try_vmlinux(files, open_in(store, packed, "vmlinux"));
 	}
+	if (capture->pmu == PMU_CORESIGHT && capture->traces_kernel)
+		link_files(store, files, capture);
 }
 
 void kernel_find_files(struct auxflow_code *store, struct kernel_files *files,
@@ -216,6 +243,22 @@ void kernel_find_files(struct auxflow_code *store, struct kernel_files *files,
 		find_files(store, files, capture);
 	files->searched = true;
 	pthread_mutex_unlock(&store->lock);
+}
+
+void kernel_files_deinit(struct kernel_files *files)
+{
+	vec_foreach (module, &files->modules_found)
+		free(module->offsets);
+	vec_free(&files->modules_found);
+	boot_patches_deinit(&files->boot_patches);
+}
+
+const struct symbol_table *kallsyms_symbols(struct auxflow_code *store, struct image *kallsyms)
+{
+	if (!kallsyms->symbols)
+		kallsyms->symbols = symbols_of_kallsyms(kallsyms);
+	store_check(store, kallsyms->symbols);
+	return kallsyms->symbols;
 }
 
 /* ---- One map's share of them ---- */
@@ -302,6 +345,28 @@ static bool was_written_by_pokes(const struct dso *dso)
 	return false;
 }
 
+static const struct module *module_of(const struct kernel_files *files,
+				      const struct code_file *file)
+{
+	vec_foreach (module, &files->modules_found)
+		if (module->file == file)
+			return module;
+	return NULL;
+}
+
+static const char *remedy_for(const struct dso *dso)
+{
+	if (dso->capture->pmu != PMU_CORESIGHT || dso->file->kind > CODE_KERNEL_MODULE)
+		return dso->file->kind == CODE_KERNEL
+			       ? "is not in the recording; record with --kcore, or give --vmlinux"
+			       : "is not in the recording; record with --kcore";
+	if (dso->capture->by_simpleperf)
+		return "was not found; name a folder that has vmlinux and the .ko files with "
+		       "--symfs";
+	return "is not in the recording; record with --kcore, or name a folder that has vmlinux "
+	       "and the uncompressed .ko files with --symfs";
+}
+
 void kernel_find(struct auxflow_code *store, struct dso *dso)
 {
 	const struct fit found = { AUXFLOW_FILE_FOUND, NULL };
@@ -312,14 +377,19 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 	kernel_find_files(store, files, dso->capture);
 	if (dso->is_unmapped || file->kind >= CODE_KERNEL_MADE_EARLIER) {
 		make_names(store, dso);
-	} else if ((dso->names = files->kallsyms) && !dso->names->symbols) {
-		dso->names->symbols = symbols_of_kallsyms(dso->names);
-		store_check(store, dso->names->symbols);
+	} else if ((dso->names = files->kallsyms)) {
+		kallsyms_symbols(store, dso->names);
 	}
 
+	const struct module *module = module_of(files, file);
+
 	if (dso->is_unmapped || (kcore_can_hold(files, file) && take_text(dso, files->kcore, 0))) {
-		holder = files->kcore;
+		holder = files->kcore ?: files->vmlinux;
 		image = excerpt(store, holder, dso->text, dso->names);
+	} else if (module && module->text) {
+		dso->text = (struct load_segment){ 0, module->size, file->start, true };
+		holder = module->object;
+		image = module->text;
 	} else if (file->bytes) {
 		const struct image *copy = store_adopt(store, image_copy(file->bytes, file->size));
 
@@ -339,14 +409,16 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 		source_consider(store, dso, image, holder ? holder->path : "the recording", found);
 	else if (dso == files->main && files->refused)
 		source_consider(store, dso, NULL, files->refused->path, files->refusal);
+	else if (module && module->fit.reason)
+		source_consider(store, dso, NULL, module->object->path, module->fit);
+	else if (module)
+		source_consider(
+			store, dso, NULL, module->object->path,
+			(struct fit){ AUXFLOW_FILE_MISSING, "cannot be placed; give --kallsyms" });
 	else if (file->kind == CODE_KERNEL_MADE_LATER)
 		source_explain(store, dso,
 			       "was made during the recording, and perf did not save it; load it "
 			       "before perf record --kcore starts");
 	else if (!files->kcore && dso->capture->traces_kernel)
-		source_explain(store, dso,
-			       dso->capture->by_simpleperf
-				       ? "is not in the recording; give --vmlinux"
-				       : "is not in the recording; record with --kcore, or give "
-					 "--vmlinux");
+		source_explain(store, dso, remedy_for(dso));
 }

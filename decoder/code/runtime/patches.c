@@ -1,5 +1,7 @@
 #include "decoder/code/runtime/patches.h"
 
+#include "decoder/code/runtime/kernel.h"
+
 enum {
 	LARGEST_COPIED_FUNCTION = 64 << 10
 };
@@ -13,6 +15,7 @@ struct text_piece {
 	uint64_t start, end;
 	struct function_poke *edits; /* in time order */
 	size_t edit_count;
+	bool is_unknown; /* set with `versions` */
 	_Atomic(struct mapping *)
 		versions; /* before each edit and after the last; made on first use */
 };
@@ -78,18 +81,35 @@ static bool list_edits(struct auxflow_code *store, const struct dso *dso, struct
 	return true;
 }
 
+static bool add_border(const struct dso *dso, struct patches *patches, uint64_t address)
+{
+	return address - dso->text.address >= dso->text.size ||
+	       vec_push(&patches->edits, (struct function_poke){ address, address, NO_INDEX });
+}
+
+/* A site of the boot whose code is not known becomes a piece that has none. */
+static bool list_unknown_sites(const struct dso *dso, struct patches *patches)
+{
+	const struct boot_patches *boot = &dso->kernel->boot_patches;
+
+	for_each_site(
+		site, boot, dso->text.address,
+		dso->text.address +
+			dso->text.size) if (site_state(boot, site) == CONDITION_UNKNOWN &&
+					    (!add_border(dso, patches, site->address) ||
+					     !add_border(dso, patches,
+							 site->address + site->size))) return false;
+	return true;
+}
+
 /* Unmapped code lies between the maps, and none of its pieces may reach into one. */
 static bool list_borders(const struct dso *dso, struct patches *patches)
 {
-	vec_foreach (file, &dso->capture->code_files) {
-		uint64_t borders[] = { file->start, file->start + file->size };
-
-		for (size_t i = 0; file->kind >= CODE_KERNEL && i < ARRAY_COUNT(borders); i++)
-			if (borders[i] - dso->text.address < dso->text.size &&
-			    !vec_push(&patches->edits,
-				      (struct function_poke){ borders[i], borders[i], NO_INDEX }))
-				return false;
-	}
+	vec_foreach (file, &dso->capture->code_files)
+		if (file->kind >= CODE_KERNEL &&
+		    (!add_border(dso, patches, file->start) ||
+		     !add_border(dso, patches, file->start + file->size)))
+			return false;
 	return true;
 }
 
@@ -136,6 +156,7 @@ static struct patches *need_patches(struct auxflow_code *store, struct dso *dso)
 		struct patches *patches = calloc(1, sizeof *patches);
 
 		if (store_check(store, patches && list_edits(store, dso, patches) &&
+					       list_unknown_sites(dso, patches) &&
 					       (!dso->is_unmapped || list_borders(dso, patches)) &&
 					       cut(patches, dso->text)))
 			dso->patches = patches;
@@ -207,6 +228,7 @@ static bool apply_edits(struct auxflow_code *store, const struct text_piece *pie
 
 	if (original)
 		overwrite(&draft, piece->start, original, size);
+	boot_patches_apply(&dso->kernel->boot_patches, false, piece->start, draft.bytes, size);
 	/* kcore may have been copied before, between or after the pokes: undo them all. */
 	for (size_t i = piece->edit_count; i--;) {
 		const struct poke *poke = &capture->pokes.items[piece->edits[i].poke];
@@ -229,10 +251,17 @@ static bool apply_edits(struct auxflow_code *store, const struct text_piece *pie
 }
 
 static struct mapping *make_versions(struct auxflow_code *store, struct dso *dso,
-				     const struct text_piece *piece)
+				     struct text_piece *piece)
 {
+	const struct boot_patches *boot = &dso->kernel->boot_patches;
 	struct mapping *versions = calloc(piece->edit_count + 1, sizeof *versions);
+	bool differs = piece->edit_count;
 
+	for_each_site(site, boot, piece->start, piece->end)
+	{
+		differs |= site_state(boot, site) == CONDITION_PATCHED;
+		piece->is_unknown |= site_state(boot, site) == CONDITION_UNKNOWN;
+	}
 	for (size_t i = 0; versions && i <= piece->edit_count; i++) {
 		versions[i].start = piece->start;
 		versions[i].end = piece->end;
@@ -240,7 +269,7 @@ static struct mapping *make_versions(struct auxflow_code *store, struct dso *dso
 			dso->text.file_offset + (piece->start - dso->text.address);
 		versions[i].dso = dso;
 	}
-	if (versions && (!piece->edit_count || apply_edits(store, piece, versions)))
+	if (versions && (!differs || apply_edits(store, piece, versions)))
 		return versions;
 	free(versions);
 	return NULL;
@@ -277,7 +306,7 @@ struct patch_lookup patches_lookup(struct auxflow_code *store, struct dso *dso,
 		&patches->pieces.items[vec_count_at_most(&patches->pieces, start, address) - 1];
 	struct mapping *versions = need_versions(store, dso, piece);
 
-	if (!versions)
+	if (!versions || piece->is_unknown)
 		return sight;
 
 	size_t first = edits_among_first(piece, pokes.done);

@@ -37,11 +37,11 @@ static void compute(uint64_t x[32], uint32_t word, uint64_t pc)
 }
 
 /* The exit path's first indirect jump goes to just after the trampoline's vectors. */
-static uint64_t first_jump_target(const uint8_t *code, uint64_t size, uint64_t address)
+static uint64_t first_jump_target(const uint8_t code[LONGEST_EXIT_PATH], uint64_t address)
 {
 	uint64_t x[32] = { 0 };
 
-	for (uint64_t at = 0; at + 4 <= MIN(size, LONGEST_EXIT_PATH); at += 4) {
+	for (uint64_t at = 0; at < LONGEST_EXIT_PATH; at += 4) {
 		uint32_t word = load32(code + at);
 
 		if ((word & 0xfffffc1f) == 0xd61f0000) /* br */
@@ -52,29 +52,37 @@ static uint64_t first_jump_target(const uint8_t *code, uint64_t size, uint64_t a
 }
 
 /* No other table leaves the vectors for exceptions in the kernel empty. */
-static bool is_table(const struct image *kcore, uint64_t offset)
+static bool is_table(const struct image *kernel, uint64_t offset)
 {
 	static const uint8_t empty[FIRST_USER_VECTOR];
 	uint8_t first[4];
 	const uint8_t *code;
 
 	/* Most of the file is never needed, so it is only peeked at. */
-	return file_copy_read(kcore->file, first, offset + FIRST_USER_VECTOR, sizeof first) &&
-	       load32(first) == SAVE_X30 && (code = image_bytes(kcore, offset, sizeof empty)) &&
+	return file_copy_read(kernel->file, first, offset + FIRST_USER_VECTOR, sizeof first) &&
+	       load32(first) == SAVE_X30 && (code = image_bytes(kernel, offset, sizeof empty)) &&
 	       !memcmp(code, empty, sizeof empty);
 }
 
-struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
+struct trampoline find_trampoline(const struct image *kernel, uint64_t slide, uint64_t exit_path,
+				  const struct boot_patches *patches)
 {
-	const struct load_segment *segment = image_segment_at_address(kcore, exit_path);
+	const struct load_segment *segment = image_segment_at_address(kernel, exit_path - slide);
 
-	if (!segment || segment->file_offset > kcore->size)
+	if (!segment || segment->file_offset > kernel->size)
 		return (struct trampoline){ 0 };
 
-	uint64_t size = MIN(segment->size, kcore->size - segment->file_offset);
-	uint64_t from = MIN(exit_path - segment->address, size);
-	const uint8_t *code = image_bytes(kcore, segment->file_offset + from, LONGEST_EXIT_PATH);
-	uint64_t target = code ? first_jump_target(code, size - from, exit_path) : 0;
+	uint64_t size = MIN(segment->size, kernel->size - segment->file_offset);
+	uint64_t from = MIN(exit_path - slide - segment->address, size);
+	const uint8_t *code = image_bytes(kernel, segment->file_offset + from, LONGEST_EXIT_PATH);
+	uint8_t path[LONGEST_EXIT_PATH] = { 0 };
+
+	if (code)
+		memcpy(path, code, MIN(size - from, sizeof path));
+	/* From Linux 6.4, the jump is itself an alternative. */
+	boot_patches_apply(patches, true, exit_path, path, sizeof path);
+
+	uint64_t target = first_jump_target(path, exit_path);
 
 	if (!(target >> 63) || target % TABLE_SIZE)
 		return (struct trampoline){ 0 };
@@ -83,7 +91,7 @@ struct trampoline find_trampoline(const struct image *kcore, uint64_t exit_path)
 
 		while (vectors < (uint64_t)MOST_TABLES * TABLE_SIZE &&
 		       size - at - vectors >= (uint64_t)2 * TABLE_SIZE &&
-		       is_table(kcore, segment->file_offset + at + vectors))
+		       is_table(kernel, segment->file_offset + at + vectors))
 			vectors += TABLE_SIZE;
 		if (vectors && (target - vectors) % PAGE == 0)
 			return (struct trampoline){ { segment->file_offset + at,

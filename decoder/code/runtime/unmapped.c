@@ -33,15 +33,24 @@ static void add_part(struct kernel_files *kernel, const struct capture *capture,
 	dso->text = text;
 }
 
-static void add_trampoline(struct kernel_files *kernel, const struct capture *capture)
+static bool add_trampoline(struct kernel_files *kernel, const struct capture *capture)
 {
-	struct trampoline trampoline =
-		find_trampoline(kernel->kcore, kallsyms_address(kernel->kallsyms, "ret_to_user"));
+	struct boot_patches *patches = &kernel->boot_patches;
+	uint64_t exit_path = kernel->exit_path ?: kallsyms_address(kernel->kallsyms, EXIT_PATH);
+	struct trampoline trampoline = find_trampoline(kernel->kcore ?: kernel->vmlinux,
+						       kernel->slide, exit_path, patches);
 
 	if (!trampoline.text.size)
-		return;
+		return true;
 	kernel->unmapped.trampoline_exit = trampoline.text.address + trampoline.vectors_size;
 	add_part(kernel, capture, "[kernel.trampoline]", trampoline.text);
+
+	bool added =
+		kernel->kcore ||
+		add_linked_text(patches, (struct linked_text){ kernel->vmlinux, trampoline.text });
+
+	boot_patches_sort(patches);
+	return added;
 }
 
 static bool is_covered(const struct code_file *files, size_t count, struct load_segment text)
@@ -65,8 +74,8 @@ size_t unmapped_code_add(struct auxflow_code *store, struct kernel_files *kernel
 
 	const struct image *kcore = kernel->kcore;
 
-	if (kcore && capture->architecture == ARCHITECTURE_ARM)
-		add_trampoline(kernel, capture);
+	if ((kcore || kernel->vmlinux) && capture->architecture == ARCHITECTURE_ARM)
+		store_check(store, add_trampoline(kernel, capture));
 	/* A copy from another time has other generated code. */
 	if (!kcore || kernel->kcore_is_cached)
 		return unmapped->count;
@@ -100,7 +109,8 @@ struct dso *unmapped_code_at(const struct kernel_files *kernel, uint64_t address
 		if (at >= dso->text.size)
 			continue;
 
-		const uint8_t *code = image_bytes(kernel->kcore, dso->text.file_offset + at, 4);
+		const uint8_t *code = image_bytes(kernel->kcore ?: kernel->vmlinux,
+						  dso->text.file_offset + at, 4);
 
 		/* If it cannot be read, the search for this code reports that. */
 		if (!code || dso->text.size - at < 4 || !is_free(code, dso->capture->architecture))

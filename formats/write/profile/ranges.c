@@ -146,11 +146,15 @@ static bool write(const struct export *export, const struct counts *counts,
 
 	if (!binary.dso)
 		return false;
+
+	bool is_module = binary.dso->file->kind == CODE_KERNEL_MODULE && !binary.dso->kernel->kcore;
+
 	/* Their code is known by run-time address, which a compiler would misread in silence. */
-	if (binary.dso->in_kernel || binary.dso->file->kind == CODE_JITDUMP)
+	if (binary.dso->file->kind == CODE_JITDUMP ||
+	    (binary.dso->in_kernel && !is_module && !binary.dso->image->is_elf))
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
-			    "%s is kernel or JIT code; compiler profiles are only for programs and "
-			    "libraries",
+			    "%s is JIT code, or kernel code that does not come from its vmlinux or "
+			    ".ko file; compiler profiles are only for linked files",
 			    binary.dso->file->name);
 
 	const struct image *image = binary.dso->image;
@@ -158,7 +162,8 @@ static bool write(const struct export *export, const struct counts *counts,
 		    add_ranges(&binary, &profile.ranges) &&
 		    add_branches(&profile, &binary, export_graph(export), counts);
 
-	if (output->format != AUXFLOW_FORMAT_BOLT) {
+	/* A module's addresses count from the start of its .text. */
+	if (output->format != AUXFLOW_FORMAT_BOLT && !is_module) {
 		rebase(&profile.ranges, output, image);
 		rebase(&profile.branches, output, image);
 	}
