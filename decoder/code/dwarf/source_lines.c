@@ -17,7 +17,7 @@
 #define LIBDW_FUNCTIONS(X) \
 	X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_begin_elf) X(dwarf_child) \
 	X(dwarf_cu_info) X(dwarf_end) X(dwarf_errno) X(dwarf_filesrc) X(dwarf_formstring) \
-	X(dwarf_formudata) X(dwarf_get_units) X(dwarf_getsrcfiles) \
+	X(dwarf_formudata) X(dwarf_get_units) X(dwarf_getfuncs) X(dwarf_getsrcfiles) \
 	X(dwarf_new_oom_handler) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)
 /* clang-format on */
 
@@ -201,18 +201,25 @@ static void read_rows(struct source_files *files, const struct source_file *file
 					    tables->d_size - offset, file->is_big_endian));
 }
 
+/* With split DWARF, they are in another file. */
+static Dwarf_Die entries_of(const struct libdw *api, const struct source_unit *unit)
+{
+	Dwarf_Die split = { 0 };
+	uint8_t type = 0;
+
+	api->dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	return type == DW_UT_skeleton && split.addr ? split : unit->die;
+}
+
 static void read_calls(struct source_files *files, struct source_unit *unit)
 {
 	if (unit->has_calls)
 		return;
 	unit->has_calls = true;
 
-	Dwarf_Die split = { 0 };
-	uint8_t type = 0;
+	Dwarf_Die entries = entries_of(&files->api, unit);
 
-	files->api.dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-	add_calls(files, unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, NO_INDEX,
-		  0);
+	add_calls(files, unit, &entries, NO_INDEX, 0);
 	index_ranges(&unit->call_ranges);
 }
 
@@ -388,6 +395,7 @@ struct question {
 	struct source_line *lines;
 	size_t capacity, count;
 	source_row_list *rows;
+	bool of_definitions;
 	const struct inlined_source *inlined;
 	uint64_t same_until;
 };
@@ -476,6 +484,57 @@ static void list_rows(struct source_files *files, struct source_file *file, sour
 	}
 }
 
+struct definitions {
+	struct source_files *files;
+	source_row_list *rows;
+};
+
+static int add_definition(Dwarf_Die *function, void *context)
+{
+	const struct definitions *found = context;
+	const struct libdw *api = &found->files->api;
+	struct source_unit unit = { 0 };
+	Dwarf_Attribute attribute;
+	Dwarf_Word file, line;
+	Dwarf_Addr base, low, high;
+	Dwarf_Die split;
+	uint8_t type;
+
+	/* After LTO, the number of the file is that of another unit. */
+	if (api->dwarf_formudata(api->dwarf_attr_integrate(function, DW_AT_decl_line, &attribute),
+				 &line) ||
+	    api->dwarf_formudata(api->dwarf_attr_integrate(function, DW_AT_decl_file, &attribute),
+				 &file) ||
+	    api->dwarf_cu_info(attribute.cu, NULL, &type, &unit.die, &split, NULL, NULL, NULL) ||
+	    api->dwarf_getsrcfiles(type == DW_UT_split_compile && split.addr ? &split : &unit.die,
+				   &unit.names, NULL))
+		return DWARF_CB_OK;
+	unit.folder = api->dwarf_formstring(
+		api->dwarf_attr_integrate(&unit.die, DW_AT_comp_dir, &attribute));
+
+	struct source_line place =
+		line_in(&unit, api->dwarf_filesrc(unit.names, file, NULL, NULL), line);
+
+	for (ptrdiff_t at = 0; place.file && place.line > 0 &&
+			       (at = api->dwarf_ranges(function, at, &base, &low, &high)) > 0;)
+		if (low &&
+		    !store_check(found->files->store,
+				 vec_push(found->rows, (struct source_row){ low, high, place })))
+			return DWARF_CB_ABORT;
+	return DWARF_CB_OK;
+}
+
+static void list_definitions(struct source_files *files, struct source_file *file,
+			     source_row_list *rows)
+{
+	vec_foreach (unit, &file->units) {
+		Dwarf_Die entries = entries_of(&files->api, unit);
+
+		files->api.dwarf_getfuncs(&entries, add_definition,
+					  &(struct definitions){ files, rows }, 0);
+	}
+}
+
 static NOINLINE void answer(struct source_files *files, struct question *asked)
 {
 	errno = 0;
@@ -483,7 +542,9 @@ static NOINLINE void answer(struct source_files *files, struct question *asked)
 
 	struct source_file *file = file_of(files, asked->image);
 
-	if (file && asked->rows)
+	if (file && asked->of_definitions)
+		list_definitions(files, file, asked->rows);
+	else if (file && asked->rows)
 		list_rows(files, file, asked->rows);
 	else if (file && asked->lines)
 		find_lines(files, file, asked);
@@ -509,6 +570,12 @@ static void ask(struct auxflow_code *store, struct question *asked)
 bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows)
 {
 	ask(store, &(struct question){ .image = image, .rows = rows });
+	return !store->out_of_memory;
+}
+
+bool source_definitions_of(struct auxflow_code *store, struct image *image, source_row_list *rows)
+{
+	ask(store, &(struct question){ .image = image, .rows = rows, .of_definitions = true });
 	return !store->out_of_memory;
 }
 

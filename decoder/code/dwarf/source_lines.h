@@ -41,4 +41,7 @@ typedef VEC(struct source_row) source_row_list;
 /* Append every row of @image's line tables. */
 bool source_rows_of(struct auxflow_code *store, struct image *image, source_row_list *rows);
 
+/* Append a row for each range of each function, with the line at which that is defined. */
+bool source_definitions_of(struct auxflow_code *store, struct image *image, source_row_list *rows);
+
 void source_files_destroy(struct source_files *files);

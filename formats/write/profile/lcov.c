@@ -37,6 +37,7 @@ struct coverage {
 	struct index_map path_index; /* by the hash of the path */
 	struct source_line latest;
 	const char *latest_path;
+	source_row_list definitions; /* sorted */
 	VEC(struct fact) facts;
 };
 
@@ -96,6 +97,19 @@ static bool add_fact(struct coverage *coverage, struct fact fact, enum fact_type
 	return vec_push(&coverage->facts, fact);
 }
 
+/* Its first instruction may be inlined from another file. Assembly has no definition. */
+static bool add_function(struct coverage *coverage, struct fact fact)
+{
+	size_t before = vec_count_at_most(&coverage->definitions, low, fact.address);
+	const struct source_row *defined = before ? &coverage->definitions.items[before - 1] : NULL;
+
+	if (defined && fact.address < defined->high) {
+		fact.path = path_of(coverage, defined->line);
+		fact.line = defined->line.line;
+	}
+	return fact.path && add_fact(coverage, fact, FACT_FUNCTION);
+}
+
 static bool add_row(struct coverage *coverage, const struct source_row *row)
 {
 	const struct image *image = coverage->binary.dso->image;
@@ -126,7 +140,7 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 			break;
 		if (!fact.path || !count_instruction(coverage, &fact) ||
 		    (fact.function && fact.function->address == fact.address &&
-		     !add_fact(coverage, fact, FACT_FUNCTION)) ||
+		     !add_function(coverage, fact)) ||
 		    (instruction.kind == AUXFLOW_KIND_CONDITIONAL &&
 		     !add_fact(coverage, fact, FACT_BRANCH)))
 			return false;
@@ -245,8 +259,10 @@ static bool gather(struct coverage *coverage, struct auxflow_code *store,
 	source_row_list rows = { 0 };
 	bool gathered = (coverage->symbols = store_symbols(store, image)) &&
 			binary_find_runs(&coverage->binary, &store->graph, counts) &&
-			source_rows_of(store, image, &rows);
+			source_rows_of(store, image, &rows) &&
+			source_definitions_of(store, image, &coverage->definitions);
 
+	vec_sort(&coverage->definitions, compare_rows);
 	vec_sort(&rows, compare_rows);
 	for (size_t i = 0; gathered && coverage->binary.runs.count && i < rows.count; i++)
 		gathered = add_row(coverage, &rows.items[i]);
@@ -275,6 +291,7 @@ static bool write(const struct export *export, const struct counts *counts,
 		free(*path);
 	vec_free(&coverage.paths);
 	index_map_free(&coverage.path_index);
+	vec_free(&coverage.definitions);
 	vec_free(&coverage.facts);
 	vec_free(&coverage.window);
 	vec_free(&coverage.binary.runs);
