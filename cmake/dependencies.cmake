@@ -30,6 +30,7 @@ require_header(archive.h libarchive-dev)
 require_header(capstone/capstone.h libcapstone-dev)
 require_header(elfutils/debuginfod.h libdebuginfod-dev)
 require_header(elfutils/libdw.h libdw-dev)
+require_header(cjson/cJSON.h libcjson-dev)
 require_header(lzma.h liblzma-dev)
 
 require_linked(elf libelf-dev)

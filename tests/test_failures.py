@@ -13,6 +13,7 @@ import test_android
 import test_jit_clock
 import test_linked_kernel
 import test_recorder_quirks
+from support import bundle
 from support.feeding import Recorded
 from support.flow import SYMFS, Generated, need_libipt
 from support.programs import Program
@@ -121,6 +122,10 @@ def test_code_that_takes_work_to_find(survives, tmp_path, kind):
     else:
         capture = test_recorder_quirks.with_namesake(tmp_path, [test_recorder_quirks.ONE] * 2)
     survives(capture.path, "count")
+
+
+def test_lldb_bundle(survives, tmp_path):
+    survives(bundle.write(tmp_path / "bundle", bundle.index(per_cpu=True)), "count")
 
 
 def test_merge(survives, auxflow, pt, tmp_path):

@@ -6,6 +6,7 @@
 #include "formats/base/input.h"
 #include "formats/base/output.h"
 #include "formats/read/archive.h"
+#include "formats/read/lldb/bundle.h"
 #include "formats/read/perf/perf.h"
 #include "formats/read/raw/raw.h"
 #include "formats/read/snapshot/snapshot.h"
@@ -70,6 +71,7 @@ bool looks_like_capture(const char *path)
 	if (!is_folder(path))
 		return begins_like_perf(path) || is_archive_at(path, true);
 	return folder_has(path, SNAPSHOT_INDEX, inner) ||
+	       (join_path(inner, path, BUNDLE_INDEX) && is_bundle_index(inner)) ||
 	       (join_path(inner, path, "data") && begins_like_perf(inner));
 }
 
@@ -170,11 +172,14 @@ static bool read_folder(struct capture *capture, const char *folder, struct auxf
 			return read_perf_folder(capture, path, data, error);
 		return add_path(capture, path, CONTENT_PERF, error) && read_perf(capture, error);
 	}
+	if (folder_has(folder, BUNDLE_INDEX, path))
+		return read_bundle(capture, path, error);
 	/* It is empty, cut or unreadable, and the reader can say which. */
 	if (folder_has(folder, "data", data) && !is_folder(data))
 		return read_perf_folder(capture, folder, data, error);
 	return fail(error, AUXFLOW_ERROR_NOT_CAPTURE,
-		    "%s is a folder without a capture: it has no perf.data, data or snapshot.ini; "
+		    "%s is a folder without a capture: it has no perf.data, data, snapshot.ini or "
+		    "trace.json; "
 		    "name the recording itself",
 		    folder);
 }
@@ -192,6 +197,9 @@ static bool read_any(struct capture *capture, const char *path, const struct aux
 			       ? fail(error, AUXFLOW_ERROR_NOT_CAPTURE,
 				      "%s is a folder; name the file that holds the buffer", path)
 			       : read_folder(capture, path, error);
+	if (!input->raw && !strcasecmp(strrchr(path, '.') ?: "", ".json") &&
+	    !begins_like_perf(path))
+		return read_bundle(capture, path, error);
 
 	int fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
 			    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

@@ -15,7 +15,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from support import linked_kernel, perf_data
+from support import bundle, linked_kernel, perf_data
 from support.packets import BASE, OVERWRITE, Arm, Pt
 
 HERE = Path(__file__).parent
@@ -227,9 +227,15 @@ def snapshot_reader():
     return {"locations-and-streams": "\f".join(files).encode()}
 
 
+def bundle_reader():
+    return {name: b"\f".join(content.replace(b"\f", b"\r")
+                             for content in bundle.files(bundle.index(name == "per-cpu")).values())
+            for name in ("per-cpu", "per-thread")}
+
+
 if __name__ == "__main__":
     for target in (archives, code_files, other_decoders, texts, pack_folder, pt_decoder, perf_reader,
-                   snapshot_reader):
+                   bundle_reader, snapshot_reader):
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)
         for name, content in target().items():

@@ -6,8 +6,8 @@ const char help_purpose[] =
 	"Decode Intel PT and Arm CoreSight trace to the exact instruction flow.\n";
 
 const char help_capture[] =
-	"CAPTURE is a perf.data file or directory, an OpenCSD snapshot directory, or -\n"
-	"for standard input. The default is perf.data.\n";
+	"CAPTURE is a perf.data file or directory, an OpenCSD snapshot directory, an\n"
+	"lldb trace bundle, or - for standard input. The default is perf.data.\n";
 
 const char help_exit_codes[] =
 	"Exit codes: 0 done, though trace may have been lost; 1 nothing could be decoded\n"

@@ -191,8 +191,7 @@ const struct patch_site *site_from(const struct boot_patches *patches, uint64_t 
 void boot_patches_apply(const struct boot_patches *patches, bool assumes, uint64_t address,
 			uint8_t *bytes, size_t size)
 {
-	for_each_site(site, patches, address, address + size)
-	{
+	for_each_site (site, patches, address, address + size) {
 		enum condition_state state = site_state(patches, site);
 
 		if (site->condition == NO_INDEX ||

@@ -92,13 +92,11 @@ static bool list_unknown_sites(const struct dso *dso, struct patches *patches)
 {
 	const struct boot_patches *boot = &dso->kernel->boot_patches;
 
-	for_each_site(
-		site, boot, dso->text.address,
-		dso->text.address +
-			dso->text.size) if (site_state(boot, site) == CONDITION_UNKNOWN &&
-					    (!add_border(dso, patches, site->address) ||
-					     !add_border(dso, patches,
-							 site->address + site->size))) return false;
+	for_each_site (site, boot, dso->text.address, dso->text.address + dso->text.size)
+		if (site_state(boot, site) == CONDITION_UNKNOWN &&
+		    (!add_border(dso, patches, site->address) ||
+		     !add_border(dso, patches, site->address + site->size)))
+			return false;
 	return true;
 }
 
@@ -257,8 +255,7 @@ static struct mapping *make_versions(struct auxflow_code *store, struct dso *dso
 	struct mapping *versions = calloc(piece->edit_count + 1, sizeof *versions);
 	bool differs = piece->edit_count;
 
-	for_each_site(site, boot, piece->start, piece->end)
-	{
+	for_each_site (site, boot, piece->start, piece->end) {
 		differs |= site_state(boot, site) == CONDITION_PATCHED;
 		piece->is_unknown |= site_state(boot, site) == CONDITION_UNKNOWN;
 	}

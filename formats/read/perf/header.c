@@ -48,7 +48,8 @@ static bool check_magic(const struct file_view *view, struct cursor start)
 		{ "[snapshot]", "name the snapshot's folder, not a file in it" },
 	};
 	const char *name = view->file->name;
-	const char *meaning = "name a perf.data file or an OpenCSD snapshot directory";
+	const char *meaning =
+		"name a perf.data file, an OpenCSD snapshot directory or an lldb bundle";
 	size_t size = MIN(start.left, PERF_MAGIC_SIZE);
 
 	if (!memcmp(start.at, MAGIC, size) || !memcmp(start.at, SWAPPED_MAGIC, size))

@@ -6,20 +6,20 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Of the capture's last code file. */
-static bool add_map(struct capture *capture, uint64_t start, uint64_t offset, uint64_t size)
+static bool add_map(struct capture *capture, uint32_t file, int32_t pid, uint64_t start,
+		    uint64_t offset, uint64_t size)
 {
 	struct sideband map = { .type = SIDEBAND_MAP,
-				.pid = PID_KERNEL,
+				.pid = pid,
 				.tid = AUXFLOW_UNKNOWN,
 				.cpu = AUXFLOW_UNKNOWN,
-				.map = { start, MIN(size, UINT64_MAX - start), offset,
-					 (uint32_t)capture->code_files.count - 1 } };
+				.map = { start, MIN(size, UINT64_MAX - start), offset, file } };
 
 	return !map.map.size || vec_push(&capture->sideband, map);
 }
 
-static bool add_segments(struct capture *capture, const struct image *elf, uint64_t address)
+bool add_elf_maps(struct capture *capture, const struct image *elf, uint32_t file, int32_t pid,
+		  uint64_t address)
 {
 	uint64_t lowest = UINT64_MAX;
 
@@ -27,7 +27,8 @@ static bool add_segments(struct capture *capture, const struct image *elf, uint6
 		lowest = MIN(lowest, segment->address);
 	vec_foreach (segment, &elf->segments)
 		if (segment->executable &&
-		    !add_map(capture, segment->address + (address ? address - lowest : 0),
+		    !add_map(capture, file, pid,
+			     segment->address + (address ? address - lowest : 0),
 			     segment->file_offset, segment->size))
 			return false;
 	return true;
@@ -37,6 +38,7 @@ static bool map_file(struct capture *capture, const struct auxflow_image *image,
 		     uint64_t file_size, struct auxflow_error *error)
 {
 	size_t maps = capture->sideband.count;
+	uint32_t index = (uint32_t)capture->code_files.count - 1;
 
 	if (image->offset > file_size || image->size > file_size - image->offset)
 		return fail(error, AUXFLOW_ERROR_READ,
@@ -50,8 +52,8 @@ static bool map_file(struct capture *capture, const struct auxflow_image *image,
 		return fail_memory(error);
 
 	bool mapped = file && file->is_elf
-			      ? add_segments(capture, file, image->address)
-			      : add_map(capture, image->address, image->offset,
+			      ? add_elf_maps(capture, file, index, PID_KERNEL, image->address)
+			      : add_map(capture, index, PID_KERNEL, image->address, image->offset,
 					image->size ? image->size : file_size - image->offset);
 
 	image_destroy(file);

@@ -1,6 +1,7 @@
 /* Bare trace buffers, and the code and CPU that the user names for any capture. */
 #pragma once
 
+#include "decoder/code/image.h"
 #include "decoder/input/stream.h"
 
 /* Say what kind of trace it is. With ETR, @ids gets those that @input names. */
@@ -17,3 +18,11 @@ bool read_raw(struct capture *capture, const struct auxflow_input *input,
 /* Map the images into every process. */
 bool add_images(struct capture *capture, const struct auxflow_input *input,
 		struct auxflow_error *error);
+
+/* Maps the code of @elf, which is code file @file. Its lowest segment is at @address, unless that
+ * is 0. */
+bool add_elf_maps(struct capture *capture, const struct image *elf, uint32_t file, int32_t pid,
+		  uint64_t address);
+
+/* The capture's last file is all the PT trace of @cpu or @tid. */
+bool add_pt_buffer(struct capture *capture, int32_t cpu, int32_t tid, struct auxflow_error *error);

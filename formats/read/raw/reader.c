@@ -105,37 +105,67 @@ static bool set_up(struct capture *capture, const struct auxflow_input *input, c
 	return true;
 }
 
-static bool add_ring(struct capture *capture, enum auxflow_raw raw)
+/* One record and one payload for the capture's last file. */
+static bool add_ring(struct capture *capture, struct ring ring, uint64_t flags, uint64_t moment)
 {
-	uint64_t size = capture->files.items[0].size;
-	struct ring ring = { .cpu = AUXFLOW_UNKNOWN,
-			     .tid = AUXFLOW_UNKNOWN,
-			     .has_sink = raw != AUXFLOW_RAW_PT };
-	struct aux_record whole = { .size = size,
-				    .flags = raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW << 8 : 0,
-				    .moment = 1,
-				    .cpu = AUXFLOW_UNKNOWN,
-				    .tid = AUXFLOW_UNKNOWN };
+	struct payload payload = { .file = (uint32_t)capture->files.count - 1,
+				   .size = vec_last(&capture->files)->size,
+				   .tid = ring.tid };
+	struct aux_record whole = { .size = payload.size,
+				    .flags = flags,
+				    .moment = moment,
+				    .cpu = ring.cpu,
+				    .tid = ring.tid };
 
-	return vec_push(&capture->rings, ring) && vec_push(&capture->rings.items->records, whole) &&
-	       vec_push(&capture->rings.items->payloads,
-			(struct payload){ .size = size, .tid = AUXFLOW_UNKNOWN });
+	return vec_push(&capture->rings, ring) &&
+	       vec_push(&vec_last(&capture->rings)->records, whole) &&
+	       vec_push(&vec_last(&capture->rings)->payloads, payload);
+}
+
+/* Of the capture's last file, to be freed. */
+static uint8_t *read_head(const struct capture *capture, size_t *size, struct auxflow_error *error)
+{
+	const struct trace_file *file = vec_last(&capture->files);
+	uint8_t *head = calloc((*size = MIN(file->size, HEAD_SIZE)) + LONGEST_PT_PACKET, 1);
+
+	if ((head || fail_memory(error)) &&
+	    (read_exactly(file->fd, head, *size, 0) || fail_read(error, file->name)))
+		return head;
+	free(head);
+	return NULL;
+}
+
+bool add_pt_buffer(struct capture *capture, int32_t cpu, int32_t tid, struct auxflow_error *error)
+{
+	size_t size;
+	uint8_t *head = read_head(capture, &size, error);
+
+	if (!head)
+		return false;
+	capture->pt.tsc |= has_tsc(head, head + size);
+	free(head);
+	return !size || add_ring(capture, (struct ring){ .cpu = cpu, .tid = tid }, 0, UINT64_MAX) ||
+	       fail_memory(error);
 }
 
 bool read_raw(struct capture *capture, const struct auxflow_input *input,
 	      struct auxflow_error *error)
 {
-	const struct trace_file *file = &capture->files.items[0];
-	size_t size = MIN(file->size, HEAD_SIZE);
+	struct ring ring = { .cpu = AUXFLOW_UNKNOWN,
+			     .tid = AUXFLOW_UNKNOWN,
+			     .has_sink = input->raw != AUXFLOW_RAW_PT };
+	size_t size;
 
-	if (!size)
+	if (!vec_last(&capture->files)->size)
 		return fail(error, AUXFLOW_ERROR_NO_TRACE,
 			    "%s is empty; check that the program ran while tracing was on",
 			    capture->name);
 
-	uint8_t *head = calloc(size + LONGEST_PT_PACKET, 1);
-	bool read = ((head && add_ring(capture, input->raw)) || fail_memory(error)) &&
-		    (read_exactly(file->fd, head, size, 0) || fail_read(error, capture->name)) &&
+	uint8_t *head = read_head(capture, &size, error);
+	bool read = head &&
+		    (add_ring(capture, ring,
+			      input->raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW << 8 : 0, 1) ||
+		     fail_memory(error)) &&
 		    set_up(capture, input, head, size, error);
 
 	free(head);

@@ -1,4 +1,4 @@
-/* One line for each trace source, memory dump and buffer. */
+/* One line for each trace source, memory dump and buffer, and for a bundle's context switches. */
 #include "formats/inspect/description.h"
 #include "formats/read/snapshot/snapshot.h"
 
@@ -27,8 +27,9 @@ static void dump_source(const struct etm_setup *etm, FILE *out)
 static void dump_memory(const struct capture *capture, const struct sideband *dump, FILE *out)
 {
 	/* PID_OF_CPU() is its own inverse. */
-	fprintf(out, "MEMORY cpu=%d start=%#" PRIx64 " size=%#" PRIx64 " offset=%#" PRIx64 " file=",
-		PID_OF_CPU(dump->pid), dump->map.start, dump->map.size, dump->map.file_offset);
+	fprintf(out, "MEMORY %s=%d start=%#" PRIx64 " size=%#" PRIx64 " offset=%#" PRIx64 " file=",
+		dump->pid < 0 ? "cpu" : "pid", dump->pid < 0 ? PID_OF_CPU(dump->pid) : dump->pid,
+		dump->map.start, dump->map.size, dump->map.file_offset);
 	put_name(out, capture->code_files.items[dump->map.file].name);
 }
 
@@ -38,8 +39,14 @@ bool dump_snapshot(const struct capture *capture, payload_dumper *dump_payload, 
 	fprintf(out, "# %s\n", capture->container);
 	vec_foreach (etm, &capture->etms)
 		dump_source(etm, out);
-	vec_foreach (dump, &capture->sideband)
-		dump_memory(capture, dump, out);
+	vec_foreach (record, &capture->sideband) {
+		if (record->type == SIDEBAND_MAP)
+			dump_memory(capture, record, out);
+		else if (record->type == SIDEBAND_SWITCH_IN || record->type == SIDEBAND_SWITCH_OUT)
+			fprintf(out, "SWITCH %s pid=%d tid=%d cpu=%d time=%" PRIu64 "\n",
+				record->type == SIDEBAND_SWITCH_IN ? "in" : "out", record->pid,
+				record->tid, record->cpu, record->moment);
+	}
 	vec_foreach (ring, &capture->rings) {
 		bool raw = capture->pmu != PMU_CORESIGHT ||
 			   AUX_FORMAT(ring->records.items[0].flags) == AUX_FORMAT_RAW;
