@@ -20,6 +20,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
 
 # Programs through which the Python tests reach the C API.
 add_test_program(driver-feed drivers/feed.c)
+add_test_program(driver-interrupts drivers/interrupts.c)
 add_test_program(driver-failures drivers/failures.c)
 target_sources(driver-failures PRIVATE drivers/faults.c)
 set_source_files_properties(drivers/faults.c PROPERTIES COMPILE_OPTIONS

@@ -27,6 +27,7 @@ struct function {
 	bool is_folded; /* its instructions count as those of the branch that it serves */
 	bool in_kernel, has_dwarf;
 	bool saves_context; /* setjmp */
+	bool resumes_unwinding;
 	bool starts_process;
 	bool may_switch_stacks;
 	char made_name[];

@@ -134,6 +134,7 @@ void find_role(struct function *function)
 		function->family = hash_bytes(name, part ? (size_t)(part - name) : strlen(name)) +
 				   (uintptr_t)function->dso;
 	function->saves_context = strstr(name, "setjmp") || strstr(name, "getcontext");
+	function->resumes_unwinding = strstr(name, "_Unwind_Resume");
 	function->starts_process = !strcmp(name, "_start");
 	if (image && image->is_elf && !function->in_kernel)
 		read_code(function, image);

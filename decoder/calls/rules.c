@@ -1,6 +1,7 @@
 #include "decoder/calls/rules.h"
 
 #include "decoder/calls/parked.h"
+#include "decoder/code/symbols/landing_pads.h"
 
 enum {
 	MAX_SAVED_CONTEXTS = 64,
@@ -133,6 +134,28 @@ static void return_from(struct mover it, size_t depth, struct target to)
 		find_frame(it, to, true);
 }
 
+/* The depth of the frame that an exception lands in at @to, or 0. */
+static size_t depth_catching_at(struct mover it, struct target to)
+{
+	const struct image *image = to.code->dso ? to.code->dso->image : NULL;
+
+	if (!image || !image->symbols || !image->symbols->handlers.count)
+		return 0;
+
+	uint64_t pad =
+		view_locate(&it.stack->view, it.stacks->finder.store, to.address).link_address;
+
+	for (size_t depth = is_landing_pad(image, pad) ? depth_of(it) : 0; depth > 1; depth--) {
+		const struct call_frame *callee = frame_at(it, depth);
+		uint64_t call = callee->return_address - (callee->first_origin != ORIGIN_SIGNAL);
+
+		if (callee[-1].at.code->dso == to.code->dso &&
+		    landing_pad_of(image, call - (to.address - pad)) == pad)
+			return depth - 1;
+	}
+	return 0;
+}
+
 /* Go's scheduler is called from a goroutine, which another thread can resume meanwhile. */
 static void park_in_other_threads(struct mover it, uint64_t address)
 {
@@ -166,7 +189,7 @@ static bool resume_parked(struct mover it, struct target to)
 	return true;
 }
 
-/* longjmp and exceptions land in a function that is on the stack. */
+/* Without a record of the place, the flow is taken to land in the innermost frame that fits. */
 static bool unwind(struct mover it, struct target to)
 {
 	size_t depth = depth_returning_to(it, to.address);
@@ -188,7 +211,7 @@ static bool unwind(struct mover it, struct target to)
 /* Whether something that is known waits for the flow at @to. */
 static bool land(struct mover it, struct target to)
 {
-	size_t depth = depth_saved_at(it, to.address);
+	size_t depth = depth_saved_at(it, to.address) ?: depth_catching_at(it, to);
 
 	if (depth)
 		pop_to(it, depth, FATE_UNWOUND);
@@ -363,7 +386,8 @@ static void call(struct mover it, struct target to, const struct branch *branch)
 		stack->calls_on_other_stack = true;
 		it.stacks->out_of_memory |= !vec_push(&it.stacks->switchers, stack);
 	}
-	frame = begin_frame(it, to, ORIGIN_CALL, branch->next);
+	/* What follows that call can be the landing pad of an outer frame of the same function. */
+	frame = begin_frame(it, to, ORIGIN_CALL, branch->next - to.code->resumes_unwinding);
 	frame->call_site = branch->from;
 	end_push(it, frame);
 }

@@ -22,7 +22,7 @@ void follow_branch(struct mover it, const struct branch *branch);
 /* Whether a call is no more than a new frame, if it goes to the entry of @callee. */
 static inline bool call_is_plain(const struct function *caller, const struct function *callee)
 {
-	return !caller->may_switch_stacks && !callee->saves_context;
+	return !caller->may_switch_stacks && !callee->saves_context && !callee->resumes_unwinding;
 }
 
 ALWAYS_INLINE void follow_plain_call(struct mover it, const struct function *callee, uint64_t from,

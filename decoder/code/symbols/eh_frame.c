@@ -27,8 +27,9 @@ static const uint8_t *skip_number(const uint8_t *at, const uint8_t *end)
 	return at;
 }
 
-/* How the FDEs that refer to the CIE at @offset write addresses; or DW_EH_PE_omit. */
-static uint8_t address_encoding(const struct frames *frames, size_t offset)
+/* How the FDEs of the CIE at @offset write the address of their code (R) or LSDA (L); or
+ * DW_EH_PE_omit. */
+static uint8_t address_encoding(const struct frames *frames, size_t offset, char wanted)
 {
 	enum {
 		AUGMENTATION = 9,
@@ -40,17 +41,17 @@ static uint8_t address_encoding(const struct frames *frames, size_t offset)
 		letter < end ? memchr(letter, 0, MIN((size_t)(end - letter), 16)) : NULL;
 
 	if (!at || *letter != 'z')
-		return at && !*letter ? DW_EH_PE_absptr : DW_EH_PE_omit;
+		return at && !*letter && wanted == 'R' ? DW_EH_PE_absptr : DW_EH_PE_omit;
 	at++;
 	for (unsigned i = 0; i < NUMBERS_BEFORE_DATA; i++)
 		at = skip_number(at, end);
-	for (; *++letter && at < end; at += *letter == 'L' || *letter == 'P') {
-		if (*letter == 'R')
+	for (; *++letter && at < end; at += *letter == 'L' || *letter == 'P' || *letter == 'R') {
+		if (*letter == wanted)
 			return *at;
 		if (*letter == 'P')
 			at += MIN(encoded_size(frames, *at), (size_t)(end - at) - 1);
 	}
-	return DW_EH_PE_absptr;
+	return wanted == 'R' ? DW_EH_PE_absptr : DW_EH_PE_omit;
 }
 
 static uint64_t load_encoded(const uint8_t *at, unsigned size)
@@ -69,13 +70,32 @@ static bool begins_inside_frame(const uint8_t *at, const uint8_t *end)
 	       *at == DW_CFA_def_cfa_offset || *at == DW_CFA_def_cfa_expression;
 }
 
+/* @at is the size of the FDE's augmentation, which is the address of its LSDA. */
+static bool add_handlers(const struct frames *frames, struct symbol_table *table,
+			 const struct symbol *symbol, uint8_t encoding, const uint8_t *at,
+			 const uint8_t *end)
+{
+	unsigned size = encoded_size(frames, encoding);
+
+	if ((encoding & 0xf0) > DW_EH_PE_pcrel || !size || end - at <= size)
+		return true;
+
+	uint64_t value = load_encoded(++at, size);
+	uint64_t base =
+		encoding & DW_EH_PE_pcrel ? frames->address + (uint64_t)(at - frames->bytes) : 0;
+
+	return !value ||
+	       vec_push(&table->handlers,
+			(struct exception_table){ symbol->address, symbol->size, base + value });
+}
+
 static bool add_entries(const struct frames *frames, struct symbol_table *table)
 {
 	enum {
 		HEADER_SIZE = 8
 	};
 	size_t known_cie = SIZE_MAX;
-	uint8_t encoding = DW_EH_PE_omit;
+	uint8_t encoding = DW_EH_PE_omit, lsda_encoding = DW_EH_PE_omit;
 
 	for (size_t at = 0, length; frames->size - at >= HEADER_SIZE; at += 4 + length) {
 		uint32_t back = load32(frames->bytes + at + 4);
@@ -85,8 +105,11 @@ static bool add_entries(const struct frames *frames, struct symbol_table *table)
 			break;
 		if (!back || back > at + 4)
 			continue;
-		if (at + 4 - back != known_cie)
-			encoding = address_encoding(frames, known_cie = at + 4 - back);
+		if (at + 4 - back != known_cie) {
+			known_cie = at + 4 - back;
+			encoding = address_encoding(frames, known_cie, 'R');
+			lsda_encoding = address_encoding(frames, known_cie, 'L');
+		}
 
 		unsigned size = encoded_size(frames, encoding);
 		const uint8_t *fields = frames->bytes + at + HEADER_SIZE;
@@ -99,10 +122,14 @@ static bool add_entries(const struct frames *frames, struct symbol_table *table)
 					 .size = (uint32_t)load_encoded(fields + size, size),
 					 .rank = RANK_NAMELESS };
 
-		if (encoding != DW_EH_PE_absptr &&
-		    begins_inside_frame(fields + 2 * (size_t)size, frames->bytes + at + 4 + length))
+		const uint8_t *rest = fields + 2 * (size_t)size,
+			      *end = frames->bytes + at + 4 + length;
+
+		if (encoding != DW_EH_PE_absptr && begins_inside_frame(rest, end))
 			symbol.kind = SYMBOL_PART;
-		if (symbol.size && !vec_push(&table->symbols, symbol))
+		if (symbol.size &&
+		    !(vec_push(&table->symbols, symbol) &&
+		      add_handlers(frames, table, &symbol, lsda_encoding, rest, end)))
 			return false;
 	}
 	return true;

@@ -10,7 +10,7 @@ bool symbol_is_better(const struct symbol *a, const struct symbol *b);
 /* A copy of @name and @suffix that lasts as long as the table. */
 const char *symbols_make_name(struct symbol_table *table, const char *name, const char *suffix);
 
-/* Append a nameless symbol for each function that has unwind data. */
+/* Append a nameless symbol for each function that has unwind data, and list the handlers. */
 bool add_unwind_symbols(const struct image *image, struct symbol_table *table);
 
 /* Append a symbol for each PLT stub. The table must have the resolvers of its ifuncs. */

@@ -198,7 +198,8 @@ struct symbol_table *symbol_table_create(struct auxflow_code *store, const struc
 		return table;
 	if (!add_named_symbols(store, image, debug, table) || !add_plt_symbols(image, table) ||
 	    !add_unwind_symbols(image, table) || !vec_radix_sort(&table->symbols, address, 0) ||
-	    !set_aliases_apart(table) || !name_ifunc_variants(image, table)) {
+	    !vec_radix_sort(&table->handlers, function, 0) || !set_aliases_apart(table) ||
+	    !name_ifunc_variants(image, table)) {
 		symbol_table_destroy(table);
 		return NULL;
 	}
@@ -216,6 +217,7 @@ void symbol_table_destroy(struct symbol_table *table)
 	vec_free(&table->made_names);
 	vec_free(&table->symbols);
 	vec_free(&table->aliases);
+	vec_free(&table->handlers);
 	image_destroy(table->unpacked);
 	free(table);
 }

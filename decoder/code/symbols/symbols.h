@@ -25,11 +25,17 @@ struct symbol {
 
 typedef VEC(struct symbol) symbol_list;
 
+/* A function's table of the places where exceptions land. */
+struct exception_table {
+	uint64_t function, size, address;
+};
+
 struct symbol_table {
 	symbol_list symbols;
-	symbol_list aliases;    /* the other names, by address */
-	VEC(char *) made_names; /* such as "strlen@plt" */
-	struct image *unpacked; /* that holds some of the names, or NULL */
+	symbol_list aliases;                  /* the other names, by address */
+	VEC(struct exception_table) handlers; /* by function */
+	VEC(char *) made_names;               /* such as "strlen@plt" */
+	struct image *unpacked;               /* that holds some of the names, or NULL */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `it` is a name to declare */
