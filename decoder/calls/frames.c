@@ -85,8 +85,7 @@ void show_frames(struct mover it)
 		struct call_frame *frame = frame_at(it, depth);
 
 		if (depth > stack->told) {
-			/* A thunk waits for its target, unless something runs on top of it. */
-			if (frame->function->is_folded && depth == depth_of(it) && depth > 1)
+			if (is_passed_over(it, frame))
 				return;
 			stack->told = depth;
 			tell_entry(it, frame, frame->is_under_chosen || frame->function->is_chosen);

@@ -21,7 +21,7 @@ static inline size_t depth_of(struct mover it)
 /* Depths count from 1. */
 static inline struct call_frame *frame_at(struct mover it, size_t depth)
 {
-	assert(depth && depth <= depth_of(it));
+	assert(depth - 1 < depth_of(it));
 	return &it.stack->frames.items[depth - 1];
 }
 
@@ -50,6 +50,15 @@ void close_inlined(struct mover it, enum frame_fate fate);
 /* Make room for one more frame. An empty stack always has that. */
 void make_room(struct mover it);
 
+/* One by one, as they were stored: a wider load would wait for that. */
+ALWAYS_INLINE void start_meters(struct mover it, struct call_frame *frame)
+{
+	const volatile struct meters *now = &it.stack->now;
+
+	frame->entry = (struct meters){ now->time, now->instructions, now->off_cpu, now->gaps };
+	frame->is_late = it.stack->is_hidden;
+}
+
 /*
  * Give the top of the stack a frame that holds only its meters and what it has from its caller.
  * Fill in the rest, and then call end_push().
@@ -64,15 +73,17 @@ ALWAYS_INLINE struct call_frame *begin_push(struct mover it, const struct functi
 	struct call_frame *frame = &stack->frames.items[stack->frames.count];
 	bool has_caller = stack->frames.count++;
 
-	*frame = (struct call_frame){ .function = function,
-				      .at.code = function,
-				      .serial = ++it.stacks->serial,
-				      .entry = stack->now,
-				      .kernel_depth = has_caller ? frame[-1].kernel_depth : 0,
-				      .is_late = stack->is_hidden,
-				      .is_under_chosen = it.stacks->finder.saw_chosen &&
-							 has_caller &&
-							 frame_is_inside_chosen(frame - 1) };
+	/* Member by member: compilers clear a whole struct with a string instruction, which is
+	 * slow. */
+	frame->function = function;
+	frame->at = (struct site){ function, NULL };
+	frame->return_address = frame->address = frame->call_site = 0;
+	frame->serial = ++it.stacks->serial;
+	memset(&frame->user, 0, sizeof *frame - offsetof(struct call_frame, user));
+	frame->kernel_depth = has_caller ? frame[-1].kernel_depth : 0;
+	start_meters(it, frame);
+	if (unlikely(it.stacks->finder.saw_chosen) && has_caller)
+		frame->is_under_chosen = frame_is_inside_chosen(frame - 1);
 	return frame;
 }
 
@@ -99,14 +110,21 @@ ALWAYS_INLINE void tell_exit(struct mover it, struct call_frame *frame, enum fra
 		it.stacks->out_of_memory = true;
 }
 
+/* A thunk waits for its target, unless something runs on top of it. */
+static inline bool is_passed_over(struct mover it, const struct call_frame *frame)
+{
+	return frame->function->is_folded && it.stack->told && frame == top(it);
+}
+
 ALWAYS_INLINE void end_push(struct mover it, struct call_frame *frame)
 {
 	struct call_stack *stack = it.stack;
 
 	if (stack->is_hidden || !it.stacks->listener)
 		return;
-	if (unlikely(stack->told + 1 != stack->frames.count || frame->function->is_folded ||
-		     frame->at.inlined)) {
+	if (is_passed_over(it, frame))
+		return;
+	if (unlikely(stack->told + 1 != stack->frames.count || frame->at.inlined)) {
 		show_frames(it);
 		return;
 	}

@@ -52,24 +52,31 @@ static struct move *add_instructions(struct call_stacks *stacks, const struct vi
 	return move;
 }
 
-static enum action action_of(struct call_stacks *stacks, const struct view *view, struct move *move)
+static enum action action_of(const struct move *move)
 {
-	if (move->kind == AUXFLOW_KIND_RETURN)
-		return ACTION_RETURN;
-	if (!move->to || move->is_indirect || move->kind > AUXFLOW_KIND_CALL)
+	const struct function *code = move->site.code, *callee = move->callee;
+
+	if (!move->to || move->kind > AUXFLOW_KIND_CALL)
 		return ACTION_BRANCH;
-	if (move->kind == AUXFLOW_KIND_NONE)
-		return ACTION_NONE;
-
-	struct found_site target = find_site(&stacks->finder, view, move->to);
-
-	move->callee = target.site.code;
 	if (move->kind == AUXFLOW_KIND_CALL)
-		return target.is_entry && call_is_plain(move->site.code, move->callee)
-			       ? ACTION_PLAIN_CALL
-			       : ACTION_BRANCH;
-	return move->callee == move->site.code || move->callee->is_folded ? ACTION_NONE
-									  : ACTION_BRANCH;
+		return move->to_entry && call_is_plain(code, callee) ? ACTION_PLAIN_CALL
+								     : ACTION_BRANCH;
+	if (move->kind == AUXFLOW_KIND_NONE || (callee == code && !code->is_folded) ||
+	    (callee->is_folded && !move->is_indirect))
+		return ACTION_NONE;
+	return move->to_entry && jump_is_tail_call(code, callee) ? ACTION_TAIL_CALL : ACTION_BRANCH;
+}
+
+void aim_move(struct call_stacks *stacks, const struct view *view, struct move *move, uint64_t to)
+{
+	move->to = to;
+	if (to && move->kind != AUXFLOW_KIND_NONE) {
+		struct found_site target = find_site(&stacks->finder, view, to);
+
+		move->callee = target.site.code;
+		move->to_entry = target.is_entry;
+	}
+	move->action = (uint8_t)action_of(move);
 }
 
 const struct known_path *learn_moves(struct call_stacks *stacks, const struct view *view,
@@ -93,12 +100,17 @@ const struct known_path *learn_moves(struct call_stacks *stacks, const struct vi
 		if (!move)
 			return NULL;
 		move->next = step->ip + node->size;
-		move->to = step->to;
+		move->has_open_target = !step->to;
 		move->kind = (uint8_t)step->kind;
 		move->last_size = node->last_size;
 		move->is_indirect =
 			step->kind != AUXFLOW_KIND_NONE && node_is_indirect(stacks->graph, node);
-		move->action = (uint8_t)action_of(stacks, view, move);
+		if (step->kind == AUXFLOW_KIND_RETURN) {
+			move->to = step->to;
+			move->action = ACTION_RETURN;
+		} else {
+			aim_move(stacks, view, move, step->to);
+		}
 	}
 	return path_cache_add(&stacks->paths, key, stacks->learnt.items, stacks->learnt.count);
 }

@@ -15,20 +15,6 @@ struct saved_context {
 	size_t depth;
 };
 
-/* Where a branch leads. */
-struct target {
-	uint64_t address;
-	const struct function *code;
-	bool is_entry;
-};
-
-static struct target target_at(struct mover it, uint64_t address)
-{
-	struct found_site found = site_at(it, address);
-
-	return (struct target){ address, found.site.code, found.is_entry };
-}
-
 static bool is_in_kernel(const struct call_frame *frame)
 {
 	return frame->kernel_depth || frame->function->in_kernel;
@@ -67,35 +53,41 @@ static void find_frame(struct mover it, struct target to, bool is_caller)
 	end_push(it, frame);
 }
 
-/* Gives the frame, which has taken the place of the last. */
-static struct call_frame *tail_call(struct mover it, struct target to, uint64_t from)
+/* The frame keeps its place in the stack, and what goes with that. */
+ALWAYS_INLINE void replace_frame(struct mover it, const struct function *function,
+				 const struct function *code, uint64_t from, uint64_t to)
 {
-	struct call_frame old = *top(it);
-	bool was_passed_over = old.function->is_folded && it.stack->told < depth_of(it);
+	struct call_stack *stack = it.stack;
+	struct call_frame *frame = top(it);
+	bool was_passed_over = frame->function->is_folded && stack->told < depth_of(it);
 
 	pop(it, FATE_TAIL_CALL);
-
-	uint32_t user = it.stack->frames.items[depth_of(it)].user;
-	struct call_frame *frame = begin_frame(it, to, ORIGIN_TAIL_CALL, old.return_address);
-
-	frame->call_site = from;
-	frame->user = user;
-	frame->first_origin = old.first_origin;
-	frame->kernel_depth = old.kernel_depth;
-	frame->awaits = old.awaits;
-	frame->has_switched = old.has_switched;
-	frame->is_system_call = old.is_system_call;
-	frame->follows_chosen =
-		old.follows_chosen || (frame_is_inside_chosen(&old) && !old.is_under_chosen);
-	frame->is_under_chosen |= frame->follows_chosen;
-	if (was_passed_over) {
-		frame->origin = old.origin;
-		frame->call_site = old.call_site;
-		frame->entry = old.entry;
-		frame->is_late = old.is_late;
+	stack->frames.count++;
+	if (unlikely(it.stacks->finder.saw_chosen) && !frame->is_under_chosen &&
+	    frame_is_inside_chosen(frame))
+		frame->follows_chosen = frame->is_under_chosen = true;
+	frame->function = function;
+	frame->at = (struct site){ code, NULL };
+	frame->address = to;
+	frame->serial = ++it.stacks->serial;
+	frame->inner_calls = 0;
+	frame->is_resumed = frame->is_caller = frame->is_mixed = false;
+	if (!was_passed_over) {
+		frame->origin = ORIGIN_TAIL_CALL;
+		frame->call_site = from;
+		start_meters(it, frame);
 	}
 	end_push(it, frame);
-	return frame;
+}
+
+void follow_tail_call(struct mover it, const struct function *callee, uint64_t from, uint64_t to)
+{
+	replace_frame(it, callee, callee, from, to);
+}
+
+static void tail_call(struct mover it, struct target to, uint64_t from)
+{
+	replace_frame(it, function_of(it, to), to.code, from, to.address);
 }
 
 /* ---- Leaving several frames ---- */
@@ -431,7 +423,8 @@ static void go_back(struct mover it, struct target to, uint64_t from)
 		if (!land(it, to))
 			start_stack(it, to);
 	} else if (returns_to_restorer(it, to)) {
-		tail_call(it, to, from)->ends_signal = true;
+		tail_call(it, to, from);
+		top(it)->ends_signal = true;
 	} else if (frame->first_origin == ORIGIN_SIGNAL) {
 		return_from(it, depth_of(it), to);
 	} else if (!frame->return_address) {
@@ -563,14 +556,13 @@ static void leave_sight(struct mover it, const struct branch *branch)
 
 void follow_branch(struct mover it, const struct branch *branch)
 {
-	it.stack->expected = branch->to ?: branch->next;
-	if (!branch->to) {
+	struct target to = branch->to;
+
+	it.stack->expected = to.address ?: branch->next;
+	if (!to.address) {
 		leave_sight(it, branch);
 		return;
 	}
-
-	struct target to = target_at(it, branch->to);
-
 	switch (branch->kind) {
 	case AUXFLOW_KIND_CALL:
 		call(it, to, branch);
@@ -585,10 +577,10 @@ void follow_branch(struct mover it, const struct branch *branch)
 		break;
 	case AUXFLOW_KIND_SYSRET:
 		/* A return to the next instruction only serialises. */
-		if (branch->to == branch->next)
+		if (to.address == branch->next)
 			break;
 		leave_kernel(it, !to.code->in_kernel, FATE_RETURNED);
-		follow_arrival(it, branch->to);
+		follow_arrival(it, to.address);
 		break;
 	case AUXFLOW_KIND_NONE:
 		break;

@@ -51,16 +51,16 @@ struct call_frame {
 	uint8_t origin;        /* enum frame_origin */
 	uint8_t first_origin;  /* of the first frame in its place, before tail calls */
 	uint8_t inner_calls;   /* within the function, as a retpoline makes */
-	bool is_shown : 1;
-	bool is_late : 1; /* it was entered in flow that a filter hides */
-	bool is_resumed : 1;
-	bool is_caller : 1; /* the flow came back to it from all since the stack was last empty */
-	bool is_mixed : 1;  /* it cannot be told from a like frame of another stack */
-	bool is_under_chosen : 1;
-	bool follows_chosen : 1; /* by a tail call */
-	bool has_switched : 1;   /* it has loaded the stack pointer */
-	bool ends_signal : 1;    /* the handler has returned to it */
-	bool is_system_call : 1;
+	bool is_shown;
+	bool is_late; /* it was entered in flow that a filter hides */
+	bool is_resumed;
+	bool is_caller; /* the flow came back to it from all since the stack was last empty */
+	bool is_mixed;  /* it cannot be told from a like frame of another stack */
+	bool is_under_chosen;
+	bool follows_chosen; /* by a tail call */
+	bool has_switched;   /* it has loaded the stack pointer */
+	bool ends_signal;    /* the handler has returned to it */
+	bool is_system_call;
 };
 
 /* Finds frames by return address and by function. It is brought up to date when it is asked. */

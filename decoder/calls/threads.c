@@ -43,14 +43,47 @@ static NOINLINE void take_event(struct mover it, const struct step *step,
 	if (chosen)
 		note_chosen(it, chosen, 1);
 	if (step->kind != AUXFLOW_KIND_BEGIN && depth_of(it) && it.stack->state == FLOW_GOES_ON)
-		follow_branch(it, &(struct branch){
-					  .next = address, .to = step->to, .kind = step->kind });
+		follow_branch(it, &(struct branch){ .next = address,
+						    .to = target_at(it, step->to),
+						    .kind = step->kind });
 }
 
 static NOINLINE void take_branch(struct mover it, const struct move *move, uint64_t to)
 {
-	follow_branch(it, &(struct branch){ move->next - move->last_size, move->next, to,
+	struct target target = move->action == ACTION_RETURN
+				       ? target_at(it, to)
+				       : (struct target){ to, move->callee, move->to_entry };
+
+	follow_branch(it, &(struct branch){ move->next - move->last_size, move->next, target,
 					    move->kind, move->is_indirect });
+}
+
+ALWAYS_INLINE void take_last_instruction(struct mover it, struct move *move,
+					 const struct step *step)
+{
+	const struct call_frame *frame = top(it);
+	uint64_t to = move->has_open_target ? step->to : move->to;
+
+	it.stack->expected = to;
+	if (move->action == ACTION_RETURN) {
+		if (likely(to == frame->return_address && to && !frame->has_switched &&
+			   depth_of(it) > 1))
+			pop(it, FATE_RETURNED);
+		else
+			take_branch(it, move, to);
+		return;
+	}
+	if (unlikely(to != move->to))
+		aim_move(it.stacks, &it.stack->view, move, to);
+	if (move->action == ACTION_NONE)
+		return;
+	if (move->action == ACTION_PLAIN_CALL)
+		follow_plain_call(it, move->callee, move->next - move->last_size, move->next, to);
+	else if (move->action == ACTION_TAIL_CALL && !frame->has_switched &&
+		 to != frame->return_address)
+		follow_tail_call(it, move->callee, move->next - move->last_size, to);
+	else
+		take_branch(it, move, to);
 }
 
 ALWAYS_INLINE void take_step(struct mover it, const struct step *step,
@@ -76,31 +109,18 @@ ALWAYS_INLINE void take_step(struct mover it, const struct step *step,
 		return;
 	}
 
-	const struct move *move = path_items(&stacks->paths, known), *end = move + known->count;
+	struct move *move = path_items(&stacks->paths, known), *end = move + known->count;
 
 	if (move < end)
 		arrive(it, move->ip);
 	for (; move < end; move++) {
-		uint64_t to = move->to ?: step->to;
-
 		come_to(it, move->ip, move->site);
 		if (chosen)
 			note_chosen(it, chosen, move->instructions);
 		stack->now.instructions += move->instructions;
-		stack->expected = to;
 		if (unlikely(move->loads_stack_pointer))
 			top(it)->has_switched = true;
-		if (move->action == ACTION_NONE)
-			continue;
-		if (move->action == ACTION_PLAIN_CALL)
-			follow_plain_call(it, move->callee, move->next - move->last_size,
-					  move->next, to);
-		else if (move->action == ACTION_RETURN &&
-			 likely(to == top(it)->return_address && to && !top(it)->has_switched &&
-				depth_of(it) > 1))
-			pop(it, FATE_RETURNED);
-		else
-			take_branch(it, move, to);
+		take_last_instruction(it, move, step);
 	}
 }
 
