@@ -19,6 +19,8 @@ IP, TID, TIME, ADDR, CALLCHAIN, CPU, PERIOD, REGS_USER, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 3, 5, 7, 8, 12, 16))
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 X86_REGISTERS = (0, 3, 2, 1, 4, 5, 6, 7, *range(12, 20), 8)  # perf's, in DWARF's order
+# How many of their callers frame pointers miss. morestack is called before a frame is made.
+FRAMELESS = {"runtime.mcall": 1, "runtime.systemstack": 1, "runtime.morestack": 2}
 
 libdw = c.CDLL("libdw.so.1")
 libdw.dwfl_begin.restype = libdw.dwfl_report_elf.restype = c.c_void_p
@@ -113,6 +115,8 @@ def samples_of(capture, symfs):
                 loose.add(len(addresses) + 1)
             elif address < CONTEXT_USER:
                 addresses.append(address)
+        if CONTEXT_USER in words[at + 1:at + words[at] - 1]:
+            addresses.pop()  # a goroutine's first frame seems to be called by runtime.goexit
         at += 1 + words[at]
         if fields & REGS_USER and words[at] and words[2] % 2**32 in unwinders:
             registers = words[at + 1:(at := at + 1 + bin(mask).count("1"))]
@@ -131,8 +135,12 @@ def difference(sample, frames):
 
     def compare(index, depth):
         while index < len(sample.addresses):
-            if index in sample.loose and holds(depth + 1, sample.addresses[index]):
-                if not compare(index + 1, depth + 2):
+            callee = frames[depth - 1][2].removesuffix(".abi0") if 0 < depth <= len(frames) else ""
+            if callee == "runtime.mstart":
+                return None  # a new thread has the frame pointer of the one that made it
+            for skipped in range(1, 1 + FRAMELESS.get(callee, index in sample.loose)):
+                if (holds(depth + skipped, sample.addresses[index])
+                        and not compare(index + 1, depth + skipped + 1)):
                     return None
             if not holds(depth, sample.addresses[index]):
                 return depth, " < ".join(frame[2] for frame in frames[max(depth - 1, 0):depth + 1])

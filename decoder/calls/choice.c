@@ -128,6 +128,13 @@ static size_t edits_between(const char *choice, size_t length, const char *name)
 	return fewest;
 }
 
+static bool ends_in_word(const char *name, const char *word)
+{
+	size_t before = strlen(name) - MIN(strlen(name), strlen(word));
+
+	return before && strchr(":.", name[before - 1]) && !strcmp(name + before, word);
+}
+
 /* The nearest that is not among those in @found, or NULL. */
 static const char *nearest_name(const struct function_finder *finder, const char *const *found,
 				size_t count)
@@ -139,7 +146,8 @@ static const char *nearest_name(const struct function_finder *finder, const char
 	vec_foreach (function, &finder->functions) {
 		const char *name = (*function)->short_name;
 		size_t edits = edits_between(choice, length, name);
-		size_t distance = (edits << 16) + strlen(name);
+		size_t distance =
+			(edits << 17) + ((size_t)!ends_in_word(name, choice) << 16) + strlen(name);
 		bool is_new = (*function)->linkage_name && (*function)->role != ROLE_STUB;
 
 		for (size_t i = 0; i < count; i++)

@@ -26,7 +26,7 @@ struct function {
 	bool is_chosen; /* it has the name that the user gave */
 	bool is_folded; /* its instructions count as those of the branch that it serves */
 	bool in_kernel, has_dwarf;
-	bool saves_context; /* setjmp */
+	bool saves_context, loads_context; /* as setjmp and longjmp do */
 	bool resumes_unwinding;
 	bool starts_process;
 	bool may_switch_stacks;

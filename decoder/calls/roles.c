@@ -133,7 +133,10 @@ void find_role(struct function *function)
 	else if (symbol->name)
 		function->family = hash_bytes(name, part ? (size_t)(part - name) : strlen(name)) +
 				   (uintptr_t)function->dso;
-	function->saves_context = strstr(name, "setjmp") || strstr(name, "getcontext");
+	function->saves_context =
+		strstr(name, "setjmp") || strstr(name, "getcontext") || strstr(name, "swapcontext");
+	function->loads_context = strstr(name, "longjmp") || strstr(name, "setcontext") ||
+				  strstr(name, "swapcontext");
 	function->resumes_unwinding = strstr(name, "_Unwind_Resume");
 	function->starts_process = !strcmp(name, "_start");
 	if (image && image->is_elf && !function->in_kernel)

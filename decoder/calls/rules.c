@@ -5,6 +5,7 @@
 
 enum {
 	MAX_SAVED_CONTEXTS = 64,
+	DEEPEST_LONGJMP = 4, /* frames of the C library */
 	LONGEST_SYSCALL = 4, /* an interrupted one is entered again */
 	LONGEST_TRAP = 8,    /* that a retpoline calls over */
 };
@@ -163,18 +164,37 @@ static void park_in_other_threads(struct mover it, uint64_t address)
 	}
 }
 
+/* A stack that is left by longjmp or the like waits where its caller has saved a context. */
+static void park_stack(struct mover it)
+{
+	const struct saved_context *found = NULL;
+
+	/* The outermost: swapcontext can itself be made of getcontext and setcontext. */
+	vec_foreach (saved, &it.stack->saved)
+		if (depth_of(it) - saved->depth - 1 < DEEPEST_LONGJMP &&
+		    frame_at(it, saved->depth)->serial == saved->serial &&
+		    frame_at(it, saved->depth + 1)->function->loads_context &&
+		    (!found || saved->depth <= found->depth))
+			found = saved;
+	if (found) {
+		pop_to(it, found->depth + 1, FATE_UNWOUND);
+		top(it)->return_address = found->address;
+	}
+	park_to(it, 0);
+}
+
 /* Whether the flow goes to a stack that waits at @to. The last frame may wait there too. */
 static bool resume_parked(struct mover it, struct target to)
 {
 	size_t depth = depth_returning_to(it, to.address);
 
-	if (depth && !frame_at(it, depth)->has_switched)
+	if (depth && !frame_at(it, depth)->has_switched && !depth_saved_at(it, to.address))
 		return false;
 	if (depth < depth_of(it))
 		park_in_other_threads(it, to.address);
 	if (!parked_waits_at(it, to.address))
 		return false;
-	park_to(it, 0);
+	park_stack(it);
 	resume_at(it, to.address);
 	if (depth_of(it))
 		return_from(it, depth_of(it), to);
@@ -195,25 +215,31 @@ static bool unwind(struct mover it, struct target to)
 	if (to.is_entry && to.code->role != ROLE_PART)
 		return false;
 	depth = depth_of_family(it, to.code->family);
-	if (depth)
-		pop_to(it, depth, FATE_UNWOUND);
-	return depth;
+	if (!depth)
+		return false;
+	pop_to(it, depth, FATE_UNWOUND);
+	/* On Arm, each context goes on inside swapcontext, whose return then tells which it is. */
+	top(it)->has_switched |= top(it)->function->loads_context;
+	return true;
 }
 
 /* Whether something that is known waits for the flow at @to. */
 static bool land(struct mover it, struct target to)
 {
-	size_t depth = depth_saved_at(it, to.address) ?: depth_catching_at(it, to);
+	size_t depth = depth_catching_at(it, to);
 
+	if (!depth && resume_parked(it, to))
+		return true;
+	depth = depth ?: depth_saved_at(it, to.address);
 	if (depth)
 		pop_to(it, depth, FATE_UNWOUND);
-	return depth || resume_parked(it, to) || unwind(it, to);
+	return depth || unwind(it, to);
 }
 
 /* Nothing explains the flow, so it is on a stack that has not been seen. */
 static void start_stack(struct mover it, struct target to)
 {
-	park_to(it, 0);
+	park_stack(it);
 	if (to.is_entry)
 		end_push(it, begin_frame(it, to, ORIGIN_NEW_STACK, 0));
 	else
