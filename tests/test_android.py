@@ -42,8 +42,8 @@ def with_apk(folder, by_name, compression=zipfile.ZIP_STORED):
     capture = by_simpleperf(folder)
     (folder / "binary_cache").mkdir()
     offsets = write_apk(folder / "binary_cache/base.apk", compression)
-    capture.save([capture.map(f"/base.apk!/lib/arm64-v8a/lib{name}.so", start, 4096, 4096) if by_name
-                  else capture.map("/base.apk", start, 4096, offset + 4096)
+    capture.save([capture.map(f"/base.apk!/lib/arm64-v8a/lib{name}.so", start, 4096, 4096)
+                  if by_name else capture.map("/base.apk", start, 4096, offset + 4096)
                   for name, start, offset in zip(("one", "two"), (ONE, TWO), offsets)], BOTH)
     return capture
 
@@ -112,7 +112,8 @@ def test_saved_symbols_name_missing_code(tmp_path, feature):
         entry += field(4, field(1, 0x3010) + field(2, 8) + field(3, b"saved"))
         entry += field(6, field(1, 0x2000))
     capture.features[feature] = capture.raw(entry)
-    capture.save([capture.map("/lib.so", ONE, 4096, 0x2000)], Arm.start(ONE + 0x14) + Arm.atoms("E"))
+    capture.save([capture.map("/lib.so", ONE, 4096, 0x2000)],
+                 Arm.start(ONE + 0x14) + Arm.atoms("E"))
     assert "-> saved+0x4" in capture.run("decode").stdout
     assert capture.run("pack", "-o", tmp_path / "pack").returncode == 0
 

@@ -1,4 +1,4 @@
-"""An arm64 kernel without kcore: its vmlinux and modules, and what the trace says of its patches."""
+"""An arm64 kernel without kcore: its vmlinux and modules, and its patches by the trace."""
 
 import random
 
@@ -86,7 +86,8 @@ def test_module_shares_a_key_with_the_kernel(tmp_path):
 def test_code_after_the_veneers_is_placed_by_kallsyms(tmp_path):
     capture = record(tmp_path, [(NEAR + 0x1C, "E")], module=linked_kernel.module(True))
     assert flow(capture) == "missing_code"
-    (tmp_path / "kallsyms").write_text(f"{KERNEL:x} T _stext\n{NEAR + 0x18:x} t work\t[my_module]\n")
+    (tmp_path / "kallsyms").write_text(
+        f"{KERNEL:x} T _stext\n{NEAR + 0x18:x} t work\t[my_module]\n")
     assert flow(capture, "--kallsyms", tmp_path / "kallsyms") == "m1c"
 
 
@@ -116,5 +117,6 @@ def test_damage_is_no_crash(tmp_path, name):
     whole = path.read_bytes()
     for _ in range(60):
         at = choice.randrange(4096 * (name == "vmlinux"), len(whole) - 4)
-        path.write_bytes(whole[:at] + choice.choice([b"\xff" * 4, choice.randbytes(4)]) + whole[at + 4:])
+        damage = choice.choice([b"\xff" * 4, choice.randbytes(4)])
+        path.write_bytes(whole[:at] + damage + whole[at + 4:])
         assert capture.run("decode", "--symfs", tmp_path / "root").returncode in (0, 1)

@@ -26,7 +26,8 @@ def test_threads_and_times(auxflow, tmp_path, per_cpu, expected):
 
 def test_kernel(auxflow, tmp_path):
     content = bundle.index(per_cpu=True)
-    content["kernel"] = {"file": "m", "loadAddress": content.pop("processes")[0]["modules"][0]["loadAddress"]}
+    del content["processes"]
+    content["kernel"] = {"file": "m", "loadAddress": bundle.LOADED}
     assert flow(auxflow, bundle.write(tmp_path, content)) == PER_CPU
 
 

@@ -59,7 +59,8 @@ def test_files_of_one_path_are_told_by_their_mapped_pages(tmp_path, listed):
 def test_files_of_one_path_are_told_by_inode(tmp_path):
     (tmp_path / "c.so").write_bytes(library(ONE))
     ours = inode_of(tmp_path / "c.so")
-    assert with_namesake(tmp_path, (TWO,), name=str(tmp_path / "c.so"), ours=ours).flow() == TRUE_FLOW
+    capture = with_namesake(tmp_path, (TWO,), name=str(tmp_path / "c.so"), ours=ours)
+    assert capture.flow() == TRUE_FLOW
 
 
 def test_equal_files_of_one_path(tmp_path):

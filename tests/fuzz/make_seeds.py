@@ -234,8 +234,8 @@ def bundle_reader():
 
 
 if __name__ == "__main__":
-    for target in (archives, code_files, other_decoders, texts, pack_folder, pt_decoder, perf_reader,
-                   bundle_reader, snapshot_reader):
+    for target in (archives, code_files, other_decoders, texts, pack_folder, pt_decoder,
+                   perf_reader, bundle_reader, snapshot_reader):
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)
         for name, content in target().items():

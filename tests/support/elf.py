@@ -38,7 +38,7 @@ def section_table(sections, at):
 
 
 def symbol_sections(symbols, first):
-    """`symbols` holds (name, section, value, size), and the two sections have numbers from `first`."""
+    """`symbols` holds (name, section, value, size). Their table is section `first`."""
     table, names = bytes(24), b"\0"
     for name, section, value, size in symbols:
         table += struct.pack("<IBxHQQ", len(names), 0x12 if size else 0x10, section, value, size)

@@ -34,7 +34,8 @@ def vmlinux():
     text = bytearray(0x300)
     for offset, code in CODE.items():
         text[offset:offset + 4 * len(code)] = words(*code)
-    for i, (site, target, key) in enumerate([(0, 8, 0x280), (0x40, 0x4C, 0x281), (0x50, 0x5C, 0x290)]):
+    labels = [(0, 8, 0x280), (0x40, 0x4C, 0x281), (0x50, 0x5C, 0x290)]
+    for i, (site, target, key) in enumerate(labels):
         at = LABELS + 16 * i
         struct.pack_into("<iiq", text, at, site - at, target - at - 4, key - at - 8)
     for i, (site, other, feature, size) in enumerate(

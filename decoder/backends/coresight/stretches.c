@@ -23,7 +23,7 @@ static bool end_stretch(struct scanner *scanner, enum stretch_end ending, uint64
 	const struct etm_setup *setup = scanner->reader.setup;
 	struct stretch *stretch = &scanner->open;
 
-	stretch->ending = ending;
+	stretch->ending = (uint16_t)ending;
 	stretch->end = end;
 	stretch->isa = setup->idr2 >> 31 ? ISA_A64_TRACED_WAITS : ISA_A64;
 	stretch->has_return_stack = (setup->configr & CONFIG_RETURN_STACK) != 0;

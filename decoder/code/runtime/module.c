@@ -351,8 +351,9 @@ static bool describe_text(const struct linking *linking, struct image *text)
 	struct section main = find_section(module->object, ".text");
 	size_t main_index = main.handle ? elf_ndxscn(main.handle) : 0;
 	uint64_t main_offset = offset_of(module, main_index), veneers = linking->first_veneer;
-	struct symbol_table *table = text->symbols = symbols_empty();
+	struct symbol_table *table = symbols_empty();
 
+	text->symbols = table;
 	text->architecture = ARCHITECTURE_ARM;
 	text->build_id = module->object->build_id;
 	if (!table ||

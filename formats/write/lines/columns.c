@@ -125,8 +125,9 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 	static const char *const default_fields[] = {
 		[AUXFLOW_SHOW_BRANCHES] = "time,cpu,pid,tid,comm,kind,ip,to,sym,to_sym",
 		[AUXFLOW_SHOW_INSTRUCTIONS] = "time,cpu,pid,tid,comm,kind,ip,sym",
-		[AUXFLOW_SHOW_CALLS] = "time,cpu,pid,tid,comm,kind,depth,sym,instructions,duration,"
-				       "detail,call_site",
+		[AUXFLOW_SHOW_CALLS] =
+			("time,cpu,pid,tid,comm,kind,depth,sym,instructions,duration,"
+			 "detail,call_site"),
 		[AUXFLOW_SHOW_GAPS] = "time,cpu,pid,tid,comm,kind",
 	};
 
