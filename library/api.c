@@ -1,8 +1,8 @@
 /* The public calls, which join the readers, the decoder and the writers. */
 #include "decoder/backends/coresight/stretches.h"
 #include "decoder/code/store_problems.h"
-#include "decoder/run/jit_clock.h"
 #include "decoder/run/summary.h"
+#include "decoder/run/trial.h"
 #include "decoder/verify/verify.h"
 #include "formats/base/input.h"
 #include "formats/base/output.h"
@@ -120,12 +120,12 @@ static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code
 	       settle_clock(capture, error) && code_is_sound(capture, error);
 }
 
-static bool settle_jit_clocks(struct auxflow_capture *capture, struct auxflow_code *code,
-			      struct auxflow_error *error)
+static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *code,
+			struct auxflow_error *error)
 {
-	if (!jit_clocks_are_wanted(&capture->recorded))
+	if (!trial_is_wanted(&capture->recorded))
 		return true;
-	if (!measure_jit_clocks(capture, auxflow_default_jobs(), error))
+	if (!run_trial(capture, auxflow_default_jobs(), error))
 		return false;
 	split_deinit(&capture->split);
 	if (capture->history.store)
@@ -143,7 +143,7 @@ struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflo
 
 	if ((capture || fail_memory(error)) && adopt(&ours, sizeof ours, input, error) &&
 	    read_input(&capture->recorded, path, &ours, error) && interpret(capture, code, error) &&
-	    settle_jit_clocks(capture, code, error))
+	    settle_code(capture, code, error))
 		return capture;
 	store_is_sound(code, NULL, 0, error); /* it knows the cause better */
 	auxflow_close(capture);

@@ -27,7 +27,8 @@ def inode_of(path, generation=0):
     return os.major(status.st_dev), os.minor(status.st_dev), status.st_ino, generation
 
 
-def with_namesake(folder, listed, other_size=4096, name="/lib/c.so", ours=CONTAINER, other=HOST):
+def with_namesake(folder, listed, other_size=4096, name="/lib/c.so", ours=CONTAINER, other=HOST,
+                  trace=RUN):
     """The traced process maps ONE. Another mapped a file of that name before."""
     capture = Recorded(folder)
     for build_id in listed:
@@ -36,7 +37,7 @@ def with_namesake(folder, listed, other_size=4096, name="/lib/c.so", ours=CONTAI
         (entry / "elf").write_bytes(library(build_id, 4 if build_id == ONE else other_size))
     capture.list_build_ids(*((name, build_id) for build_id in listed))
     capture.save([capture.map(name, BASE, other_size, 4096, other, pid=20),
-                  capture.map(name, BASE, 4096, 4096, ours)], RUN)
+                  capture.map(name, BASE, 4096, 4096, ours)], trace)
     return capture
 
 
@@ -65,6 +66,13 @@ def test_files_of_one_path_are_told_by_inode(tmp_path):
 
 def test_equal_files_of_one_path(tmp_path):
     assert with_namesake(tmp_path, (ONE, ONE)).flow() == TRUE_FLOW
+
+
+def test_id_of_the_hosts_file_that_perf_lists_for_a_container_too(tmp_path):
+    """The process took a conditional branch, which the listed file does not have."""
+    capture = with_namesake(tmp_path, (ONE, ONE), trace=Pt.start() + Pt.tnt("T") + Pt.DISABLE)
+    assert capture.flow() == ["missing_code"]
+    assert "record with --buildid-mmap" in capture.run("decode").stderr
 
 
 @pytest.mark.parametrize("other", [(0, 0, 0, 0), (0, 40, CONTAINER[2], 0)])

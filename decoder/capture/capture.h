@@ -212,7 +212,7 @@ enum jit_clock_state {
 	JIT_CLOCK_BOUNDED,
 };
 
-/* How far perf's clock is ahead of a jitdump file's, in nanoseconds. See run/jit_clock.h. */
+/* How far perf's clock is ahead of a jitdump file's, in nanoseconds. See run/trial.h. */
 struct jit_clock {
 	enum jit_clock_state state;
 	int64_t least, most;
@@ -243,6 +243,7 @@ struct code_file {
 	int32_t pid;
 	struct inode inode;
 	struct jit_clock clock;
+	bool is_contradicted; /* by the trace, with the file that it shared with its namesakes */
 	struct saved_file saved;
 	const uint8_t *bytes; /* all `size` of them, if the recording has them; or NULL */
 	uint32_t namesakes;   /* from 1, an index into capture.namesakes; 0 if it has none */

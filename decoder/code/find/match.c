@@ -137,7 +137,7 @@ struct fit check_among_namesakes(const struct dso *dso, const struct image *imag
 		could_be += has_recorded_layout(other, image);
 	}
 	/* It is as many of them as it is listed, so it is each if no more could be it. */
-	if (group->count <= MAX_NAMESAKES && could_be <= listed &&
+	if (group->count <= MAX_NAMESAKES && could_be <= listed && !dso->file->is_contradicted &&
 	    has_recorded_layout(dso->file, image))
 		return FITS;
 	return (struct fit){ AUXFLOW_FILE_CHANGED, "may be another of the files that had one path, "

@@ -252,9 +252,10 @@ static void explain_absence(struct auxflow_code *store, struct dso *dso)
 			       "is code that no file holds; have the JIT write a jitdump file, as "
 			       "with node --perf-prof");
 	else if (file->kind == CODE_VDSO && !file->build_id.size)
-		source_explain(store, dso,
-			       "has no build id, as perf saves no vDSO with a pipe or -z, or when "
-			       "it is killed; run `auxflow pack` on the recording machine");
+		source_explain(
+			store, dso,
+			"has no build id, as perf saves no vDSO with a pipe, -z or --buildid-mmap, "
+			"or when it is killed; run `auxflow pack` on the recording machine");
 	else if (file->kind == CODE_VDSO || (may_be_in_roots_cache(dso) && !dso->path))
 		source_explain(store, dso, "was not found; " AFTER_SUDO);
 	else if (may_be_in_roots_cache(dso) && dso->state == AUXFLOW_FILE_WRONG_BUILD_ID)

@@ -171,7 +171,7 @@ static void fill_queue(struct queue *queue, bool (*takes)(const struct task *tas
 }
 
 /* Of @wanted, as many as fit into half of the @resource if each needs @each, and at least one. */
-static unsigned as_many_as_fit(unsigned wanted, int resource, uint64_t each)
+static unsigned as_many_as_fit(unsigned wanted, unsigned resource, uint64_t each)
 {
 	struct rlimit limit;
 	uint64_t room = getrlimit(resource, &limit) == 0 ? limit.rlim_cur / 2 / each : wanted;

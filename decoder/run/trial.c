@@ -1,4 +1,4 @@
-#include "decoder/run/jit_clock.h"
+#include "decoder/run/trial.h"
 
 #include "decoder/history/jit.h"
 
@@ -8,16 +8,30 @@ struct watched_jit {
 	struct space first_made; /* the first function at each address */
 };
 
-/* The history leaves out the functions that can tell, so each entry to one is a gap. */
-struct clock_sink {
+/* The history leaves out the JIT's functions that can tell, so each entry to one is a gap. */
+struct trial_sink {
 	struct sink sink; /* first, so that a pointer to it is one to the whole */
+	const struct auxflow_capture *capture;
+	bool *contradicted; /* for each DSO */
 	VEC(struct watched_jit) jits;
 	struct index_map by_pid;
 	struct space_pool pool;
 };
 
-bool jit_clocks_are_wanted(const struct capture *capture)
+static bool repeats_an_id(const struct namesakes *group)
 {
+	vec_foreach (id, &group->ids)
+		for (const struct build_id *earlier = group->ids.items; earlier < id; earlier++)
+			if (build_ids_match(earlier, id))
+				return true;
+	return false;
+}
+
+bool trial_is_wanted(const struct capture *capture)
+{
+	vec_foreach (group, &capture->namesakes)
+		if (repeats_an_id(group))
+			return true;
 	vec_foreach (file, &capture->code_files)
 		if (file->clock.state == JIT_CLOCK_WANTED)
 			return true;
@@ -27,12 +41,15 @@ bool jit_clocks_are_wanted(const struct capture *capture)
 static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
 		   struct auxflow_error *error)
 {
-	struct clock_sink *sink = (struct clock_sink *)base;
+	struct trial_sink *sink = (struct trial_sink *)base;
 	const struct gap *gap = span ? span->gap : NULL;
 
 	(void)events;
 	(void)error;
-	if (!gap || gap->cause != AUXFLOW_CAUSE_MISSING_CODE || !gap->start.time)
+	if (gap && gap->cause == AUXFLOW_CAUSE_WRONG_CODE && gap->dso && gap->dso->file->namesakes)
+		sink->contradicted[gap->dso - sink->capture->history.dsos] = true;
+	if (!gap || gap->cause != AUXFLOW_CAUSE_MISSING_CODE || !gap->start.time ||
+	    !sink->capture->split.common_clock)
 		return true;
 
 	struct watched_jit *jit =
@@ -62,7 +79,7 @@ static bool emit(struct sink *sink, const byte_buffer *out, struct auxflow_error
 	return true;
 }
 
-static bool watch(struct clock_sink *sink, struct auxflow_code *store, struct code_file *file,
+static bool watch(struct trial_sink *sink, struct auxflow_code *store, struct code_file *file,
 		  struct image *image)
 {
 	struct watched_jit new = { .clock = &file->clock, .first_made = space_empty(&sink->pool) };
@@ -79,13 +96,17 @@ static bool watch(struct clock_sink *sink, struct auxflow_code *store, struct co
 	return !sink->pool.failed;
 }
 
-bool measure_jit_clocks(struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
+bool run_trial(struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
 {
-	struct clock_sink sink = {
+	struct trial_sink sink = {
 		.sink = { .detail = DETAIL_NONE, .follow = follow, .emit = emit }
 	};
 	const struct auxflow_options options = { .jobs = jobs };
-	bool measured = true;
+
+	sink.capture = capture;
+	sink.contradicted = calloc(capture->history.dso_count, sizeof *sink.contradicted);
+
+	bool measured = sink.contradicted || fail_memory(error);
 
 	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++) {
 		struct code_file *file = &capture->recorded.code_files.items[i];
@@ -97,7 +118,7 @@ bool measure_jit_clocks(struct auxflow_capture *capture, unsigned jobs, struct a
 				 capture->history.dsos[i].image) ||
 			   fail_memory(error);
 	}
-	if (measured && capture->split.common_clock) {
+	if (measured && (capture->split.common_clock || capture->recorded.namesakes.count)) {
 		struct auxflow_error failure;
 		struct auxflow_summary *summary =
 			pass_decode(capture, &options, &sink.sink, &failure);
@@ -106,6 +127,9 @@ bool measure_jit_clocks(struct auxflow_capture *capture, unsigned jobs, struct a
 		measured = summary || failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
 		summary_destroy(summary);
 	}
+	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++)
+		capture->recorded.code_files.items[i].is_contradicted = sink.contradicted[i];
+	free(sink.contradicted);
 	vec_foreach (jit, &sink.jits)
 		vec_free(&jit->dump.functions);
 	vec_free(&sink.jits);
