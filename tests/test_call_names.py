@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from support.fuchsia import Trace
+from support.go_table import MAGIC, go_table
 from support.hosted import ARCHITECTURES, SOURCES, rows, tool
 
 FLAGS = ("-O2", "-g", "-DDEPTH=5000")
@@ -120,7 +121,8 @@ def test_aliases_and_ifunc_variants(auxflow, program):
 def test_people_get_short_names_and_no_stubs(auxflow, program):
     arguments = ("decode", *program.capture(), "--show", "calls", "--function", "main",
                  "--depth", 2)
-    for_people, for_programs = auxflow(*arguments).stdout, auxflow(*arguments, "--fields=sym").stdout
+    for_people = auxflow(*arguments).stdout
+    for_programs = auxflow(*arguments, "--fields=sym").stdout
     assert "app::visit<std::map<...> >" in for_people and "@plt" not in for_people
     assert "basic_string" in for_programs and "free@plt" in for_programs
     assert len(outermost(auxflow, program, "app::visit")) == 1
@@ -166,3 +168,16 @@ def test_symbols_in_gnu_debugdata(auxflow, traced, tmp_path):
     tool("x86_64-linux-gnu-objcopy", "--add-section", f".gnu_debugdata={tmp_path}/symbols.xz",
          program.code)
     assert outermost(auxflow, program, "recurse") == ["recurse"]
+
+
+@pytest.mark.parametrize("version", MAGIC)
+def test_symbols_in_go_s_table(auxflow, traced, tmp_path, version):
+    program = traced("names.cpp", "x86_64", "-O2", "-DDEPTH=3")
+    symbols = tool("x86_64-linux-gnu-nm", "-S", program.binary).splitlines()
+    start, size = next([int(word, 16) for word in line.split()[:2]] for line in symbols
+                       if line.endswith(" recurse"))
+    name = "example.org/app/server.(*Pool).get"
+    (tmp_path / "table").write_bytes(go_table(version, start - 32, {32: name}, 32 + size))
+    tool("x86_64-linux-gnu-objcopy", "-S", "--add-section", f".gopclntab={tmp_path}/table",
+         program.binary, program.code)
+    assert outermost(auxflow, program, "server.(*Pool).get") == [name]

@@ -55,7 +55,7 @@ def arm(tmp_path_factory):
     "script i1000ibc +srcline,+insn", "text", "text compress last=5000",
     "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
     "llvm-profgen compress", "bolt", "lcov", "drcov", "folded", "flamegraph",
-    "perfetto", "latency", "latency function=main"])
+    "perfetto", "latency", "latency function=main", "text show=3 last=200"])
 def test_pt(survives, pt, operation):
     survives(pt, *operation.split())
 

@@ -81,7 +81,7 @@ def test_a_function_and_a_cpu_keep_the_same_flow_together(auxflow, program):
 @pytest.mark.parametrize("count", [1, 30, 3000])
 def test_the_last_calls_have_their_callers(auxflow, program, count):
     def tree(*options):
-        return rows(auxflow("decode", *program.capture(*MIGRATING), "--show", "calls", "--no-inline",
+        return rows(auxflow("decode", *program.capture(*MIGRATING), "--show=calls", "--no-inline",
                             "--fields", "kind,depth,sym,instructions", *options).stdout)
 
     whole, last = tree(), tree("--last", count)
@@ -90,8 +90,8 @@ def test_the_last_calls_have_their_callers(auxflow, program, count):
     assert exits == [row for row in whole if row[0] == "ret"][-len(exits):]
 
 
-CODE = {"main": "call work; syscall", "work": "syscall; ret", "handler": "xchg %ax, %ax; mov $1, %eax; syscall; ret",
-        "restorer": "syscall",
+CODE = {"main": "call work; syscall", "work": "syscall; ret",
+        "handler": "xchg %ax, %ax; mov $1, %eax; syscall; ret", "restorer": "syscall",
         "dispatch": "call jumper; syscall", "jumper": "nop; jmp work"}
 AT = {name: BASE + 0x80 + 16 * index for index, name in enumerate(CODE)}
 

@@ -30,7 +30,7 @@ enum {
 	COMPLAINED
 };
 
-static const struct auxflow_options options = { .size = sizeof options, .jobs = 2 };
+static struct auxflow_options options = { .size = sizeof options, .jobs = 1 };
 static const char *symfs, *path, *operation;
 static char **arguments;
 static int argument_count, output;
@@ -354,7 +354,10 @@ int main(int argc, char **argv)
 	operation = argv[4];
 	arguments = argv + 5;
 	argument_count = argc - 5;
-	attempt(0, false); /* libraries set themselves up for good */
+	/* Libraries set themselves up for good, and libdw also in this thread's own storage. */
+	attempt(0, false);
+	options.jobs = 2;
+	attempt(0, false);
 
 	struct outcome sound = attempt(0, false);
 

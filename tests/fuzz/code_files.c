@@ -1,4 +1,6 @@
 /* The input is a byte that chooses the kind of file, and then the file. */
+#include "decoder/calls/choice.h"
+#include "decoder/calls/roles.h"
 #include "decoder/code/dwarf/line_table.h"
 #include "decoder/code/dwarf/source_lines.h"
 #include "decoder/code/find/apk.h"
@@ -6,7 +8,9 @@
 #include "decoder/code/runtime/jitdump.h"
 #include "decoder/code/runtime/linked_kernel.h"
 #include "decoder/code/runtime/patch_solver.h"
+#include "decoder/code/symbols/landing_pads.h"
 #include "decoder/code/symbols/listed_symbols.h"
+#include "decoder/code/symbols/names.h"
 #include "formats/read/raw/raw.h"
 #include "tests/fuzz/target.h"
 
@@ -39,6 +43,25 @@ static void map_by_address(const struct image *image)
 	close(file.fd);
 }
 
+/* As the call stacks do. */
+static void read_functions(struct auxflow_code *store, const struct dso *dso)
+{
+	vec_foreach (symbol, &store_symbols(store, dso->image)->symbols) {
+		const char *name = symbol_name(store, symbol, "file");
+		struct function function = { .name = name,
+					     .short_name = name_shorten(name),
+					     .linkage_name = symbol->name,
+					     .dso = dso,
+					     .symbol = symbol };
+
+		find_role(&function);
+		require(function.short_name && decide_if_chosen(&function, "space::work(int)"));
+		free((char *)function.short_name);
+		is_landing_pad(dso->image,
+			       landing_pad_of(dso->image, symbol->address + symbol->size / 4));
+	}
+}
+
 static void read_elf(struct auxflow_code *store, struct image *image)
 {
 	struct code_file file = { .mapped_until = 4096 };
@@ -47,6 +70,8 @@ static void read_elf(struct auxflow_code *store, struct image *image)
 	check_identity(&dso, image);
 	check_unchanged(&dso, image, "");
 	check_symbols(store, store_symbols(store, image));
+	dso.image = image;
+	read_functions(store, &dso);
 	store_debug_image(store, image);
 	map_by_address(image);
 }
@@ -63,6 +88,10 @@ static void read_source_lines(struct auxflow_code *store, struct image *image)
 
 		while (count--)
 			fputs(lines[count].file, nowhere());
+		for (const struct inlined_source *call =
+			     source_inlined_at(store, image, rows.items[i].low, &(uint64_t){ 0 });
+		     call; call = call->caller)
+			fputs(call->name ?: "", nowhere());
 	}
 	vec_free(&rows);
 }

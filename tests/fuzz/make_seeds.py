@@ -16,6 +16,7 @@ import zipfile
 from pathlib import Path
 
 from support import bundle, linked_kernel, perf_data
+from support.go_table import go_table
 from support.packets import BASE, OVERWRITE, Arm, Pt
 
 HERE = Path(__file__).parent
@@ -27,6 +28,13 @@ PROGRAM = """
 int other(int);
 static inline int twice(int n) { return other(n) + other(n + 1); }
 int _ZN5space4workEi(int n) { return twice(n) + 1; }
+#ifdef MORE
+static void clean(int *n) { other(*n); }
+static int guarded(int n) { __attribute__((cleanup(clean))) int m = n; return other(n); }
+static void *resolve(void) { return guarded; }
+static int chosen(int) __attribute__((ifunc("resolve")));
+int _Z1fISt6vectorIiEEvT_(int n) { return chosen(n); }
+#endif
 """
 
 
@@ -41,6 +49,15 @@ def compiled(machine, *options):
         if "-s" in options:
             subprocess.run([f"{machine}-linux-gnu-objcopy", "--add-gnu-debuglink=code", "code"],
                            cwd=folder, check=True)
+        return Path(folder, "code").read_bytes()
+
+
+def with_section(name, content):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "code").write_bytes(compiled("x86_64", "-s"))
+        Path(folder, "content").write_bytes(content)
+        subprocess.run(["x86_64-linux-gnu-objcopy", f"--add-section={name}=content", "code"],
+                       cwd=folder, check=True)
         return Path(folder, "code").read_bytes()
 
 
@@ -100,6 +117,10 @@ def code_files():
         "x86-32-stripped": b"\0" + compiled("x86_64", "-m32", "-s"),
         "aarch64": b"\0" + compiled("aarch64", "-mbranch-protection=bti"),
         "dwarf": b"\1" + compiled("x86_64", "-g"),
+        "dwarf-zstd": b"\1" + compiled("x86_64", "-g", "-Wl,--compress-debug-sections=zstd"),
+        "go": b"\0" + with_section(".gopclntab", go_table(18, 0x300, {0: "a.b", 8: "c"}, 16)),
+        "debugdata": b"\0" + with_section(".gnu_debugdata", lzma.compress(compiled("x86_64"))),
+        "ifunc-and-pad": b"\0" + compiled("x86_64", "-fexceptions", "-DMORE"),
         "line-table-4": b"\6" + line_table(4),
         "line-table-5": b"\6" + line_table(5),
         "kallsyms": b"\2" + KALLSYMS,

@@ -74,6 +74,7 @@ struct timeline {
 	bool has_time;
 	const struct call_stack *threads[THREAD_SLOTS];
 	const char *strings[LABELS][SHARED_STRINGS];
+	struct index_map string_numbers[LABELS]; /* in the order of first use */
 };
 
 static void put_record(struct text_out *text, uint64_t header, const uint64_t *words, size_t count)
@@ -160,7 +161,13 @@ static void put_instants(struct timeline *timeline, const struct call_stack *sta
 
 static uint64_t shared_string(struct timeline *timeline, enum label label, const char *text)
 {
-	uint64_t slot = (hash_mix((uintptr_t)text) >> 32) % SHARED_STRINGS;
+	struct index_map *numbers = &timeline->string_numbers[label];
+	uint32_t number = index_map_get(numbers, (uintptr_t)text);
+
+	if (number == NO_INDEX && !index_map_put(numbers, (uintptr_t)text, number = (uint32_t)numbers->count))
+		timeline->sink.stacks.out_of_memory = true;
+
+	uint64_t slot = number % SHARED_STRINGS;
 	uint64_t index = FIRST_SHARED_STRING + label * (uint64_t)SHARED_STRINGS + slot;
 
 	if (timeline->strings[label][slot] != text)
@@ -319,6 +326,8 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 		free(thread);
 	}
 	call_stacks_deinit(&timeline->sink.stacks);
+	for (enum label label = 0; label < LABELS; label++)
+		index_map_free(&timeline->string_numbers[label]);
 	free(timeline);
 	return summary;
 }
