@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #define PIECE_SIZE (UINT64_C(1) << PIECE_LOG)
-#define LARGEST_READ_AT_ONCE (2 * PIECE_SIZE)
+#define LARGEST_READ_AT_ONCE (4 * PIECE_SIZE)
+#define HUGE_PAGE (UINT64_C(2) << 20)
 /* /proc/kcore claims to have all of the kernel's address space. */
 #define LARGEST_FILE (UINT64_C(1) << 40)
 
@@ -143,6 +144,8 @@ static bool load_pieces(struct file_copy *copy, uint64_t first, uint64_t end)
 
 	if (UNLOADED == PROT_NONE && mprotect(copy->memory + offset, size, PROT_READ | PROT_WRITE))
 		copy->failure = errno;
+	if (size >= HUGE_PAGE)
+		madvise(copy->memory + offset, size, MADV_HUGEPAGE);
 #ifdef MADV_POPULATE_WRITE
 	madvise(copy->memory + offset, size, MADV_POPULATE_WRITE); /* cheaper than a fault a page */
 #endif

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 enum {
-	PIECE_LOG = 15,
+	PIECE_LOG = 14,
 	/* A `failure` that is no errno of its own. */
 	FILE_CHANGED = -1,
 };
