@@ -532,6 +532,10 @@ struct auxflow_script {
 	bool nanoseconds;
 	bool disassembles; /* the insn field shows assembly, not bytes */
 	bool switch_events, mmap_events, task_events;
+	const char *time_percent;   /* such as "10%/2" or "0%-10%,30%-40%" */
+	const char *graph_function; /* names, with commas between them */
+	bool no_itrace;             /* only samples and records: the summary is then empty */
+	bool relative_time, delta_time;
 };
 
 /** Whether auxflow_script() would accept @script. */

@@ -28,16 +28,18 @@ def script_words(auxflow, capture, *options):
     (["-D"], "-D", "auxflow dump"),
     (["--dlfilter=x.so"], "--dlfilter", "auxflow decode"),
     (["--header-only"], "--header-only", "auxflow info"),
-    (["--graph-function", "main"], "--graph-function", "--function"),
+    (["--symbols", "main"], "--symbols", "--function"),
     (["--guest-code"], "--guest-code", "auxflow decode"),
     (["--itrace=bd"], "--itrace=d", "auxflow dump"),
-    (["--itrace=i1iG"], "--itrace=G", "auxflow decode"),
+    (["--itrace=i1iZ"], "--itrace=Z", "auxflow decode"),
     (["--itrace=b?"], "'?'", "it takes"),
     (["--itrace=i1il2000"], "--itrace=l", "1024"),
     (["-F", "+brstackinsn"], "brstackinsn", "auxflow decode"),
     (["-F", "ip,+sym"], "-F", "+ or -"),
     (["-F", "trace:ip"], "trace:", "hw and synth"),
-    (["--time", "10%/2"], "--time", "START,END"),
+    (["--time", "10%/11"], "--time", "10%/2"),
+    (["--time", "1.5"], "--time", "START,END"),
+    (["--reltime", "--deltatime"], "--reltime", "--deltatime"),
     (["-C", "3-1"], "--cpu", "3"),
     (["report", "stackcollapse"], "report", "auxflow decode"),
 ])
@@ -151,10 +153,19 @@ class TestAuxflowPerf:
         ["script", "-i", "absent.data", "-D"],
         ["script", "-i", "-"],
         ["script", "--list", "-i", TESTDATA / "pt.data"],
+        ["script", *PT, "--pid", "4100,4101", "-D"],
+        ["script", *PT, "-F", "+brstackinsn"],
+        ["script", *PT, "--time", "1,2 3,4"],
+        ["script", *PT, "--itrace=M"],
+        ["script", "-i", TESTDATA / "etr.data", "--itrace=y"],
     ])
     def test_hands_all_else_to_perf_as_it_is(self, real, arguments):
         result = self.run([real], *arguments, status=7)
         assert result.stdout == "".join(f"[{argument}]" for argument in arguments)
+        assert not result.stderr
+
+    def test_says_what_it_refuses_if_there_is_no_perf(self, tmp_path):
+        assert "-D" in self.run([tmp_path], "script", *PT, "-D", status=2).stderr
 
     def test_does_not_find_itself(self, real, tmp_path):
         folders = [tmp_path / name for name in ("link", "copy", "another")]

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import warnings
 from collections import defaultdict
 from itertools import zip_longest
 
@@ -25,7 +26,7 @@ def both(auxflow):
         pytest.skip("perf is not installed")
     version = subprocess.run(["perf", "--version"], capture_output=True, text=True).stdout
     if not version.startswith("perf version 6.1."):
-        pytest.skip(f"the text is that of perf 6.1, and this is '{version.strip()}'")
+        warnings.warn(f"script prints the text of perf 6.1, and is compared with {version.strip()}")
 
     def run(capture, options, symfs=SYMFS):
         arguments = ["script", "-i", capture, "--symfs", symfs, *options]

@@ -45,10 +45,8 @@ bool batch_add_report(struct batch *batch, const struct trace_report *report, st
 	       add_event(batch, SPAN_REPORT, batch->reports.count - 1, at, context);
 }
 
-bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,
-		    uint32_t index, struct instant at)
+struct context context_of_note(const struct history *history, const struct note *note)
 {
-	const struct note *note = &notes[index];
 	const struct sample *sample = note->sample;
 	struct context context = { .cpu = sample ? sample->cpu : note->switch_out->cpu,
 				   .pid = sample ? sample->pid : note->switch_out->pid,
@@ -58,5 +56,13 @@ bool batch_add_note(struct batch *batch, const struct history *history, const st
 	if (sample)
 		context.view =
 			view_of(history, context.pid, context.cpu, note->moment, note->moment);
+	return context;
+}
+
+bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,
+		    uint32_t index, struct instant at)
+{
+	struct context context = context_of_note(history, &notes[index]);
+
 	return add_event(batch, SPAN_NOTE, index, at, &context);
 }

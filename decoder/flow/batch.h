@@ -47,6 +47,8 @@ struct note {
 	const struct sample *sample;
 };
 
+struct context context_of_note(const struct history *history, const struct note *note);
+
 enum span_type {
 	SPAN_FLOW,
 	SPAN_GAP,

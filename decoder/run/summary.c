@@ -188,6 +188,15 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 	return summary;
 }
 
+struct auxflow_summary *summary_create_empty(void)
+{
+	struct auxflow_summary *summary = calloc(1, sizeof(struct whole_summary));
+
+	if (summary)
+		summary->trace = "";
+	return summary;
+}
+
 void summary_destroy(struct auxflow_summary *summary)
 {
 	struct whole_summary *whole = (struct whole_summary *)summary;

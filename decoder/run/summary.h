@@ -7,6 +7,8 @@
 /* From what a pass added up. @counts is NULL unless it counted. */
 struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,
 				       const struct split *split, const plan *planned);
+/* For a call that decoded nothing. */
+struct auxflow_summary *summary_create_empty(void);
 void summary_destroy(struct auxflow_summary *summary);
 
 /* Gives @summary if all @went_well, and else frees it. */

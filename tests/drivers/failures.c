@@ -158,12 +158,17 @@ static bool export_flow(struct auxflow_capture *capture)
 
 static bool use_capture(struct auxflow_capture *capture, FILE *stream)
 {
-	struct auxflow_script script = { .size = sizeof script,
-					 .itrace = arguments[0],
-					 .fields = (const char *const *)arguments + 1,
-					 .field_count = (size_t)MAX(argument_count - 1, 0),
-					 .switch_events = true,
-					 .mmap_events = true };
+	struct auxflow_script script = {
+		.size = sizeof script,
+		.itrace = arguments[0],
+		.fields = (const char *const *)arguments + 1,
+		.field_count = (size_t)MAX(argument_count - 1, 0),
+		.no_itrace = is("script") && !strcmp(arguments[0], "-"),
+		.time_percent = is("script") && strchr(arguments[0], 'q') ? "0%-40%,60%-90%" : NULL,
+		.graph_function = is("script") && strchr(arguments[0], 'G') ? "main" : NULL,
+		.switch_events = true,
+		.mmap_events = true
+	};
 	struct auxflow_verdict verdict = { 0 };
 
 	for (size_t i = 0; auxflow_warning(capture, i); i++)

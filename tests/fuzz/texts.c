@@ -60,7 +60,9 @@ static bool read_profiles(const struct text *texts, size_t count, struct auxflow
 
 static bool read_itrace(const struct text *texts, size_t count, struct auxflow_error *error)
 {
-	struct auxflow_script script = { .size = sizeof script, .itrace = texts[count - 1].bytes };
+	struct auxflow_script script = { .size = sizeof script,
+					 .itrace = texts[count - 1].bytes,
+					 .time_percent = count > 1 ? texts[0].bytes : NULL };
 
 	return auxflow_script_check(&script, error);
 }

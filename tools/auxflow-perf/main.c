@@ -1,11 +1,11 @@
 /* Stands where a tool expects perf: answers `script` on trace, and leaves the rest to perf. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "commands.h"
-#include "output_file.h"
 
 /* "PID:N": this process has been through the first N folders of PATH, as a copy of this program. */
 #define TRIED_VARIABLE "AUXFLOW_PERF_TRIED"
@@ -36,7 +36,7 @@ static bool holds_trace(const char *path)
 	struct stat status;
 
 	if (!strcmp(path, "-") || stat(path, &status) != 0 ||
-	    !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+	    !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) || auxflow_is_archive(path))
 		return false;
 
 	struct auxflow_code *code = auxflow_code_create(NULL, 0, &error);
@@ -105,15 +105,44 @@ static void become_perf(char **argv)
 	free(list);
 }
 
+/* A refusal, with EXIT_USAGE, comes before any output. @argv stays as it is. */
+static enum exit_code try_script(int argc, char **argv)
+{
+	char **copy = checked(calloc((size_t)argc + 1, sizeof *copy));
+	void (*on_pipe)(int) = signal(SIGPIPE, SIG_IGN), (*on_size)(int) = signal(SIGXFSZ, SIG_IGN);
+
+	for (int i = 0; i < argc; i++)
+		copy[i] = checked(strdup(argv[i]));
+	enum exit_code code = run_command(&script_command, argc, copy);
+
+	for (int i = 0; i < argc; i++)
+		free(copy[i]);
+	free((void *)copy);
+	if (code == EXIT_USAGE) {
+		signal(SIGPIPE, on_pipe);
+		signal(SIGXFSZ, on_size);
+	}
+	return code;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 0)
 		return EXIT_USAGE;
-	if (is_ours(argc, argv)) {
-		ignore_write_signals();
-		return (int)run_command(&script_command, argc - 1, argv + 1);
+	bool is_tried = is_ours(argc, argv);
+
+	/* Why script refuses something matters only if there is no perf to take it. */
+	hold_messages();
+	if (is_tried) {
+		enum exit_code code = try_script(argc - 1, argv + 1);
+
+		if (code != EXIT_USAGE) {
+			release_messages();
+			return (int)code;
+		}
 	}
 	become_perf(argv);
 	message("this needs the real perf, and PATH has none; install it, or add its folder");
-	return EXIT_NOT_FOUND;
+	release_messages();
+	return is_tried ? EXIT_USAGE : EXIT_NOT_FOUND;
 }

@@ -16,6 +16,24 @@ char *escaped(const char *name, enum auxflow_syntax syntax)
 	return checked(text);
 }
 
+static FILE *held;
+static char *held_text;
+static size_t held_size;
+
+void hold_messages(void)
+{
+	held = checked(open_memstream(&held_text, &held_size));
+}
+
+void release_messages(void)
+{
+	fclose(held);
+	held = NULL;
+	if (held_text)
+		fputs(held_text, stderr);
+	free(held_text);
+}
+
 PRINTF_LIKE(2, 0) static void print_line(const char *prefix, const char *format, va_list values)
 {
 	char *raw;
@@ -24,7 +42,7 @@ PRINTF_LIKE(2, 0) static void print_line(const char *prefix, const char *format,
 
 	flockfile(stderr);
 	progress_erase();
-	fprintf(stderr, "%s%s\n", prefix, line);
+	fprintf(held ?: stderr, "%s%s\n", prefix, line);
 	funlockfile(stderr);
 	free(line);
 	free(raw);

@@ -27,3 +27,7 @@ enum exit_code report_error(const struct auxflow_error *error);
 
 /* Like auxflow_escape(), into a string that the caller frees. */
 char *escaped(const char *name, enum auxflow_syntax syntax);
+
+/* Keep messages back from now on, and print them at the release. No other thread may run then. */
+void hold_messages(void);
+void release_messages(void);

@@ -50,16 +50,22 @@ static bool take_size(struct letters *letters, char letter, uint64_t usual, unsi
 	return valid;
 }
 
-static bool take_period(struct letters *letters, struct itrace *itrace)
+static bool take_period(struct letters *letters, char letter, struct itrace *itrace)
 {
 	bool has_number = isdigit((unsigned char)*letters->at);
+	bool has_period = itrace->instructions;
 
+	itrace->cycles |= letter == 'y';
+	itrace->only_cycles = letter == 'y' && (!has_period || itrace->only_cycles);
 	itrace->instructions = true;
+	/* The two letters share one period. */
+	if (!has_number && has_period && itrace->cycles)
+		return true;
 	itrace->unit = PERIOD_NANOSECONDS;
 	itrace->period = USUAL_PERIOD_NANOSECONDS;
 	if (!has_number)
 		return true;
-	if (!take_number(letters, 'i', 0, UINT64_C(1) << 40, &itrace->period))
+	if (!take_number(letters, letter, 0, UINT64_C(1) << 40, &itrace->period))
 		return false;
 	if (take(letters, "i"))
 		itrace->unit = PERIOD_INSTRUCTIONS;
@@ -95,8 +101,6 @@ static bool refuse(char letter, struct auxflow_error *error)
 		const char *letters, *advice;
 	} refusals[] = {
 		{ "d", "'auxflow dump' lists the packets" },
-		{ "q", "leave it out: 'auxflow stats' decodes everything quickly" },
-		{ "GL", "'auxflow decode' shows samples in their place in the flow" },
 		{ "AZ", "'auxflow decode --fields time,ip' gives the times that the trace has" },
 		{ SPE_LETTERS, "'auxflow decode' shows the events that the trace has" },
 	};
@@ -105,11 +109,11 @@ static bool refuse(char letter, struct auxflow_error *error)
 		if (strchr(refusals[i].letters, letter))
 			return fail(error, AUXFLOW_ERROR_OPTION, "--itrace=%c is not supported; %s",
 				    letter, refusals[i].advice);
-	return fail(
-		error, AUXFLOW_ERROR_OPTION,
-		"--itrace has no letter '%c'; it takes i, b, c, r, x, w, o, p, I, e, g, l and s, "
-		"and for Arm SPE f, m, t, a and M",
-		letter);
+	return fail(error, AUXFLOW_ERROR_OPTION,
+		    "--itrace has no letter '%c'; it takes i, y, b, c, r, x, w, o, p, I, e, g, G, "
+		    "l, L, q and s, "
+		    "and for Arm SPE f, m, t, a and M",
+		    letter);
 }
 
 static bool take_letter(struct letters *letters, struct itrace *itrace)
@@ -120,7 +124,8 @@ static bool take_letter(struct letters *letters, struct itrace *itrace)
 		return itrace->spe_letters |= 1U << (strchr(SPE_LETTERS, letter) - SPE_LETTERS);
 	switch (letter) {
 	case 'i':
-		return take_period(letters, itrace);
+	case 'y':
+		return take_period(letters, letter, itrace);
 	case 'b':
 		return itrace->branches = true;
 	case 'c':
@@ -142,10 +147,16 @@ static bool take_letter(struct letters *letters, struct itrace *itrace)
 		return take_size(letters, letter, USUAL_CHAIN_SIZE, &itrace->chain_size);
 	case 'l':
 		return take_size(letters, letter, USUAL_LAST_BRANCHES, &itrace->last_branches);
+	case 'G':
+		return take_size(letters, letter, USUAL_CHAIN_SIZE, &itrace->sample_chain_size);
+	case 'L':
+		return take_size(letters, letter, USUAL_LAST_BRANCHES,
+				 &itrace->sample_last_branches);
 	case 's':
 		return take_number(letters, letter, 0, UINT64_MAX, &itrace->skip);
 	case 'o':
 		return itrace->other_events = true;
+	case 'q': /* perf then skips most of the flow to save time, which is not needed here */
 	case ' ':
 	case ',':
 		return true;
@@ -165,14 +176,19 @@ bool parse_itrace(struct itrace *itrace, const char *text, struct auxflow_error 
 	return true;
 }
 
-bool check_itrace(const struct itrace *itrace, bool is_spe, struct auxflow_error *error)
+bool check_itrace(const struct itrace *itrace, enum trace_pmu pmu, struct auxflow_error *error)
 {
-	if (!is_spe)
+	if (itrace->cycles && pmu != PMU_INTEL_PT)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "--itrace=y is only for Intel PT; 'auxflow decode' shows the cycles "
+			    "that other trace has");
+	if (pmu != PMU_ARM_SPE)
 		return !itrace->spe_letters ||
 		       refuse(SPE_LETTERS[__builtin_ctz(itrace->spe_letters)], error);
-	if (itrace->chain_size || itrace->last_branches || itrace->skip)
+	if (itrace->chain_size || itrace->sample_chain_size || itrace->sample_last_branches ||
+	    itrace->skip)
 		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "Arm SPE has samples and no flow; leave g, l and s out of --itrace");
+			    "Arm SPE has samples and no flow; leave g, G, L and s out of --itrace");
 	return !itrace->period || itrace->unit == PERIOD_INSTRUCTIONS ||
 	       fail(error, AUXFLOW_ERROR_OPTION,
 		    "for Arm SPE, --itrace=i counts samples and not time; use i1i for each of "

@@ -3,11 +3,14 @@
 #include "decoder/code/dwarf/source_lines.h"
 #include "decoder/code/isa/disassembly.h"
 #include "formats/base/padding.h"
+#include "formats/write/script/data_source.h"
+#include "formats/write/script/rewrite.h"
 
 enum {
 	LONGEST_INSTRUCTION = 15,
 	LONGEST_ADDRESS_NAME = 8 * LONGEST_NAME + 64,
 	INDENT = 4,
+	SPE_MISPREDICTED = 1 << 7,
 };
 
 /* ---- Addresses ---- */
@@ -72,6 +75,25 @@ static char *put_source_line(char *out, const struct script_lines *lines, uint32
 
 	out = put_escaped(stpcpy(out, "\n  "), slash ? slash + 1 : line.file);
 	return put_decimal(stpcpy(out, ":"), line.line);
+}
+
+/* The newline, and then the place for the text of the row's source line. */
+static char *put_ending(char *out, const struct script_lines *lines, uint32_t fields,
+			const struct row *row)
+{
+	*out++ = '\n';
+	if (!(fields & SHOW_SRCCODE) || !lines->style->is_rewritten)
+		return out;
+
+	struct auxflow_code *store = lines->names.store;
+	struct location location = view_locate(&row->context->view, store, row->ip);
+	struct source_line line;
+
+	return location.dso && location.dso->image &&
+			       source_lines_at(store, location.dso->image, location.link_address,
+					       &line, 1)
+		       ? put_mark(out, SOURCE_MARK, &line, sizeof line)
+		       : out;
 }
 
 /* ---- What ran ---- */
@@ -173,7 +195,7 @@ static struct row with_code(const struct script_lines *lines, struct row row,
 static char *put_code(char *out, const struct script_lines *lines, uint32_t fields,
 		      const struct row *subject)
 {
-	if (!(fields & (SHOW_INSN | SHOW_INSNLEN)))
+	if (!(fields & (SHOW_INSN | SHOW_INSNLEN | SHOW_DISASM)))
 		return out;
 
 	uint8_t buffer[LONGEST_INSTRUCTION];
@@ -181,15 +203,17 @@ static char *put_code(char *out, const struct script_lines *lines, uint32_t fiel
 
 	if (fields & SHOW_INSNLEN)
 		out = put_decimal(stpcpy(out, " ilen: "), row->size);
-	if (!(fields & SHOW_INSN) || !row->size)
+	if (!row->size)
 		return out;
-	if (lines->style->request.options.disassembles)
-		return put_assembly(stpcpy(out, "\t\t"), lines->names.store, row->isa, row->bytes,
-				    row->size, row->ip);
-	out = stpcpy(out, " insn:");
-	for (unsigned i = 0; i < row->size; i++)
+	if (lines->style->request.options.disassembles && fields & SHOW_INSN)
+		fields = SHOW_DISASM;
+	if (fields & SHOW_INSN)
+		out = stpcpy(out, " insn:");
+	for (unsigned i = 0; fields & SHOW_INSN && i < row->size; i++)
 		out = put_hex(put_hex(stpcpy(out, " "), row->bytes[i] >> 4), row->bytes[i] & 15);
-	return out;
+	return fields & SHOW_DISASM ? put_assembly(stpcpy(out, "\t\t"), lines->names.store,
+						   row->isa, row->bytes, row->size, row->ip)
+				    : out;
 }
 
 /* ---- Branches ---- */
@@ -265,7 +289,7 @@ static char *put_branch(char *out, struct script_lines *lines, const struct row 
 	if (style->shows_targets)
 		out = put_named(stpcpy(out, " => "), lines, fields, row, row->to);
 	out = put_code(line ? put_ipc(out, line->ipc) : out, lines, fields, row);
-	return stpcpy(put_source_line(out, lines, fields, row, row->ip), "\n");
+	return put_ending(put_source_line(out, lines, fields, row, row->ip), lines, fields, row);
 }
 
 /* ---- Other events ---- */
@@ -315,8 +339,15 @@ static char *put_last_branches(char *out, struct script_lines *lines, uint32_t f
 			*out++ = ' ';
 		out = put_branch_end(out, lines, fields, &event->row, branch->from);
 		out = put_branch_end(stpcpy(out, "/"), lines, fields, &event->row, branch->to);
-		out = mempcpy(out, branch->kind == AUXFLOW_KIND_ABORT ? "/-/-/A/0/ " : usual_flags,
-			      sizeof "/-/-/-/0/");
+		if (event->spe)
+			out += sprintf(out, "/%c/-/-/%u/ ",
+				       event->spe->value & SPE_MISPREDICTED ? 'M' : 'P',
+				       event->weight);
+		else
+			out = mempcpy(out,
+				      branch->kind == AUXFLOW_KIND_ABORT ? "/-/-/A/0/ "
+									 : usual_flags,
+				      sizeof "/-/-/-/0/");
 	}
 	return out;
 }
@@ -331,6 +362,8 @@ static char *put_event(char *out, struct script_lines *lines, const struct scrip
 		out = align_left(out, stpcpy(out, event->payload), 34);
 	if (fields & SHOW_ADDR)
 		out = put_address(out, row->has_to ? row->to : event->data_address);
+	if (fields & SHOW_DATA_SRC)
+		out = put_data_source(out, event);
 	if (fields & SHOW_WEIGHT)
 		out = put_number(out, event->weight, 16);
 	if (fields & SHOW_IP && event->has_chain)
@@ -340,7 +373,10 @@ static char *put_event(char *out, struct script_lines *lines, const struct scrip
 				      lines, fields, row, row->ip);
 	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_BRSTACKOFF))
 		out = put_last_branches(out, lines, fields, event);
-	return stpcpy(put_code(put_ipc(out, event->ipc), lines, fields, row), "\n");
+	out = put_code(put_ipc(out, event->ipc), lines, fields, row);
+	if (fields & SHOW_PHYS_ADDR)
+		out = put_address(out, event->spe ? event->spe->spe.physical_address : 0);
+	return put_ending(out, lines, fields, row);
 }
 
 /* ---- Whole lines ---- */
@@ -442,9 +478,11 @@ struct script_lines *script_lines_create(const struct script_style *style,
 	if (!lines)
 		return NULL;
 	lines->layout = (struct line_layout){ .shows_instructions = request->itrace.instructions &&
+								    !request->itrace.only_cycles &&
 								    !request->itrace.period,
 					      .shows_branches = request->itrace.branches,
-					      .in_microseconds = !request->options.nanoseconds,
+					      .in_microseconds = !request->options.nanoseconds &&
+								 !style->is_rewritten,
 					      .make_prefixes = make_prefixes,
 					      .put_parts = put_parts };
 	lines->style = style;

@@ -34,9 +34,10 @@ struct script_event {
 	struct row row;
 	uint64_t period;
 	uint64_t data_address;
-	uint32_t weight;     /* a latency */
-	struct ipc ipc;      /* not shown without cycles */
-	const char *payload; /* for the field synth, or NULL */
+	const struct trace_report *spe; /* that it is made from, or NULL */
+	uint32_t weight;                /* a latency */
+	struct ipc ipc;                 /* not shown without cycles */
+	const char *payload;            /* for the field synth, or NULL */
 	const uint64_t *callers;
 	size_t caller_count;
 	bool has_chain;

@@ -37,8 +37,15 @@ static struct context context_of(const struct history *history, const struct sid
 	};
 }
 
+/* Whether that can be compared with the time of the other lines. */
+static bool records_have_time(const struct script_style *style)
+{
+	return style->request.options.no_itrace ? style->capture->recorded.sideband_has_time
+						: style->capture->split.common_clock;
+}
+
 bool record_queue_init(struct record_queue *queue, const struct script_style *style,
-		       const struct auxflow_options *filters)
+		       const struct auxflow_options *filters, const struct time_ranges *ranges)
 {
 	const struct auxflow_capture *capture = style->capture;
 
@@ -47,10 +54,10 @@ bool record_queue_init(struct record_queue *queue, const struct script_style *st
 		if (!is_asked_for(&style->request.options, record->type))
 			continue;
 
-		uint64_t time = capture->split.common_clock ? record->moment : 0;
+		uint64_t time = records_have_time(style) ? record->moment : 0;
 		struct context context = context_of(&capture->history, record);
 
-		if (filter_keeps_context(filters, &context) &&
+		if (filter_keeps_context(filters, &context) && time_ranges_keep(ranges, time) &&
 		    filter_keeps_time(filters, time, time) && !vec_push(&queue->records, record))
 			return false;
 	}
@@ -130,6 +137,8 @@ bool write_record(const struct script_style *style, const struct sideband *recor
 static bool comes_before(const struct record_queue *queue, const struct sideband *record,
 			 const struct span_view *span)
 {
+	if (queue->style->request.options.no_itrace)
+		return record->moment <= span->note->moment;
 	if (queue->style->capture->split.common_clock)
 		return record->moment <= span->time;
 	return record->type != SIDEBAND_EXIT;
@@ -182,7 +191,7 @@ bool write_error(const struct script_style *style, const struct span_view *span,
 
 	end = has_time && gap->start.time ? put_seconds(end, gap->start.time) : stpcpy(end, "0");
 	end += sprintf(end, " cpu %d pid %d tid %d ip %#" PRIx64 " code %s\n", gap->cpu,
-		       span->context->pid, gap->tid, gap->address, error);
+		       id_or_zero(span->context->pid), id_or_zero(gap->tid), gap->address, error);
 	out->count = (size_t)(end - out->items);
 	return true;
 }

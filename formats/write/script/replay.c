@@ -18,7 +18,7 @@ static uint32_t kinds_that_matter(const struct replay *replay)
 	uint32_t kinds = 0;
 
 	for (enum auxflow_kind kind = AUXFLOW_KIND_JUMP; kind <= AUXFLOW_KIND_ABORT; kind++)
-		if (replay->style->request.itrace.last_branches ||
+		if (replay->keeps_branches ||
 		    (replay->follows_calls && kind >= AUXFLOW_KIND_CALL) ||
 		    style_shows_branch(replay->style, kind, 1))
 			kinds |= 1U << kind;
@@ -31,26 +31,33 @@ bool replay_init(struct replay *replay, const struct script_style *style,
 	const struct itrace *itrace = &style->request.itrace;
 	uint32_t fields = style->request.fields[TYPE_HARDWARE];
 	bool indents = itrace->branches && fields & SHOW_CALLINDENT;
+	const char *graph = style->request.options.graph_function;
+	bool is_pt = style->capture->recorded.pmu == PMU_INTEL_PT;
 	bool recalls = itrace->chain_size || itrace->last_branches;
 	bool samples =
-		(itrace->instructions && itrace->period) ||
+		(itrace->instructions && itrace->period) || itrace->sample_chain_size ||
+		itrace->sample_last_branches ||
 		(recalls && (itrace->instructions || itrace->transactions || itrace->other_events));
 
 	*replay = (struct replay){ .style = style,
 				   .period = period_of(style),
 				   .indents = indents,
-				   .follows_calls = indents || itrace->chain_size,
-				   .counts_cycles = fields & SHOW_IPC &&
-						    style->capture->recorded.pmu == PMU_INTEL_PT,
+				   .graph_functions = graph,
+				   .follows_calls = indents || graph || itrace->chain_size ||
+						    itrace->sample_chain_size,
+				   .keeps_branches =
+					   itrace->last_branches || itrace->sample_last_branches,
+				   .counts_cycles = (fields & SHOW_IPC || itrace->cycles) && is_pt,
+				   .shows_ipc = fields & SHOW_IPC && is_pt,
 				   .to_skip = itrace->skip };
-	replay->keeps_state = indents || samples || replay->counts_cycles;
+	replay->keeps_state = indents || graph || samples || replay->counts_cycles;
 	replay->follows_steps = replay->keeps_state || itrace->skip;
 	replay->kinds = kinds_that_matter(replay);
-	if (indents && (replay->names = calloc(1, sizeof *replay->names))) {
+	if ((indents || graph) && (replay->names = calloc(1, sizeof *replay->names))) {
 		replay->names->store = style->capture->history.store;
 		replay->names->symbols = symbols;
 	}
-	return (!indents || replay->names) &&
+	return (!(indents || graph) || replay->names) &&
 	       (!replay->follows_steps || path_cache_init(&replay->paths, sizeof(struct branch)));
 }
 
@@ -75,9 +82,9 @@ static uint32_t state_of(struct replay *replay, uint64_t key)
 	return state ? (uint32_t)(state - replay->states.items) : NO_INDEX;
 }
 
-void replay_gap(struct replay *replay, const struct gap *gap)
+void replay_skip(struct replay *replay, int32_t tid)
 {
-	uint32_t index = index_map_get(&replay->state_index, pair_key(1, gap->tid));
+	uint32_t index = index_map_get(&replay->state_index, pair_key(1, tid));
 
 	if (index != NO_INDEX)
 		thread_stack_free(&replay->states.items[index].stack);
@@ -93,6 +100,18 @@ static bool is_skipped(struct replay *replay)
 	return skips;
 }
 
+static bool is_outside_graph(const struct span_replay *it)
+{
+	return it->replay->graph_functions && !it->stack->is_in_graph;
+}
+
+static void recall(const struct span_replay *it, struct script_event *event)
+{
+	const struct itrace *itrace = &it->replay->style->request.itrace;
+
+	thread_stack_recall(it->stack, itrace->chain_size, itrace->last_branches, event);
+}
+
 static bool add_branch(struct span_replay *it, const struct branch *branch)
 {
 	struct replay *replay = it->replay;
@@ -101,7 +120,9 @@ static bool add_branch(struct span_replay *it, const struct branch *branch)
 				    .depth = (uint32_t)it->stack->callers.count + returns,
 				    .column_width = replay->column_width };
 
-	if (replay->counts_cycles)
+	if (is_outside_graph(it))
+		return true;
+	if (replay->shows_ipc)
 		line.ipc = cycles_take(&it->stream->cycles, &it->stream->at_last_branch);
 	if (replay->indents)
 		fit_callindent(&line, replay->names);
@@ -118,6 +139,9 @@ struct replayed_sample {
 
 static bool add_event(struct span_replay *it, const struct script_event *event)
 {
+	if (is_outside_graph(it))
+		return true;
+
 	size_t callers = event->caller_count * sizeof *event->callers;
 	size_t branches = event->branch_count * sizeof *event->branches;
 	size_t payload = event->payload ? strlen(event->payload) + 1 : 0;
@@ -187,7 +211,7 @@ static bool add_report(struct span_replay *it, const struct trace_report *report
 	if (!event_of_report(&event, payload, it->replay->style, report) || is_skipped(it->replay))
 		return true;
 	if (event.type == TYPE_HARDWARE)
-		thread_stack_recall(it->stack, &it->replay->style->request.itrace, &event);
+		recall(it, &event);
 	return add_event(it, &event);
 }
 
@@ -274,13 +298,26 @@ ALWAYS_INLINE uint64_t left_to_sample(struct span_replay *it, unsigned instructi
 
 static bool add_sample(struct span_replay *it, struct script_event *event)
 {
+	const struct itrace *itrace = &it->replay->style->request.itrace;
 	struct replay_state *stream = it->stream;
 
 	event->period = stream->unshown;
 	stream->unshown = 0;
-	if (it->replay->counts_cycles)
+	if (it->replay->shows_ipc)
 		event->ipc = cycles_take(&stream->cycles, &stream->at_last_sample);
-	return add_event(it, event);
+	if (!itrace->only_cycles && !add_event(it, event))
+		return false;
+	if (!itrace->cycles)
+		return true;
+
+	struct ipc passed = cycles_take(&stream->cycles, &stream->at_last_cycles);
+	struct script_event cycles = *event;
+
+	cycles.name = "cycles";
+	cycles.period = passed.cycles;
+	if (it->replay->shows_ipc)
+		cycles.ipc = passed;
+	return !passed.cycles || add_event(it, &cycles);
 }
 
 /* At least one sample falls in @step. */
@@ -294,7 +331,7 @@ static bool add_samples(struct span_replay *it, const struct step *step, uint64_
 	unsigned done = 0;
 
 	node_offsets(it->graph, node, offsets);
-	thread_stack_recall(it->stack, &replay->style->request.itrace, &event);
+	recall(it, &event);
 	while (left <= node->instructions - done) {
 		done += (unsigned)left;
 		pass_instructions(it, left);
@@ -311,8 +348,47 @@ static bool add_samples(struct span_replay *it, const struct step *step, uint64_
 ALWAYS_INLINE bool remember_branches(struct span_replay *it, const struct branch *branches,
 				     size_t count)
 {
-	return !it->replay->style->request.itrace.last_branches ||
-	       thread_stack_add_branches(it->stack, branches, count);
+	return !it->replay->keeps_branches || thread_stack_add_branches(it->stack, branches, count);
+}
+
+static bool enters_graph(struct span_replay *it, const struct branch *branch)
+{
+	struct name_cache *names = it->replay->names;
+
+	if (!branch->to || branch->kind < AUXFLOW_KIND_CALL ||
+	    branch->kind == AUXFLOW_KIND_RETURN || branch->kind == AUXFLOW_KIND_SYSRET)
+		return false;
+
+	const struct address_name *named = find_name(names, &it->span->context->view, branch->to);
+
+	for (const char *name = it->replay->graph_functions; named->has_symbol && *name;) {
+		size_t length = strcspn(name, ",");
+
+		if (length == named->symbol_size && !memcmp(name, name_text(names, named), length))
+			return true;
+		name += length + (name[length] == ',');
+	}
+	return false;
+}
+
+/* The call of such a function and its return both have a line. */
+static NOINLINE bool follow_in_graph(struct span_replay *it, const struct branch *branch)
+{
+	struct thread_stack *stack = it->stack;
+	bool returns =
+		branch->kind == AUXFLOW_KIND_RETURN && stack->callers.count == stack->graph_depth;
+
+	if (!thread_stack_follow_calls(stack, branch))
+		return false;
+	if (!stack->is_in_graph && enters_graph(it, branch)) {
+		stack->is_in_graph = true;
+		stack->graph_depth = stack->callers.count;
+	}
+	if (style_shows_branch(it->replay->style, branch->kind, branch->to) && stack->is_in_graph &&
+	    !is_skipped(it->replay) && !add_branch(it, branch))
+		return false;
+	stack->is_in_graph &= !returns && stack->callers.count >= stack->graph_depth;
+	return !it->replay->names->out_of_memory;
 }
 
 ALWAYS_INLINE bool follow_branch(struct span_replay *it, const struct branch *branch, bool writes)
@@ -323,6 +399,8 @@ ALWAYS_INLINE bool follow_branch(struct span_replay *it, const struct branch *br
 		it->stream->clock.is_running = it->stream->cycles.is_tracing = false;
 	else if (unlikely(branch->kind == AUXFLOW_KIND_BEGIN))
 		it->stream->cycles.is_tracing = true;
+	if (unlikely(replay->graph_functions))
+		return follow_in_graph(it, branch);
 	if (replay->follows_calls && !thread_stack_follow_calls(it->stack, branch))
 		return false;
 	return !writes || !style_shows_branch(replay->style, branch->kind, branch->to) ||
@@ -375,7 +453,7 @@ static NOINLINE bool follow_each_step(struct span_replay *it, const struct step 
 ALWAYS_INLINE bool owes_cycles(struct span_replay *it)
 {
 	return it->stream->cycles.total.cycles != it->stream->at_last_branch.cycles &&
-	       it->replay->style->request.itrace.branches;
+	       it->replay->shows_ipc && it->replay->style->request.itrace.branches;
 }
 
 static NOINLINE bool learn_path(struct span_replay *it, const struct step *path)
@@ -415,7 +493,8 @@ ALWAYS_INLINE bool follow_path(struct span_replay *it, const struct step *path)
 	pass_instructions(it, known->instructions);
 
 	bool shows_branches = it->replay->style->request.itrace.branches;
-	bool writes = shows_branches && (it->replay->indents || it->replay->to_skip);
+	bool writes = shows_branches &&
+		      (it->replay->indents || it->replay->graph_functions || it->replay->to_skip);
 	const struct branch *branch = path_items(&it->replay->paths, known);
 	const struct branch *end = known->flag && !writes ? branch : branch + known->count;
 
@@ -439,7 +518,8 @@ static bool follow_steps(struct span_replay *it)
 	return true;
 }
 
-bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events)
+static bool begin_span(struct span_replay *it, struct replay *replay, const struct span_view *span,
+		       byte_buffer *events)
 {
 	const struct context *context = span->context;
 	uint32_t thread = state_of(replay, pair_key(1, context->tid));
@@ -448,15 +528,34 @@ bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffe
 
 	if (thread == NO_INDEX || stream == NO_INDEX)
 		return false;
+	*it = (struct span_replay){ .replay = replay,
+				    .span = span,
+				    .events = events,
+				    .graph = &replay->style->capture->history.store->graph,
+				    .stack = &replay->states.items[thread].stack,
+				    .stream = &replay->states.items[stream] };
+	return true;
+}
 
-	struct span_replay it = { .replay = replay,
+bool replay_sample(struct replay *replay, const struct span_view *span, struct script_event *event,
+		   byte_buffer *events)
+{
+	const struct itrace *itrace = &replay->style->request.itrace;
+	struct span_replay it;
 
-				  .span = span,
-				  .events = events,
-				  .graph = &replay->style->capture->history.store->graph,
-				  .stack = &replay->states.items[thread].stack,
-				  .stream = &replay->states.items[stream] };
+	if (!begin_span(&it, replay, span, events))
+		return false;
+	thread_stack_recall(it.stack, itrace->sample_chain_size, itrace->sample_last_branches,
+			    event);
+	return add_event(&it, event);
+}
 
+bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events)
+{
+	struct span_replay it;
+
+	if (!begin_span(&it, replay, span, events))
+		return false;
 	if (span->type == SPAN_REPORT)
 		return add_report(&it, span->report, AUXFLOW_KIND_NONE);
 	return replay->keeps_state || replay->to_skip || it.stream->unshown

@@ -18,7 +18,7 @@ struct replay_state {
 	struct period_clock clock;
 	uint64_t unshown; /* instructions: those of skipped samples count for the next */
 	struct cycle_counter cycles;
-	struct ipc at_last_branch, at_last_sample;
+	struct ipc at_last_branch, at_last_sample, at_last_cycles;
 };
 
 struct replay {
@@ -26,10 +26,11 @@ struct replay {
 	struct period period;
 	bool follows_steps; /* else only marks need it, and the other lines are copied */
 	bool keeps_state;   /* else that holds again once nothing is left to skip */
-	bool follows_calls, counts_cycles, indents;
+	bool follows_calls, keeps_branches, counts_cycles, shows_ipc, indents;
+	const char *graph_functions; /* or NULL */
 	uint32_t kinds; /* of branch: a bit for each that changes the state or has a line */
 	struct path_cache paths;  /* of those branches; its flag says that all are jumps */
-	struct name_cache *names; /* for callindent */
+	struct name_cache *names; /* for callindent and `graph_functions` */
 	uint64_t to_skip;
 	uint32_t column_width;
 	VEC(struct replay_state) states;
@@ -43,8 +44,12 @@ void replay_deinit(struct replay *replay);
 /* Take flow or a report. */
 bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffer *events);
 
-/* After a gap, the stack of its thread no longer leads up to the flow. */
-void replay_gap(struct replay *replay, const struct gap *gap);
+/* Take an ordinary sample, whose @event is filled in but for the past. */
+bool replay_sample(struct replay *replay, const struct span_view *span, struct script_event *event,
+		   byte_buffer *events);
+
+/* After flow that was lost or left out, the stack of the thread no longer leads up to the flow. */
+void replay_skip(struct replay *replay, int32_t tid);
 
 /* Write the line of a REPLAY_SAMPLE. */
 bool write_replayed_sample(struct script_lines *lines, const void *data, byte_buffer *out);

@@ -1,12 +1,14 @@
 #include "formats/write/script/request.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* In the order of their bits. */
 static const char *const field_names[] = {
-	"comm",       "tid",        "pid",    "time",    "cpu",    "event", "ip",      "sym",
-	"dso",        "addr",       "symoff", "srcline", "period", "flags", "brstack", "brstacksym",
-	"brstackoff", "callindent", "insn",   "insnlen", "synth",  "ipc",   "weight",
+	"comm",    "tid",        "pid",        "time",       "cpu",      "event",     "ip",
+	"sym",     "dso",        "addr",       "symoff",     "srcline",  "period",    "flags",
+	"brstack", "brstacksym", "brstackoff", "callindent", "insn",     "insnlen",   "synth",
+	"ipc",     "weight",     "disasm",     "srccode",    "data_src", "phys_addr",
 };
 
 static uint32_t find_field(const char *name, size_t length, struct auxflow_error *error)
@@ -72,6 +74,57 @@ static bool apply_list(struct script_request *request, const char *list,
 		    (int)(colon - list), list);
 }
 
+/* Such as "12.5%". It takes no locale into account, as strtod() would. */
+static bool take_percent(const char **text, double *percent)
+{
+	const char *start = *text;
+
+	for (*percent = 0; isdigit((unsigned char)**text); ++*text)
+		*percent = *percent * 10 + (**text - '0');
+	if (*text > start && **text == '.') {
+		double unit = 1;
+
+		while (isdigit((unsigned char)*++*text))
+			*percent += (unit /= 10) * (**text - '0');
+	}
+	return *text > start && **text == '%' && ++*text;
+}
+
+static bool take_range(const char **text, struct percent_range *range)
+{
+	unsigned long number = 1;
+
+	if (!take_percent(text, &range->start))
+		return false;
+	if (**text == '-' && ++*text)
+		return take_percent(text, &range->end);
+	if (**text == '/' && isdigit((unsigned char)(*text)[1]))
+		number = strtoul(*text + 1, (char **)text, 10);
+	range->end = range->start * (double)number;
+	range->start *= (double)number - 1;
+	return true;
+}
+
+static bool parse_ranges(struct script_request *request, const char *text,
+			 struct auxflow_error *error)
+{
+	const double all = 100.000001; /* three times 33.333...% may be a little more */
+
+	for (const char *at = text; request->range_count < MAX_TIME_RANGES; at++) {
+		struct percent_range *range = &request->ranges[request->range_count++];
+
+		if (!take_range(&at, range) || range->start < 0 || range->start >= range->end ||
+		    range->end > all || (*at && *at != ','))
+			break;
+		if (!*at)
+			return true;
+	}
+	return fail(error, AUXFLOW_ERROR_OPTION,
+		    "--time takes up to %d shares of 100%%, such as 10%%/2 for the second tenth or "
+		    "0%%-10%%,30%%-40%%, but not '%.100s'",
+		    MAX_TIME_RANGES, text);
+}
+
 bool parse_request(struct script_request *request, const struct auxflow_script *options,
 		   struct auxflow_error *error)
 {
@@ -84,5 +137,9 @@ bool parse_request(struct script_request *request, const struct auxflow_script *
 	for (size_t i = 0; i < options->field_count; i++)
 		if (!apply_list(request, options->fields[i], error))
 			return false;
-	return parse_itrace(&request->itrace, options->itrace ? options->itrace : "cxwopeI", error);
+	if (options->relative_time && options->delta_time)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "--reltime does not go with --deltatime; leave one out");
+	return (!options->time_percent || parse_ranges(request, options->time_percent, error)) &&
+	       parse_itrace(&request->itrace, options->no_itrace ? "" : options->itrace ?: "cxwopeI", error);
 }

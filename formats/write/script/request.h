@@ -1,7 +1,7 @@
 /* What perf script's --itrace and -F ask for. */
 #pragma once
 
-#include "decoder/base/error.h"
+#include "decoder/capture/capture.h"
 
 enum script_field {
 	SHOW_COMM = 1 << 0,
@@ -27,6 +27,10 @@ enum script_field {
 	SHOW_SYNTH = 1 << 20,
 	SHOW_IPC = 1 << 21,
 	SHOW_WEIGHT = 1 << 22,
+	SHOW_DISASM = 1 << 23,
+	SHOW_SRCCODE = 1 << 24,
+	SHOW_DATA_SRC = 1 << 25,
+	SHOW_PHYS_ADDR = 1 << 26,
 };
 
 /* perf keeps a set of fields for each type of event. */
@@ -58,14 +62,24 @@ enum spe_letter {
 
 struct itrace {
 	bool instructions, branches;
-	bool calls, returns; /* if either is set, other branches are left out */
+	bool cycles, only_cycles; /* they come where `instructions` do, which is then set too */
+	bool calls, returns;      /* if either is set, other branches are left out */
 	bool transactions, ptwrites, other_events, event_trace, power, errors;
 	bool hides_overflows, hides_losses;
 	unsigned spe_letters;
 	enum period_unit unit;
 	uint64_t period; /* 0 is every instruction */
 	uint64_t skip;
-	unsigned chain_size, last_branches; /* 0 if not asked for */
+	unsigned chain_size, last_branches;               /* 0 if not asked for */
+	unsigned sample_chain_size, sample_last_branches; /* the same, for ordinary samples */
+};
+
+enum {
+	MAX_TIME_RANGES = 64
+};
+
+struct percent_range {
+	double start, end;
 };
 
 struct script_request {
@@ -73,10 +87,12 @@ struct script_request {
 	struct itrace itrace;
 	uint32_t fields[TYPE_COUNT];
 	uint32_t named[TYPE_COUNT]; /* those that the user added or removed */
+	struct percent_range ranges[MAX_TIME_RANGES];
+	size_t range_count;
 };
 
 bool parse_itrace(struct itrace *itrace, const char *text, struct auxflow_error *error);
-/* Some letters are for SPE only, and some for all else. */
-bool check_itrace(const struct itrace *itrace, bool is_spe, struct auxflow_error *error);
+/* Not every kind of trace has every letter. */
+bool check_itrace(const struct itrace *itrace, enum trace_pmu pmu, struct auxflow_error *error);
 bool parse_request(struct script_request *request, const struct auxflow_script *options,
 		   struct auxflow_error *error);

@@ -53,6 +53,7 @@ bool write_spe_events(struct script_lines *lines, const struct span_view *span, 
 	const struct itrace *itrace = &lines->style->request.itrace;
 	const struct trace_report *record = span->report;
 	unsigned letters = letters_of(itrace);
+	const struct branch branch = { .from = record->ip, .to = record->spe.target };
 
 	if (!is_memory_access(record->spe.operation))
 		letters &= ~(unsigned)SPE_MEMORY;
@@ -69,7 +70,10 @@ bool write_spe_events(struct script_lines *lines, const struct span_view *span, 
 			.period = kind->letter == INSTRUCTIONS ? MAX(itrace->period, 1) : 1,
 			.data_address =
 				kind->letter == BRANCHES ? record->spe.target : record->data,
-			.weight = record->latency
+			.spe = record,
+			.weight = record->latency,
+			.branches = &branch,
+			.branch_count = itrace->last_branches && branch.to
 		};
 
 		if (!write_event(lines, span->time, &event, out))

@@ -26,7 +26,8 @@ static size_t name_width_of(const struct script_style *style)
 	if (itrace->branches)
 		width = MAX(width, strlen("branches") + strlen(style->modifier));
 	if (itrace->instructions)
-		width = MAX(width, strlen("instructions") + strlen(style->modifier));
+		width = MAX(width, strlen(itrace->only_cycles ? "cycles" : "instructions") +
+					   strlen(style->modifier));
 	if (itrace->transactions && capture->pmu == PMU_INTEL_PT)
 		width = MAX(width, strlen("transactions"));
 	return width;
@@ -38,7 +39,10 @@ static uint32_t unknown_fields(const struct script_style *style)
 	const struct auxflow_capture *capture = style->capture;
 
 	return (style->has_cpu_rings ? 0 : SHOW_CPU) |
-	       (capture->recorded.sideband_has_time && capture->split.has_time ? 0 : SHOW_TIME);
+	       (capture->recorded.sideband_has_time &&
+				(capture->split.has_time || style->request.options.no_itrace)
+			? 0
+			: SHOW_TIME);
 }
 
 bool script_style_init(struct script_style *style, const struct auxflow_capture *capture,
@@ -51,9 +55,9 @@ bool script_style_init(struct script_style *style, const struct auxflow_capture 
 	*style = (struct script_style){ .capture = capture };
 	make_modifier(style->modifier, recorded);
 	if (!parse_request(request, options, error) ||
-	    (is_spe && !options->itrace &&
+	    (is_spe && !options->itrace && !options->no_itrace &&
 	     !parse_itrace(&request->itrace, SPE_LETTERS "be", error)) ||
-	    !check_itrace(&request->itrace, is_spe, error))
+	    !check_itrace(&request->itrace, recorded->pmu, error))
 		return false;
 	/* perf's default for CoreSight is every branch. */
 	if (!options->itrace && recorded->pmu == PMU_CORESIGHT)
@@ -64,6 +68,8 @@ bool script_style_init(struct script_style *style, const struct auxflow_capture 
 		request->fields[type] &= ~unknown_fields(style) | request->named[type];
 	style->shows_targets = request->fields[TYPE_HARDWARE] & SHOW_ADDR ||
 			       !(request->named[TYPE_HARDWARE] & ~(uint32_t)SHOW_FLAGS);
+	style->is_rewritten = options->relative_time || options->delta_time ||
+			      request->fields[TYPE_HARDWARE] & SHOW_SRCCODE;
 	style->name_width = name_width_of(style);
 	return true;
 }

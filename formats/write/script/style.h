@@ -9,6 +9,7 @@ struct script_style {
 	const struct auxflow_capture *capture;
 	bool has_cpu_rings;
 	bool shows_targets; /* of branches */
+	bool is_rewritten;  /* its lines have the marks of rewrite.h */
 	char modifier[8];   /* such as ":u" */
 	size_t name_width;
 };

@@ -37,15 +37,14 @@ bool thread_stack_follow_calls(struct thread_stack *stack, const struct branch *
 	}
 }
 
-void thread_stack_recall(const struct thread_stack *stack, const struct itrace *itrace,
-			 struct script_event *event)
+void thread_stack_recall(const struct thread_stack *stack, unsigned chain_size,
+			 unsigned last_branches, struct script_event *event)
 {
-	event->has_chain = itrace->chain_size;
-	event->caller_count =
-		event->has_chain ? MIN(stack->callers.count, itrace->chain_size - 1) : 0;
+	event->has_chain = chain_size;
+	event->caller_count = event->has_chain ? MIN(stack->callers.count, chain_size - 1) : 0;
 	if (event->caller_count)
 		event->callers = stack->callers.items + stack->callers.count - event->caller_count;
-	event->branch_count = MIN(stack->branches.count, itrace->last_branches);
+	event->branch_count = MIN(stack->branches.count, last_branches);
 	if (event->branch_count)
 		event->branches =
 			stack->branches.items + stack->branches.count - event->branch_count;
@@ -53,6 +52,7 @@ void thread_stack_recall(const struct thread_stack *stack, const struct itrace *
 
 void thread_stack_free(struct thread_stack *stack)
 {
+	stack->is_in_graph = false;
 	vec_free(&stack->callers);
 	vec_free(&stack->branches);
 }

@@ -10,6 +10,8 @@
 struct thread_stack {
 	VEC(uint64_t) callers;
 	VEC(struct branch) branches; /* at least the last MAX_HISTORY */
+	bool is_in_graph;            /* of a function that --graph-function names */
+	size_t graph_depth;          /* its `callers` there */
 };
 
 bool thread_stack_follow_calls(struct thread_stack *stack, const struct branch *branch);
@@ -30,8 +32,8 @@ static inline bool thread_stack_add_branches(struct thread_stack *stack,
 	return true;
 }
 
-/* Give @event as much of the past as @itrace asks for. */
-void thread_stack_recall(const struct thread_stack *stack, const struct itrace *itrace,
-			 struct script_event *event);
+/* Give @event this much of the past. */
+void thread_stack_recall(const struct thread_stack *stack, unsigned chain_size,
+			 unsigned last_branches, struct script_event *event);
 
 void thread_stack_free(struct thread_stack *stack);

@@ -56,10 +56,34 @@ static bool trace_calls_and_returns(struct arguments *arguments, char *value)
 	return use_preset(arguments, "crewp", "-ip,-addr,-event,-period,+callindent,+flags");
 }
 
+static const char *instruction_forms(size_t index)
+{
+	static const char *const names[] = { "raw", "disasm", NULL };
+
+	return names[index];
+}
+
 static bool trace_instructions(struct arguments *arguments, char *value)
 {
-	(void)value;
-	return use_preset(arguments, "i0ns", "+insn,-event,-period");
+	int form = value ? parse_choice("--insn-trace", value, instruction_forms) : 0;
+
+	return form >= 0 && use_preset(arguments, "i0ns",
+				       form ? "+disasm,-event,-period" : "+insn,-event,-period");
+}
+
+static bool set_graph_function(struct arguments *arguments, char *value)
+{
+	arguments->script.graph_function = value;
+	return true;
+}
+
+static bool set_time(struct arguments *arguments, char *value)
+{
+	if (!strchr(value, '%'))
+		return parse_time_range("--time", value, &arguments->options.time_start,
+					&arguments->options.time_end);
+	arguments->script.time_percent = value;
+	return true;
 }
 
 /* clang-format off */
@@ -68,17 +92,24 @@ const struct option_spec perf_options[] = {
 	{ "itrace", "LETTERS", "the events to make; the default is cxwopeI",
 	  .value_is_optional = true, .value_may_be_empty = true, .apply = add_itrace,
 	  .again = ADDS },
+	{ "no-itrace", NULL, "decode no trace: only samples and records", FLAG(script.no_itrace) },
 	{ "fields", "LIST", "the fields, or changes to them with + and -", .letter = 'F',
 	  .value_may_be_empty = true, .apply = add_fields, .again = ADDS },
 	{ "ns", NULL, "times in nanoseconds", FLAG(script.nanoseconds) },
+	{ "reltime", NULL, "times from the first line", FLAG(script.relative_time) },
+	{ "deltatime", NULL, "times from the line before", FLAG(script.delta_time) },
 	{ "call-trace", NULL, "calls, indented", .apply = trace_calls },
 	{ "call-ret-trace", NULL, "calls and returns, indented", .apply = trace_calls_and_returns },
-	{ "insn-trace", NULL, "every instruction, with its bytes", .apply = trace_instructions },
+	{ "graph-function", "LIST", "keep only what runs in these functions",
+	  .apply = set_graph_function, .again = IS_REFUSED },
+	{ "insn-trace", "FORM", "every instruction: raw (the default) or disasm",
+	  .value_is_optional = true, .choices = instruction_forms, .apply = trace_instructions },
 	{ "xed", NULL, "assembly in place of the bytes", FLAG(script.disassembles) },
 	{ "show-switch-events", NULL, "also context switches", FLAG(script.switch_events) },
 	{ "show-mmap-events", NULL, "also maps of code", FLAG(script.mmap_events) },
 	{ "show-task-events", NULL, "also forks, names and exits", FLAG(script.task_events) },
-	{ "time", "START,END", "keep only these seconds", .same_as = "time" },
+	{ "time", "START,END", "keep only these seconds, or a share such as 10%/2",
+	  .apply = set_time, .again = IS_REFUSED },
 	{ "cpu", "LIST", "keep only these CPUs, such as 0,2-3", .letter = 'C', .same_as = "cpu" },
 	{ "pid", "LIST", "keep only these processes", .same_as = "pid" },
 	{ "tid", "LIST", "keep only these threads", .same_as = "tid" },
@@ -109,12 +140,11 @@ static const struct {
 	  "'auxflow dump' lists the records and packets" },
 	{ " -s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters ",
 	  "'auxflow decode --format jsonl' gives the flow to a program" },
-	{ " -S --symbols --graph-function --stop-bt --dsos --addr-range ",
+	{ " -S --symbols --stop-bt --dsos --addr-range ",
 	  "'auxflow decode --function NAME' keeps what runs in a function" },
 	{ " --header --header-only -I --show-info ", "'auxflow info' describes the recording" },
 	{ " --inline --full-source-path ",
 	  "'auxflow decode --fields ip,src' has full paths and inlined calls" },
-	{ " --reltime --deltatime ", "'auxflow decode --show calls' has the duration of each call" },
 	{ " --max-stack -G --hide-call-graph ", "'auxflow script --itrace=gN' sets a chain's size" },
 	{ " --per-event-dump -o --output ", "'auxflow decode -o FILE' writes a file" },
 };
