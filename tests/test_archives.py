@@ -68,8 +68,8 @@ def perf_archive():
         note = data.index(b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0") + 16
         build_id = data[note:note + 20].hex()
         folder = f"x86_64/{program.name}/{build_id}"
-        members += [(f".build-id/{build_id[:2]}/{build_id[2:]}", tarfile.SYMTYPE, f"../../{folder}"),
-                    (f"{folder}/elf", data)]
+        link = f".build-id/{build_id[:2]}/{build_id[2:]}"
+        members += [(link, tarfile.SYMTYPE, f"../../{folder}"), (f"{folder}/elf", data)]
     return bz2.compress(tar_of(*members))
 
 

@@ -32,8 +32,9 @@ def large(traced, tmp_path):
 
 def decode_around(auxflow, arguments, change):
     """Calls `change` when the decoder has begun, and its reader keeps it from going on."""
-    with auxflow.start("decode", *arguments, "-j1", "--show", "instructions", "--fields", "ip,bytes",
-                       stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with auxflow.start("decode", *arguments, "-j1", "--show", "instructions",
+                       "--fields", "ip,bytes", stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                       text=True) as process:
         first = process.stdout.readline()
         change()
         return first + process.stdout.read(), process.stderr.read(), process.wait(TIMEOUT_SECONDS)

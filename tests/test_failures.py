@@ -51,8 +51,8 @@ def arm(tmp_path_factory):
 
 
 @pytest.mark.parametrize("operation", [
-    "count", "read", "spans", "describe", "dump", "pack", "script bs", "script -", "script qbGL +srccode",
-   
+    "count", "read", "spans", "describe", "dump", "pack", "script bs",
+    "script -", "script qbGL +srccode",
     "script i1000ibc +srcline,+insn", "text", "text compress last=5000",
     "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
     "llvm-profgen compress", "bolt", "lcov", "drcov", "folded", "flamegraph",

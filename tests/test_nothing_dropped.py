@@ -41,6 +41,11 @@ def test_weights_by_a_time_that_stands_still(auxflow, name):
     assert "no time passes" in result.stderr and not result.stdout
 
 
+def test_timeline_without_a_call_that_is_long_enough(auxflow):
+    result = auxflow("export", "perfetto", *PT, "--min-duration", "10s", status=1)
+    assert "no call took as long" in result.stderr and not result.stdout
+
+
 def test_convert_keeps_no_empty_export(auxflow, spe, tmp_path):
     auxflow("convert", *spe, "--to", "bolt", "--out-dir", tmp_path, status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["manifest.jsonl"]

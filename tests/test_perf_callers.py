@@ -29,7 +29,8 @@ def both_ways(tmp_path):
     def run(*command):
         made = []
         for first in "", f"{tmp_path}/ours:{tmp_path}/spy:":
-            tool(*command, tmp_path / "made", env={**os.environ, "PATH": first + os.environ["PATH"]})
+            tool(*command, tmp_path / "made",
+                 env={**os.environ, "PATH": first + os.environ["PATH"]})
             made.append(sorted((tmp_path / "made").read_text().splitlines()))
             (tmp_path / "made").unlink()
         assert "script" not in (tmp_path / "handed").read_text()
@@ -58,7 +59,8 @@ def test_llvm_profgen_makes_the_same_profile(both_ways, program, tmp_path):
     """With --perfdata it would pass no --itrace, and so get no branch stacks from either."""
     binary, capture = program
     (tmp_path / "profile.sh").write_text(
-        f"perf script -i {capture} --itrace=i100il32 -F ip,brstack --show-mmap-events >{tmp_path}/text"
+        f"perf script -i {capture} --itrace=i100il32 -F ip,brstack --show-mmap-events"
+        f" >{tmp_path}/text"
         f' && llvm-profgen-19 --perfscript={tmp_path}/text --binary={binary} --format=text -o "$1"')
     tool("llvm-profgen-19", "--version")
     theirs, ours = both_ways("sh", tmp_path / "profile.sh")

@@ -49,7 +49,8 @@ def test_no_itrace_decodes_nothing(auxflow):
 @pytest.mark.parametrize("events", ["--itrace=b", "--itrace=i100i --show-switch-events"])
 def test_relative_times(lines, events):
     def times(*options):
-        rows = [line.split(":", 1) for line in lines(*PT, *events.split(), "-F", "time,ip", *options)]
+        rows = [line.split(":", 1)
+                for line in lines(*PT, *events.split(), "-F", "time,ip", *options)]
         return [Decimal(time) for time, _ in rows], [rest for _, rest in rows]
 
     absolute, rest = times("--ns")
@@ -145,7 +146,8 @@ def test_data_source(lines, spe, sampled):
                     for text in ("\n".join(lines(*of(spe), *options)), perf_script(spe, *options)))
     assert ours == theirs and len({words[:2] for words in ours}) > 2
     misses = lines(*of(spe), "--itrace=f", "-F", "event,data_src")
-    assert {bool(re.search(r"LVL L1[^|]* hit", line)) for line in misses if "l1d-miss" in line} == {False}
+    assert {bool(re.search(r"LVL L1[^|]* hit", line))
+            for line in misses if "l1d-miss" in line} == {False}
 
 
 def test_physical_addresses_and_branch_stacks_of_spe(lines, spe):

@@ -53,9 +53,10 @@ struct elf_symbol {
 
 bool next_symbol(const struct image *image, struct elf_symbol *symbol);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `it` is a name to declare */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `it` is a name to declare */
 #define for_each_symbol(it, image, section_) \
 	for (struct elf_symbol it = { .table = (section_) }; next_symbol(image, &it);)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The first of that name, or one without a handle. */
 static inline struct section find_section(const struct image *image, const char *name)

@@ -190,11 +190,11 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 
 struct auxflow_summary *summary_create_empty(void)
 {
-	struct auxflow_summary *summary = calloc(1, sizeof(struct whole_summary));
+	struct whole_summary *whole = calloc(1, sizeof *whole);
 
-	if (summary)
-		summary->trace = "";
-	return summary;
+	if (whole)
+		whole->summary.trace = "";
+	return (struct auxflow_summary *)whole;
 }
 
 void summary_destroy(struct auxflow_summary *summary)

@@ -101,7 +101,8 @@ def apk():
 def archives():
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name, kind, target in [("a/data", tarfile.REGTYPE, ""), ("a/b", tarfile.SYMTYPE, "../.."),
+        for name, kind, target in [("a/data", tarfile.REGTYPE, ""),
+                                   ("a/b", tarfile.SYMTYPE, "../.."),
                                    ("c", tarfile.LNKTYPE, "a/data")]:
             member = tarfile.TarInfo(name)
             member.type, member.linkname, member.size = kind, target, 0 if target else 16

@@ -2,6 +2,7 @@
  * The Fuchsia trace format, which Perfetto opens. A slice is begun only once it is known to be long
  * enough, so marks wait until all that comes before them is written.
  */
+#include "decoder/run/summary.h"
 #include "formats/base/escape.h"
 #include "formats/base/numbers.h"
 #include "formats/write/stacks/stack_sink.h"
@@ -71,6 +72,7 @@ struct thread_line {
 struct timeline {
 	struct stack_sink sink;
 	struct text_out *text;
+	bool has_calls;
 	bool has_time;
 	const struct call_stack *threads[THREAD_SLOTS];
 	const char *strings[LABELS][SHARED_STRINGS];
@@ -164,7 +166,8 @@ static uint64_t shared_string(struct timeline *timeline, enum label label, const
 	struct index_map *numbers = &timeline->string_numbers[label];
 	uint32_t number = index_map_get(numbers, (uintptr_t)text);
 
-	if (number == NO_INDEX && !index_map_put(numbers, (uintptr_t)text, number = (uint32_t)numbers->count))
+	if (number == NO_INDEX &&
+	    !index_map_put(numbers, (uintptr_t)text, number = (uint32_t)numbers->count))
 		timeline->sink.stacks.out_of_memory = true;
 
 	uint64_t slot = number % SHARED_STRINGS;
@@ -246,6 +249,7 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 			put_edge(timeline, stack, EVENT_BEGIN, &slices[thread->begun],
 				 slices[thread->begun].start);
 		put_edge(timeline, stack, EVENT_END, last, now);
+		timeline->has_calls = true;
 	}
 	thread->slices.count--;
 	thread->begun = MIN(thread->begun, thread->slices.count);
@@ -328,6 +332,13 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 	call_stacks_deinit(&timeline->sink.stacks);
 	for (enum label label = 0; label < LABELS; label++)
 		index_map_free(&timeline->string_numbers[label]);
+
+	bool is_empty = summary && summary->instructions && export->output->min_duration &&
+			!timeline->has_calls;
+
 	free(timeline);
-	return summary;
+	return summary_if(summary, !is_empty || fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+						     "%s: no call took as long as --min-duration; "
+						     "choose a shorter one, with 'auxflow latency'",
+						     export->capture->recorded.name));
 }
