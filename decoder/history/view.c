@@ -138,7 +138,8 @@ static struct mapping *find_kernel_code(const struct view *view, struct auxflow_
 		lookup->mapping = map;
 	if (!sight.mapping || sight.ambiguous)
 		return NULL;
-	if (dso->is_unmapped) /* it has free memory in it, unless it is the trampoline */
+	if (!map ||
+	    dso != map->dso) /* unmapped code has free memory in it, but for the trampoline */
 		lookup->only_here = !is_trampoline(dso);
 	else /* later code can lie over part of it, as when a module was unloaded */
 		lookup->only_here =
@@ -204,7 +205,7 @@ size_t view_read(const struct view *view, struct auxflow_code *store, uint64_t a
 {
 	struct code_lookup lookup = view_lookup(view, store, address);
 
-	return lookup.region
+	return lookup.mapping
 		       ? region_read(lookup.region, address - lookup.mapping->start, buffer, size)
 		       : 0;
 }

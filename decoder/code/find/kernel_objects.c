@@ -71,13 +71,12 @@ DEFINE_ORDER(compare_paths, char *, strcmp(*a, *b))
 static bool list_root(path_list *paths, const char *root)
 {
 	static const char *const folders[] = { "", "lib/modules", "vendor/lib/modules",
-					       "system/lib/modules",
-					       SYSTEM_DEBUG_FOLDER "/lib/modules" };
+					       "system/lib/modules", "usr/lib/debug/lib/modules" };
 	size_t first = paths->count;
 	char folder[PATH_MAX];
 
 	for (size_t i = 0; i < ARRAY_COUNT(folders); i++)
-		if (path_format(folder, "%s/%s", root, folders[i] + (folders[i][0] == '/')) &&
+		if (path_format(folder, "%s/%s", root, folders[i]) &&
 		    !list_folder(paths, folder, i ? DEEPEST_MODULE : 0))
 			return false;
 	if (paths->count > first)

@@ -153,8 +153,8 @@ static bool write(const struct export *export, const struct counts *counts,
 	if (binary.dso->file->kind == CODE_JITDUMP ||
 	    (binary.dso->in_kernel && !is_module && !binary.dso->image->is_elf))
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
-			    "%s is JIT code, or kernel code that does not come from its vmlinux or "
-			    ".ko file; compiler profiles are only for linked files",
+			    "%s is kernel or JIT code that comes from no linked file; a compiler "
+			    "profile needs a program, library, vmlinux or .ko file",
 			    binary.dso->file->name);
 
 	const struct image *image = binary.dso->image;
