@@ -294,6 +294,12 @@ static NOINLINE struct found_site look_up(struct function_finder *finder, const 
 			inlined_call(finder, site.code,
 				     source_inlined_at(finder->store, location.dso->image,
 						       location.link_address, &inlined_until));
+	else if (location.symbol)
+		finder->latest = (struct kept_site){
+			address - (location.link_address - location.symbol->address),
+			view->key,
+			{ site, (uint32_t)(until - location.symbol->address), true }
+		};
 	until = until > location.link_address ? MIN(until, inlined_until) : UINT64_MAX;
 	return (struct found_site){
 		site, (uint32_t)MIN(MAX(until - location.link_address, 1), UINT32_MAX),
@@ -304,6 +310,13 @@ static NOINLINE struct found_site look_up(struct function_finder *finder, const 
 struct found_site find_site(struct function_finder *finder, const struct view *view,
 			    uint64_t address)
 {
+	const struct kept_site *latest = &finder->latest;
+	uint64_t offset = address - latest->address;
+
+	if (offset < latest->found.size && latest->view_key == view->key)
+		return (struct found_site){ latest->found.site,
+					    latest->found.size - (uint32_t)offset, !offset };
+
 	struct kept_site *kept = &finder->kept[(hash_mix(address + view->key) >> 32) % KEPT_SITES];
 
 	if (unlikely(kept->address != address || kept->view_key != view->key))

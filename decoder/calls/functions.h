@@ -92,6 +92,7 @@ struct function_finder {
 		uint64_t address, view_key;
 		struct found_site found;
 	} * kept;
+	struct kept_site latest; /* from the start of a function that has no inlined calls */
 };
 
 bool function_finder_init(struct function_finder *finder, struct auxflow_code *store,

@@ -32,14 +32,9 @@ bool filter_may_keep_thread(const struct auxflow_options *options, const struct 
 /* Options that keep all that the stacks of the kept flow depend on: its threads, up to its end. */
 struct widened_filter {
 	struct auxflow_options options;
+	bool is_wider;
 	VEC(int32_t) tids;
 };
-
-/* Whether that is more than @options keep. */
-static inline bool filter_hides_callers(const struct auxflow_options *options)
-{
-	return options->time_start || options->cpus.count || options->comm_count || options->last;
-}
 
 /* Free `tids` either way. */
 bool filter_widen(struct widened_filter *wide, const struct auxflow_options *options,

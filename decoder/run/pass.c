@@ -161,10 +161,10 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 			return false;
 		pipeline->filter = &last->filter;
 	}
-	if (has_stacks && filter_hides_callers(options)) {
-		if (!filter_widen(wide, options, flow->history) ||
-		    (options->last && !last_lines_take_plan(last, &pass->planned)))
-			return fail_memory(pass->planner.error);
+	if (has_stacks && (!filter_widen(wide, options, flow->history) ||
+			   (options->last && !last_lines_take_plan(last, &pass->planned))))
+		return fail_memory(pass->planner.error);
+	if (wide->is_wider) {
 		pipeline->shown = options;
 		flow->options = pass->planner.setup.flow.options = &wide->options;
 	}

@@ -120,7 +120,9 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 
 	uint32_t parent = thread->at;
 
-	thread->comm = stack->context.comm;
+	/* An exec renames the thread in the kernel, above the frames of the old program. */
+	if (!frame->function->in_kernel || !stack->depth)
+		thread->comm = stack->context.comm;
 	thread->at = tree_child(thread->tree, parent, frame->function, frame->function->name);
 	if (unlikely(frame->is_caller) && thread->stretches.count &&
 	    vec_last(&thread->stretches)->caller == parent)
