@@ -7,6 +7,7 @@ trace, and there every sampled address must lie in the function of our frame at 
 
 import ctypes as c
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -37,6 +38,7 @@ class Unwinder:
         self.dwfl = Pointer(libdw.dwfl_begin(self.finders))
         for path, bias in maps:
             libdw.dwfl_report_elf(self.dwfl, bytes(path), bytes(path), -1, Word(bias), False)
+        self.stubs = [] if is_x86 else [stubs_of(path, bias) for path, bias in maps]
         libdw.dwfl_report_end(self.dwfl, None, None)
         self.functions = (
             c.CFUNCTYPE(c.c_int)(lambda: 0), c.CFUNCTYPE(c.c_bool)(lambda: True),
@@ -63,6 +65,9 @@ class Unwinder:
     def unwind(self, registers, stack):
         self.registers, self.stack, self.is_whole = registers, stack, True
         addresses = []
+        # Arm's PLT has no unwind data. A stub has no frame, and leaves the link register alone.
+        if any(registers[32] in stubs for stubs in self.stubs):
+            addresses, self.registers = [registers[32]], (*registers[:32], registers[30])
 
         def add(frame):
             address = Word()
@@ -72,6 +77,13 @@ class Unwinder:
 
         failed = libdw.dwfl_getthread_frames(self.dwfl, 1, c.CFUNCTYPE(c.c_int, Pointer)(add), None)
         return addresses, self.is_whole and not failed
+
+
+def stubs_of(path, start):
+    text = subprocess.check_output(["readelf", "-SW", "-l", path], text=True)
+    found = re.search(r" \.plt +PROGBITS +(\w+) \w+ (\w+)", text)
+    first = start - int(re.search(r"LOAD +\w+ (\w+)", text)[1], 16)
+    return range(at := first + int(found[1], 16), at + int(found[2], 16)) if found else ()
 
 
 def first_address(path, start, offset):
