@@ -167,12 +167,18 @@ class Generated(Decodable):
         super().__init__(folder / "generated.data")
         self.architecture = "x86_64" if trace in ("pt", "bts") else "aarch64"
         self.workload = (self.architecture, *programs, *self.WORKLOAD.findall(options))
+        if re.search("--signals|--enter-kernel", options):  # then all the options matter
+            self.workload += (trace, options)
         runs = [TESTDATA / "runs" / self.architecture / f"{name}.run" for name in programs]
         self.encoding = ["encode", "--trace", trace, *options.split(), *runs]
         Program("auxflow-synth")(*self.encoding, "-o", self.path)
         self.facts = json.loads(Path(f"{self.path}.json").read_text())
         self.tids = [thread["tid"] for thread in self.facts["threads"]]
         self.kept = self.facts["instructions"] - self.facts["lost_instructions"]
+
+    def run(self, command, *options, **keywords):
+        handler = ["--symfs", self.path.parent] if "--signals" in self.encoding else []
+        return super().run(command, *handler, *options, **keywords)
 
     @cached_property
     def truth(self):

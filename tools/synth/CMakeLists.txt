@@ -13,11 +13,12 @@ find_library(SYNTH_ZYDIS_LIBRARY Zydis REQUIRED)
 
 add_executable(auxflow-synth
   main.c
-  code/code.c code/filter.c code/jit.c code/kernel.c
+  code/code.c code/filter.c code/jit.c code/kernel.c code/stubs.c
   common/bytes.c common/run.c common/util.c
   record/image.c record/isa.c record/qemu_log.c record/record.c
   encode/driver.c encode/encode.c encode/fault.c encode/options.c encode/report.c
-  encode/scheduler.c encode/sink.c encode/slice.c encode/truth.c encode/workload.c
+  encode/scheduler.c encode/sink.c encode/slice.c encode/system.c encode/truth.c
+  encode/workload.c
   hardware/bts.c hardware/etm.c hardware/etm3.c hardware/frames.c hardware/pt.c
   hardware/pt_reports.c hardware/spe.c hardware/stream.c hardware/topology.c
   perf/auxtrace_info.c perf/events.c perf/features.c perf/file.c perf/records.c perf/ring.c)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "code/filter.h"
+#include "code/stubs.h"
 #include "encode/options.h"
 
 static const struct run *first_run;
@@ -78,6 +79,7 @@ void code_prepare(struct run *runs)
 		kernel_prepare(runs);
 	if (has_filter)
 		filter_prepare(runs);
+	stubs_prepare(runs->arch);
 }
 
 void code_load(struct moment *at, const struct run *run, const struct run *previous)
@@ -90,6 +92,7 @@ void code_load(struct moment *at, const struct run *run, const struct run *previ
 		at->time += RECORD_TICKS;
 		emit_mmap(at, mapping);
 	}
+	stubs_load(at);
 	if (options.code == CODE_JIT)
 		jit_load(at, run, previous);
 }

@@ -35,6 +35,12 @@ void rename_mapping(struct mapping *mapping, char *path);
  * calls enter one byte before it.
  */
 uint64_t kernel_handler_address(void);
+/* An ELF file with nothing but these segments, which follow its headers. */
+void put_elf(struct bytes *out, uint16_t type, enum arch arch, const struct text *texts,
+	     size_t count);
+void write_kcore(enum arch arch, const struct text *texts, size_t count);
+/* Frees @content. */
+void write_kcore_file(const char *name, struct bytes *content);
 void kernel_prepare(struct run *runs);
 void kernel_load(struct moment *at, const struct run *run, const struct run *previous);
 void jit_load(struct moment *at, const struct run *run, const struct run *previous);

@@ -42,7 +42,7 @@ static void move_run(struct run *run, uint64_t address)
 	}
 }
 
-static void write_kcore_file(const char *name, struct bytes *content)
+void write_kcore_file(const char *name, struct bytes *content)
 {
 	char *path = format_string("%s/kcore_dir/%s", options.output, name);
 	write_whole_file(path, content);
@@ -56,35 +56,40 @@ static void put_line(struct bytes *out, char *line)
 	free(line);
 }
 
-static void write_kcore(const struct run *runs, size_t count)
+void put_elf(struct bytes *out, uint16_t type, enum arch arch, const struct text *texts,
+	     size_t count)
 {
 	Elf64_Ehdr header = {
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
-		.e_type = ET_CORE,
-		.e_machine = runs->arch == ARCH_X86_64 ? EM_X86_64 : EM_AARCH64,
+		.e_type = type,
+		.e_machine = arch == ARCH_X86_64 ? EM_X86_64 : EM_AARCH64,
 		.e_version = EV_CURRENT,
 		.e_phoff = sizeof(header),
 		.e_ehsize = sizeof(header),
 		.e_phentsize = sizeof(Elf64_Phdr),
 		.e_phnum = (uint16_t)count,
 	};
-	struct bytes kcore = { 0 };
 	uint64_t offset = sizeof(header) + count * sizeof(Elf64_Phdr);
-	put_data(&kcore, &header, sizeof(header));
+	put_data(out, &header, sizeof(header));
 	for (size_t i = 0; i < count; i++) {
-		struct text text = text_of(&runs[i]);
 		Elf64_Phdr segment = { .p_type = PT_LOAD,
 				       .p_flags = PF_R | PF_W | PF_X,
 				       .p_offset = offset,
-				       .p_vaddr = text.mapping->address,
-				       .p_filesz = text.size,
-				       .p_memsz = text.size };
-		put_data(&kcore, &segment, sizeof(segment));
-		offset += text.size;
+				       .p_vaddr = texts[i].mapping->address,
+				       .p_filesz = texts[i].size,
+				       .p_memsz = texts[i].size };
+		put_data(out, &segment, sizeof(segment));
+		offset += texts[i].size;
 	}
 	for (size_t i = 0; i < count; i++)
-		put_data(&kcore, text_of(&runs[i]).bytes, text_of(&runs[i]).size);
+		put_data(out, texts[i].bytes, texts[i].size);
+}
+
+void write_kcore(enum arch arch, const struct text *texts, size_t count)
+{
+	struct bytes kcore = { 0 };
+	put_elf(&kcore, ET_CORE, arch, texts, count);
 	write_kcore_file("kcore", &kcore);
 }
 
@@ -128,10 +133,14 @@ void kernel_prepare(struct run *runs)
 	if (options.unit == TRACE_BTS)
 		add_handler(text_of(runs));
 	/* A reader cannot know when kcore was copied, so copy it among the pokes. */
-	write_kcore(options.remap ? runs + options.run_count / 2 : runs,
-		    options.remap ? 1 : options.run_count);
+	size_t count = options.remap ? 1 : options.run_count;
+	struct text *texts = allocate(count, sizeof(*texts));
+	for (size_t i = 0; i < count; i++)
+		texts[i] = text_of(&runs[options.remap ? options.run_count / 2 : i]);
+	write_kcore(runs->arch, texts, count);
+	free(texts);
 	if (options.code == CODE_KERNEL)
-		write_lists(runs, options.remap ? 1 : options.run_count);
+		write_lists(runs, count);
 }
 
 /* A poke has only the bytes that differ, so it can end inside an instruction. */

@@ -96,7 +96,7 @@ void driver_switch_out(struct source *source, const struct moment *at)
 {
 	struct sink *sink = source->sink;
 	source->last = *at;
-	source->running = options.switches == SWITCH_CPU_WIDE;
+	source->running = options.switches == SWITCH_CPU_WIDE && !options.enters_kernel;
 	if (options.aux_samples)
 		return;
 	bool stays_in_use = source->running || sink->sources.count > 1;

@@ -62,6 +62,12 @@ static const struct option_spec specs[] = {
 	{ "repeat", "N", "execute each run N times over", AS_NUMBER(repeat, 1, NO_LIMIT) },
 	{ "switch", "none|task|cpu-wide", "the kind of switch record", AS_CHOICE(switches) },
 	{ "interrupts", "N", "one every N instructions", AS_NUMBER(interrupts, 1, NO_LIMIT) },
+	{ "enter-kernel", NULL, "trace a small kernel too, and switch threads in it",
+	  AS_FLAG(enters_kernel) },
+	{ "signals", "N", "one return from the kernel in N runs a handler first",
+	  AS_NUMBER(signals, 1, NO_LIMIT) },
+	{ "pauses", "N", "after one interrupt in N, tracing stays off, with no flag",
+	  AS_NUMBER(pauses, 1, NO_LIMIT) },
 	{ "sample-time", NULL, "give records a time in per-thread rings", AS_FLAG(sample_time) },
 
 	{ "code", "file|vdso|jit|kernel|trampoline", "what the runs' code is", AS_CHOICE(code) },
@@ -261,6 +267,13 @@ static void check_combination(void)
 				    options.return_stack || options.branch_broadcast ||
 				    options.cycle_counts || options.context_ids == CONTEXT_IN_VMID),
 	       "this --protocol needs ETR, and has no overflows, VMID or optional features");
+	refuse((options.enters_kernel || options.signals || options.pauses) &&
+		       (options.unit >= TRACE_BTS || options.protocol || options.code ||
+			options.filter || options.stop || options.guest || options.pipe),
+	       "--enter-kernel, --signals and --pauses need plain PT, ETMv4 or ETE of files, and "
+	       "no pipe");
+	refuse(options.enters_kernel && (options.exec || options.remap || options.samples),
+	       "--enter-kernel goes with neither --exec, --remap nor --samples");
 	fault_check_requests();
 }
 

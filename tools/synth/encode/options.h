@@ -118,6 +118,8 @@ struct options {
 	enum erratum erratum;
 
 	bool with_kernel;
+	bool enters_kernel;
+	uint64_t signals, pauses;
 	uint64_t ring;
 	bool timestamps, loads;
 

@@ -7,6 +7,7 @@
 #include "code/code.h"
 #include "encode/driver.h"
 #include "encode/slice.h"
+#include "encode/system.h"
 #include "hardware/clock.h"
 
 enum {
@@ -101,18 +102,20 @@ static void record_switch_in(const struct moment *at)
 	emit_cpu_wide_switch(idle, MISC_SWITCH_OUT | MISC_SWITCH_OUT_PREEMPT, at->task);
 }
 
+/* Returns the record's misc field. */
+static unsigned note_switch_out(struct thread *thread, enum slice_end end)
+{
+	thread->preempted += end == SLICE_PREEMPTED;
+	thread->voluntary += end != SLICE_PREEMPTED;
+	return MISC_SWITCH_OUT | (end == SLICE_PREEMPTED ? MISC_SWITCH_OUT_PREEMPT : 0);
+}
+
 static void record_switch_out(struct thread *thread, const struct moment *at, enum slice_end end)
 {
 	/* The events of a task end with it, before its last switch. */
 	if (!options.switches || (end == SLICE_EXITED && options.switches == SWITCH_TASK))
 		return;
-	unsigned misc = MISC_SWITCH_OUT;
-	if (end == SLICE_PREEMPTED) {
-		misc |= MISC_SWITCH_OUT_PREEMPT;
-		thread->preempted++;
-	} else {
-		thread->voluntary++;
-	}
+	unsigned misc = note_switch_out(thread, end);
 	if (options.switches == SWITCH_TASK) {
 		emit_switch(at, misc, idle_task);
 	} else {
@@ -146,11 +149,11 @@ static void start_children(struct thread *parent, struct moment *at)
 	}
 }
 
-static void run_slice(struct thread *thread)
+/* From just after its switch-in until just before its switch-out. */
+static enum slice_end run_thread(struct slice *slice)
 {
-	struct slice slice = begin_slice(thread);
-	struct moment *now = &slice.now;
-	record_switch_in(now);
+	struct thread *thread = slice->thread;
+	struct moment *now = &slice->now;
 	if (options.unknown_records)
 		emit_unknown(now);
 	if (thread->needs_maps)
@@ -160,18 +163,92 @@ static void run_slice(struct thread *thread)
 	thread->has_started = true;
 	now->time += random_around(SWITCH_TICKS);
 
-	enum slice_end end = slice_run(&slice);
+	enum slice_end end = slice_run(slice);
 
-	now->time += random_around(SWITCH_TICKS);
+	if (options.enters_kernel)
+		system_schedule(slice);
+	else
+		now->time += random_around(SWITCH_TICKS);
 	if (end == SLICE_EXITED)
 		emit_exit(now, thread->creator ? thread->creator->task : perf_task);
-	else
-		enqueue(thread, now->time + random_around(end == SLICE_BLOCKED ? SLEEP_TICKS
-									       : SWITCH_TICKS));
-	record_switch_out(thread, now, end);
-	driver_switch_out(slice.source, now);
-	scheduler.cpus[now->cpu].time = now->time;
-	slice_wake_perf(&slice);
+	return end;
+}
+
+static void wait_for_turn(struct thread *thread, uint64_t time, enum slice_end end)
+{
+	if (end != SLICE_EXITED)
+		enqueue(thread,
+			time + random_around(end == SLICE_BLOCKED ? SLEEP_TICKS : SWITCH_TICKS));
+}
+
+static void end_slice(struct slice *slice)
+{
+	driver_switch_out(slice->source, &slice->now);
+	scheduler.cpus[slice->now.cpu].time = slice->now.time;
+	slice_wake_perf(slice);
+}
+
+static void run_slice(struct thread *thread)
+{
+	struct slice slice = begin_slice(thread);
+	record_switch_in(&slice.now);
+
+	enum slice_end end = run_thread(&slice);
+
+	wait_for_turn(thread, slice.now.time, end);
+	record_switch_out(thread, &slice.now, end);
+	end_slice(&slice);
+}
+
+/* The thread that takes the CPU over while tracing stays on, or NULL. */
+static struct thread *take_successor(const struct slice *slice, enum slice_end end)
+{
+	const struct thread *next =
+		scheduler.queue[scheduler.queue_front % scheduler.workload->thread_count];
+	bool may_go_on = !options.per_thread && scheduler.queue_length && end != SLICE_EXITED &&
+			 !source_is_full(slice->source);
+	return may_go_on && next->ready_at <= slice->now.time && random_one_in(2) ? dequeue()
+										  : NULL;
+}
+
+/*
+ * In a traced kernel the records lie on each side of the switch, and tracing starts before the one
+ * and stops after the other. The switch-in always has its own time.
+ */
+static void run_slices_with_kernel(struct thread *thread)
+{
+	struct slice slice = begin_slice(thread);
+	struct moment *now = &slice.now;
+	bool cpu_wide = options.switches == SWITCH_CPU_WIDE;
+	struct task previous = idle_task;
+	if (cpu_wide)
+		emit_switch(&(struct moment){ now->ring, idle_task, now->cpu, now->time },
+			    MISC_SWITCH_OUT | MISC_SWITCH_OUT_PREEMPT, thread->task);
+	now->time += SWITCH_TICKS;
+	system_start_tracing(&slice);
+	while (thread) {
+		if (options.switches)
+			emit_switch(now, 0, previous);
+
+		enum slice_end end = run_thread(&slice);
+		struct thread *next = take_successor(&slice, end);
+
+		previous = thread->task;
+		if (options.switches && (cpu_wide || end != SLICE_EXITED))
+			emit_switch(now, note_switch_out(thread, end),
+				    next ? next->task : idle_task);
+		if (next)
+			system_switch(&slice, next);
+		else
+			system_stop_tracing(&slice);
+		wait_for_turn(thread, now->time, end);
+		thread = next;
+	}
+	now->time += SWITCH_TICKS;
+	end_slice(&slice);
+	if (cpu_wide)
+		emit_switch(&(struct moment){ now->ring, idle_task, now->cpu, now->time }, 0,
+			    previous);
 }
 
 void scheduler_run(struct workload *workload, struct ring *rings)
@@ -185,7 +262,7 @@ void scheduler_run(struct workload *workload, struct ring *rings)
 			enqueue(&workload->threads[i], CLOCK_START + random_around(SWITCH_TICKS));
 
 	while (scheduler.queue_length)
-		run_slice(dequeue());
+		(options.enters_kernel ? run_slices_with_kernel : run_slice)(dequeue());
 	for (size_t cpu = 0; cpu < options.cpus; cpu++)
 		emit_waiting_switch(&scheduler.cpus[cpu], idle_task);
 	driver_finish();

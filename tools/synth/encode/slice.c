@@ -2,6 +2,7 @@
 
 #include "encode/driver.h"
 #include "encode/report.h"
+#include "encode/system.h"
 #include "encode/truth.h"
 
 enum {
@@ -73,6 +74,22 @@ static inline void execute(struct slice *slice, size_t count)
 	}
 }
 
+void slice_run_block(struct slice *slice, const struct block *block)
+{
+	struct thread *thread = slice->thread;
+	const struct block *own = thread->cursor.block;
+	size_t done = thread->done_in_block;
+	thread->cursor.block = block;
+	thread->done_in_block = 0;
+	execute(slice, block->lengths.size);
+	thread->cursor.block = own;
+	thread->done_in_block = done;
+	/* The timers count only what the thread runs itself. */
+	for (enum timer timer = 0; timer < TIMER_COUNT; timer++)
+		thread->deadlines[timer] +=
+			thread->deadlines[timer] == UINT64_MAX ? 0 : block->lengths.size;
+}
+
 static inline void enter_next_block(struct thread *thread)
 {
 	if (thread->cursor.block->end >= END_XBEGIN)
@@ -112,18 +129,34 @@ static enum stop run_traced(struct slice *slice)
 	return STOP_TIMER;
 }
 
-/* The overflow ends before any system call, so that tracing always resumes in user code. */
-static void run_overflowing(struct slice *slice)
+/* It ends before any system call, so that tracing always resumes in user code. */
+static void run_untraced(struct slice *slice)
 {
 	struct thread *thread = slice->thread;
-	struct encoder *encoder = slice->source->encoder;
-	struct loss *loss = report_loss("overflow", &slice->now);
 	uint64_t end = thread->instructions + random_around(OVERFLOW_INSTRUCTIONS);
 	while ((thread->instructions < end || thread->in_transaction) &&
 	       thread->cursor.block->end != END_SYSCALL) {
 		execute(slice, left_in_block(thread));
 		enter_next_block(thread);
 	}
+}
+
+/* As when the recorder turns the event off and on again. No record says so. */
+static void run_paused(struct slice *slice)
+{
+	struct stream *stream = &slice->source->encoder->stream;
+	struct loss *loss = report_loss("paused", &slice->now);
+	run_untraced(slice);
+	stream_mark_skip(stream, loss);
+	slice->source->encoder->restarted = true;
+}
+
+static void run_overflowing(struct slice *slice)
+{
+	struct thread *thread = slice->thread;
+	struct encoder *encoder = slice->source->encoder;
+	struct loss *loss = report_loss("overflow", &slice->now);
+	run_untraced(slice);
 	set_timer(thread, TIMER_OVERFLOW);
 	encoder->mode = thread->cursor.block->mode;
 	encoder->overflow(encoder, loss, thread_ip(thread), slice->now.time);
@@ -133,9 +166,7 @@ static enum stop run_until_kernel_entry(struct slice *slice)
 {
 	struct thread *thread = slice->thread;
 	struct encoder *encoder = slice->source->encoder;
-	encoder->mode = thread->cursor.block->mode;
-	encoder->ran_elsewhere = thread->instructions - encoder->stream.executed;
-	encoder->enter_user(encoder, thread->task.tid, thread_ip(thread), slice->now.time);
+	system_return(slice);
 	enum stop stop;
 	while ((stop = run_traced(slice)) == STOP_TIMER &&
 	       first_deadline(thread, TIMER_OVERFLOW) > thread->instructions)
@@ -143,8 +174,8 @@ static enum stop run_until_kernel_entry(struct slice *slice)
 	if (slice->last_block)
 		encoder->last_executed =
 			block_instruction_address(slice->last_block, slice->last_count - 1);
-	encoder->leave_user(encoder, stop == STOP_SYSCALL ? ENTRY_SYSCALL : ENTRY_INTERRUPT,
-			    thread_ip(thread), slice->now.time);
+	system_enter(slice, stop == STOP_SYSCALL ? ENTRY_SYSCALL : ENTRY_INTERRUPT,
+		     thread_ip(thread));
 	return stop;
 }
 
@@ -166,8 +197,9 @@ enum slice_end slice_run(struct slice *slice)
 {
 	struct thread *thread = slice->thread;
 	for (enum timer timer = 0; timer < TIMER_COUNT; timer++)
-		if (timer == TIMER_SLICE || !thread->instructions)
+		if (timer == TIMER_SLICE || !thread->has_timers)
 			set_timer(thread, timer);
+	thread->has_timers = true;
 
 	for (;;) {
 		driver_start(slice->source, &slice->now, !thread->has_run_on[slice->now.cpu]);
@@ -176,7 +208,9 @@ enum slice_end slice_run(struct slice *slice)
 		enum stop stop = run_until_kernel_entry(slice);
 		spend_kernel_time(slice);
 
-		timer_fires(thread, TIMER_INTERRUPT);
+		if (timer_fires(thread, TIMER_INTERRUPT) && stop == STOP_TIMER && options.pauses &&
+		    random_one_in(options.pauses))
+			run_paused(slice);
 		if (timer_fires(thread, TIMER_SAMPLE))
 			take_sample(slice);
 		if (stop == STOP_SYSCALL) {
@@ -188,7 +222,8 @@ enum slice_end slice_run(struct slice *slice)
 				return SLICE_BLOCKED;
 		}
 		if (timer_fires(thread, TIMER_SLICE) ||
-		    (stop == STOP_BUFFER_FULL && !driver_interrupt(slice->source, &slice->now)))
+		    (stop == STOP_BUFFER_FULL &&
+		     (options.enters_kernel || !driver_interrupt(slice->source, &slice->now))))
 			return SLICE_PREEMPTED;
 		slice_wake_perf(slice);
 	}

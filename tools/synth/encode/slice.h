@@ -12,6 +12,7 @@ struct slice {
 	/* The last instruction that ran is the last of this many in the block. */
 	const struct block *last_block;
 	size_t last_count;
+	bool has_just_switched; /* in a traced kernel, which has yet to return */
 };
 
 enum slice_end {
@@ -22,5 +23,7 @@ enum slice_end {
 
 /* Starts and ends in the kernel. */
 enum slice_end slice_run(struct slice *slice);
+/* Runs @block, which the thread's own run does not have. */
+void slice_run_block(struct slice *slice, const struct block *block);
 /* Lets perf read the rings, if one is full enough. */
 void slice_wake_perf(const struct slice *slice);

@@ -24,7 +24,7 @@ struct thread {
 	uint64_t repeats_done;
 	bool needs_maps, in_transaction;
 
-	bool has_started;
+	bool has_started, has_timers;
 	bool *has_run_on; /* for each CPU */
 	uint64_t ready_at;
 	uint64_t deadlines[TIMER_COUNT]; /* values of .instructions */

@@ -1,6 +1,6 @@
 /*
- * A trace unit that traces user code only. Before each call, the caller adds what ran to
- * stream.executed. Times are clock ticks.
+ * A trace unit. It traces user code, and with --enter-kernel the kernel too. Before each call, the
+ * caller adds what ran to stream.executed. Times are clock ticks.
  */
 #pragma once
 
@@ -30,6 +30,12 @@ struct encoder {
 	/* @ip is the first instruction that did not run. Afterwards nothing is held back. */
 	void (*leave_user)(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
 			   uint64_t time);
+	/* The same while the kernel is traced too: it starts at @vector. */
+	void (*enter_kernel)(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
+			     uint64_t vector, uint64_t time);
+	/* The kernel has changed the thread, and goes on at @ip. NULL if the trace does not show
+	 * it. */
+	void (*change_thread)(struct encoder *encoder, uint32_t tid, uint64_t ip);
 	/* What ran since the last call was not traced. Tracing resumes at @ip. */
 	void (*overflow)(struct encoder *encoder, struct loss *loss, uint64_t ip, uint64_t time);
 };

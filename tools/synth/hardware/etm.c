@@ -173,7 +173,7 @@ static void put_address_with_context(struct etm *etm, uint64_t address)
 	remember_address(etm, address | thumb_bit(etm));
 	put_u8(output(etm), CONTEXT_NON_SECURE | (is_aarch64 ? CONTEXT_AARCH64 : 0) |
 				    id_field[options.context_ids] |
-				    (options.code >= CODE_KERNEL ? CONTEXT_EL1 : 0));
+				    (address >> 63 ? CONTEXT_EL1 : 0));
 	if (options.context_ids != CONTEXT_NONE)
 		put_u32(output(etm), etm->tid);
 }
@@ -297,6 +297,21 @@ static void etm_leave_user(struct encoder *encoder, enum kernel_entry entry, uin
 	put_timestamp(etm, time);
 }
 
+static void etm_enter_kernel(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
+			     uint64_t vector, uint64_t time)
+{
+	etm_leave_user(encoder, entry, ip, time);
+	put_address_with_context((struct etm *)encoder, vector);
+}
+
+static void etm_change_thread(struct encoder *encoder, uint32_t tid, uint64_t ip)
+{
+	struct etm *etm = (struct etm *)encoder;
+	flush_atoms(etm);
+	etm->tid = tid;
+	put_address_with_context(etm, ip);
+}
+
 static void etm_overflow(struct encoder *encoder, struct loss *loss, uint64_t ip, uint64_t time)
 {
 	struct etm *etm = (struct etm *)encoder;
@@ -314,6 +329,8 @@ struct encoder *etm_encoder_create(void)
 	etm->base.enter_user = etm_enter_user;
 	etm->base.branch = etm_branch;
 	etm->base.leave_user = etm_leave_user;
+	etm->base.enter_kernel = etm_enter_kernel;
+	etm->base.change_thread = etm_change_thread;
 	etm->base.overflow = etm_overflow;
 	return &etm->base;
 }

@@ -409,6 +409,18 @@ static void pt_leave_user(struct encoder *encoder, enum kernel_entry entry, uint
 	pt->left_user_at = time;
 }
 
+static void pt_enter_kernel(struct encoder *encoder, enum kernel_entry entry, uint64_t ip,
+			    uint64_t vector, uint64_t time)
+{
+	struct pt *pt = (struct pt *)encoder;
+	put_mtcs_until(pt, time);
+	if (entry == ENTRY_INTERRUPT) {
+		pt_make_way(pt, time);
+		pt_put_ip(pt, FUP, ip);
+	}
+	pt_put_tip(pt, vector, time);
+}
+
 static void pt_overflow(struct encoder *encoder, struct loss *loss, uint64_t ip, uint64_t time)
 {
 	struct pt *pt = (struct pt *)encoder;
@@ -431,6 +443,7 @@ struct encoder *pt_encoder_create(void)
 	pt->base.enter_user = pt_enter_user;
 	pt->base.branch = pt_branch;
 	pt->base.leave_user = pt_leave_user;
+	pt->base.enter_kernel = pt_enter_kernel;
 	pt->base.overflow = pt_overflow;
 	pt->next_mtc = UINT64_MAX;
 	pt->tnt_capacity = options.long_tnt ? LONG_TNT_BITS : SHORT_TNT_BITS;

@@ -131,7 +131,7 @@ static uint64_t attr_flags(enum event event)
 	uint64_t flags = ATTR_DISABLED | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL;
 	if (options.monotonic)
 		flags |= ATTR_USE_CLOCKID;
-	if (!options.with_kernel)
+	if (!options.with_kernel && !options.enters_kernel)
 		flags |= ATTR_EXCLUDE_KERNEL;
 	if (options.switches != SWITCH_CPU_WIDE)
 		flags |= ATTR_ENABLE_ON_EXEC | (options.per_thread ? 0 : ATTR_INHERIT);

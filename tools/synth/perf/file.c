@@ -130,7 +130,9 @@ static void put_id_index(const struct ring *rings, size_t count)
 void file_begin(const struct run *runs, const struct ring *rings, size_t ring_count)
 {
 	/* With the kernel, the capture is a folder that also has kcore_dir. */
-	file.path = format_string(options.code >= CODE_KERNEL ? "%s/data" : "%s", options.output);
+	file.path = format_string(options.code >= CODE_KERNEL || options.enters_kernel ? "%s/data"
+										       : "%s",
+				  options.output);
 	make_parent_directories(file.path);
 	file.stream = open_file(file.path, "wb");
 	file.facts.runs = runs;
