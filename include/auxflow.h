@@ -282,12 +282,14 @@ enum auxflow_cause {
 	AUXFLOW_CAUSE_WRONG_CODE,   /* the trace contradicts the code */
 	AUXFLOW_CAUSE_CORRUPT,      /* the bytes are no valid packets or records */
 	AUXFLOW_CAUSE_UNSUPPORTED,
-	AUXFLOW_CAUSE_OVERWRITTEN,    /* a snapshot ring had moved on */
-	AUXFLOW_CAUSE_LOST_RECORDS,   /* the recorder dropped records that describe the trace */
-	AUXFLOW_CAUSE_NO_PAYLOAD,     /* an AUX record names bytes that the file lacks */
-	AUXFLOW_CAUSE_CUT_SHORT,      /* the file or a fragment ends too early */
-	AUXFLOW_CAUSE_NO_SYNC,        /* trace before the first sync point cannot be read */
-	AUXFLOW_CAUSE_AMBIGUOUS_CODE, /* two maps could apply, and nothing decides */
+	AUXFLOW_CAUSE_OVERWRITTEN,      /* a snapshot ring had moved on */
+	AUXFLOW_CAUSE_LOST_RECORDS,     /* the recorder dropped records that describe the trace */
+	AUXFLOW_CAUSE_NO_PAYLOAD,       /* an AUX record names bytes that the file lacks */
+	AUXFLOW_CAUSE_CUT_SHORT,        /* the file or a fragment ends too early */
+	AUXFLOW_CAUSE_NO_SYNC,          /* trace before the first sync point cannot be read */
+	AUXFLOW_CAUSE_AMBIGUOUS_CODE,   /* two maps could apply, and nothing decides */
+	AUXFLOW_CAUSE_AMBIGUOUS_THREAD, /* nothing decides which thread ran, or when */
+	AUXFLOW_CAUSE_UNTRACED,         /* a thread comes back where it cannot have got to */
 	AUXFLOW_CAUSE_COUNT
 };
 
@@ -407,6 +409,8 @@ struct auxflow_summary {
 	uint64_t cycles, timed_instructions; /* the sums of all AUXFLOW_REPORT_CYCLES */
 	/* auxflow_cause_advice(), with the options of the capture's recorder. */
 	const char *advice[AUXFLOW_MOST_CAUSES];
+	/* All times and durations count ticks of a rate that is not known, and no nanoseconds. */
+	bool time_in_ticks;
 };
 
 /** A summary's arrays last until this, but the names in them only as long as the capture. */

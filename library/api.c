@@ -1,7 +1,9 @@
 /* The public calls, which join the readers, the decoder and the writers. */
 #include "decoder/backends/coresight/stretches.h"
 #include "decoder/code/store_problems.h"
+#include "decoder/run/clock.h"
 #include "decoder/run/summary.h"
+#include "decoder/run/survey.h"
 #include "decoder/run/trial.h"
 #include "decoder/verify/verify.h"
 #include "formats/base/input.h"
@@ -23,7 +25,7 @@
 
 #include <unistd.h>
 
-enum {
+	enum {
 	MAX_JOBS = 1024
 };
 
@@ -117,6 +119,7 @@ static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code
 	       split_init(&capture->split, &capture->recorded, &capture->history, error) &&
 	       settle_boot_patches(&capture->history.kernel.boot_patches, &capture->split,
 				   &capture->recorded, error) &&
+	       ((capture->survey = survey_create(capture)) || fail_memory(error)) &&
 	       settle_clock(capture, error) && code_is_sound(capture, error);
 }
 
@@ -127,6 +130,7 @@ static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *co
 		return true;
 	if (!run_trial(capture, auxflow_default_jobs(), error))
 		return false;
+	survey_destroy(capture->survey);
 	split_deinit(&capture->split);
 	if (capture->history.store)
 		store_forget(capture->history.store, &capture->recorded.unpacked);
@@ -154,6 +158,7 @@ void auxflow_close(struct auxflow_capture *capture)
 {
 	if (!capture)
 		return;
+	survey_destroy(capture->survey);
 	split_deinit(&capture->split);
 	history_deinit(&capture->history);
 	capture_deinit(&capture->recorded);

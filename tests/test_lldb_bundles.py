@@ -28,7 +28,11 @@ def test_kernel(auxflow, tmp_path):
     content = bundle.index(per_cpu=True)
     del content["processes"]
     content["kernel"] = {"file": "m", "loadAddress": bundle.LOADED}
-    assert flow(auxflow, bundle.write(tmp_path, content)) == PER_CPU
+    # Without __switch_to, only a later time shows that no switch lies in the flow.
+    trace = bundle.run_at(5000, 0) + bundle.time_at(5500) + bundle.run_at(7000, 1)
+    bundle.write(tmp_path, content)
+    (tmp_path / "t").write_bytes(trace + bundle.time_at(7500))
+    assert flow(auxflow, tmp_path) == PER_CPU
 
 
 def test_convert_finds_bundles_and_no_other_trace_json(auxflow, tmp_path):

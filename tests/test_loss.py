@@ -54,8 +54,9 @@ def test_fault_is_a_gap_at_its_place(tmp_path, trace, fault, cause, rings):
     capture = Generated(tmp_path, trace, f"{rings} --fault {fault}:5", TWO)
     assert capture.facts["losses"]
     if (trace, fault) == ("pt", "partial"):
-        # The flow inside such a fragment has holes, and the gap before it stands for them all.
-        gaps = capture.gaps()
+        # The gap before such a fragment stands for all its holes. Most also show where they are.
+        gaps = [gap for gap in capture.gaps() if gap.cause != "untraced"]
+        assert 0 < len(capture.gaps()) - len(gaps) <= len(gaps)
         assert capture.stats()["instructions"] >= capture.kept
     elif fault == "no-record":
         # The lost flags may have said TRUNCATED, so the trace up to the next sync is given up.
@@ -81,7 +82,7 @@ def test_gap_names_the_offset_of_its_record(tmp_path, trace, flag):
     bit = {"truncated": 1, "partial": 4, "collision": 8}[flag]
     records = re.findall(r"^0x(\w+) AUX .*flags=(\w+)", capture.run("dump").stdout, re.M)
     flagged = {int(offset, 16) for offset, flags in records if int(flags, 0) & bit}
-    assert flagged and {gap.offset for gap in capture.gaps()} == flagged
+    assert flagged and {gap.offset for gap in capture.gaps() if gap.cause == flag} == flagged
 
 
 @pytest.mark.parametrize("trace, flag", [

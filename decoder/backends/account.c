@@ -96,10 +96,10 @@ static void raise_gap(struct unit_decoder *unit, struct gap gap, enum subject su
 	struct gap *open = builder_gap(builder, &gap);
 
 	if (!open->file_offset && builder->setup->detail != DETAIL_COUNTS) {
-		uint64_t offset;
-		uint32_t block = window_locate(&unit->window, unit_position(unit), &offset);
+		struct stream_position at = unit_locate(unit);
 
-		open->file_offset = block_file_offset(unit->window.stream->track, block, offset);
+		open->file_offset =
+			block_file_offset(unit->window.stream->track, at.block, at.offset);
 	}
 }
 
@@ -164,6 +164,11 @@ void unit_pass_loss(struct unit_decoder *unit, const struct fragment *loss)
 			   .moment = loss->until,
 			   .file_offset = loss->file_offset };
 
+	/* All sources of a shared sink meet its losses. One that was idle has a gap only if it has
+	 * flow. */
+	if (unit->window.stream->track->has_frames &&
+	    history_never_traced(unit->setup->flow.history, gap.cpu))
+		gap.origin = GAP_IMPLIED;
 	if (gap.any_thread)
 		date_first_gap(unit);
 	else if (loss->is_dated && unit->setup->flow.common_clock)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/backends/account.h"
+#include "decoder/backends/threads.h"
 
 extern const struct backend pt_backend, etm4_backend, etm3_backend, bts_backend, spe_backend;
 

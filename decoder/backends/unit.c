@@ -19,7 +19,7 @@ struct unit_decoder *unit_create(const struct unit_setup *setup, const struct ba
 	struct unit_decoder *unit = calloc(1, sizeof *unit + backend->state_size);
 	const struct track *track = stream->track;
 	const struct block *first = &track->blocks.items[range.first];
-	uint64_t order = setup->flow.merged_by_time ? 0 : block_order(track, range.first);
+	uint64_t order = setup->flow.order == ORDER_BY_BYTES ? block_order(track, range.first) : 0;
 
 	assert(range.first < range.end && range.first < track->blocks.count);
 	if (!unit)
@@ -113,54 +113,25 @@ bool unit_claim(struct unit_decoder *unit, uint64_t position)
 	return true;
 }
 
-/* ---- Threads and order ---- */
+/* ---- Order ---- */
 
-static void update_order(struct unit_decoder *unit)
+struct stream_position unit_locate(const struct unit_decoder *unit)
 {
-	const struct flow_setup *setup = &unit->setup->flow;
 	uint64_t offset;
-
-	if (setup->merged_by_time || setup->detail == DETAIL_COUNTS)
-		return;
-
 	uint32_t block = window_locate(&unit->window, unit_position(unit), &offset);
 
-	builder_set_order(&unit->builder, block_order(unit->window.stream->track, block) + offset);
+	return (struct stream_position){ block, (uint32_t)offset };
 }
 
-void unit_set_thread_at(struct unit_decoder *unit, int32_t tid, uint64_t from, uint64_t until)
+void unit_update_order(struct unit_decoder *unit)
 {
-	/* Without time, only the order in a shared sink tells when a thread changed CPU. */
-	if (tid != unit->builder.context.tid)
-		update_order(unit);
-	builder_set_thread(&unit->builder, tid, from, until);
-}
+	if (unit->setup->flow.order != ORDER_BY_BYTES)
+		return;
 
-void unit_set_thread(struct unit_decoder *unit, int32_t tid)
-{
-	const struct history *history = unit->setup->flow.history;
-	const struct fragment *fragment = unit->fragment;
-	uint64_t from = fragment->from, until = fragment->until;
-	int32_t cpu = unit->builder.context.cpu;
+	struct stream_position position = unit_locate(unit);
 
-	/* If its code changed meanwhile, it matters when the thread really was on this CPU. */
-	if (view_of(history, history_identity(history, tid, until).pid, cpu, from, until)
-		    .user.count > 1) {
-		struct slice_range slices = history_slices(history, cpu, from);
-		uint64_t first = UINT64_MAX, last = 0;
-
-		for (; slices.first < slices.end && slices.first->begin < until; slices.first++) {
-			if (slices.first->tid != tid && slices.first->tid != AUXFLOW_UNKNOWN)
-				continue;
-			first = MIN(first, slices.first->begin);
-			last = slices.first->end;
-		}
-		if (last) {
-			from = MAX(from, first);
-			until = MIN(until, last);
-		}
-	}
-	unit_set_thread_at(unit, tid, from, until);
+	builder_set_order(&unit->builder, block_order(unit->window.stream->track, position.block) +
+						  position.offset);
 }
 
 /* ---- Fragments and sequences ---- */
@@ -200,7 +171,9 @@ static void enter_fragment(struct unit_decoder *unit, const struct fragment *fra
 	if (!unit_owns_bytes(unit) || !stream_has_flow(stream))
 		return;
 	show_notes(unit, fragment);
-	builder_set_order(&unit->builder, fragment->order);
+	builder_set_order(&unit->builder, unit->setup->flow.order == ORDER_BY_TURNS
+						  ? fragment->from
+						  : fragment->order);
 	if (fragment->is_loss)
 		unit_pass_loss(unit, fragment);
 }
@@ -233,6 +206,7 @@ static void next_sequence(struct unit_decoder *unit)
 		return;
 	unit_resume(unit);
 	builder_end_span(&unit->builder);
+	unit->thread.slices.first = NULL;
 	unit->backend->start_sequence(unit);
 	unit->lost_before = track_cause_before(unit->window.stream->track, unit->window.next);
 	if (start == SEQUENCE_AT_BARRIER && stream_has_flow(unit->window.stream))
@@ -253,8 +227,8 @@ static void start_batch(struct unit_decoder *unit, struct worker *worker, struct
 		unit_resume(unit);
 		limit_order(unit);
 		unit->backend->start_sequence(unit);
-	} else {
-		update_order(unit);
+	} else if (unit->setup->flow.detail != DETAIL_COUNTS) {
+		unit_update_order(unit);
 	}
 }
 

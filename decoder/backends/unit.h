@@ -6,7 +6,14 @@
 #pragma once
 
 #include "decoder/flow/builder.h"
+#include "decoder/flow/turn.h"
 #include "decoder/input/window.h"
+
+enum edge_use {
+	EDGES_UNUSED,
+	EDGES_CHECKED,  /* see run/continuity.h; those that match at once are left out */
+	EDGES_SURVEYED, /* see run/survey.h; threads are only guessed meanwhile */
+};
 
 /* The same for a whole pass. */
 struct unit_setup {
@@ -15,7 +22,9 @@ struct unit_setup {
 	struct frame_cache *frames;
 	const struct stream *streams;
 	size_t stream_count;
-	const struct note *notes; /* those that tracks name; NULL to show none */
+	const struct note *notes;   /* those that tracks name; NULL to show none */
+	struct turn_source *survey; /* or NULL */
+	enum edge_use edges;
 	bool pauses_at_sync;
 };
 
@@ -37,6 +46,8 @@ struct backend {
 
 	/* The rest may be left out. */
 	void (*deinit)(struct unit_decoder *unit);
+	/* The flow has come to where the kernel changes the thread. See unit_watch_for_switch(). */
+	void (*reach_switch)(struct unit_decoder *unit);
 	/* Whether decode() has more to tell, even with no byte left. */
 	bool (*has_backlog)(const struct unit_decoder *unit);
 	/* Its library takes all between two sync points at once, and after a gap needs the next. */
@@ -63,6 +74,18 @@ struct byte_account {
 	unsigned code_gap;
 };
 
+/* See threads.h. */
+struct thread_state {
+	struct slice_range slices; /* if the switch records told who runs: from that slice on */
+	const turn_list *turns;
+	bool is_named, is_undecided;
+	struct {
+		const struct fragment *fragment; /* NULL if there was none */
+		int32_t tid;
+		uint64_t time, position;
+	} exit; /* the last edge by which a thread left */
+};
+
 struct unit_decoder {
 	const struct unit_setup *setup;
 	const struct backend *backend;
@@ -73,6 +96,7 @@ struct unit_decoder {
 	uint32_t fragment_index, ready_blocks; /* for an open track */
 	enum auxflow_cause lost_before; /* what the bytes before the sequence's first sync go to */
 	struct byte_account account;
+	struct thread_state thread;
 	struct window window;
 	struct span_builder builder;
 	_Alignas(16) char backend_state[];
@@ -101,7 +125,7 @@ void unit_allow(struct unit_decoder *unit, uint32_t ready_blocks);
 /* Take the blocks and fragments that the unit needs no more off its open @track. */
 void unit_drop_loaded(struct unit_decoder *unit, struct track *track);
 
-/* ---- For backends. More is in account.h ---- */
+/* ---- For backends. More is in account.h and threads.h ---- */
 
 static inline bool unit_owns_bytes(const struct unit_decoder *unit)
 {
@@ -127,11 +151,11 @@ void unit_see_sync(struct unit_decoder *unit, uint64_t position, bool can_claim)
 /* A sync point at @position, where flow can start. False if it is the next unit's: then stop. */
 bool unit_claim(struct unit_decoder *unit, uint64_t position);
 
-/* Say who runs, if the trace and the sideband share no clock: the fragment bounds the moment. */
-void unit_set_thread(struct unit_decoder *unit, int32_t tid);
+/* Where the window is. */
+struct stream_position unit_locate(const struct unit_decoder *unit);
 
-/* The same for a thread that runs at some time from @from to @until, on a common clock. */
-void unit_set_thread_at(struct unit_decoder *unit, int32_t tid, uint64_t from, uint64_t until);
+/* If streams are merged by their bytes, the flow that follows gets the order of the window. */
+void unit_update_order(struct unit_decoder *unit);
 
 /* An inner loop: it reads packets that start below @limit, and the decisions right after them. */
 typedef enum walk_result inner_loop(void *decoder, const uint8_t *limit);

@@ -20,7 +20,7 @@ bool feed_init(struct feed *feed, const struct history *history, struct sink *si
 		.takes_paths = sink,
 		.x86 = feed->driver->x86,
 		.has_time = !feed->driver->has_sources || etm_has_timestamps(&feed->etm),
-		.merged_by_time = true, /* nothing is merged, and this order costs the least */
+		.order = ORDER_BY_TIME, /* nothing is merged, and this order costs the least */
 		.batch_steps = BATCH_STEPS
 	};
 	feed->frame_id = ID_NOT_YET_KNOWN;

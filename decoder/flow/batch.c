@@ -3,7 +3,7 @@
 void batch_clear(struct batch *batch)
 {
 	batch->spans.count = batch->contexts.count = batch->gaps.count = batch->steps.count = 0;
-	batch->reports.count = 0;
+	batch->reports.count = batch->edges.count = 0;
 	batch->has_leading_gap = batch->has_trailing_gap = batch->has_flow = false;
 	batch->first = batch->last = (struct instant){ 0 };
 	memset(batch->charged, 0, sizeof batch->charged);
@@ -15,21 +15,29 @@ void batch_deinit(struct batch *batch)
 	vec_free(&batch->contexts);
 	vec_free(&batch->gaps);
 	vec_free(&batch->reports);
+	vec_free(&batch->edges);
 	vec_free(&batch->steps);
 }
 
+/* Without a @context it has the batch's last. */
 static bool add_event(struct batch *batch, enum span_type type, size_t index, struct instant at,
 		      const struct context *context)
 {
 	struct span span = { .at = at,
 			     .weight = batch_weight(batch) + 1,
-			     .context = (uint32_t)batch->contexts.count,
+			     .context = (uint32_t)batch->contexts.count - !context,
 			     .first = (uint32_t)index,
-			     .type = type & 3 };
+			     .type = type & 7 };
 
 	if (batch->spans.count)
 		span.at.order = MAX(at.order, vec_last(&batch->spans)->at.order);
-	return vec_push(&batch->contexts, *context) && vec_push(&batch->spans, span);
+	return (!context || vec_push(&batch->contexts, *context)) && vec_push(&batch->spans, span);
+}
+
+bool batch_add_edge(struct batch *batch, const struct edge *edge, struct instant at)
+{
+	return vec_push(&batch->edges, *edge) &&
+	       add_event(batch, SPAN_EDGE, batch->edges.count - 1, at, NULL);
 }
 
 bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context)

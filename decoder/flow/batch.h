@@ -49,15 +49,36 @@ struct note {
 
 struct context context_of_note(const struct history *history, const struct note *note);
 
+enum edge_type {
+	EDGE_UNKNOWN, /* it leaves, but nothing says how */
+	EDGE_INTERRUPT,
+	EDGE_TRAP, /* or an interrupt; the kernel may do the instruction's work and skip it */
+	EDGE_SYSCALL,
+	EDGE_RESUME,
+};
+
+/* In trace of user code alone: a thread leaves for the kernel, or comes back. */
+struct edge {
+	uint64_t address; /* where it is to go on, or does */
+	uint64_t latest;  /* a time that it is not after, or UINT64_MAX */
+	struct stream_position position;
+	uint32_t instructions; /* of its unit so far; it wraps */
+	enum edge_type type;
+	bool names_thread; /* the trace does, so its context has no guess */
+	bool follows_sync; /* a sync point has come since the exit before it */
+	bool has_stayed;   /* on this CPU, since it left */
+};
+
 enum span_type {
 	SPAN_FLOW,
 	SPAN_GAP,
 	SPAN_NOTE,
-	SPAN_REPORT
+	SPAN_REPORT,
+	SPAN_EDGE, /* no sink sees these */
 };
 
 enum {
-	MAX_SPAN_STEPS = (1 << 30) - 1
+	MAX_SPAN_STEPS = (1 << 29) - 1
 };
 
 struct span {
@@ -65,9 +86,9 @@ struct span {
 	uint64_t instructions;
 	uint32_t weight; /* lines of output in the batch, up to and including this span */
 	uint32_t context;
-	uint32_t first; /* its first step, or its index among the gaps, reports or notes */
-	uint32_t steps : 30;
-	uint32_t type : 2; /* enum span_type */
+	uint32_t first; /* its first step, or its index among the gaps, reports, notes or edges */
+	uint32_t steps : 29;
+	uint32_t type : 3; /* enum span_type */
 };
 
 /* What became of a trace byte: an enum auxflow_cause, or one of these. */
@@ -84,6 +105,7 @@ struct batch {
 	VEC(struct context) contexts;
 	VEC(struct gap) gaps;
 	VEC(struct trace_report) reports;
+	VEC(struct edge) edges;
 	step_list steps;
 
 	/* Gaps at the edges of a unit are left for the stitcher, which sees both sides. */
@@ -109,5 +131,7 @@ void batch_deinit(struct batch *batch);
 bool batch_add_gap(struct batch *batch, const struct gap *gap, const struct context *context);
 bool batch_add_report(struct batch *batch, const struct trace_report *report, struct instant at,
 		      const struct context *context);
+/* It has the batch's last context. */
+bool batch_add_edge(struct batch *batch, const struct edge *edge, struct instant at);
 bool batch_add_note(struct batch *batch, const struct history *history, const struct note *notes,
 		    uint32_t index, struct instant at);

@@ -65,6 +65,7 @@ static void close_gap(struct span_builder *builder)
 	if (builder->is_past_unit_start) {
 		worker_check(builder->walker.worker,
 			     gap_keeper_close(&builder->gaps, builder->now, batch));
+		builder->context_is_in_batch = false; /* the gap's own is now the last */
 		return;
 	}
 	batch->leading_gap = builder->gaps.open;
@@ -185,7 +186,7 @@ void builder_set_time(struct span_builder *builder, uint64_t time)
 		return;
 	builder_end_span(builder);
 	builder->now.time = time;
-	if (builder->setup->merged_by_time)
+	if (builder->setup->order == ORDER_BY_TIME)
 		builder->now.order = MAX(builder->now.order, MIN(time, builder->order_limit));
 	if (unlikely(filter_has_time(builder->setup->options)))
 		choose_mode(builder);
@@ -210,7 +211,7 @@ void builder_set_slice(struct span_builder *builder, const struct slice *slice)
 
 void builder_set_order(struct span_builder *builder, uint64_t order)
 {
-	if (builder->setup->merged_by_time || order <= builder->now.order)
+	if (builder->setup->order == ORDER_BY_TIME || order <= builder->now.order)
 		return;
 	builder_end_span(builder);
 	builder->now.order = order;
@@ -251,6 +252,31 @@ void builder_mark(struct span_builder *builder, enum mark mark, uint64_t ip, uin
 		return;
 	worker_check(builder->walker.worker, vec_push(&builder->batch->steps, step));
 	builder->span_has_event = true;
+}
+
+void builder_edge(struct span_builder *builder, const struct edge *edge)
+{
+	builder_end_span(builder);
+	if (edge->type == EDGE_RESUME)
+		note_progress(builder);
+	if (!builder->context_is_in_batch)
+		builder->context_is_in_batch =
+			vec_push(&builder->batch->contexts, builder->context);
+	worker_check(builder->walker.worker,
+		     builder->context_is_in_batch &&
+			     batch_add_edge(builder->batch, edge, builder->now));
+}
+
+bool builder_undo_edge(struct span_builder *builder, uint64_t address)
+{
+	struct batch *batch = builder->batch;
+
+	if (!batch->spans.count || vec_last(&batch->spans)->type != SPAN_EDGE ||
+	    vec_last(&batch->edges)->address != address)
+		return false;
+	batch->spans.count--;
+	batch->edges.count--;
+	return true;
 }
 
 void builder_note(struct span_builder *builder, const struct note *notes, uint32_t index)
@@ -296,6 +322,5 @@ struct gap *builder_gap(struct span_builder *builder, struct gap *gap)
 		note_progress(builder);
 	builder->gaps.open = *gap;
 	builder->gaps.is_open = true;
-	builder->context_is_in_batch = false; /* the gap's own will come between */
 	return &builder->gaps.open;
 }

@@ -22,6 +22,13 @@ enum marks {
 	MARKS_ALL
 };
 
+/* What the streams are merged by. */
+enum merge_order {
+	ORDER_BY_BYTES, /* see block_order() */
+	ORDER_BY_TIME,
+	ORDER_BY_TURNS, /* the sideband's moments; see struct turn */
+};
+
 /* The same for a whole pass. */
 struct flow_setup {
 	const struct capture *capture;
@@ -32,9 +39,10 @@ struct flow_setup {
 	bool emits_steps; /* see struct sink */
 	enum marks marks; /* see enum mark */
 	bool x86;         /* see struct worker */
-	bool has_time, merged_by_time;
-	bool converts_timestamps; /* Arm: they count what perf's clock counts */
-	bool common_clock;        /* trace times can be compared with the sideband's */
+	enum merge_order order;
+	bool has_time;
+	struct time_conversion timestamps; /* Arm: if it is not valid, times are ticks */
+	bool common_clock;                 /* trace times can be compared with the sideband's */
 	size_t batch_steps;
 };
 
@@ -99,6 +107,9 @@ void builder_set_thread(struct span_builder *builder, int32_t tid, uint64_t from
 
 void builder_event(struct span_builder *builder, uint64_t ip, enum auxflow_kind kind);
 void builder_mark(struct span_builder *builder, enum mark mark, uint64_t ip, uint64_t value);
+void builder_edge(struct span_builder *builder, const struct edge *edge);
+/* Take back the last edge, if it has @address and nothing has followed it. */
+bool builder_undo_edge(struct span_builder *builder, uint64_t address);
 void builder_note(struct span_builder *builder, const struct note *notes, uint32_t index);
 /* It @ends_gap where there is no flow that could. */
 void builder_report(struct span_builder *builder, const struct trace_report *report, bool ends_gap);

@@ -97,6 +97,13 @@ static const struct {
 					   "two files were mapped there, and no time decides",
 					   "record per CPU, with timestamps on the sideband's "
 					   "clock" },
+	[AUXFLOW_CAUSE_AMBIGUOUS_THREAD] = { "ambiguous_thread",
+					     "the time is too coarse to tell which thread ran",
+					     "record with timestamps (mtc=1 on Intel, timestamp=1 "
+					     "on Arm), or with --per-thread" },
+	[AUXFLOW_CAUSE_UNTRACED] = { "untraced", "the thread ran on while tracing was off",
+				     "record on every CPU that it can run on, without snapshots or "
+				     "pauses; simpleperf pauses at each --etm-flush-interval" },
 };
 
 const char *auxflow_cause_name(enum auxflow_cause cause)

@@ -26,7 +26,10 @@ struct span_view {
 	uint64_t instructions;
 	const struct gap *gap;
 	const struct note *note;
-	const struct trace_report *report;
+	union {
+		const struct trace_report *report;
+		const struct edge *edge;
+	};
 };
 
 ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct span *span,
@@ -43,6 +46,8 @@ ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct
 		view.note = &notes[span->first];
 	else if (span->type == SPAN_REPORT)
 		view.report = &batch->reports.items[span->first];
+	else if (span->type == SPAN_EDGE)
+		view.edge = &batch->edges.items[span->first];
 	else if (span->steps)
 		view.steps = (struct step_range){ batch->steps.items + span->first,
 						  batch->steps.items + span->first + span->steps };

@@ -42,6 +42,12 @@ static bool open_gap(struct stitcher *stitcher, struct gap gap, struct batch *be
 bool stitch(struct stitcher *stitcher, struct batch *batch, struct batch *before)
 {
 	if (!batch) {
+		const struct gap *open = &stitcher->gaps.open;
+
+		if (stitcher->gaps.is_open && !stitcher->has_flow && open->origin == GAP_IMPLIED &&
+		    !open->skipped_bytes && history_never_traced(stitcher->gaps.history, open->cpu))
+			stitcher->gaps.is_open = false;
+
 		bool closed = close_gap(stitcher, (struct instant){ 0, UINT64_MAX }, before);
 
 		carry_into(stitcher, before);
@@ -63,5 +69,6 @@ bool stitch(struct stitcher *stitcher, struct batch *batch, struct batch *before
 		return true;
 	carry_over(stitcher, &batch->last);
 	stitcher->last = batch->last;
+	stitcher->has_flow = true;
 	return !batch->has_trailing_gap || open_gap(stitcher, batch->trailing_gap, before);
 }

@@ -5,7 +5,8 @@
 
 struct stitcher {
 	struct gap_keeper gaps;
-	struct instant last; /* of all that has been let through; nothing later has a lower order */
+	struct instant last;
+	bool has_flow; /* of all that has been let through; nothing later has a lower order */
 };
 
 /*

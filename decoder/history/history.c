@@ -3,6 +3,7 @@
 #include "decoder/history/jit.h"
 
 #define STILL_RUNNING UINT64_MAX
+#define IDLE_NAME "swapper" /* no record names the idle task */
 
 const struct process *history_process(const struct history *history, int32_t pid)
 {
@@ -39,9 +40,9 @@ bool history_has_code(const struct history *history, int32_t tid)
 	return process && process_has_code(process);
 }
 
-struct slice_range history_slices(const struct history *history, int32_t cpu, uint64_t moment)
+struct slice_range history_any_slices(const struct history *history, int32_t cpu, uint64_t moment)
 {
-	if (!history->has_switches || (size_t)cpu >= history->cpus.count ||
+	if (!history->capture->sideband_has_time || (size_t)cpu >= history->cpus.count ||
 	    !history->cpus.items[cpu].slices.count)
 		return (struct slice_range){ 0 };
 
@@ -51,6 +52,12 @@ struct slice_range history_slices(const struct history *history, int32_t cpu, ui
 		past->slices.items + vec_count_at_most(&past->slices, end, moment),
 		past->slices.items + past->slices.count,
 	};
+}
+
+struct slice_range history_slices(const struct history *history, int32_t cpu, uint64_t moment)
+{
+	return history->has_switches ? history_any_slices(history, cpu, moment)
+				     : (struct slice_range){ 0 };
 }
 
 /* ---- Address spaces ---- */
@@ -118,7 +125,7 @@ static struct thread *need_thread(struct history *history, int32_t pid, int32_t 
 
 	return thread && (thread->identities.count ||
 			  vec_push(&thread->identities,
-				   (struct identity){ .pid = pid, .comm = "" }))
+				   (struct identity){ .pid = pid, .comm = tid ? "" : IDLE_NAME }))
 		       ? thread
 		       : NULL;
 }
@@ -139,7 +146,9 @@ static bool replay_fork(struct history *history, struct thread *child,
 {
 	const char *comm = history_identity(history, record->fork.parent_tid, UINT64_MAX).comm;
 
-	child->exited = false; /* its number may have been used before */
+	child->is_reused |= child->exited;
+	child->exited = false;
+	child->was_forked = record->moment && record->fork.inherits_maps;
 	if (!rename_thread(child, record, comm))
 		return false;
 	if (record->pid == record->fork.parent_pid || record->pid != record->tid ||
@@ -190,7 +199,8 @@ static bool arrive(struct cpu_history *cpu, int32_t tid, uint64_t moment)
 		return true;
 	if (running)
 		running->end = moment;
-	return tid < 0 || vec_push(&cpu->slices, (struct slice){ moment, STILL_RUNNING, tid });
+	return tid < 0 || vec_push(&cpu->slices,
+				   (struct slice){ moment, STILL_RUNNING, tid, .entered = moment });
 }
 
 /* Records are missing since the last one, so anyone may have run until @moment. */
@@ -200,7 +210,8 @@ static bool lose_track(struct cpu_history *cpu, uint64_t moment)
 
 	if (running)
 		running->end = cpu->last_record;
-	return vec_push(&cpu->slices, (struct slice){ cpu->last_record, moment, AUXFLOW_UNKNOWN });
+	return vec_push(&cpu->slices, (struct slice){ cpu->last_record, moment, AUXFLOW_UNKNOWN,
+						      .entered = cpu->last_record });
 }
 
 /* A LOST record names who ran just then, but the switch-out may be among those that it lost. */
@@ -210,24 +221,40 @@ static bool switch_in(struct cpu_history *cpu, const struct sideband *record)
 
 	if (running && running->begin == cpu->last_loss && running->begin < record->moment)
 		running->end = record->moment;
+	else if (running && running->tid == record->tid && cpu->awaits_arrival)
+		running->entered = record->moment;
+	cpu->awaits_arrival = false;
 	return arrive(cpu, record->tid, record->moment);
+}
+
+/* A thread that is not the leader takes the leader's number when it calls exec. */
+static bool take_over_leader(const struct history *history, struct cpu_history *cpu,
+			     const struct sideband *record)
+{
+	const struct slice *running = running_slice(cpu);
+
+	return !running ||
+	       history_identity(history, running->tid, record->moment).pid != record->pid ||
+	       arrive(cpu, record->tid, record->moment);
 }
 
 static bool leave(struct cpu_history *cpu, const struct sideband *record)
 {
 	struct slice *running = running_slice(cpu);
+	uint64_t last_end = cpu->slices.count ? vec_last(&cpu->slices)->end : 0;
 	bool noted = true;
 
 	/* A thread that has exited leaves with tid -1. */
-	if (running && (running->tid == record->tid || record->tid < 0))
+	if (running && (running->tid == record->tid || record->tid < 0)) {
 		running->end = record->moment;
-	else if (running)
+		running->blocked = !record->context_switch.preempted;
+	} else if (running) {
 		noted = lose_track(cpu, record->moment);
-	else if (record->tid >= 0)
-		noted = vec_push(
-			&cpu->slices,
-			(struct slice){ cpu->slices.count ? vec_last(&cpu->slices)->end : 0,
-					record->moment, record->tid });
+	} else if (record->tid >= 0) {
+		noted = vec_push(&cpu->slices, (struct slice){ last_end, record->moment,
+							       record->tid, .entered = last_end });
+	}
+	cpu->awaits_arrival = record->context_switch.cpu_wide;
 	return noted && (!record->context_switch.cpu_wide ||
 			 arrive(cpu, record->context_switch.other_tid, record->moment));
 }
@@ -242,10 +269,15 @@ static bool replay_cpu(struct history *history, const struct sideband *record, b
 	struct slice *running = running_slice(cpu);
 	bool replayed = true;
 
+	/* Nothing else says that the thread was away. */
+	if (record->type == SIDEBAND_TRACE_START && running && !history->has_switches)
+		running->end = record->moment;
 	if (record->type == SIDEBAND_TRACE_START || record->type == SIDEBAND_SWITCH_IN)
 		replayed = switch_in(cpu, record);
 	else if (record->type == SIDEBAND_SWITCH_OUT)
 		replayed = leave(cpu, record);
+	else if (record->type == SIDEBAND_COMM && record->comm.exec)
+		replayed = take_over_leader(history, cpu, record);
 	else if (record->type == SIDEBAND_LOST)
 		replayed = vec_push(&history->losses,
 				    (struct record_loss){ cpu->last_record, record }) &&
@@ -254,6 +286,9 @@ static bool replay_cpu(struct history *history, const struct sideband *record, b
 	else if (record->type == SIDEBAND_EXIT && !cpu_wide && running &&
 		 running->tid == record->tid)
 		running->end = record->moment; /* a task's own events do not see its last switch */
+	history->has_starts |= record->type == SIDEBAND_TRACE_START;
+	cpu->may_have_traced |=
+		record->type == SIDEBAND_TRACE_START || record->type == SIDEBAND_LOST;
 	if (record->type == SIDEBAND_LOST)
 		cpu->last_loss = record->moment;
 	cpu->last_record = record->moment;
@@ -277,7 +312,7 @@ static bool replay(struct history *history, const struct capture *capture,
 		if (!jit_maps_replace(jit, capture, record))
 			in_order.items[in_order.count++] = record;
 		if (record->type == SIDEBAND_SWITCH_IN || record->type == SIDEBAND_SWITCH_OUT) {
-			history->has_switches = capture->sideband_has_time;
+			history->has_switches |= capture->sideband_has_time && record->cpu >= 0;
 			cpu_wide |= record->context_switch.cpu_wide;
 		}
 	}

@@ -31,17 +31,28 @@ struct thread {
 	VEC(struct identity) identities;
 	uint64_t preempted, blocked;
 	bool exited;
+	bool was_forked; /* while the recording ran */
+	bool is_reused;  /* several threads had its number */
 };
 
 /* A thread's stay on a CPU. The thread is AUXFLOW_UNKNOWN where the records of it were lost. */
 struct slice {
 	uint64_t begin, end;
 	int32_t tid;
+	bool blocked; /* it is known to have ended because the thread had to wait */
+	/*
+	 * When its arrival was recorded. The kernel writes a switch-out some way before it changes
+	 * the thread, and a switch-in some way after.
+	 */
+	uint64_t entered;
 };
 
 struct cpu_history {
 	VEC(struct slice) slices;
 	uint64_t last_record, last_loss;
+	bool may_have_traced; /* tracing started on it, or records of it were lost */
+	bool awaits_arrival;  /* a switch-out has named the running thread, and its switch-in is due
+			       */
 };
 
 /* A LOST record, and the moment of the record before it on its CPU. */
@@ -64,6 +75,7 @@ struct history {
 	VEC(struct record_loss) losses;
 	struct index_map process_index, thread_index;
 	int32_t sole_process; /* if only one has code, trace without a thread is its; or unknown */
+	bool has_starts;      /* of tracing, with their CPUs */
 	bool has_switches;    /* so the slices are complete */
 };
 
@@ -88,9 +100,18 @@ struct identity history_identity(const struct history *history, int32_t tid, uin
 /* Whether the thread's process ever had code, as kernel threads do not. */
 bool history_has_code(const struct history *history, int32_t tid);
 
+/* Whether the records of where tracing started rule out @cpu. */
+static inline bool history_never_traced(const struct history *history, int32_t cpu)
+{
+	return history->has_starts && cpu != AUXFLOW_UNKNOWN && !history->capture->damage.count &&
+	       ((size_t)cpu >= history->cpus.count || !history->cpus.items[cpu].may_have_traced);
+}
+
 struct slice_range {
 	const struct slice *first, *end;
 };
 
 /* The slices of @cpu that end after @moment. None unless the capture records switches. */
 struct slice_range history_slices(const struct history *history, int32_t cpu, uint64_t moment);
+/* The same, but also from the starts of tracing alone: those slices last until the next begins. */
+struct slice_range history_any_slices(const struct history *history, int32_t cpu, uint64_t moment);

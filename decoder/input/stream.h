@@ -141,6 +141,16 @@ static inline uint64_t block_order(const struct track *track, uint32_t block)
 	return block_fragment(track, block)->order + track->blocks.items[block].offset;
 }
 
+/* A byte of a stream. Every unit that reads it finds the same. */
+struct stream_position {
+	uint32_t block, offset;
+};
+
+static inline uint64_t position_key(struct stream_position position)
+{
+	return (uint64_t)position.block << 32 | position.offset;
+}
+
 /* A block, from its start or from a barrier in it, up to its end or the next barrier. */
 struct block_part {
 	uint32_t block, from;

@@ -62,6 +62,9 @@ static NOINLINE bool filter_and_deliver(const struct delivery *to, struct queued
 	bool follows_hidden = pipeline->shown && pipeline->sink->follows_hidden;
 	struct span span = *original;
 
+	if (span.type == SPAN_EDGE)
+		return pipeline->setup->edges != EDGES_SURVEYED ||
+		       filter->apply(filter, queued, &view) || fail_memory(to->error);
 	if (!is_kept(flow->options, &view, true))
 		return true;
 	view.is_hidden = pipeline->shown && !is_kept(pipeline->shown, &view, false);

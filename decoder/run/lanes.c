@@ -25,7 +25,7 @@ static uint64_t start_order(const struct lanes *lanes, const struct lane *lane, 
 
 	if (stream && !stream_has_flow(stream) && lanes->merger.keeps_order)
 		return ORDER_AT_END;
-	if (!stream || (lanes->flow->merged_by_time && lanes->merger.keeps_order))
+	if (!stream || (lanes->flow->order != ORDER_BY_BYTES && lanes->merger.keeps_order))
 		return 0;
 	return block_order(stream->track, lane->plan->units.items[unit].first);
 }
@@ -197,6 +197,11 @@ static bool stitch_next(struct lanes *lanes, struct lane *lane, struct queued_ba
 	struct queued_batch *before = take_batch(lanes, lane);
 	bool stitched =
 		before && stitch(&lane->stitcher, queued ? &queued->batch : NULL, &before->batch);
+
+	/* An edge may turn into a gap while a job reads the batch, so the gaps must not move then.
+	 */
+	stitched = stitched &&
+		   (!queued || vec_reserve(&queued->batch.gaps, queued->batch.edges.count));
 
 	if (before)
 		let_through(lanes, lane, before);

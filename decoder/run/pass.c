@@ -4,7 +4,6 @@
 #include "decoder/run/function_filter.h"
 #include "decoder/run/last.h"
 #include "decoder/run/scheduler.h"
-#include "decoder/split/notes.h"
 
 #include <inttypes.h>
 
@@ -57,29 +56,52 @@ static bool check(const struct auxflow_capture *capture, const struct auxflow_op
 	return true;
 }
 
-static void describe_pass(struct pass *pass, const struct auxflow_capture *capture,
-			  const struct auxflow_options *options, enum detail detail)
+/* Only there does a thread stop and go on at addresses that the trace shows. */
+static bool has_edges(const struct auxflow_capture *capture)
+{
+	return capture->history.threads.count && !capture->recorded.is_bare &&
+	       !capture->recorded.traces_kernel;
+}
+
+/* Whether a thread's flow can be on several CPUs, and the sideband has the order. */
+static bool needs_turns_for_order(const struct auxflow_capture *capture)
+{
+	const struct split *split = &capture->split;
+	unsigned cpus = 0;
+
+	vec_foreach (stream, &split->streams)
+		cpus += (stream->kind == STREAM_PT || stream->kind == STREAM_ETM4) &&
+			!stream->track->fragments.items[0].one_thread &&
+			history_any_slices(&capture->history, stream->cpu, 0).first;
+	return cpus > 1 && has_edges(capture);
+}
+
+void pass_describe(struct pass *pass, const struct auxflow_capture *capture,
+		   const struct auxflow_options *options, enum detail detail)
 {
 	const struct split *split = &capture->split;
 
-	*pass = (struct pass){ .setup = {
-				       .flow = { .capture = &capture->recorded,
-						 .history = &capture->history,
-						 .options = options,
-						 .detail = detail,
-						 .x86 = split->driver && split->driver->x86,
-						 .has_time = split->has_time,
-						 .merged_by_time = split->has_time,
-						 .converts_timestamps = split->converts_timestamps,
-						 .common_clock = split->common_clock,
-						 .batch_steps = batch_steps(split) },
-				       .engine = options->engine,
-				       .streams = split->streams.items,
-				       .stream_count = split->streams.count } };
+	*pass = (struct pass){
+		.setup = { .flow = { .capture = &capture->recorded,
+				     .history = &capture->history,
+				     .options = options,
+				     .detail = detail,
+				     .x86 = split->driver && split->driver->x86,
+				     .has_time = split->has_time,
+				     .order = split->has_time ? ORDER_BY_TIME : ORDER_BY_BYTES,
+				     .timestamps = split->timestamps,
+				     .common_clock = split->common_clock,
+				     .batch_steps = batch_steps(split) },
+			   .engine = options->engine,
+			   .survey = capture->survey,
+			   .edges = has_edges(capture) ? EDGES_CHECKED : EDGES_UNUSED,
+			   .streams = split->streams.items,
+			   .stream_count = split->streams.count }
+	};
 }
 
-static bool start_planner(struct pass *pass, const struct auxflow_capture *capture,
-			  struct auxflow_error *error)
+bool pass_start_planner(struct pass *pass, const struct auxflow_capture *capture,
+			struct auxflow_error *error)
 {
 	if (capture->split.driver->has_frames && !(pass->setup.frames = frame_cache_create()))
 		return fail_memory(error);
@@ -93,12 +115,13 @@ bool pass_init(struct pass *pass, const struct auxflow_capture *capture,
 {
 	const struct split *split = &capture->split;
 
-	describe_pass(pass, capture, options, detail);
-	if (!check(capture, options, detail, error) || !start_planner(pass, capture, error))
+	pass_describe(pass, capture, options, detail);
+	if (!check(capture, options, detail, error) || !pass_start_planner(pass, capture, error))
 		return false;
 	/* Some Arm systems have no working timestamp source, and then all timestamps are 0. */
-	if (split->has_time && !split->common_clock)
-		pass->setup.flow.merged_by_time = planner_finds_time(&pass->planner);
+	if (!split->common_clock && !(split->has_time && planner_finds_time(&pass->planner)))
+		pass->setup.flow.order =
+			needs_turns_for_order(capture) ? ORDER_BY_TURNS : ORDER_BY_BYTES;
 	return !pass->planner.failed;
 }
 
@@ -107,28 +130,6 @@ void pass_deinit(struct pass *pass)
 	plan_free(&pass->planned);
 	planner_deinit(&pass->planner);
 	frame_cache_destroy(pass->setup.frames);
-}
-
-bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error)
-{
-	struct split *split = &capture->split;
-
-	/* Arm metadata can promise that timestamps are on perf's clock when they are not. */
-	if (split->common_clock && split->driver->has_sources) {
-		const struct auxflow_options options = { .jobs = 1 };
-		struct pass pass;
-
-		describe_pass(&pass, capture, &options, DETAIL_NONE);
-
-		bool probed = start_planner(&pass, capture, error);
-
-		split->common_clock = probed && planner_clocks_agree(&pass.planner);
-		probed = probed && !pass.planner.failed;
-		pass_deinit(&pass);
-		if (!probed)
-			return false;
-	}
-	return split->common_clock || attach_notes(split) || fail_memory(error);
 }
 
 static bool check_formats(const struct auxflow_capture *capture, struct auxflow_error *error)
@@ -171,8 +172,11 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 	if (!flow->options->last)
 		planner_plan(&pass->planner, &pass->planned);
 	if (flow->detail > DETAIL_NONE) {
-		pass->setup.notes = pipeline->notes;
-		planner_add_notes(&pass->planner, &pass->planned);
+		/* Notes without a lane of their own are shown at their fragments. */
+		if (flow->common_clock || flow->order == ORDER_BY_TURNS)
+			planner_add_notes(&pass->planner, &pass->planned);
+		else
+			pass->setup.notes = pipeline->notes;
 	}
 	return !pass->planner.failed;
 }

@@ -10,16 +10,21 @@ struct auxflow_capture {
 	struct capture recorded;
 	struct history history;
 	struct split split;
+	struct turn_source *survey;
 };
-
-/* The last step of opening: find out whether trace and sideband share a clock. */
-bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error);
 
 struct pass {
 	struct unit_setup setup;
 	struct planner planner;
 	plan planned;
 };
+
+/* The two halves of pass_init() without its checks, for a pass that changes the setup in between.
+ */
+void pass_describe(struct pass *pass, const struct auxflow_capture *capture,
+		   const struct auxflow_options *options, enum detail detail);
+bool pass_start_planner(struct pass *pass, const struct auxflow_capture *capture,
+			struct auxflow_error *error);
 
 /* Check the options against the capture, and set up all but the plan. Deinit either way. */
 bool pass_init(struct pass *pass, const struct auxflow_capture *capture,

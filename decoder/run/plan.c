@@ -55,6 +55,7 @@ void planner_init(struct planner *planner, const struct split *split,
 	planner->setup.flow.detail = DETAIL_NONE;
 	planner->setup.engine = AUXFLOW_ENGINE_FAST;
 
+	planner->setup.edges = EDGES_UNUSED;
 	planner->setup.notes = NULL;
 	planner->units = calloc(split->tracks.count + 1, sizeof *planner->units);
 	planner->starts = calloc(split->streams.count + 1, sizeof *planner->starts);
@@ -83,6 +84,22 @@ void planner_deinit(struct planner *planner)
 
 /* ---- Starts ---- */
 
+struct unit_start planner_probe_blocks(struct planner *planner, const struct stream *stream,
+				       struct unit_range blocks)
+{
+	struct unit_decoder *decoder = start_unit(&planner->setup, stream, blocks);
+	struct unit_start start = { .is_probed = true };
+
+	if (!check_memory(planner, decoder))
+		return start;
+	start.fragment = unit_probe(decoder, planner->worker, &planner->batch);
+	start.time = start.fragment ? decoder->builder.now.time : 0;
+	start.dated = decoder->fragment;
+	planner->failed |= unit_failed(decoder, planner->error);
+	unit_destroy(decoder);
+	return start;
+}
+
 struct unit_start planner_probe(struct planner *planner, const struct stream *stream, size_t index)
 {
 	const unit_list *units = planner_units(planner, stream);
@@ -92,22 +109,9 @@ struct unit_start planner_probe(struct planner *planner, const struct stream *st
 		*known = calloc(units->count, sizeof **known);
 	if (!check_memory(planner, *known) || planner->failed)
 		return (struct unit_start){ 0 };
-
-	struct unit_start *start = &(*known)[index];
-
-	if (start->is_probed)
-		return *start;
-
-	struct unit_decoder *decoder = start_unit(&planner->setup, stream, units->items[index]);
-
-	if (!check_memory(planner, decoder))
-		return (struct unit_start){ 0 };
-	start->fragment = unit_probe(decoder, planner->worker, &planner->batch);
-	start->is_probed = true;
-	start->time = start->fragment ? decoder->builder.now.time : 0;
-	planner->failed |= unit_failed(decoder, planner->error);
-	unit_destroy(decoder);
-	return *start;
+	if (!(*known)[index].is_probed)
+		(*known)[index] = planner_probe_blocks(planner, stream, units->items[index]);
+	return (*known)[index];
 }
 
 bool planner_finds_time(struct planner *planner)
@@ -123,25 +127,6 @@ bool planner_finds_time(struct planner *planner)
 			    planner_probe(planner, stream, unit).time)
 				return true;
 	return false;
-}
-
-bool planner_clocks_agree(struct planner *planner)
-{
-	const struct history *history = planner->setup.flow.history;
-
-	vec_foreach (stream, &planner->split->streams) {
-		struct slice_range slices = history_slices(history, stream->cpu, 0);
-
-		if (!stream_has_flow(stream) || slices.first == slices.end)
-			continue;
-
-		struct unit_start first = planner_probe(planner, stream, 0);
-
-		if (first.time)
-			return first.time + SLICE_MARGIN_NANOSECONDS >= slices.first->begin &&
-			       first.time - SLICE_MARGIN_NANOSECONDS <= first.fragment->until;
-	}
-	return true;
 }
 
 /* All that some units decode lies within these. */
@@ -199,11 +184,23 @@ static bool may_hold_thread(struct planner *planner, const struct stream *stream
 
 	struct slice_range slices = history_slices(flow->history, stream->cpu, from ? from - 1 : 0);
 
-	for (; slices.first < slices.end && slices.first->begin <= until; slices.first++)
-		if (slices.first->tid == AUXFLOW_UNKNOWN ||
-		    threads.wants(threads.context, stream, slices.first->tid))
+	const struct slice *all = history_slices(flow->history, stream->cpu, 0).first,
+			   *slice = slices.first;
+
+	/* The records prove nothing before the first slice and after the last. */
+
+	if (slices.first == slices.end || until < all->begin)
+		return true;
+	/* The kernel changes the thread some way from its records, so take in one more on each
+	 * side. */
+	for (slice -= slice > all; slice < slices.end; slice++) {
+		if (slice->tid == AUXFLOW_UNKNOWN ||
+		    threads.wants(threads.context, stream, slice->tid))
 			return true;
-	return false;
+		if (slice->begin > until)
+			return false;
+	}
+	return threads.wants(threads.context, stream, bounds->last->tid);
 }
 
 /* Halve the range until each part is all in or all out. Only their edges are probed. */
@@ -280,8 +277,7 @@ void planner_add_notes(struct planner *planner, plan *lanes)
 	size_t end = vec_count_at_most(&split->notes, moment,
 				       options->time_end ? options->time_end : UINT64_MAX);
 
-	if (!split->common_clock ||
-	    !check_memory(planner, vec_push(lanes, (struct plan_lane){ 0 })))
+	if (!check_memory(planner, vec_push(lanes, (struct plan_lane){ 0 })))
 		return;
 	for (; first < end && !planner->failed; first += NOTES_IN_UNIT)
 		check_memory(

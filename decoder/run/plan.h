@@ -20,6 +20,7 @@ struct unit_start {
 	bool is_probed;
 	uint64_t time;                   /* or 0 */
 	const struct fragment *fragment; /* NULL if no flow starts in it */
+	const struct fragment *dated;    /* the one that has the time */
 };
 
 struct planner {
@@ -41,9 +42,6 @@ void planner_deinit(struct planner *planner);
 /* Whether the timestamps that the trace was set up for are really there. */
 bool planner_finds_time(struct planner *planner);
 
-/* Whether the first timestamp falls where the sideband expects trace. */
-bool planner_clocks_agree(struct planner *planner);
-
 static inline const unit_list *planner_units(const struct planner *planner,
 					     const struct stream *stream)
 {
@@ -52,6 +50,10 @@ static inline const unit_list *planner_units(const struct planner *planner,
 
 /* What lies at the start of a unit. If no flow does, an earlier unit decodes its bytes. */
 struct unit_start planner_probe(struct planner *planner, const struct stream *stream, size_t index);
+
+/* The same for any range of blocks. */
+struct unit_start planner_probe_blocks(struct planner *planner, const struct stream *stream,
+				       struct unit_range blocks);
 
 struct thread_choice {
 	bool (*wants)(void *context, const struct stream *stream, int32_t tid); /* NULL for all */
@@ -67,5 +69,5 @@ bool planner_wants_stream(const struct planner *planner, const struct stream *st
 
 /* Plan all that the filters keep. */
 void planner_plan(struct planner *planner, plan *lanes);
-/* Add the lane of notes, if they have one. */
+/* Add the lane of notes. */
 void planner_add_notes(struct planner *planner, plan *lanes);

@@ -1,6 +1,7 @@
 #include "decoder/run/scheduler.h"
 
 #include "decoder/base/threads.h"
+#include "decoder/run/continuity.h"
 #include "decoder/run/lanes.h"
 #include "decoder/walk/counts.h"
 
@@ -17,6 +18,7 @@ struct scheduler {
 	pthread_cond_t changed;
 	unsigned sleepers;
 	struct lanes lanes;
+	struct continuity continuity;
 	struct job *first_job, *last_job; /* in the order of the output */
 	struct job *spare_jobs; /* the latest first, as its buffer is still in the cache */
 	unsigned job_count, made_jobs, max_jobs;
@@ -195,7 +197,11 @@ static bool try_cutting(struct scheduler *scheduler, const struct worker *worker
 						      &scheduler->spare_jobs->portions, &first)
 					 : CUT_NO_MEMORY;
 
-	check_memory(scheduler, result != CUT_NO_MEMORY);
+	check_memory(scheduler,
+		     result != CUT_NO_MEMORY &&
+			     (result != CUT_MADE ||
+			      continuity_check(&scheduler->continuity, scheduler->pipeline,
+					       &scheduler->spare_jobs->portions)));
 	scheduler->all_cut = result == CUT_ALL_DONE;
 	if (result == CUT_MUST_WAIT)
 		*awaited = first;
@@ -207,7 +213,8 @@ static bool list_notes(const struct pipeline *pipeline, struct unit_range unit, 
 		       struct auxflow_error *error)
 {
 	for (uint32_t i = unit.first; i < unit.end; i++) {
-		struct instant at = { pipeline->notes[i].moment, pipeline->notes[i].moment };
+		uint64_t moment = pipeline->notes[i].moment;
+		struct instant at = { pipeline->setup->flow.common_clock ? moment : 0, moment };
 
 		if (!batch_add_note(batch, pipeline->setup->flow.history, pipeline->notes, i, at))
 			return fail_memory(error);
@@ -361,6 +368,9 @@ bool schedule_plan(struct pipeline *pipeline, const plan *planned, unsigned jobs
 			     lanes_init(&scheduler.lanes, planned, &pipeline->setup->flow, jobs));
 	if (!scheduler.failed)
 		run_on_threads(useful_threads(&scheduler.lanes, jobs), work, &scheduler);
+	if (!scheduler.failed)
+		check_memory(&scheduler, continuity_finish(&scheduler.continuity, pipeline));
+	continuity_deinit(&scheduler.continuity);
 	for (struct job *job = scheduler.first_job; job; job = job->next)
 		release_batches(&scheduler, job);
 	lanes_deinit(&scheduler.lanes);

@@ -169,6 +169,7 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 	summary->trace = trace_name(history->capture->pmu, split->formats);
 	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
 		summary->advice[cause] = advice_for(history->capture, cause);
+	summary->time_in_ticks = split_counts_ticks(split);
 	summary->first_time = totals->first_time;
 	summary->last_time = totals->last_time;
 	summary->cycles = totals->cycles;

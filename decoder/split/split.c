@@ -306,15 +306,15 @@ static bool add_streams(struct splitter *splitter, struct track *track,
 static void find_clocks(struct split *split, const struct capture *capture)
 {
 	split->has_time = split->driver->has_sources || capture->pt.tsc || capture->spe_timestamps;
-	split->converts_timestamps = capture->time_conversion.valid;
+	split->timestamps = capture->time_conversion;
 	vec_foreach (stream, &split->streams) {
 		if (stream->etm && stream_has_flow(stream)) {
 			split->has_time &= etm_has_timestamps(stream->etm);
-			split->converts_timestamps &= stream->etm->timestamps_convert;
+			split->timestamps.valid &= stream->etm->timestamps_convert;
 		}
 	}
 	split->common_clock =
-		split->has_time && split->converts_timestamps && capture->sideband_on_trace_clock;
+		split->has_time && split->timestamps.valid && capture->sideband_on_trace_clock;
 }
 
 bool split_init(struct split *split, struct capture *capture, const struct history *history,

@@ -11,9 +11,13 @@ struct split {
 	VEC(struct stream) streams;
 	VEC(struct note) notes; /* by moment */
 
-	bool has_time, converts_timestamps, common_clock; /* see struct flow_setup */
-	const struct driver *driver;                      /* of the PMU's format 0, or NULL */
-	unsigned formats;                                 /* a bit for each that has trace */
+	/* See struct flow_setup. On Arm they are what the metadata promises, until settle_clock().
+	 */
+	bool has_time, common_clock;
+	struct time_conversion timestamps;
+
+	const struct driver *driver;              /* of the PMU's format 0, or NULL */
+	unsigned formats;                         /* a bit for each that has trace */
 	uint64_t flagged[4];                      /* AUX records, by the bit of enum aux_flag */
 	uint64_t unreadable[AUXFLOW_CAUSE_COUNT]; /* bytes that records name and no track has */
 	uint64_t repeated;
@@ -22,6 +26,12 @@ struct split {
 	/* The first AUX record whose format byte is not known, or NULL. */
 	const struct aux_record *unknown_format;
 };
+
+/* Whether its times count ticks of a rate that is not known. */
+static inline bool split_counts_ticks(const struct split *split)
+{
+	return split->has_time && !split->timestamps.valid;
+}
 
 /* Adds to the capture's warnings. @split starts as all zero; deinit it after a failure too. */
 bool split_init(struct split *split, struct capture *capture, const struct history *history,

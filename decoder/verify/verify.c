@@ -352,6 +352,7 @@ bool verify_engines(const struct auxflow_capture *capture, const struct auxflow_
 	/* The engines date instructions differently, so a time range only picks the units. */
 	with_library.time_start = with_library.time_end = 0;
 	verifier.pass.setup.pauses_at_sync = true;
+	verifier.pass.setup.edges = EDGES_UNUSED;
 	verifier.library_setup = verifier.pass.setup;
 	verifier.pass.setup.engine = AUXFLOW_ENGINE_FAST;
 	if (!verifier.failed)

@@ -46,6 +46,12 @@ void walker_jump(struct walker *walker, uint64_t address)
 	walker->cursor.bias = mapped->start;
 }
 
+static void check_watch(struct walker *walker, uint64_t address)
+{
+	if (unlikely(address == walker->watch.address) && address)
+		walker->watch.notify(walker->watch.context);
+}
+
 static void retranslate(struct walker *walker)
 {
 	walker->view_key = walker->view.key ^ (uint64_t)walker->isa << 60;
@@ -170,6 +176,7 @@ enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop,
 	case STOP_LEAVES_TAKEN:
 		walker_jump(walker, walker_address(walker) +
 					    (uint64_t)node_reach(node, stop == STOP_LEAVES_TAKEN));
+		check_watch(walker, walker_address(walker));
 		__attribute__((fallthrough));
 	case STOP_SPINNING:
 		return is_endless(walker, stops) ? WALK_CONTRADICTION : WALK_OK;
@@ -279,6 +286,8 @@ static void pass_direct(struct walker *walker, bool taken, bool commit)
 	if (commit && node->control == CONTROL_CALL)
 		walker->stack[walker->cursor.depth++ % RETURN_STACK_SIZE] = address + node->size;
 	walker_jump(walker, next);
+	if (commit)
+		check_watch(walker, next);
 }
 
 static bool needs_no_trace(const struct node *node)
@@ -397,6 +406,7 @@ void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *sh
 	walker_arrive(walker, ip);
 	if (walker->cursor.place == NODE_NOWHERE)
 		return;
+	check_watch(walker, ip);
 	run_node(walker, graph_stated_node(&walker->worker->writer, walker->cursor.place, shape),
 		 taken, taken ? 0 : ip + shape->size);
 	if (taken)

@@ -43,6 +43,12 @@ struct walker {
 		uint64_t address;
 		uint32_t bit_count;
 	} loop_check;
+	/* Called when a direct branch leads to `address`, at which a mapping must start. */
+	struct {
+		uint64_t address;
+		void (*notify)(void *context);
+		void *context;
+	} watch;
 	uint64_t stack[RETURN_STACK_SIZE];
 };
 

@@ -12,9 +12,12 @@ CODE = elf.loadable({0x1000: b"\x90\x0f\x05"}, build_id=bytes(range(20)))
 UUID = "00010203-0405-0607-0809-0A0B0C0D0E0F-10111213"
 
 
+def time_at(time):
+    return Pt.PSB + b"\x19" + (time + 1000).to_bytes(7, "little") + Pt.PSBEND
+
+
 def run_at(time, start):
-    return (Pt.PSB + b"\x19" + (time + 1000).to_bytes(7, "little") + Pt.PSBEND + Pt.MODE_64
-            + Pt.enable(LOADED + start) + Pt.DISABLE)
+    return time_at(time) + Pt.MODE_64 + Pt.enable(LOADED + start) + Pt.DISABLE
 
 
 def switch(time, leaving, arriving):

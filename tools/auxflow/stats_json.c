@@ -108,6 +108,7 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 	fprintf(out, ",\n \"instructions\": %" PRIu64, summary->instructions);
 	print_time("first_time", summary->first_time, out);
 	print_time("last_time", summary->last_time, out);
+	fprintf(out, ",\n \"time_in_ticks\": %s", summary->time_in_ticks ? "true" : "false");
 	print_threads(summary, out);
 	print_functions(summary, out);
 	print_reports(summary, out);

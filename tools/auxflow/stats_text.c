@@ -36,7 +36,11 @@ static void print_headline(const struct auxflow_summary *summary, bool filtered,
 		with_commas(summary->instructions).text, plural(summary->instructions),
 		with_commas(summary->thread_count).text, plural(summary->thread_count),
 		filtered ? ", after the filters" : "");
-	if (summary->last_time)
+	if (summary->last_time && summary->time_in_ticks)
+		fprintf(out, "Time: %s to %s billion ticks (%s ticks, of an unknown rate)\n",
+			as_seconds(summary->first_time).text, as_seconds(summary->last_time).text,
+			with_commas(summary->last_time - summary->first_time).text);
+	else if (summary->last_time)
 		fprintf(out, "Time: %s to %s (%s)\n", as_seconds(summary->first_time).text,
 			as_seconds(summary->last_time).text,
 			as_duration(summary->last_time - summary->first_time).text);

@@ -23,9 +23,10 @@ static void enter_thread_for_library(struct unit_decoder *unit, int32_t tid)
 {
 	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
 
-	if (tid != AUXFLOW_UNKNOWN)
-		decoder->tid = tid;
-	etm_enter_thread(decoder);
+	/* OpenCSD repeats the last id that it saw for a task that has none. */
+	if (decoder->stated_tid == AUXFLOW_UNKNOWN || tid != AUXFLOW_UNKNOWN)
+		decoder->tid = decoder->stated_tid == AUXFLOW_UNKNOWN ? AUXFLOW_UNKNOWN : tid;
+	etm_enter_thread(decoder, 0);
 }
 
 static void take_back(struct etm_decoder *decoder)
@@ -73,7 +74,7 @@ static void hand_over(struct etm_decoder *decoder, uint64_t position)
 		return;
 	}
 	etm_catch_up(decoder);
-	etm_enter_thread(decoder);
+	etm_enter_thread(decoder, 0);
 	unit_charge(unit, CHARGE_LIBRARY);
 	opencsd_report_from(decoder->library,
 			    speculation->first < speculation->queue.count
@@ -89,6 +90,15 @@ static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet
 			    uint64_t position)
 {
 	int32_t tid;
+
+	/* OpenCSD would tell of the context only later, when the time and the turn may be others.
+	 */
+	if (packet->type == ETM_ADDRESS && decoder->follows_trace_on && !speculates(decoder)) {
+		opencsd_flush(decoder->library);
+		decoder->tid = decoder->stated_tid;
+		etm_enter_thread(decoder, packet->address);
+		opencsd_drop_stale_code(decoder->library);
+	}
 
 	if (packet->type == ETM_ADDRESS)
 		opencsd_note_address(decoder->library, position);
@@ -163,7 +173,9 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 static void track_sync(struct etm_decoder *decoder, const struct etm_packet *packet,
 		       uint64_t position)
 {
-	bool names_thread = etm_packet_tid(decoder->setup, packet, &decoder->stated_tid);
+	if (packet->type == ETM_INFO)
+		decoder->stated_tid = AUXFLOW_UNKNOWN;
+	etm_packet_tid(decoder->setup, packet, &decoder->stated_tid);
 
 	if (packet->has_context)
 		decoder->reads_aarch32 = !packet->is_aarch64;
@@ -174,11 +186,11 @@ static void track_sync(struct etm_decoder *decoder, const struct etm_packet *pac
 		if (decoder->sync != SYNC_DONE)
 			decoder->sync = SYNC_NEEDS_CONTEXT;
 	}
-	if (decoder->sync == SYNC_NEEDS_CONTEXT && packet->has_context &&
-	    (names_thread || etm_tid_field(decoder->setup) == TID_IN_NEITHER))
+	if (decoder->sync == SYNC_NEEDS_CONTEXT && packet->has_context)
 		decoder->sync = SYNC_NEEDS_ADDRESS;
 	if (decoder->sync == SYNC_NEEDS_ADDRESS && packet->type == ETM_ADDRESS)
 		pass_flow(decoder, packet);
+	decoder->follows_trace_on = decoder->saw_trace_on;
 	if (packet->type == ETM_TRACE_ON || packet->type == ETM_ADDRESS)
 		decoder->saw_trace_on = packet->type == ETM_TRACE_ON;
 }
@@ -332,4 +344,5 @@ const struct backend etm4_backend = { .state_size = sizeof(struct etm_decoder),
 				      .catch_up = catch_up,
 				      .end_sequence = end_sequence,
 				      .deinit = deinit,
+				      .reach_switch = etm_reach_switch,
 				      .library_faults = library_faults };

@@ -26,12 +26,14 @@ struct etm_decoder {
 	bool has_info; /* since the last loss, so addresses can be trusted */
 	/* As of the last packet read, which may be ahead of the flow. */
 	bool reads_aarch32, saw_trace_on;
-	bool crashes_opencsd; /* something since the last A-sync would */
+	bool follows_trace_on; /* the same before that packet */
+	bool crashes_opencsd;  /* something since the last A-sync would */
 	int32_t stated_tid;
 	struct speculation speculation;
 
 	bool has_context, following;
 	bool expects_address; /* the flow may go anywhere, as after an exception */
+	bool has_left;        /* by an exception, and no instruction has been traced since */
 	bool begins;          /* at the next address */
 	bool stack_restarts;  /* at the next address */
 	bool has_pending_q;
@@ -43,7 +45,9 @@ struct etm_decoder {
 	uint64_t cycles, first_instruction;
 
 	int32_t tid;
-	bool time_is_stale; /* tracing may have been off since the last timestamp */
+	bool restates_context; /* after a Trace Info, so a context without an id has none */
+	uint64_t time;         /* of the last timestamp, or 0 */
+	bool time_is_stale;    /* tracing may have been off since the last timestamp */
 
 	struct opencsd_engine *library; /* while it follows the code */
 };
@@ -79,5 +83,11 @@ bool etm_packet_tid(const struct etm_setup *setup, const struct etm_packet *pack
 
 uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp);
 void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp);
-/* Code of `tid` runs next: set the thread and, if it is stale, the time. */
-void etm_enter_thread(struct etm_decoder *decoder);
+/* Code of `tid` runs next, at @address if that is not 0: set the thread and, if it is stale, the
+ * time. */
+void etm_enter_thread(struct etm_decoder *decoder, uint64_t address);
+void etm_reach_switch(struct unit_decoder *unit);
+/* A time that the last packet is not after, or UINT64_MAX. */
+uint64_t etm_latest_time(const struct etm_decoder *decoder);
+/* How an exception of this @number leaves user code. */
+enum edge_type etm_edge_type(uint64_t number);

@@ -3,7 +3,9 @@
 
 enum {
 	CONFIG_BRANCH_BROADCAST = 1 << 3,
-	A64_SIZE = 4
+	A64_SIZE = 4,
+	EXCEPTION_IRQ = 14,
+	EXCEPTION_FIQ = 15,
 };
 
 void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lost_to)
@@ -51,7 +53,7 @@ static void add_atoms(struct etm_decoder *decoder, uint32_t atoms, unsigned coun
 		walker_add_bits(etm_walker(decoder), atoms, count);
 	else
 		unit_lacks_sync(decoder->unit);
-	decoder->expects_address = false;
+	decoder->expects_address = decoder->has_left = false;
 }
 
 static void follow_from(struct etm_decoder *decoder, uint64_t address)
@@ -61,17 +63,26 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 	if (!decoder->has_context || !decoder->has_info || !unit_owns_bytes(unit))
 		return;
 	if (!decoder->following || decoder->time_is_stale)
-		etm_enter_thread(decoder);
+		etm_enter_thread(decoder, address);
+	if (unit_lacks_thread(unit)) {
+		etm_stop_following(decoder, AUXFLOW_CAUSE_AMBIGUOUS_THREAD);
+		return;
+	}
 	if (!decoder->following)
 		unit_resume(unit);
-	if (decoder->begins)
+	/* A sync point can come while untraced code runs. */
+	decoder->has_left |= !decoder->following && !decoder->begins;
+	if (decoder->begins) {
+		unit_return(unit, address, etm_latest_time(decoder));
 		builder_event(&unit->builder, 0, AUXFLOW_KIND_BEGIN);
+	}
 	if (decoder->stack_restarts) {
 		walker_forget_calls(etm_walker(decoder));
 		decoder->stack_lost_to = AUXFLOW_CAUSE_WRONG_CODE;
 	}
 	decoder->following = true;
-	decoder->begins = decoder->stack_restarts = decoder->expects_address = false;
+	decoder->begins = decoder->stack_restarts = false;
+	decoder->expects_address = decoder->has_left;
 	walker_arrive(etm_walker(decoder), address);
 }
 
@@ -82,11 +93,13 @@ static void apply_context(struct etm_decoder *decoder, const struct etm_packet *
 	if (!packet->has_context)
 		return;
 	etm_catch_up(decoder);
-	etm_packet_tid(decoder->setup, packet, &decoder->tid);
+	if (!etm_packet_tid(decoder->setup, packet, &decoder->tid) && decoder->restates_context)
+		decoder->tid = AUXFLOW_UNKNOWN;
+	decoder->restates_context = false;
 	decoder->has_context = true;
 	decoder->time_is_stale |= decoder->tid != last_tid && last_tid != AUXFLOW_UNKNOWN;
 	if (decoder->following)
-		etm_enter_thread(decoder);
+		etm_enter_thread(decoder, packet->address);
 }
 
 /* A Q element ran @count instructions and went on at @next. Only a straight path is certain. */
@@ -143,7 +156,7 @@ static void apply_address(struct etm_decoder *decoder, const struct etm_packet *
 }
 
 /* All before the exception's address ran. Flow goes on there, unless an address follows. */
-static void apply_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
+static void run_to_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
 	struct walker *walker = etm_walker(decoder);
 
@@ -163,6 +176,20 @@ static void apply_exception(struct etm_decoder *decoder, const struct etm_packet
 	if (!is_call)
 		builder_event(&decoder->unit->builder, packet->address, AUXFLOW_KIND_INTERRUPT);
 	decoder->expects_address = true;
+}
+
+enum edge_type etm_edge_type(uint64_t number)
+{
+	return number == EXCEPTION_CALL                             ? EDGE_SYSCALL
+	       : number == EXCEPTION_IRQ || number == EXCEPTION_FIQ ? EDGE_INTERRUPT
+								    : EDGE_TRAP;
+}
+
+static void apply_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
+{
+	run_to_exception(decoder, packet);
+	decoder->has_left = true;
+	unit_exit(decoder->unit, etm_edge_type(packet->value), packet->address);
 }
 
 /* The branch at @source was taken, and none before it. */
@@ -221,6 +248,9 @@ static void apply_break(struct etm_decoder *decoder, enum auxflow_kind kind)
 	if (was_followed && (!decoder->expects_address || kind == AUXFLOW_KIND_ABORT))
 		builder_event(&decoder->unit->builder, walker_address(walker), kind);
 	etm_report_cycles(decoder);
+	if (was_followed && !decoder->has_left)
+		unit_exit(decoder->unit, EDGE_UNKNOWN, 0);
+	decoder->has_left = false;
 	etm_stop_following(decoder, AUXFLOW_CAUSE_WRONG_CODE);
 	unit_resume(decoder->unit);
 	decoder->begins = decoder->time_is_stale = true;
@@ -259,7 +289,7 @@ void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet)
 		break;
 	case ETM_INFO:
 		etm_catch_up(decoder);
-		decoder->stack_restarts = decoder->time_is_stale = true;
+		decoder->stack_restarts = decoder->time_is_stale = decoder->restates_context = true;
 		break;
 	case ETM_TRACE_ON:
 	case ETM_RESET:

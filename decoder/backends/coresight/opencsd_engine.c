@@ -88,7 +88,7 @@ static bool attach_code(struct opencsd_engine *engine)
 }
 
 /* Only an ETMv4 context clears OpenCSD's cache by itself. So does removing the source of code. */
-static void drop_stale_code(struct opencsd_engine *engine)
+void opencsd_drop_stale_code(struct opencsd_engine *engine)
 {
 	if (engine->cached_view == walker_of(engine)->view.key)
 		return;
@@ -184,8 +184,10 @@ static void arrive(struct opencsd_engine *engine, uint64_t address)
 	tell_range(engine, false);
 	if (unit->account.charge != CHARGE_LIBRARY)
 		unit_charge(unit, CHARGE_LIBRARY);
-	if (engine->begins)
+	if (engine->begins) {
+		unit_return(unit, address, UINT64_MAX);
 		builder_event(&unit->builder, 0, AUXFLOW_KIND_BEGIN);
+	}
 	engine->begins = false;
 	walker_arrive(walker_of(engine), address);
 }
@@ -241,7 +243,8 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 	engine->has_range = true;
 }
 
-static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
+static void run_to_exception(struct opencsd_engine *engine,
+			     const ocsd_generic_trace_elem *exception)
 {
 	unsigned call = engine->client.unit->window.stream->etm->m_profile ? M_EXCEPTION_SVC
 			: engine->client.reads_packets                     ? EXCEPTION_CALL
@@ -259,6 +262,14 @@ static void take_exception(struct opencsd_engine *engine, const ocsd_generic_tra
 		      exception->excep_ret_addr ? exception->en_addr : 0, AUXFLOW_KIND_INTERRUPT);
 }
 
+static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
+{
+	run_to_exception(engine, exception);
+	if (exception->excep_ret_addr && walker_of(engine)->isa == ISA_A64)
+		unit_exit(engine->client.unit, etm_edge_type(exception->exception_number),
+			  exception->en_addr);
+}
+
 /* ---- Other elements ---- */
 
 static void take_context(struct opencsd_engine *engine, const ocsd_pe_context *context)
@@ -272,7 +283,7 @@ static void take_context(struct opencsd_engine *engine, const ocsd_pe_context *c
 	else if (field == TID_IN_CONTEXT_ID && context->ctxt_id_valid)
 		tid = (int32_t)context->context_id;
 	engine->client.enter_thread(unit, tid);
-	drop_stale_code(engine);
+	opencsd_drop_stale_code(engine);
 }
 
 static void take_other(struct opencsd_engine *engine, const ocsd_generic_trace_elem *element)
@@ -452,7 +463,7 @@ static void process_waiting(struct opencsd_engine *engine)
 	if (!engine->waiting_size)
 		return;
 	enter_opencsd();
-	drop_stale_code(engine);
+	opencsd_drop_stale_code(engine);
 	for (size_t done = 0; done < engine->waiting_size;) {
 		uint32_t used = 0;
 		ocsd_datapath_resp_t response = ocsd_dt_process_data(

@@ -21,6 +21,9 @@ void opencsd_report_from(struct opencsd_engine *engine, uint64_t position, bool 
 /* The packet at @position is an address. After wrong code, the flow is sound again from there. */
 void opencsd_note_address(struct opencsd_engine *engine, uint64_t position);
 
+/* Call when the thread may have changed. */
+void opencsd_drop_stale_code(struct opencsd_engine *engine);
+
 /* Bytes may wait in the engine until the next opencsd_flush(). */
 void opencsd_feed(struct opencsd_engine *engine, uint64_t position, const uint8_t *bytes,
 		  size_t size);

@@ -37,9 +37,8 @@ uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp)
 {
 	const struct flow_setup *setup = &unit->setup->flow;
 
-	return timestamp && setup->converts_timestamps
-		       ? ticks_to_time(&setup->capture->time_conversion, timestamp)
-		       : timestamp;
+	return timestamp && setup->timestamps.valid ? ticks_to_time(&setup->timestamps, timestamp)
+						    : timestamp;
 }
 
 void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp)
@@ -48,11 +47,13 @@ void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp)
 
 	if (!timestamp)
 		return;
-	builder_set_time(builder, etm_time(decoder->unit, timestamp));
+	decoder->time = etm_time(decoder->unit, timestamp);
 	decoder->time_is_stale = false;
 	if (builder->setup->common_clock && decoder->following &&
-	    builder->now.time >= builder->context.view.expires)
-		etm_enter_thread(decoder);
+	    decoder->time >= MIN(builder->context.view.expires,
+				 slices_handover(decoder->unit->thread.slices)))
+		etm_enter_thread(decoder, 0);
+	builder_set_time(builder, decoder->time);
 }
 
 /* The next timestamp, if the thread still runs by then; else 0. */
@@ -77,7 +78,36 @@ static uint64_t next_timestamp(const struct etm_decoder *decoder)
 	return 0;
 }
 
-void etm_enter_thread(struct etm_decoder *decoder)
+/* A task in a PID namespace has no id in the trace or, on older kernels, one that no record has. */
+static bool needs_switch_records(const struct etm_decoder *decoder, bool is_timely)
+{
+	const struct unit_decoder *unit = decoder->unit;
+
+	if (decoder->tid == AUXFLOW_UNKNOWN)
+		return !unit->fragment->one_thread;
+	if (!is_timely || history_thread(unit->setup->flow.history, decoder->tid))
+		return false;
+
+	const struct slice *slice = unit_slices_at(unit, decoder->time).first;
+
+	return slice && slice->begin <= decoder->time && slice->tid != AUXFLOW_UNKNOWN;
+}
+
+static void enter_slice(struct etm_decoder *decoder)
+{
+	struct unit_decoder *unit = decoder->unit;
+	struct slice_range slices = unit->thread.slices;
+	bool has_kernel = unit->setup->flow.capture->traces_kernel;
+
+	if (!has_kernel || !slices.first || decoder->begins ||
+	    decoder->time >= slices_handover(slices))
+		slices = unit_slices_at(unit, decoder->time);
+	unit_enter_slice(unit, slices, decoder->time, decoder->time);
+	if (has_kernel && slices.first)
+		unit_watch_for_switch(unit);
+}
+
+void etm_enter_thread(struct etm_decoder *decoder, uint64_t address)
 {
 	struct unit_decoder *unit = decoder->unit;
 	struct span_builder *builder = &unit->builder;
@@ -87,11 +117,36 @@ void etm_enter_thread(struct etm_decoder *decoder)
 		uint64_t timestamp = next_timestamp(decoder);
 
 		if (timestamp)
-			builder_set_time(builder, etm_time(unit, timestamp));
+			decoder->time = etm_time(unit, timestamp);
 		decoder->time_is_stale = !timestamp;
 	}
-	if (builder->setup->common_clock && !decoder->time_is_stale)
-		unit_set_thread_at(unit, tid, builder->now.time, builder->now.time);
-	else
+
+	bool is_timely = builder->setup->common_clock && !decoder->time_is_stale;
+
+	builder_set_slice(builder, NULL);
+	if (!needs_switch_records(decoder, is_timely) && is_timely)
+		unit_set_thread_at(unit, tid, decoder->time, decoder->time);
+	else if (!needs_switch_records(decoder, is_timely))
 		unit_set_thread(unit, tid);
+	else if (is_timely)
+		enter_slice(decoder);
+	else
+		unit_find_thread(unit, address, builder->setup->common_clock ? decoder->time : 0,
+				 UINT64_MAX);
+	if (decoder->time)
+		builder_set_time(builder, decoder->time);
+}
+
+void etm_reach_switch(struct unit_decoder *unit)
+{
+	struct etm_decoder *decoder = (struct etm_decoder *)unit->backend_state;
+
+	if (unit_pass_switch(unit, etm_time(unit, next_timestamp(decoder)) ?: UINT64_MAX))
+		unit_enter_slice(unit, unit->thread.slices, decoder->time, decoder->time);
+}
+
+uint64_t etm_latest_time(const struct etm_decoder *decoder)
+{
+	return decoder->unit->setup->flow.common_clock && !decoder->time_is_stale ? decoder->time
+										  : UINT64_MAX;
 }

@@ -14,14 +14,10 @@ static bool is_in_other_mode(struct pt_decoder *decoder, const struct psb_statem
 }
 
 /* The PSB ahead states where the flow is. All since the last packet ran straight to there. */
-static void run_to_psb(struct pt_decoder *decoder)
+static void run_to_psb(struct pt_decoder *decoder, struct psb_statement stated)
 {
-	const struct window *window = &decoder->unit->window;
-
 	if (!pt_catch_up(decoder, false))
 		return;
-
-	struct psb_statement stated = pt_peek_psb(window, window->at);
 
 	if (!stated.has_ip && stated.is_whole)
 		pt_give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED, PT_OFF);
@@ -33,27 +29,45 @@ static void run_to_psb(struct pt_decoder *decoder)
 		pt_run_until(decoder, stated.ip);
 }
 
-/* Nothing carries over a PSB, so that it does not matter which of them start a unit. */
+/* A guest has its own TSC, and in the middle of a switch the time does not tell the thread. */
+static bool needs_earlier_trace(struct pt_decoder *decoder, struct psb_statement stated)
+{
+	struct unit_decoder *unit = decoder->unit;
+
+	return !unit->window.stream->track->is_open &&
+	       (stated.in_guest ||
+		(stated.has_ip && decoder->clock.capture->traces_kernel &&
+		 unit_is_switching(unit, pt_psb_time(decoder, unit->window.at))));
+}
+
+/* Nothing carries over a PSB that may start a unit, so that it does not matter which of them do. */
 static void start_psb(struct pt_decoder *decoder)
 {
 	struct unit_decoder *unit = decoder->unit;
 	uint64_t position = unit_position(unit);
+	struct psb_statement stated = pt_peek_psb(&unit->window, unit->window.at);
+	bool carries_over = needs_earlier_trace(decoder, stated);
 
-	run_to_psb(decoder);
+	run_to_psb(decoder, stated);
 	pt_report_cycles(decoder);
 	walker_leave(pt_walker(decoder));
 	builder_end_span(&unit->builder);
-	if (!unit_claim(unit, position))
+	if (!carries_over && !unit_claim(unit, position))
 		return;
 	unit_resume(unit);
-	unit_see_sync(unit, position, true);
+	unit_see_sync(unit, position, !carries_over);
+	if (!carries_over)
+		unit->thread.slices.first = NULL;
+	if (!stated.in_guest)
+		decoder->clock = (struct pt_clock){ .capture = decoder->clock.capture };
+	decoder->next_psb_time = 0;
 	decoder->instructions_at_psb = pt_walker(decoder)->cursor.instructions;
-	decoder->clock = (struct pt_clock){ .capture = decoder->clock.capture };
-	decoder->state = PT_OFF;
+	decoder->state = unit_owns_bytes(unit) ? PT_OFF : PT_SEEKING;
 	decoder->expectation = EXPECT_BRANCH;
 	decoder->next_isa = ISA_X86_64;
 	decoder->in_psb = true;
-	decoder->psb_has_ip = decoder->in_guest = decoder->gap_since_psb = false;
+	decoder->in_guest = stated.in_guest;
+	decoder->psb_has_ip = decoder->gap_since_psb = false;
 	decoder->events_since_psb = 0;
 	decoder->reports = (struct pt_reports){ 0 };
 	decoder->max_deferred_bits = SHORT_TNT_BITS;
@@ -84,10 +98,11 @@ static void end_psb(struct pt_decoder *decoder)
 
 	decoder->in_psb = false;
 	if (decoder->psb_has_ip || builder->setup->marks)
-		pt_choose_thread(decoder, decoder->unit->window.at);
+		pt_choose_thread(decoder, ip);
 	if (builder->setup->marks)
 		mark_psb(decoder, ip);
-	if (decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY)
+	if (decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY &&
+	    !(ip && decoder->unit->thread.is_undecided))
 		pt_hand_over(decoder);
 	else if (decoder->psb_has_ip)
 		pt_follow_from(decoder, decoder->psb_ip);
@@ -145,6 +160,8 @@ static void next_packet(struct pt_decoder *decoder)
 
 	if (packet.type == PT_BAD || (decoder->in_psb && is_branch)) {
 		handle_bad_packet(decoder, at);
+	} else if (decoder->in_guest && (packet.type == PT_TSC || packet.type == PT_TMA)) {
+		return;
 	} else if (pt_clock_update(&decoder->clock, &packet, unit->fragment->reference)) {
 		handle_time(decoder);
 		if (packet.type == PT_CBR)
@@ -171,7 +188,10 @@ static void start_sequence(struct unit_decoder *unit)
 	decoder->state = PT_SEEKING;
 	decoder->in_psb = decoder->after_overflow = decoder->aborting = false;
 	decoder->deadline = UINT64_MAX;
+	decoder->next_psb_time = 0;
 	decoder->reader.overflow_can_cut_cyc = pt_has_erratum(decoder, OVERFLOW_INSIDE_CYC);
+	if (capture->traces_kernel)
+		unit_watch_for_switch(unit);
 	walker_use_return_stack(pt_walker(decoder), capture->pt.return_compression);
 }
 
@@ -231,6 +251,7 @@ const struct backend pt_backend = { .state_size = sizeof(struct pt_decoder),
 				    .catch_up = tell_proven_flow,
 				    .end_sequence = end_sequence,
 				    .deinit = deinit,
+				    .reach_switch = pt_reach_switch,
 				    .has_backlog = has_backlog,
 				    .find_library_sync = pt_find_psb,
 				    .read_head = read_head,

@@ -47,6 +47,7 @@ struct pt_decoder {
 	unsigned max_deferred_bits;
 	uint64_t deferred_tips, contradictions;
 
+	uint64_t next_psb_time;    /* or 0 until it is needed */
 	uint64_t deadline;         /* at this time the thread or its code may change */
 	uint64_t deadline_periods; /* the inner loop need not look at the time before this MTC */
 
@@ -63,6 +64,10 @@ struct pt_decoder {
 /* Act on a packet that is neither about time nor part of a sync point. */
 void pt_handle_flow(struct pt_decoder *decoder, const struct intel_packet *packet);
 void pt_follow_from(struct pt_decoder *decoder, uint64_t ip);
+/* Tracing comes on at @ip. False if the flow there cannot be followed. */
+bool pt_come_on(struct pt_decoder *decoder, uint64_t ip);
+/* Tracing goes off, and the thread is to go on at @address. */
+void pt_go_off(struct pt_decoder *decoder, enum edge_type type, uint64_t address);
 /* A FUP says that tracing is on at @ip, unless that is 0: run to there, or start again there. */
 void pt_reach(struct pt_decoder *decoder, uint64_t ip);
 /* Tell what is proven, and then a gap. */
@@ -80,8 +85,16 @@ bool pt_catch_up(struct pt_decoder *decoder, bool tip_may_follow);
 /* A timing packet has moved the clock. */
 void pt_time_passed(struct pt_decoder *decoder);
 
-/* Tracing is on at the packet before @next: set the thread and the time. */
-void pt_choose_thread(struct pt_decoder *decoder, const uint8_t *next);
+/* Set the thread and the time: the flow goes on at @ip, which the last packet gave; or with 0, just
+ * on. */
+void pt_choose_thread(struct pt_decoder *decoder, uint64_t ip);
+/* Tracing was off, so another thread may run. */
+void pt_forget_thread(struct pt_decoder *decoder);
+void pt_reach_switch(struct unit_decoder *unit);
+/* A time that the last packet is not after, or UINT64_MAX. */
+uint64_t pt_latest_time(const struct pt_decoder *decoder);
+/* The host's time in the PSB+ at @psb, or 0. */
+uint64_t pt_psb_time(const struct pt_decoder *decoder, const uint8_t *psb);
 void pt_schedule_deadline(struct pt_decoder *decoder);
 
 /* Read common packets while following. Stops at any other. */

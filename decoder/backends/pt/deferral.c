@@ -16,11 +16,12 @@ enum {
 	DEFERRAL_NOT_SEEN
 };
 
-static bool is_atom(const struct pt_setup *setup)
+/* The Atoms, and the hybrid CPUs that have such cores: any of their rings may be from one. */
+static bool has_deferring_cores(const struct pt_setup *setup)
 {
-	static const uint8_t models[] = {
-		0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xbe, 0xdd
-	};
+	static const uint8_t models[] = { 0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6,
+					  0xbe, 0xdd, 0x8a, 0x97, 0x9a, 0xaa, 0xac, 0xb5,
+					  0xb7, 0xba, 0xbd, 0xbf, 0xc5, 0xc6, 0xcc };
 
 	return setup->family == 6 && memchr(models, setup->model, sizeof models);
 }
@@ -59,6 +60,7 @@ static bool probe(const struct unit_decoder *asker)
 
 	setup.flow.detail = DETAIL_NONE;
 	setup.engine = AUXFLOW_ENGINE_FAST;
+	setup.edges = setup.edges == EDGES_SURVEYED ? EDGES_SURVEYED : EDGES_UNUSED;
 
 	for (size_t i = 0; i < MIN(setup.stream_count, PROBED_STREAMS); i++) {
 		const struct stream *stream = &setup.streams[i];
@@ -99,7 +101,7 @@ bool pt_defers_tips(struct pt_decoder *decoder)
 	if (worker->backend_memory == DEFERRAL_UNKNOWN) {
 		worker->backend_memory =
 			DEFERRAL_SEEN; /* the probe must not learn from unsound resumes */
-		if (!is_atom(&decoder->clock.capture->pt) && !probe(decoder->unit))
+		if (!has_deferring_cores(&decoder->clock.capture->pt) && !probe(decoder->unit))
 			worker->backend_memory = DEFERRAL_NOT_SEEN;
 	}
 	return worker->backend_memory == DEFERRAL_SEEN;

@@ -86,6 +86,10 @@ void pt_follow_from(struct pt_decoder *decoder, uint64_t ip)
 		pt_give_up(decoder, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED, PT_LOST);
 		return;
 	}
+	if (unit_lacks_thread(unit)) {
+		lose_flow(decoder, AUXFLOW_CAUSE_AMBIGUOUS_THREAD, PT_LOST);
+		return;
+	}
 	if (decoder->state != PT_FOLLOWING) {
 		unit_resume(unit);
 		pt_start_cycles(decoder);
@@ -107,7 +111,7 @@ void pt_reach(struct pt_decoder *decoder, uint64_t ip)
 	if (decoder->state != PT_LOST || decoder->in_guest ||
 	    !decoder->clock.capture->pt.branches || decoder->next_isa == ISA_X86_16)
 		return;
-	pt_choose_thread(decoder, decoder->unit->window.at);
+	pt_choose_thread(decoder, ip);
 	pt_follow_from(decoder, ip);
 }
 
@@ -144,7 +148,7 @@ static void handle_tip(struct pt_decoder *decoder, const struct intel_packet *pa
 	if (decoder->state == PT_LOST) {
 		if (decoder->bits_were_dropped && pt_defers_tips(decoder))
 			return;
-		pt_choose_thread(decoder, decoder->unit->window.at);
+		pt_choose_thread(decoder, packet->value);
 	}
 	pt_follow_from(decoder, packet->value);
 }
@@ -164,16 +168,39 @@ static void handle_fup(struct pt_decoder *decoder, const struct intel_packet *pa
 		tell_event(decoder, packet->value, kind);
 		decoder->expectation = EXPECT_EVENT_TARGET;
 	} else if (decoder->after_overflow) {
-		pt_choose_thread(decoder, decoder->unit->window.at);
+		pt_choose_thread(decoder, packet->value);
 		pt_follow_from(decoder, packet->value);
 	} else {
 		decoder->bits_were_dropped = false; /* an event flushes them, so its TIP is sound */
 	}
 }
 
-static void handle_enable(struct pt_decoder *decoder, const struct intel_packet *packet)
+bool pt_come_on(struct pt_decoder *decoder, uint64_t ip)
 {
 	struct unit_decoder *unit = decoder->unit;
+
+	walker_leave(pt_walker(decoder));
+	decoder->state = PT_OFF;
+	pt_forget_thread(decoder);
+	pt_choose_thread(decoder, ip);
+	if (decoder->in_guest || !decoder->clock.capture->pt.branches || unit->thread.is_undecided)
+		return false;
+	unit_return(unit, ip, pt_latest_time(decoder));
+	return true;
+}
+
+void pt_go_off(struct pt_decoder *decoder, enum edge_type type, uint64_t address)
+{
+	/* Under a filter, code that is not traced runs in between. 32-bit calls return to the vDSO.
+	 */
+	if (decoder->clock.capture->pt.address_filters ||
+	    (type == EDGE_SYSCALL && pt_walker(decoder)->isa != ISA_X86_64))
+		type = EDGE_UNKNOWN;
+	unit_exit(decoder->unit, type, type ? address : 0);
+}
+
+static void handle_enable(struct pt_decoder *decoder, const struct intel_packet *packet)
+{
 	const struct walk_cursor *cursor = &pt_walker(decoder)->cursor;
 	/* Many CPUs put a FUP in a PSB+ just before tracing comes on (BDM70). */
 	bool has_moved = cursor->bit_count || cursor->instructions != decoder->instructions_at_psb;
@@ -182,11 +209,23 @@ static void handle_enable(struct pt_decoder *decoder, const struct intel_packet 
 		pt_give_up(decoder, AUXFLOW_CAUSE_CUT_SHORT, GAP_DECODED, PT_LOST);
 	if (!packet->has_ip)
 		return;
-	walker_leave(pt_walker(decoder));
-	pt_choose_thread(decoder, unit->window.at);
-	if (!decoder->in_guest && decoder->clock.capture->pt.branches)
+	if (pt_come_on(decoder, packet->value))
 		tell_event(decoder, 0, AUXFLOW_KIND_BEGIN);
 	pt_follow_from(decoder, packet->value);
+}
+
+static enum walk_result leave_by_condition(struct pt_decoder *decoder, struct way_ahead way)
+{
+	uint64_t start = way.last_instruction + way.last->last_size - way.last->size;
+	uint64_t next = start + way.last->size;
+
+	return walker_run_out(
+		pt_walker(decoder),
+		pt_leaves_filter(decoder, start, next) &&
+				!pt_leaves_filter(decoder, start,
+						  start + (uint64_t)node_reach(way.last, true))
+			? next
+			: start + (uint64_t)node_reach(way.last, true));
 }
 
 static enum walk_result run_to_exit(struct pt_decoder *decoder, struct filter_exit exit)
@@ -200,6 +239,14 @@ static enum walk_result run_to_exit(struct pt_decoder *decoder, struct filter_ex
 
 	if (cr3_exit)
 		return walker_run_until(walker, cr3_exit, AUXFLOW_KIND_NONE);
+
+	/* A conditional branch that leaves the filter's range has neither a bit nor an address. */
+	if (decoder->clock.capture->pt.address_filters) {
+		struct way_ahead way = pt_look_ahead(walker, NULL, 0);
+
+		if (way.last->control == CONTROL_CONDITIONAL)
+			return leave_by_condition(decoder, way);
+	}
 
 	enum walk_result result = walker_run_to_branch(walker);
 
@@ -215,6 +262,8 @@ static void handle_disable(struct pt_decoder *decoder, const struct intel_packet
 {
 	struct walker *walker = pt_walker(decoder);
 	struct filter_exit exit = { .target = packet->value, .has_target = packet->has_ip };
+	enum edge_type type = EDGE_UNKNOWN;
+	uint64_t address = 0;
 
 	if (decoder->expectation != EXPECT_EVENT_TARGET && pt_catch_up(decoder, false)) {
 		if (!packet->has_ip)
@@ -225,11 +274,23 @@ static void handle_disable(struct pt_decoder *decoder, const struct intel_packet
 			pt_check_walk(decoder, run_to_exit(decoder, exit));
 	}
 	if (decoder->state == PT_FOLLOWING) {
+		if (decoder->expectation == EXPECT_EVENT_TARGET) {
+			type = EDGE_TRAP;
+			address = walker_address(walker);
+		} else if (!exit.has_target && !decoder->clock.capture->pt.address_filters &&
+			   !decoder->clock.capture->traces_kernel) {
+			const struct node *branch =
+				&walker->worker->graph->nodes[walker->cursor.place];
+
+			type = branch->kind == AUXFLOW_KIND_SYSCALL ? EDGE_SYSCALL : EDGE_UNKNOWN;
+			address = walker_address(walker) + branch->size;
+		}
 		pt_time_passed(decoder);
 		if (exit.has_target)
 			walker_arrive(walker, exit.target);
 	}
 	pt_report_cycles(decoder);
+	pt_go_off(decoder, type, address);
 	walker_leave(walker);
 	unit_resume(decoder->unit);
 	decoder->state = PT_OFF;

@@ -8,7 +8,6 @@
 
 enum {
 	INSTRUCTIONS_IN_TURN = 256,
-	RECENT_TIPS = 4,
 	/* libipt follows a loop that needs no trace for ever. */
 	MAX_INSTRUCTIONS_WITHOUT_TRACE = 1 << 16,
 };
@@ -28,13 +27,17 @@ struct libipt_engine {
 
 	/* From the decoder's own reading of the packets. */
 	bool last_bit;
-	uint64_t recent_tips[RECENT_TIPS];
 	unsigned tip_count, tips_when_checked;
 
-	/* libipt pops its return stack only at compressed returns. This one is right. */
-	uint64_t calls[RETURN_STACK_SIZE];
+	/*
+	 * The CPU pops its return stack at every return, and libipt only at compressed ones. So
+	 * after any other, libipt starts again and is led through calls that rebuild the stack.
+	 */
+	uint64_t calls[HARDWARE_STACK_SIZE]; /* oldest first */
 	unsigned depth;
+	bool is_rebuilding;
 	bool returning;
+	uint64_t return_address; /* from `calls`, while `returning`; 0 if a TIP gave it */
 
 	uint64_t last_branch; /* the last instruction's address if it was a jump or call, or 0 */
 };
@@ -73,6 +76,11 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 	struct pt_decoder *decoder = context;
 
 	(void)asid;
+	if (size >= INDIRECT_CALL_SIZE && decoder->library && decoder->library->is_rebuilding) {
+		buffer[0] = 0xff; /* call *%rax */
+		buffer[1] = 0xd0;
+		return INDIRECT_CALL_SIZE;
+	}
 	if (size && decoder->library && is_past_filter(decoder, ip)) {
 		*buffer = FAR_RETURN;
 		return 1;
@@ -90,14 +98,14 @@ static bool start_library(struct pt_decoder *decoder, struct libipt_engine *engi
 
 	pt_config_init(&config);
 	config.begin = engine->input.bytes;
-	config.end = engine->input.bytes + engine->input.size;
+	config.end = engine->input.bytes + INPUT_HEADROOM + engine->input.size;
 	config.cpu = (struct pt_cpu){ pcv_intel, setup->family, setup->model, setup->stepping };
 	pt_cpu_errata(&config.errata, &config.cpu); /* a model that it does not know has none */
 	engine->library = pt_insn_alloc_decoder(&config);
 	if (!engine->library)
 		return false;
 	pt_image_set_callback(pt_insn_get_image(engine->library), read_code, decoder);
-	engine->status = pt_insn_sync_set(engine->library, 0);
+	engine->status = pt_insn_sync_set(engine->library, INPUT_HEADROOM);
 	return true;
 }
 
@@ -147,7 +155,7 @@ static void scan(struct pt_decoder *decoder, uint64_t until, enum pt_type wanted
 		pt_clock_update(&decoder->clock, &packet, unit->fragment->reference);
 		pt_report_packet(decoder, &packet);
 		if (packet.type == PT_TIP)
-			engine->recent_tips[engine->tip_count++ % RECENT_TIPS] = packet.value;
+			engine->tip_count++;
 		else if (packet.type == PT_TNT && packet.count)
 			engine->last_bit = packet.value >> (packet.count - 1) & 1;
 		if (packet.type == wanted)
@@ -160,7 +168,7 @@ static void keep_pace(struct pt_decoder *decoder)
 	uint64_t offset = 0;
 
 	pt_insn_get_offset(decoder->library->library, &offset);
-	scan(decoder, decoder->unit->window.sync + offset, PT_BAD);
+	scan(decoder, decoder->unit->window.sync + offset - MIN(offset, INPUT_HEADROOM), PT_BAD);
 }
 
 /* ---- Runs ---- */
@@ -177,25 +185,14 @@ static void tell_run(struct pt_decoder *decoder, bool taken)
 	engine->run = (struct node){ 0 };
 }
 
-static bool returned_soundly(struct pt_decoder *decoder, uint64_t ip)
-{
-	struct libipt_engine *engine = decoder->library;
-
-	engine->returning = false;
-	if (engine->depth && engine->calls[--engine->depth % RETURN_STACK_SIZE] == ip)
-		return true;
-	keep_pace(decoder);
-	for (unsigned i = 0; i < RECENT_TIPS; i++)
-		if (engine->recent_tips[i] == ip)
-			return true;
-	return engine->already_told;
-}
-
 /* The flow is now at @ip. False if libipt got there by its stale return stack. */
 static bool arrive(struct pt_decoder *decoder, uint64_t ip)
 {
 	struct libipt_engine *engine = decoder->library;
-	bool is_sound = !engine->returning || returned_soundly(decoder, ip);
+	bool is_sound = !engine->returning || !engine->return_address ||
+			engine->return_address == ip || engine->already_told;
+
+	engine->returning = false;
 
 	if (!engine->already_told) {
 		tell_run(decoder, ip != engine->run_ip + engine->run.size);
@@ -231,17 +228,60 @@ static enum auxflow_kind kind_of(const struct pt_insn *instruction)
 	}
 }
 
+static void rebuild_stack(struct libipt_engine *engine, enum isa isa)
+{
+	size_t offset = libipt_input_restart(&engine->input, isa, engine->calls, engine->depth);
+
+	engine->is_rebuilding = true;
+	engine->status = pt_insn_sync_set(engine->library, offset);
+	for (unsigned calls = 0; engine->status >= 0 && calls < engine->depth;) {
+		struct pt_event event;
+		struct pt_insn call;
+
+		calls += !(engine->status & pts_event_pending);
+		engine->status = engine->status & pts_event_pending
+					 ? pt_insn_event(engine->library, &event, sizeof event)
+					 : pt_insn_next(engine->library, &call, sizeof call);
+	}
+	engine->is_rebuilding = false;
+}
+
+static void keep_stack(struct libipt_engine *engine, const struct pt_insn *instruction,
+		       bool is_compressing)
+{
+	enum isa isa = isa_of(instruction->mode);
+	struct instruction branch = x86_decode(isa, instruction->raw, instruction->size);
+
+	if (branch.control == CONTROL_CALL || branch.control == CONTROL_INDIRECT_CALL) {
+		if (engine->depth == HARDWARE_STACK_SIZE)
+			memmove(engine->calls, engine->calls + 1,
+				--engine->depth * sizeof *engine->calls);
+		engine->calls[engine->depth++] = instruction->ip + instruction->size;
+	}
+	if (instruction->iclass == ptic_cond_jump)
+		libipt_input_take_bit(&engine->input);
+	else if (branch.control == CONTROL_INDIRECT_JUMP || branch.control == CONTROL_INDIRECT_CALL)
+		libipt_input_take_tip(&engine->input);
+	if (!engine->returning)
+		return;
+
+	bool was_known = engine->depth,
+	     has_tip = libipt_input_take_return(&engine->input) == RETURN_BY_TIP;
+	uint64_t popped = was_known ? engine->calls[--engine->depth] : UINT64_MAX;
+
+	engine->return_address = has_tip || !is_compressing ? 0 : popped;
+	if (has_tip && was_known && is_compressing)
+		rebuild_stack(engine, isa);
+}
+
 static void add_instruction(struct pt_decoder *decoder, const struct pt_insn *instruction)
 {
-	static const uint8_t call_to_next[] = { 0xe8, 0, 0, 0, 0 };
 	struct libipt_engine *engine = decoder->library;
 	enum auxflow_kind kind = kind_of(instruction);
 
-	if (instruction->iclass == ptic_call &&
-	    memcmp(instruction->raw, call_to_next, sizeof call_to_next) != 0)
-		engine->calls[engine->depth++ % RETURN_STACK_SIZE] =
-			instruction->ip + instruction->size;
 	engine->returning = instruction->iclass == ptic_return;
+	if (instruction->iclass > ptic_other)
+		keep_stack(engine, instruction, decoder->clock.capture->pt.return_compression);
 	if (engine->already_told) {
 		engine->already_told--;
 		return;
@@ -281,44 +321,64 @@ static bool interrupt(struct pt_decoder *decoder, uint64_t from, const struct pt
 static void leave(struct pt_decoder *decoder, bool taken)
 {
 	tell_run(decoder, taken);
-	decoder->library->depth -= decoder->library->returning && decoder->library->depth;
 	decoder->library->returning = false;
+}
+
+static void disable(struct pt_decoder *decoder, const struct pt_event *event)
+{
+	struct libipt_engine *engine = decoder->library;
+	uint64_t next = engine->run_ip + engine->run.size;
+	bool is_call = engine->run.kind == AUXFLOW_KIND_SYSCALL,
+	     is_untold = engine->run.instructions;
+
+	leave(decoder, event->variant.disabled.ip != next);
+	if (!event->ip_suppressed && !engine->already_told)
+		walker_arrive(pt_walker(decoder), event->variant.disabled.ip);
+	if (is_untold)
+		pt_go_off(decoder, is_call ? EDGE_SYSCALL : EDGE_UNKNOWN, next);
 }
 
 static bool handle_event(struct pt_decoder *decoder, const struct pt_event *event)
 {
 	struct libipt_engine *engine = decoder->library;
+	bool is_untold = !engine->already_told;
 
 	if (event->type == ptev_disabled || event->type == ptev_async_disabled ||
 	    event->type == ptev_overflow)
 		engine->last_branch = 0;
 	switch (event->type) {
 	case ptev_enabled:
+		libipt_input_skip_to(&engine->input, PT_PGE);
 		if (!is_new(engine))
 			break;
 		walker_leave(pt_walker(decoder));
 		scan(decoder, end_position(decoder), PT_PGE);
-		pt_choose_thread(decoder, decoder->unit->window.at);
+		if (!pt_come_on(decoder, event->variant.enabled.ip))
+			return false;
 		unit_charge(decoder->unit, CHARGE_LIBRARY);
 		builder_event(&decoder->unit->builder, 0, AUXFLOW_KIND_BEGIN);
 		walker_arrive(pt_walker(decoder), event->variant.enabled.ip);
 		engine->needs_thread = false;
 		break;
 	case ptev_disabled:
-		leave(decoder, event->variant.disabled.ip != engine->run_ip + engine->run.size);
-		if (!event->ip_suppressed && !engine->already_told)
-			walker_arrive(pt_walker(decoder), event->variant.disabled.ip);
+		disable(decoder, event);
 		break;
 	case ptev_async_disabled:
-		return interrupt(decoder, event->variant.async_disabled.at, event,
-				 event->variant.async_disabled.ip);
+		if (!interrupt(decoder, event->variant.async_disabled.at, event,
+			       event->variant.async_disabled.ip))
+			return false;
+		if (is_untold)
+			pt_go_off(decoder, EDGE_TRAP, event->variant.async_disabled.at);
+		break;
 	case ptev_async_branch:
+		libipt_input_take_tip(&engine->input);
 		return interrupt(decoder, event->variant.async_branch.from, event,
 				 event->variant.async_branch.to);
 	case ptev_tsx:
 		decoder->aborting = event->variant.tsx.aborted && !event->status_update;
 		break;
 	case ptev_overflow:
+		libipt_input_skip_to(&engine->input, PT_OVF);
 		keep_pace(decoder);
 		leave(decoder, engine->last_bit);
 		unit_gap(decoder->unit, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED);
@@ -353,7 +413,8 @@ static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
 	if (status == -pte_nomap) {
 		unit_lacks_code(unit, ip);
 	} else if (status == -pte_not_supported) {
-		unit_gap(unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
+		if (!unit_lacks_thread(unit))
+			unit_gap(unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 	} else if (status != -pte_eos) {
 		walker_leave(pt_walker(decoder));
 		walker_arrive(pt_walker(decoder), ip);
@@ -384,6 +445,7 @@ static bool next_instruction(struct pt_decoder *decoder)
 		       (!engine->input.has_end_ip || instruction.ip == engine->input.end_ip);
 	bool starts_sequence = is_last || engine->status == -pte_nomap || engine->run.kind ||
 			       engine->returning ||
+			       instruction.ip == pt_walker(decoder)->watch.address ||
 			       engine->run.instructions == MAX_NODE_INSTRUCTIONS;
 
 	if (starts_sequence && instruction.ip && !arrive(decoder, instruction.ip))
@@ -436,7 +498,7 @@ void libipt_decode(struct pt_decoder *decoder)
 		}
 		if (engine->needs_thread) {
 			keep_pace(decoder);
-			pt_choose_thread(decoder, decoder->unit->window.at);
+			pt_choose_thread(decoder, 0);
 			unit_charge(decoder->unit, CHARGE_LIBRARY);
 			engine->needs_thread = false;
 		}

@@ -1,7 +1,8 @@
 #include "decoder/backends/pt/look_ahead.h"
 
 enum {
-	MAX_NODES_AHEAD = 4096
+	MAX_NODES_AHEAD = 4096,
+	MAX_PSB_PERIOD = 128 << 20, /* twice the longest that can be configured */
 };
 
 static bool find_in_node(struct way_ahead *way, const struct walker *walker,
@@ -85,7 +86,29 @@ struct psb_statement pt_peek_psb(const struct window *window, const uint8_t *at)
 		} else if (packet.type == PT_MODE_EXEC) {
 			stated.has_isa = true;
 			stated.isa = pt_stated_isa(&packet);
+		} else if (packet.type == PT_TSC) {
+			stated.tsc = packet;
+		} else if (packet.type == PT_PIP) {
+			stated.in_guest = packet.value & 1;
 		}
 	}
 	return stated;
+}
+
+const uint8_t *pt_load_next_psb(struct window *window)
+{
+	uint64_t searched = window_position(window, window->at);
+
+	while (searched - window->sync <= MAX_PSB_PERIOD) {
+		const uint8_t *found = pt_find_psb(window_byte(window, searched), window->end);
+
+		if (found && window->end - found > WINDOW_LOOKAHEAD)
+			return found;
+		if (!found)
+			searched = MAX(searched + PSB_SIZE, window_position(window, window->end)) -
+				   PSB_SIZE;
+		if (!window_extend(window))
+			return window->error || !window->sequence_is_loaded ? NULL : found ?: window->end;
+	}
+	return NULL;
 }

@@ -40,11 +40,19 @@ bool pt_peek(struct packets_ahead *ahead, struct intel_packet *packet);
 /* What a PSB+ says. */
 struct psb_statement {
 	bool is_whole, has_ip, has_isa; /* without an address, tracing is off */
+	bool in_guest;
 	uint64_t ip;
 	enum isa isa;
+	struct intel_packet tsc; /* if it has one */
 };
 
 struct psb_statement pt_peek_psb(const struct window *window, const uint8_t *at);
+
+/*
+ * Load the window well past the next PSB, and return that or the end of the sequence. NULL if it is
+ * too far, or cannot be loaded. Bytes may move.
+ */
+const uint8_t *pt_load_next_psb(struct window *window);
 
 /* Of a MODE.Exec packet. */
 static inline enum isa pt_stated_isa(const struct intel_packet *packet)

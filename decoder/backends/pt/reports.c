@@ -141,7 +141,7 @@ static void place(struct pt_decoder *decoder, struct trace_report *report, uint6
 		if (decoder->state == PT_FOLLOWING)
 			pt_time_passed(decoder);
 		else
-			pt_choose_thread(decoder, NULL);
+			pt_choose_thread(decoder, 0);
 	}
 	tell(decoder, report, !decoder->clock.capture->pt.branches);
 }

@@ -68,10 +68,9 @@ static void read_field(struct unit_decoder *unit, const struct spe_packet *packe
 	sample->type = AUXFLOW_REPORT_SPE;
 	switch (packet->type) {
 	case SPE_TIMESTAMP:
-		record->time =
-			setup->converts_timestamps
-				? ticks_to_time(&setup->capture->time_conversion, packet->value)
-				: packet->value;
+		record->time = setup->timestamps.valid
+				       ? ticks_to_time(&setup->timestamps, packet->value)
+				       : packet->value;
 		break;
 	case SPE_EVENTS:
 		sample->value = packet->value;
@@ -108,8 +107,14 @@ static void tell_sample(struct unit_decoder *unit)
 		struct slice_range slices =
 			history_slices(builder->setup->history, builder->context.cpu, record->time);
 
-		if (!record->has_tid && !unit->fragment->one_thread && slices.first < slices.end &&
-		    slices.first->begin <= record->time)
+		/* In a PID namespace the packets have the host's id, which no record knows. */
+		bool is_known = record->has_tid && history_thread(builder->setup->history, tid);
+
+		if (!is_known && unit->fragment->one_thread)
+			tid = unit->fragment->tid;
+		else if (!is_known && slices.first < slices.end &&
+			 slices.first->begin <= record->time &&
+			 (!record->has_tid || slices.first->tid != AUXFLOW_UNKNOWN))
 			tid = slices.first->tid;
 		unit_set_thread_at(unit, tid, record->time, record->time);
 		decoder->fragment = NULL;

@@ -1,5 +1,6 @@
 #include "decoder/code/runtime/patches.h"
 
+#include "decoder/base/bytes.h"
 #include "decoder/code/runtime/kernel.h"
 
 enum {
@@ -23,6 +24,7 @@ struct text_piece {
 struct patches {
 	VEC(struct function_poke) edits;
 	VEC(struct text_piece) pieces;
+	uint64_t switch_address;
 };
 
 /* ---- Cutting ---- */
@@ -31,25 +33,96 @@ DEFINE_ORDER(compare_starts, struct function_poke, BY(start) ?: BY(end))
 
 DEFINE_ORDER(compare_pokes, struct function_poke, BY(poke))
 
-static void widen_to_function(struct auxflow_code *store, const struct dso *dso,
-			      struct function_poke *edit, uint64_t address)
+/* NULL if it has none. Add @slide to their addresses. */
+static const struct symbol_table *text_symbols(struct auxflow_code *store, const struct dso *dso,
+					       uint64_t *slide)
 {
 	const struct load_segment *segment =
 		image_segment_at_offset(dso->image, dso->text.file_offset);
-	const struct symbol_table *symbols = store_symbols(store, dso->image);
 
-	if (!segment || !symbols)
-		return;
+	if (!segment)
+		return NULL;
+	*slide = dso->text.address - dso->text.file_offset -
+		 (segment->address - segment->file_offset);
+	return store_symbols(store, dso->image);
+}
 
-	uint64_t slide = dso->text.address - dso->text.file_offset -
-			 (segment->address - segment->file_offset);
-	uint64_t same_until;
-	const struct symbol *symbol = symbol_at(symbols, address - slide, &same_until);
+static void widen_to_function(struct auxflow_code *store, const struct dso *dso,
+			      struct function_poke *edit, uint64_t address)
+{
+	uint64_t slide, same_until;
+	const struct symbol_table *symbols = text_symbols(store, dso, &slide);
+	const struct symbol *symbol =
+		symbols ? symbol_at(symbols, address - slide, &same_until) : NULL;
 
 	if (symbol && same_until - symbol->address <= LARGEST_COPIED_FUNCTION) {
 		edit->start = MIN(edit->start, symbol->address + slide);
 		edit->end = MAX(edit->end, same_until + slide);
 	}
+}
+
+/* A store of a register to a per-CPU variable, at a fixed address or relative to %rip. */
+static bool stores_per_cpu(const uint8_t *code, unsigned size)
+{
+	return size >= 8 && code[0] == 0x65 && (code[1] & 0xfb) == 0x48 && code[2] == 0x89 &&
+	       code[3] < 0x40;
+}
+
+/* On x86, the first such store in __switch_to() sets the current task. Gives its end, or 0. */
+static uint64_t switch_offset_x86(const uint8_t *code, uint64_t size)
+{
+	for (uint64_t at = 0, length = 1; length && at < size; at += length) {
+		length = x86_decode(ISA_X86_64, code + at, size - at).size;
+		if (stores_per_cpu(code + at, (unsigned)length))
+			return at + length;
+	}
+	return 0;
+}
+
+/* On arm64, trace that has context ids changes them after this write and its barrier. */
+static uint64_t switch_offset_a64(const uint8_t *code, uint64_t size)
+{
+	const uint32_t write_context_id = 0xd518d020, any_register = 0x1f, isb = 0xd5033fdf;
+
+	for (uint64_t at = 0; at + 8 < size; at += 4)
+		if ((load32(code + at) & ~any_register) == write_context_id &&
+		    load32(code + at + 4) == isb)
+			return at + 8;
+	return 0;
+}
+
+/* A walk stops where it goes from one piece to another, and so can notice the switch. */
+static bool set_switch_apart(struct auxflow_code *store, const struct dso *dso,
+			     struct patches *patches)
+{
+	uint64_t slide;
+	const struct symbol_table *symbols =
+		dso->file->kind == CODE_KERNEL && !dso->is_unmapped && dso->capture->traces_kernel
+			? text_symbols(store, dso, &slide)
+			: NULL;
+
+	for (size_t i = 0; symbols && i < symbols->symbols.count; i++) {
+		const struct symbol *symbol = &symbols->symbols.items[i];
+		uint64_t start = symbol->address + slide;
+		struct function_poke piece = { start, start, NO_INDEX };
+
+		if (!symbol->name || strcmp(symbol->name, "__switch_to") != 0 ||
+		    start - dso->text.address >= dso->text.size)
+			continue;
+		widen_to_function(store, dso, &piece, start);
+		piece.end = MIN(piece.end, dso->text.address + dso->text.size);
+		const uint8_t *code =
+			image_bytes(dso->image, dso->text.file_offset + (start - dso->text.address),
+				    piece.end - start);
+
+		if (code)
+			piece.start += (dso->capture->pmu == PMU_INTEL_PT
+						? switch_offset_x86
+						: switch_offset_a64)(code, piece.end - start);
+		patches->switch_address = piece.start;
+		return vec_push(&patches->edits, piece);
+	}
+	return true;
 }
 
 static bool list_edits(struct auxflow_code *store, const struct dso *dso, struct patches *patches)
@@ -75,6 +148,10 @@ static bool list_edits(struct auxflow_code *store, const struct dso *dso, struct
 		}
 		edit.start = MAX(edit.start, start);
 		edit.end = MIN(edit.end, end);
+		if (poke->address >= patches->switch_address)
+			edit.start = MAX(edit.start, patches->switch_address);
+		else if (last < patches->switch_address)
+			edit.end = MIN(edit.end, patches->switch_address);
 		if (!vec_push(&patches->edits, edit))
 			return false;
 	}
@@ -153,7 +230,8 @@ static struct patches *need_patches(struct auxflow_code *store, struct dso *dso)
 	if (!dso->patches) {
 		struct patches *patches = calloc(1, sizeof *patches);
 
-		if (store_check(store, patches && list_edits(store, dso, patches) &&
+		if (store_check(store, patches && set_switch_apart(store, dso, patches) &&
+					       list_edits(store, dso, patches) &&
 					       list_unknown_sites(dso, patches) &&
 					       (!dso->is_unmapped || list_borders(dso, patches)) &&
 					       cut(patches, dso->text)))
@@ -163,6 +241,14 @@ static struct patches *need_patches(struct auxflow_code *store, struct dso *dso)
 	}
 	pthread_mutex_unlock(&store->lock);
 	return dso->patches;
+}
+
+uint64_t patches_switch_address(struct auxflow_code *store, struct dso *dso)
+{
+	const struct patches *patches =
+		dso && !dso->file->path && store_find(store, dso) ? need_patches(store, dso) : NULL;
+
+	return patches ? patches->switch_address : 0;
 }
 
 void patches_destroy(struct patches *patches)

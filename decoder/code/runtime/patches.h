@@ -20,4 +20,6 @@ struct patch_lookup {
 /* @dso is of the kernel, and was found. Sets the store's `out_of_memory` if need be. */
 struct patch_lookup patches_lookup(struct auxflow_code *store, struct dso *dso,
 				   struct poke_range pokes, uint64_t address);
+/* Where the kernel of @dso, which may be NULL, changes the thread; or 0. A piece starts there. */
+uint64_t patches_switch_address(struct auxflow_code *store, struct dso *dso);
 void patches_destroy(struct patches *patches);

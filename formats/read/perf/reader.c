@@ -91,7 +91,13 @@ static bool read_record(void *context, const struct record *record)
 
 	if (!count_record(reading, record->header.type))
 		return false;
+	if (record->header.type == RECORD_AUX || record->header.type == RECORD_AUXTRACE)
+		reading->is_in_round = true;
 	switch (record->header.type) {
+	case RECORD_FINISHED_ROUND:
+		reading->is_in_round = false;
+		reading->has_rounds = true;
+		return true;
 	case RECORD_ATTR:
 		return list_new_events(reading);
 	case RECORD_EVENT_TYPE:
@@ -131,6 +137,23 @@ static bool note_damage(void *context, struct damage damage)
 	damage.moment = reading->last_moment;
 	capture->may_lack_maps |= damage.cause == AUXFLOW_CAUSE_CORRUPT;
 	return vec_push(&capture->damage, damage) || fail_memory(reading->error);
+}
+
+/*
+ * Without a size in the header, only the rounds show where the file was to end. In the middle of
+ * one, some rings have been read further than others. Snapshots are written between rounds.
+ */
+static bool note_open_round(struct reading *reading)
+{
+	const struct capture *capture = reading->capture;
+	bool has_no_size = (reading->header.unfinished && !reading->header.simpleperf) ||
+			   (reading->header.piped && reading->has_rounds);
+
+	return !has_no_size || !reading->is_in_round || capture->snapshot_mode ||
+	       (capture->damage.count &&
+		vec_last(&capture->damage)->cause == AUXFLOW_CAUSE_CUT_SHORT) ||
+	       note_damage(reading, (struct damage){ .cause = AUXFLOW_CAUSE_CUT_SHORT,
+						     .file_offset = capture->files.items[0].size });
 }
 
 static bool warn_of_damage(struct reading *reading)
@@ -219,8 +242,8 @@ static bool finish(struct reading *reading)
 	reading->capture->by_simpleperf = reading->header.simpleperf;
 	order_text_pokes(reading);
 	apply_bpf_programs(reading);
-	if (!check_events(reading) || !warn_of_damage(reading) || !decompress_payloads(reading) ||
-	    !place_in_rings(reading))
+	if (!check_events(reading) || !note_open_round(reading) || !warn_of_damage(reading) ||
+	    !decompress_payloads(reading) || !place_in_rings(reading))
 		return false;
 	unwrap_spe_snapshots(reading->capture);
 	return finish_trace_setup(reading) && apply_build_ids(reading) &&

@@ -45,7 +45,8 @@ struct reading {
 	/* reader.c */
 	struct index_map count_by_type;
 	bool clock_chosen, compressed;
-	uint64_t moment; /* of the record being read */
+	bool has_rounds, is_in_round; /* there is trace since the last FINISHED_ROUND */
+	uint64_t moment;              /* of the record being read */
 	uint64_t last_moment;
 
 	/* trace_setup.c */
@@ -109,6 +110,8 @@ bool apply_hardware_ids(struct reading *reading);
 
 /* rings.c */
 bool read_id_index(struct reading *reading, const struct record *record);
+/* A record that names no CPU is from the one that its event was opened for, if any. */
+int32_t cpu_of_record(const struct reading *reading, const struct record *record);
 bool read_aux(struct reading *reading, const struct record *record);
 bool read_auxtrace(struct reading *reading, const struct record *record);
 bool read_aux_sample(struct reading *reading, const struct record *record);

@@ -47,6 +47,16 @@ bool read_id_index(struct reading *reading, const struct record *record)
 	return true;
 }
 
+int32_t cpu_of_record(const struct reading *reading, const struct record *record)
+{
+	const struct ring_owner *owner =
+		record->origin.id && record->origin.cpu == AUXFLOW_UNKNOWN
+			? vec_find(&reading->owners, &reading->owner_by_id, record->origin.id)
+			: NULL;
+
+	return owner ? owner->cpu : record->origin.cpu;
+}
+
 bool read_aux(struct reading *reading, const struct record *record)
 {
 	struct unplaced_record unplaced = {

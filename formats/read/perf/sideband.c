@@ -37,7 +37,7 @@ bool read_sideband(struct reading *reading, const struct record *record)
 	struct sideband entry = { .moment = reading->moment,
 				  .pid = record->pid,
 				  .tid = record->tid,
-				  .cpu = record->origin.cpu };
+				  .cpu = cpu_of_record(reading, record) };
 	struct record map;
 
 	switch (record->header.type) {

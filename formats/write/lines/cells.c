@@ -167,6 +167,8 @@ static char *put_measure(char *out, const struct line_format *format, enum field
 		return format->for_people ? out : put_nothing(out, format->syntax);
 	if (field == FIELD_INSTRUCTIONS)
 		return put_decimal(out, (int64_t)row->call.instructions);
+	if (format->for_people && format->time_in_ticks)
+		return stpcpy(put_decimal(out, (int64_t)row->call.duration), " ticks");
 	return format->for_people ? put_duration(out, row->call.duration)
 				  : put_seconds(out, row->call.duration);
 }

@@ -136,6 +136,7 @@ bool line_format_init(struct line_format *format, const struct auxflow_output *o
 			    "this auxflow does not know that kind of output");
 	*format = (struct line_format){ .syntax = output->syntax,
 					.show = output->show,
+					.time_in_ticks = known.time_in_ticks,
 					.ending = output->syntax == AUXFLOW_JSON ? "}\n" : "\n" };
 	if (!output->fields && output->syntax == AUXFLOW_TEXT) {
 		lay_out_for_people(format, known);

@@ -44,6 +44,7 @@ struct column {
 struct line_format {
 	enum auxflow_syntax syntax;
 	enum auxflow_show show;
+	bool time_in_ticks;
 	bool for_people;
 	struct column columns[FIELD_COUNT];
 	unsigned column_count;
@@ -53,6 +54,7 @@ struct line_format {
 /* The layout for people leaves out a time or CPU that the capture does not have. */
 struct known_fields {
 	bool time, cpu;
+	bool time_in_ticks;
 };
 
 bool line_format_init(struct line_format *format, const struct auxflow_output *output,

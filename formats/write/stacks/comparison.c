@@ -107,15 +107,18 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return true;
 }
 
-static void print_example(struct text_out *text, const char *title, const struct call_example *call,
-			  bool by_time)
+static void print_example(const struct export *export, const char *title,
+			  const struct call_example *call, bool by_time)
 {
+	struct text_out *text = export->text;
 	char range[2 * LONGEST_NUMBER] = "";
 
 	text_print(text, "%s: %" PRIu64 " instructions", title, call->instructions);
 	if (by_time) {
-		text_print(text, ", %" PRIu64 " ns, of which %" PRIu64 " off the CPU",
-			   call->nanoseconds, call->off_cpu);
+		text_print(text, ", %" PRIu64 " %s, of which %" PRIu64 " off the CPU",
+			   call->nanoseconds,
+			   split_counts_ticks(&export->capture->split) ? "ticks" : "ns",
+			   call->off_cpu);
 		*put_seconds(stpcpy(put_seconds(range, call->start), ","), call->end) = '\0';
 	}
 	text_print(text, "\n  auxflow decode --show calls");
@@ -165,8 +168,8 @@ bool compare_calls(const struct export *export, const struct call_example calls[
 	bool made = summary && (tree_link(&comparison.tree) || fail_memory(error));
 
 	if (made) {
-		print_example(export->text, "\nslowest", &calls[SLOWEST], by_time);
-		print_example(export->text, "typical", &calls[TYPICAL], by_time);
+		print_example(export, "\nslowest", &calls[SLOWEST], by_time);
+		print_example(export, "typical", &calls[TYPICAL], by_time);
 		print_tree(export->text, &comparison.tree, by_time);
 	}
 	summary_if(summary, false);

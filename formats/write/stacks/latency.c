@@ -33,6 +33,11 @@ static uint64_t percentile(struct spread spread, unsigned percent)
 	return spread.first->second;
 }
 
+static bool counts_ticks(const struct call_lengths *latency)
+{
+	return split_counts_ticks(&latency->sink.export->capture->split);
+}
+
 static void print_heading(struct text_out *text, const struct call_lengths *latency)
 {
 	struct spread steps = spread_of(&latency->values, CLOCK_STEPS);
@@ -44,14 +49,17 @@ static void print_heading(struct text_out *text, const struct call_lengths *late
 	else if (steps.count)
 		text_print(text,
 			   "# Time resolution: about %" PRIu64
-			   " ns. Shorter calls read as 0 or as one step.\n",
-			   percentile(steps, 50));
+			   " %s. Shorter calls read as 0 or as one step.\n",
+			   percentile(steps, 50), counts_ticks(latency) ? "ticks" : "ns");
 	else
 		text_print(text, "# Time resolution: unknown; the time did not move within a "
 				 "run of calls.\n");
 	text_print(text, "# Calls that span a gap or an end of the trace are left out.\n#%18s", "");
 	if (latency->main == BY_TIME)
-		text_print(text, "%40s %12s", "nanoseconds, on and off the CPU", "in all");
+		text_print(text, "%40s %12s",
+			   counts_ticks(latency) ? "ticks, on and off the CPU"
+						 : "nanoseconds, on and off the CPU",
+			   "in all");
 	text_print(text, "%40s\n#    calls left_out", "instructions, with callees");
 	if (latency->main == BY_TIME)
 		text_print(text, "%s %12s", columns, "off_cpu");
@@ -141,7 +149,9 @@ static bool print_detail(const struct call_lengths *latency, struct auxflow_erro
 		calls[i] = latency->examples.items[index_map_get(
 			&latency->example_index, percentile(spread, i == SLOWEST ? 100 : 50))];
 	print_histogram(export->text, spread,
-			latency->main == BY_TIME ? "nanoseconds" : "instructions");
+			latency->main != BY_TIME ? "instructions"
+			: counts_ticks(latency)  ? "ticks"
+						 : "nanoseconds");
 	return compare_calls(export, calls, latency->main == BY_TIME, error);
 }
 

@@ -308,7 +308,9 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 					      .export = export,
 					      .folds_stubs = true };
 	timeline->text = export->text;
-	timeline->has_time = export->capture->split.has_time;
+	/* A viewer would take ticks for nanoseconds. */
+	timeline->has_time =
+		export->capture->split.has_time && !split_counts_ticks(&export->capture->split);
 	put_record(export->text, MAGIC, NULL, 0);
 	put_record(export->text, RECORD_INIT, &(uint64_t){ NANOSECONDS }, 1);
 	put_string(export->text, STRING_PROCESS, "process");

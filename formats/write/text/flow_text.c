@@ -196,7 +196,8 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 				  .lines = LINE_STORE_INITIALIZER,
 				  .fd = fd,
 				  .compresses = output->compress };
-	struct known_fields known = { .time = capture->split.has_time };
+	struct known_fields known = { .time = capture->split.has_time,
+				      .time_in_ticks = split_counts_ticks(&capture->split) };
 	struct auxflow_summary *summary = NULL;
 
 	vec_foreach (stream, &capture->split.streams)
