@@ -283,7 +283,7 @@ def test_spe_snapshot_that_begins_inside_a_record_invents_no_sample(tmp_path):
     assert [row.get("cause") or row["address"] for row in shown] == ["overwritten", "1004"]
 
 
-@pytest.mark.parametrize("letters, advice", [("i", "use i1i"), ("i1ig", "leave g, l and s out")])
+@pytest.mark.parametrize("letters, advice", [("i", "use i1i"), ("i1ig", "leave g, G, L and s out")])
 def test_script_says_what_spe_cannot_give(auxflow, tmp_path, letters, advice):
     capture = spe_capture(tmp_path, (spe_record(1), 0))
     assert advice in auxflow("script", "-i", capture.path, f"--itrace={letters}", status=2).stderr
