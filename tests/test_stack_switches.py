@@ -91,14 +91,15 @@ def test_the_last_calls_have_their_callers(auxflow, program, count):
 
 
 CODE = {"main": "call work; syscall", "work": "syscall; ret",
-        "handler": "xchg %ax, %ax; mov $1, %eax; syscall; ret", "restorer": "syscall",
+        "handler": "xchg %ax, %ax; mov $1, %eax; syscall; ret",
+        "restorer": "mov $15, %eax; syscall",
         "dispatch": "call jumper; syscall", "jumper": "nop; jmp work"}
 AT = {name: BASE + 0x80 + 16 * index for index, name in enumerate(CODE)}
 
 
 @pytest.fixture
 def handmade(tmp_path):
-    """Captures of PT packets over CODE. The generator makes no signals."""
+    """Captures of PT packets over CODE. The generator's signals do not nest."""
     (tmp_path / "code.s").write_text("".join(
         f".balign 16\n.type {name}, @function\n{name}: {code}\n.size {name}, . - {name}\n"
         for name, code in CODE.items()))
@@ -121,14 +122,14 @@ def test_signals_in_a_row_each_lie_on_what_they_interrupt(auxflow, handmade):
     capture = handmade("main", (back_at("handler") + END_SIGNAL) * 3, END_WORK)
     assert folded(auxflow, *capture) == {
         ("main",): 2, ("main", "work"): 2, ("main", "work", "handler"): 12,
-        ("main", "work", "restorer"): 3}
+        ("main", "work", "restorer"): 6}
 
 
 def test_100000_nested_signals(auxflow, handmade):
     capture = handmade("main", back_at("handler") * 100000, END_SIGNAL * 100000, END_WORK)
     table = latencies(auxflow, *capture)
     assert table["handler"][:2] == ["100000", "0"] and table["work"][:2] == ["1", "0"]
-    assert table["work"][-1] == "500002"
+    assert table["work"][-1] == "600002"
 
 
 def test_a_call_lasts_until_its_tail_call_returns(auxflow, handmade):
@@ -143,3 +144,16 @@ def test_recursion_counts_once_off_the_cpu(auxflow, traced):
     text = auxflow("latency", *arguments).stdout
     off_cpu = latencies(auxflow, *arguments)["recurse"][6]
     assert int(off_cpu) > 0 and f"of which {off_cpu} off the CPU" in text.partition("typical")[0]
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_calls_outlast_the_kernel_its_switches_and_signals(auxflow, traced, arch):
+    program = traced("counts.c", arch, "-O0", "-g")
+    capture = (*program.capture("--enter-kernel", "--signals", 3, "--interrupts", 500, *MIGRATING),
+               "--symfs", program.folder)
+    table = latencies(auxflow, *capture)
+    assert table["handle"][:2] == ["1000", "0"] and table["rebuild"][:2] == ["1", "0"]
+    assert int(table["rebuild"][6]) > 0
+    stacks = [stack for stack in folded(auxflow, *capture) if "rebuild" in stack]
+    assert len(stacks) > 1 and all(("main", "handle", "rebuild") == stack[at - 2:at + 1]
+                                   for stack in stacks for at in [stack.index("rebuild")])

@@ -116,7 +116,7 @@ static const struct function *code_at(struct function_finder *finder,
 	struct function function = function_in(finder, location->dso, address);
 
 	function.role = ROLE_UNKNOWN;
-	if (symbol) {
+	if (symbol && location->dso) {
 		function.symbol = symbol;
 		function.linkage_name = symbol->name;
 		function.name = symbol_name(finder->store, symbol, location->dso->file->name);

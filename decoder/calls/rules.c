@@ -337,17 +337,17 @@ static void adopt(struct mover it, const struct function *code)
 static void jump(struct mover it, struct target to, uint64_t from, bool is_conditional)
 {
 	struct call_frame *frame = top(it);
+	bool is_part = to.code->role == ROLE_PART || (is_conditional && to.is_entry);
 
 	if (stays_in(frame, to.code))
 		return;
-	if (!may_adopt(frame, to.code) || to.code->role == ROLE_UNKNOWN)
+	if (!may_adopt(frame, to.code) || to.code->role == ROLE_UNKNOWN ||
+	    (to.is_entry && !is_part))
 		tail_call(it, to, from);
-	else if (to.code->role == ROLE_PART || (is_conditional && to.is_entry))
+	else if (is_part)
 		adopt(it, to.code);
-	else if (!to.is_entry)
-		frame->at.code = to.code; /* assembly code that several functions share */
 	else
-		tail_call(it, to, from);
+		frame->at.code = to.code; /* assembly code that several functions share */
 }
 
 static void jump_indirectly(struct mover it, struct target to, uint64_t from)
@@ -427,12 +427,17 @@ static void end_retpoline(struct mover it, struct target to, uint64_t from)
 }
 
 /* A handler returns to code that ends the signal. What a signal made the thread call does not. */
-static bool returns_to_restorer(struct mover it, struct target to)
+static void leave_handler(struct mover it, struct target to, uint64_t from)
 {
-	return top(it)->first_origin == ORIGIN_SIGNAL && !top(it)->ends_signal &&
-	       (to.is_entry || depth_of(it) < 2 ||
-		frame_at(it, depth_of(it) - 1)->at.code != to.code ||
-		to.code->role == ROLE_UNKNOWN);
+	bool is_back = !to.is_entry && to.code->role != ROLE_UNKNOWN && depth_of(it) > 1 &&
+		       frame_at(it, depth_of(it) - 1)->at.code == to.code;
+
+	if (is_back || top(it)->ends_signal) {
+		return_from(it, depth_of(it), to);
+		return;
+	}
+	tail_call(it, to, from);
+	top(it)->ends_signal = true;
 }
 
 static void go_back(struct mover it, struct target to, uint64_t from)
@@ -448,11 +453,8 @@ static void go_back(struct mover it, struct target to, uint64_t from)
 	} else if (frame->has_switched) {
 		if (!land(it, to))
 			start_stack(it, to);
-	} else if (returns_to_restorer(it, to)) {
-		tail_call(it, to, from);
-		top(it)->ends_signal = true;
 	} else if (frame->first_origin == ORIGIN_SIGNAL) {
-		return_from(it, depth_of(it), to);
+		leave_handler(it, to, from);
 	} else if (!frame->return_address) {
 		if (!resume_callers(it, to.address) && !resume_parked(it, to))
 			return_from(it, depth_of(it), to);
@@ -485,15 +487,19 @@ static void divert(struct mover it, struct target to)
 		stack->left_by == AUXFLOW_KIND_CALL || stack->left_by == AUXFLOW_KIND_JUMP;
 	bool may_be_entry = to.is_entry || (to.code->role == ROLE_UNKNOWN &&
 					    to.address - stack->expected > LONGEST_SYSCALL);
+	size_t depth = depth_returning_to(it, to.address);
+	/* A handler can also call sigreturn itself. */
+	bool returns = depth && (frame_at(it, depth)->first_origin == ORIGIN_SIGNAL
+					 ? stack->left_by == AUXFLOW_KIND_SYSCALL
+					 : depth == depth_of(it));
 
 	if (has_run_exec(it, to)) {
 		pop_to(it, 0, FATE_LOST);
 		find_frame(it, to, false);
-	} else if (to.address == top(it)->return_address &&
-		   top(it)->first_origin != ORIGIN_SIGNAL) {
-		return_from(it, depth_of(it), to);
+	} else if (returns) {
+		return_from(it, depth, to);
 	} else if (may_be_entry && stack->expected && !depth_saved_at(it, to.address) &&
-		   (to.is_entry || !depth_returning_to(it, to.address))) {
+		   (to.is_entry || !depth)) {
 		end_push(it, begin_frame(it, to, was_called ? ORIGIN_CALL : ORIGIN_SIGNAL,
 					 stack->expected));
 	} else if (!stays_in(top(it), to.code) && !land(it, to)) {

@@ -89,6 +89,7 @@ struct call_stack {
 	struct view view;
 	int32_t pid;
 	uint64_t switched_out_at;       /* or 0 while it runs */
+	uint64_t longest_pause;         /* since then */
 	VEC(struct call_frame) frames;  /* real ones */
 	VEC(struct call_frame) inlined; /* those in the frames that have been told */
 	size_t told;                    /* the frames below this have been shown, or passed over */

@@ -170,6 +170,23 @@ static struct call_stack *known_stack(const struct call_stacks *stacks, int32_t 
 	return index == NO_INDEX ? NULL : stacks->stacks.items[index];
 }
 
+/*
+ * A traced kernel runs on for a little after it has recorded a switch. So the thread is off the CPU
+ * for the longest pause from then until it is back in user mode.
+ */
+static void note_pause(struct call_stack *stack, uint64_t time)
+{
+	uint64_t pause = time - MIN(time, MAX(stack->switched_out_at, stack->now.time));
+
+	if (pause > stack->longest_pause) {
+		stack->now.off_cpu += pause - stack->longest_pause;
+		stack->longest_pause = pause;
+	}
+	if (stack->longest_pause &&
+	    !(stack->frames.count && vec_last(&stack->frames)->function->in_kernel))
+		stack->switched_out_at = 0;
+}
+
 /* The thread runs at the time of @span. */
 ALWAYS_INLINE struct call_stack *begin_span(struct call_stacks *stacks,
 					    const struct span_view *span)
@@ -186,10 +203,8 @@ ALWAYS_INLINE struct call_stack *begin_span(struct call_stacks *stacks,
 		stack->hidden_since = stack->now;
 		stack->is_hidden = true;
 	}
-	if (unlikely(stack->switched_out_at) && span->time > stack->switched_out_at) {
-		stack->now.off_cpu += span->time - stack->switched_out_at;
-		stack->switched_out_at = 0;
-	}
+	if (unlikely(stack->switched_out_at))
+		note_pause(stack, span->time);
 	stack->now.time = MAX(stack->now.time, span->time);
 	if (unlikely(stack->view.key != context->view.key || stack->pid != context->pid)) {
 		stack->view = context->view;
@@ -262,8 +277,10 @@ static void note_switch_out(struct call_stacks *stacks, const struct span_view *
 {
 	struct call_stack *stack = known_stack(stacks, span->context->tid);
 
-	if (stack && !stack->switched_out_at)
+	if (stack && (!stack->switched_out_at || stack->longest_pause)) {
 		stack->switched_out_at = MAX(span->time, stack->now.time);
+		stack->longest_pause = 0;
+	}
 }
 
 static bool had_memory(const struct call_stacks *stacks)

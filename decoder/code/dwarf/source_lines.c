@@ -108,6 +108,8 @@ static uint32_t owner_until(const range_list *ranges, uint64_t address, uint64_t
 	size_t before = vec_count_at_most(ranges, low, address);
 	uint32_t index = range_around(ranges, (uint32_t)before - 1, address);
 
+	if (!ranges->items)
+		return NO_INDEX;
 	if (before < ranges->count)
 		*until = MIN(*until, ranges->items[before].low);
 	if (index == NO_INDEX)
@@ -410,7 +412,7 @@ static void find_lines(struct source_files *files, struct source_file *file, str
 {
 	uint32_t owner = owner_at(&file->unit_ranges, asked->address);
 
-	if (owner == NO_INDEX)
+	if (owner >= file->units.count || !file->units.items)
 		return;
 
 	struct source_unit *unit = &file->units.items[owner];
@@ -453,7 +455,7 @@ static void find_inlined(struct source_files *files, struct source_file *file,
 {
 	uint32_t owner = owner_until(&file->unit_ranges, asked->address, &asked->same_until);
 
-	if (owner == NO_INDEX)
+	if (owner >= file->units.count || !file->units.items)
 		return;
 
 	struct source_unit *unit = &file->units.items[owner];

@@ -29,7 +29,7 @@ static const uint8_t *skip_number(const uint8_t *at, const uint8_t *end)
 
 /* How the FDEs of the CIE at @offset write the address of their code (R) or LSDA (L); or
  * DW_EH_PE_omit. */
-static uint8_t address_encoding(const struct frames *frames, size_t offset, char wanted)
+static uint8_t address_encoding(const struct frames *frames, size_t offset, uint8_t wanted)
 {
 	enum {
 		AUGMENTATION = 9,

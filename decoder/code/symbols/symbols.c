@@ -143,17 +143,18 @@ static bool merge_alias(struct symbol_table *table, struct symbol *kept, const s
 /* Keep one name for each address, and no label or nameless part that lies inside a function. */
 static bool set_aliases_apart(struct symbol_table *table)
 {
+	struct symbol *symbols = table->symbols.items;
 	size_t kept = 0;
 
 	vec_foreach (symbol, &table->symbols) {
-		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+		struct symbol *last = kept ? &symbols[kept - 1] : NULL;
 
 		if (last && symbol->address == last->address) {
 			if (!merge_alias(table, last, symbol))
 				return false;
 		} else if (!last || symbol->rank < RANK_UNSIZED || last->rank >= RANK_UNSIZED ||
 			   symbol->address - last->address >= last->size) {
-			memmove(&table->symbols.items[kept++], symbol, sizeof *symbol);
+			memmove(&symbols[kept++], symbol, sizeof *symbol);
 		}
 	}
 	table->symbols.count = kept;

@@ -60,7 +60,7 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 			call->stack = stack;
 			call->depth = stack->depth;
 		}
-		if (call->stack != stack)
+		if (!call->stack || call->stack != stack)
 			continue;
 		if (!call->has_jumped && !vec_push(&call->callers, call->at))
 			return false;

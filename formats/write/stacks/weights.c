@@ -41,7 +41,8 @@ ALWAYS_INLINE void weigh(const struct weights *weights, struct thread_tree *thre
 					    : MAX(now.instructions - spared, thread->reading);
 
 	/* Time that passed in a gap belongs to no known stack. */
-	if (has_frame && (!weights->by_time || (thread->had_time && thread->gaps == now.gaps)))
+	if (has_frame && thread->tree &&
+	    (!weights->by_time || (thread->had_time && thread->gaps == now.gaps)))
 		thread->tree->nodes.items[thread->at].weight[0] += reading - thread->reading;
 	thread->reading = reading;
 	thread->gaps = now.gaps;
@@ -119,6 +120,8 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 		return false;
 
 	uint32_t parent = thread->at;
+
+	assert(thread->tree && thread->tree->nodes.items);
 
 	/* An exec renames the thread in the kernel, above the frames of the old program. */
 	if (!frame->function->in_kernel || !stack->depth)
