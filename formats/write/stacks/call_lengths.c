@@ -152,6 +152,26 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 
 /* ---- Ending ---- */
 
+static void flush_latest(struct call_lengths *lengths, struct function_calls *calls,
+			 enum measure measure)
+{
+	struct repeated *latest = &calls->latest[measure];
+
+	if (latest->count)
+		pair_counts_add(&lengths->values, calls->key + measure, latest->value,
+				latest->count);
+	latest->count = 0;
+}
+
+ALWAYS_INLINE void count_value(struct call_lengths *lengths, struct function_calls *calls,
+			       enum measure measure, uint64_t value)
+{
+	if (calls->latest[measure].value != value)
+		flush_latest(lengths, calls, measure);
+	calls->latest[measure].value = value;
+	calls->latest[measure].count++;
+}
+
 ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 			      const struct call_example *call, bool is_whole)
 {
@@ -161,9 +181,9 @@ ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 	if (!is_whole)
 		return true;
 	calls->calls++;
-	pair_counts_add(&lengths->values, calls->key + BY_INSTRUCTIONS, call->instructions, 1);
+	count_value(lengths, calls, BY_INSTRUCTIONS, call->instructions);
 	if (lengths->main == BY_TIME)
-		pair_counts_add(&lengths->values, calls->key + BY_TIME, call->nanoseconds, 1);
+		count_value(lengths, calls, BY_TIME, call->nanoseconds);
 	return !lengths->sink.stacks.finder.options.chosen ||
 	       vec_find_or_add(&lengths->examples, &lengths->example_index,
 			       lengths->main == BY_TIME ? call->nanoseconds : call->instructions,
@@ -300,6 +320,9 @@ struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct
 	vec_foreach (stays, &lengths->stays)
 		counted = counted &&
 			  count_call(lengths, stays->function, &stays->call, stays->is_whole);
+	vec_foreach (calls, &lengths->functions)
+		for (enum measure measure = 0; measure < MEASURES; measure++)
+			flush_latest(lengths, calls, measure);
 	/* Calls of coroutines that were never resumed. */
 	for (uint32_t number = lengths->first_free; number;
 	     number = open_at(lengths, number)->earlier)

@@ -27,6 +27,10 @@ struct function_calls {
 	/* Its share in the thread that called it last. */
 	const struct call_stack *thread;
 	uint32_t share;
+	/* Most calls are as long as the last, and are counted here until one is not. */
+	struct repeated {
+		uint64_t value, count;
+	} latest[MEASURES];
 };
 
 struct call_lengths {
