@@ -27,10 +27,17 @@ bool is_signal_return(struct resume_code code, const struct edge *exit)
 	       follows(code, exit->address, "\x68\x11\x80\x52\x01\0\0\xd4", 8);
 }
 
-/* The kernel goes to the abort handler of an rseq section only if it follows this signature. */
+/*
+ * The kernel goes to the abort handler of an rseq section only if it follows this signature. Flow
+ * that was recorded by single steps shows the thread only after the handler's first instruction.
+ */
 static bool is_rseq_abort(struct resume_code code, uint64_t address)
 {
-	return follows(code, address, code.x86 ? "\x53\x30\x05\x53" : "\x00\xbc\x28\xd4", 4);
+	for (unsigned back = 0; back <= (code.x86 ? LONGEST_X86 : A64_SIZE); back++)
+		if (follows(code, address - back,
+			    code.x86 ? "\x53\x30\x05\x53" : "\x00\xbc\x28\xd4", 4))
+			return true;
+	return false;
 }
 
 static unsigned instruction_size(struct resume_code code, uint64_t address)
