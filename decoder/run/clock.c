@@ -119,9 +119,8 @@ static void fit_offset(struct time_conversion *conversion, const struct anchors 
 	conversion->zero += (uint64_t)most;
 }
 
-/* With the rate of @stated if the anchors bear that out or it is @promised; else with their own. */
-static struct time_conversion fit(struct time_conversion stated, bool promised,
-				  const struct anchors *anchors)
+/* With the rate of @stated if the anchors bear that out; else with their own. */
+static struct time_conversion fit(struct time_conversion stated, const struct anchors *anchors)
 {
 	const struct anchor *first = NULL, *last = NULL;
 
@@ -143,7 +142,7 @@ static struct time_conversion fit(struct time_conversion stated, bool promised,
 	uint64_t by_stated = ticks_to_time(&fitted, ticks);
 	uint64_t error = MAX(by_stated, baseline) - MIN(by_stated, baseline);
 
-	if (!promised && !(stated.valid && ticks && error <= MIN(LONGEST_START, baseline / 20)))
+	if (!(stated.valid && ticks && error <= MIN(LONGEST_START, baseline / 20)))
 		fitted = (struct time_conversion){
 			.valid = ticks && baseline >= SHORTEST_BASELINE,
 			.shift = FITTED_SHIFT,
@@ -160,17 +159,14 @@ static void settle(struct split *split, const struct capture *capture,
 {
 	struct time_conversion stated = capture->time_conversion;
 
-	if (!anchors->count)
+	/* Records on another clock cannot speak against the metadata. */
+	if (!anchors->count || (split->timestamps.valid && !capture->sideband_on_trace_clock))
 		return;
 	split->common_clock = stated.valid && capture->sideband_on_trace_clock &&
 			      fits(&stated, anchors, CLOCK_SKEW);
 
 	/* A fitted clock gives seconds, but is too rough to tell the thread by. */
-	struct time_conversion found =
-		split->common_clock ? stated : fit(stated, split->timestamps.valid, anchors);
-
-	if (found.valid)
-		split->timestamps = found;
+	split->timestamps = split->common_clock ? stated : fit(stated, anchors);
 }
 
 bool settle_clock(struct auxflow_capture *capture, struct auxflow_error *error)
