@@ -105,8 +105,10 @@ struct auxflow_file {
 	const char *name; /* as recorded */
 	const char *path; /* the file that is used, or the first that was refused, or NULL */
 	enum auxflow_file_state state;
-	uint64_t gaps;      /* how often the flow ran into it and could not go on */
-	const char *reason; /* why `path` was refused: "is for another architecture"; or NULL */
+	uint64_t gaps; /* how often the flow ran into it and could not go on */
+	/* Why `path` was refused, as in "is for another architecture", or could not be checked; or
+	 * NULL. */
+	const char *reason;
 };
 
 /* ---- Captures ---- */
@@ -411,6 +413,9 @@ struct auxflow_summary {
 	const char *advice[AUXFLOW_MOST_CAUSES];
 	/* All times and durations count ticks of a rate that is not known, and no nanoseconds. */
 	bool time_in_ticks;
+	/* Those that were used although neither a build id nor an inode confirms them. */
+	const struct auxflow_file *unchecked_files;
+	size_t unchecked_file_count;
 };
 
 /** A summary's arrays last until this, but the names in them only as long as the capture. */

@@ -25,7 +25,7 @@
 
 #include <unistd.h>
 
-	enum {
+enum {
 	MAX_JOBS = 1024
 };
 
@@ -123,13 +123,9 @@ static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code
 	       settle_clock(capture, error) && code_is_sound(capture, error);
 }
 
-static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *code,
-			struct auxflow_error *error)
+static bool interpret_anew(struct auxflow_capture *capture, struct auxflow_code *code,
+			   struct auxflow_error *error)
 {
-	if (!trial_is_wanted(&capture->recorded))
-		return true;
-	if (!run_trial(capture, auxflow_default_jobs(), error))
-		return false;
 	survey_destroy(capture->survey);
 	split_deinit(&capture->split);
 	if (capture->history.store)
@@ -137,6 +133,21 @@ static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *co
 	history_deinit(&capture->history);
 	*capture = (struct auxflow_capture){ .recorded = capture->recorded };
 	return interpret(capture, code, error);
+}
+
+static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *code,
+			struct auxflow_error *error)
+{
+	for (unsigned round = 0;; round++) {
+		bool has_news;
+
+		if (!run_trial(capture, round, auxflow_default_jobs(), &has_news, error))
+			return false;
+		if (!has_news)
+			return code_is_sound(capture, error);
+		if (!interpret_anew(capture, code, error))
+			return false;
+	}
 }
 
 struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 
 from support.flow import (
     Decodable, assert_account_adds_up, assert_flow_with_holes, need_libipt, nonzero,
-    pieces_by_thread, without_events,
+    pieces_by_thread, seconds, without_events,
 )
 from support.programs import Program
 
@@ -148,3 +150,57 @@ def test_recorded_path_names_the_traced_binary_and_not_this_machines(generated):
     by_path, by_name = (Program("auxflow")("export", "bolt", capture.path, "--symfs", capture.symfs,
                                            "--binary", name).stdout for name in ("/bin/ls", "ls"))
     assert by_path == by_name != ""
+
+
+MACHINE = ["etr-all", "etr-container", "etr-go", "pt-all", "pt-go", "pt-kernel", "pt-no-mtc",
+           "pt-user", "trbe-kernel", "trbe-user"]
+
+
+@pytest.fixture(scope="module", params=MACHINE)
+def recorded(request, corpus, tmp_path_factory):
+    """By Linux and perf on simulated hardware, with the true flow."""
+    folder = tmp_path_factory.mktemp("machine")
+    archive = next((corpus / "machine").glob(f"{request.param}.tar*"))
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    path = next(folder.glob("**/perf.data"))
+    yield Decodable(path, corpus / "no-code"), json.loads((path.parent / "expected.json").read_text())
+    shutil.rmtree(folder)
+
+
+def test_machine_recordings_are_exact(recorded):
+    capture, truth = recorded
+
+    def lines(fields, *options):
+        return without_events(capture.instructions(fields, *options))
+
+    capture.run("stats", "--strict")
+    for tid, thread in truth["threads"].items():
+        user = re.sub(r"^\w{16}\n", "", lines("ip", "--tid", tid), flags=re.M)
+        assert hashlib.sha256(user.encode()).hexdigest() == thread["sha256"]
+    for cpu, flow in truth["cpus"].items():
+        assert hashlib.sha256(lines("ip", "--cpu", cpu).encode()).hexdigest() == flow["sha256"]
+        tids = [int(tid) for tid in re.findall(r"^(\d+)\n(?:\1\n)*+", lines("tid", "--cpu", cpu), re.M)]
+        assert tids == [tid for tid, _ in flow["tids"]]
+
+
+def test_splits_of_machine_recordings_add_up(recorded):
+    capture, truth = recorded
+    whole = capture.stats()
+    first, last = (round(whole[edge] * 10**9) for edge in ("first_time", "last_time"))
+    edges = [first + (last + 1 - first) * part // 7 for part in range(8)]
+    for option, values in {
+        "--tid": {thread["tid"] for thread in whole["threads"]},
+        "--pid": {thread["pid"] for thread in whole["threads"]},
+        "--cpu": truth["cpus"],
+        "--time": [f"{seconds(start)},{seconds(end - 1)}" for start, end in zip(edges, edges[1:])],
+    }.items():
+        parts = [capture.stats(option, value)["instructions"] for value in values]
+        assert sum(parts) == whole["instructions"], option
+
+
+def test_machine_recordings_verify(recorded):
+    capture, _ = recorded
+    if capture.stats()["trace"] == "Intel PT":
+        need_libipt()
+    assert capture.run("verify").stdout.strip().endswith(
+        f"agree on {capture.stats()['instructions']:,} instructions.")

@@ -111,7 +111,7 @@ void unit_gap(struct unit_decoder *unit, enum auxflow_cause cause, enum gap_orig
 
 /* The code at @blamed is at fault. @address is the same, or 0 if only its file is known. */
 static enum auxflow_cause raise_code_gap(struct unit_decoder *unit, enum auxflow_cause cause,
-					 uint64_t blamed, uint64_t address)
+					 uint64_t blamed, uint64_t address, uint64_t period)
 {
 	struct span_builder *builder = &unit->builder;
 	struct code_lookup lookup =
@@ -125,14 +125,22 @@ static enum auxflow_cause raise_code_gap(struct unit_decoder *unit, enum auxflow
 	raise_gap(unit,
 		  (struct gap){ .cause = cause,
 				.address = address,
-				.dso = lookup.mapping ? lookup.mapping->dso : NULL },
+				.dso = lookup.mapping ? lookup.mapping->dso : NULL,
+				.period = period },
 		  ABOUT_CODE);
 	return cause;
 }
 
 enum auxflow_cause unit_lacks_code(struct unit_decoder *unit, uint64_t address)
 {
-	return raise_code_gap(unit, AUXFLOW_CAUSE_MISSING_CODE, address, address);
+	return raise_code_gap(unit, AUXFLOW_CAUSE_MISSING_CODE, address, address, 0);
+}
+
+static uint64_t period_of(const struct unit_decoder *unit)
+{
+	return hash_mix(hash_mix((uintptr_t)unit->window.stream) ^
+			(uint64_t)unit->range.first << 32 ^ unit->window.sync) |
+	       1;
 }
 
 enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result result,
@@ -147,7 +155,8 @@ enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result 
 		return unit_lacks_code(unit, address);
 	if (result != WALK_EMPTY_STACK || stack_lost_to == AUXFLOW_CAUSE_WRONG_CODE)
 		return raise_code_gap(unit, AUXFLOW_CAUSE_WRONG_CODE,
-				      has_address ? address : walker->cursor.bias, address);
+				      has_address ? address : walker->cursor.bias, address,
+				      result == WALK_EMPTY_STACK ? 0 : period_of(unit));
 
 	/* The code here is fine: the call was in the trace that an earlier gap stands for. */
 	raise_gap(unit, (struct gap){ .cause = stack_lost_to, .address = address }, ABOUT_CODE);

@@ -49,7 +49,9 @@ struct dso {
 	const struct capture *capture;
 	struct kernel_files *kernel; /* shared by the capture's sources */
 	bool in_kernel;
-	bool is_unmapped; /* see runtime/unmapped.h */
+	bool is_unchecked; /* a program that was found, though nothing but the trace can confirm it
+			    */
+	bool is_unmapped;  /* see runtime/unmapped.h */
 	atomic_bool searched;
 	enum auxflow_file_state state;
 	struct image *image;

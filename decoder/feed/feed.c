@@ -91,11 +91,12 @@ static bool deal_out(struct feed *feed, struct auxflow_error *error)
 	uint8_t bytes[BLOCK_SIZE];
 
 	for_each_id (id, &feed->unpacked->ids) {
-		bool is_source = is_empty(&feed->named_ids) || id_set_has(&feed->named_ids, id);
+		bool is_source = id < FIRST_RESERVED_ID &&
+				 (is_empty(&feed->named_ids) || id_set_has(&feed->named_ids, id));
 		unsigned taker = is_source ? id : 0;
 		struct id_set one = { { 0 } };
 
-		if (!id || id >= FIRST_RESERVED_ID)
+		if (!id_has_data(id) || id == ID_NOT_YET_KNOWN)
 			continue;
 		id_set_add(&one, id);
 		if (!activate(feed, taker, error) ||

@@ -38,6 +38,9 @@ struct gap {
 	uint64_t file_offset;
 	uint64_t address; /* where the code is missing or wrong, or 0 */
 	const struct dso *dso;
+	/* If the code itself misled the walk: the same for all gaps since one sync point. Else 0.
+	 */
+	uint64_t period;
 };
 
 /* Something from the sideband that is shown with the flow. One of the pointers is set. */

@@ -44,7 +44,7 @@ ALWAYS_INLINE void end_piece(struct unpacked *unpacked, struct piece_chains *cha
 	else
 		unpacked->first_piece[id] = index;
 	chains->last[id] = index;
-	if (unlikely(!id || (id >= FIRST_RESERVED_ID && id != ID_NOT_YET_KNOWN)))
+	if (unlikely(!id_has_data(id)))
 		chains->unused += end - chains->start;
 	id_set_add(&unpacked->ids, id);
 }

@@ -52,9 +52,17 @@ struct fragment {
 /* Trace ids in formatter frames. */
 enum {
 	FIRST_RESERVED_ID = 0x70,
+	ID_FLUSH = 0x7b,
+	ID_TRIGGER = 0x7d,
 	ID_NOT_YET_KNOWN = 0x7f,
 	ID_COUNT = 0x80,
 };
+
+/* Else it is padding, or the formatter's own mark. Any other reserved id is trace gone astray. */
+static inline bool id_has_data(unsigned id)
+{
+	return id && id != ID_FLUSH && id != ID_TRIGGER;
+}
 
 struct id_set {
 	uint64_t words[2];

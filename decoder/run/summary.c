@@ -10,7 +10,7 @@ _Static_assert(AUXFLOW_CAUSE_COUNT <= AUXFLOW_MOST_CAUSES &&
 struct whole_summary {
 	struct auxflow_summary summary; /* first, so that a pointer to it is one to the whole */
 	VEC(struct auxflow_thread) threads;
-	VEC(struct auxflow_file) files;
+	VEC(struct auxflow_file) files, unchecked_files;
 	function_list functions;
 };
 
@@ -143,11 +143,16 @@ static bool list_files(struct whole_summary *whole, const struct totals *totals,
 		       const struct history *history)
 {
 	for (size_t i = 0; i < history->dso_count; i++) {
+		if (history->dsos[i].is_unchecked &&
+		    !vec_push(&whole->unchecked_files, file_of_dso(&history->dsos[i])))
+			return false;
 		if (!totals->gaps_by_file[i])
 			continue;
 		if (!vec_push(&whole->files, file_of_dso(&history->dsos[i])))
 			return false;
 		vec_last(&whole->files)->gaps = totals->gaps_by_file[i];
+		if (history->dsos[i].is_unchecked)
+			vec_last(&whole->files)->reason = NULL;
 	}
 	vec_sort(&whole->files, compare_files);
 	return true;
@@ -180,6 +185,8 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 	summary->aux_flags.overwrite = split->flagged[__builtin_ctz(AUX_OVERWRITE)];
 	summary->aux_flags.partial = split->flagged[__builtin_ctz(AUX_PARTIAL)];
 	summary->aux_flags.collision = split->flagged[__builtin_ctz(AUX_COLLISION)];
+	summary->unchecked_files = whole->unchecked_files.items;
+	summary->unchecked_file_count = whole->unchecked_files.count;
 	summary->threads = whole->threads.items;
 	summary->thread_count = whole->threads.count;
 	summary->functions = whole->functions.items;
@@ -206,6 +213,7 @@ void summary_destroy(struct auxflow_summary *summary)
 		return;
 	vec_free(&whole->threads);
 	vec_free(&whole->files);
+	vec_free(&whole->unchecked_files);
 	vec_free(&whole->functions);
 	free(whole);
 }

@@ -16,8 +16,12 @@ struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_we
 
 static inline struct auxflow_file file_of_dso(const struct dso *dso)
 {
-	return (struct auxflow_file){ .name = dso->file->name,
-				      .path = dso->path,
-				      .state = dso->state,
-				      .reason = dso->reason };
+	return (struct auxflow_file){
+		.name = dso->file->name,
+		.path = dso->path,
+		.state = dso->state,
+		.reason = dso->is_unchecked
+				  ? "has no recorded build id, so only the trace checks it"
+				  : dso->reason
+	};
 }

@@ -277,8 +277,8 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 	/* Stray ids hide no flow in a sink that no CPU feeds. */
 	if (sources && !flow_sources)
 		others.kind = STREAM_NO_INSTRUCTIONS;
-	for (unsigned id = 0; id < FIRST_RESERVED_ID; id++)
-		if (!id_set_has(&taken, id))
+	for (unsigned id = 0; id < ID_NOT_YET_KNOWN; id++)
+		if (id_has_data(id) && !id_set_has(&taken, id))
 			id_set_add(&others.ids, id);
 	id_set_add(&nameless.ids, ID_NOT_YET_KNOWN);
 	return vec_push(&split->streams, others) && vec_push(&split->streams, nameless);

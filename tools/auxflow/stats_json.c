@@ -68,6 +68,9 @@ static void print_files(const struct auxflow_summary *summary, FILE *out)
 		fprintf(out, ", \"state\": \"%s\", \"gaps\": %" PRIu64 "}",
 			auxflow_file_state_name(file->state), file->gaps);
 	}
+	fputs("],\n \"unchecked_files\": [", out);
+	for (size_t i = 0; i < summary->unchecked_file_count; i++)
+		print_json_name(i ? ", " : "", summary->unchecked_files[i].path, out);
 	fputc(']', out);
 }
 

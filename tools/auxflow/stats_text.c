@@ -162,6 +162,17 @@ static void print_files(const struct auxflow_summary *summary, FILE *out)
 	print_left_out(summary->file_count, SHOWN_FILES, out);
 }
 
+static void print_unchecked_files(const struct auxflow_summary *summary, FILE *out)
+{
+	fputs("\nNo build id was recorded for these, so only the trace checks them\n", out);
+	for (size_t i = 0; i < at_most(summary->unchecked_file_count, SHOWN_FILES); i++) {
+		fputs("  ", out);
+		auxflow_escape(summary->unchecked_files[i].path, AUXFLOW_TEXT, out);
+		fputc('\n', out);
+	}
+	print_left_out(summary->unchecked_file_count, SHOWN_FILES, out);
+}
+
 static void print_share(uint64_t bytes, uint64_t total, const char *label, const char *name,
 			FILE *out)
 {
@@ -202,5 +213,7 @@ void print_stats_text(const struct auxflow_summary *summary, const struct argume
 		print_loss(summary, out);
 	if (summary->file_count)
 		print_files(summary, out);
+	if (summary->unchecked_file_count)
+		print_unchecked_files(summary, out);
 	print_account(summary, out);
 }

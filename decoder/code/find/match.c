@@ -144,6 +144,25 @@ struct fit check_among_namesakes(const struct dso *dso, const struct image *imag
 						   "as in containers; record with --buildid-mmap" };
 }
 
+bool is_unchecked(const struct dso *dso, const struct image *image, const char *path)
+{
+	const struct code_file *file = dso->file;
+
+	return file->kind == CODE_FILE && !file->path && !dso->in_kernel && image->is_elf &&
+	       !file->build_id.size && !file->namesakes &&
+	       compare_inode(dso->capture, file, path) != INODE_SAME;
+}
+
+struct fit check_trials(const struct dso *dso, const char *path)
+{
+	for (size_t i = 0; i < MOST_TRIALS && dso->file->other_builds[i]; i++)
+		if (!strcmp(dso->file->other_builds[i], path))
+			return (struct fit){ AUXFLOW_FILE_CHANGED,
+					     "is another build than the one that ran: the trace "
+					     "contradicts its code" };
+	return FITS;
+}
+
 bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
 		     const char *path, struct fit fit)
 {

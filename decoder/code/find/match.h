@@ -32,3 +32,8 @@ bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *
 
 /* Says why there is no file for @dso, and what to do, unless one was found or refused. */
 void source_explain(struct auxflow_code *store, struct dso *dso, const char *reason);
+
+/* Whether neither a build id nor the inode shows that @image is the program that ran. */
+bool is_unchecked(const struct dso *dso, const struct image *image, const char *path);
+/* Refuses what the trace has refuted; see run/trial.h. */
+struct fit check_trials(const struct dso *dso, const char *path);

@@ -46,6 +46,10 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 		fit = check_among_namesakes(dso, image, path);
 	if (by_path_only && fit.state == AUXFLOW_FILE_FOUND && !dso->names)
 		fit = check_unchanged(dso, image, path);
+	if (fit.state == AUXFLOW_FILE_FOUND)
+		fit = check_trials(dso, path);
+	dso->is_unchecked =
+		fit.state == AUXFLOW_FILE_FOUND && is_unchecked(dso, member.image ?: image, path);
 	if (dso->names)
 		fit = (struct fit){ AUXFLOW_FILE_MISSING,
 				    "names generated code, but only a jitdump file holds it" };

@@ -1,0 +1,58 @@
+#include "decoder/run/other_build.h"
+
+enum {
+	/* A flipped id in a formatter frame harms two sources. */
+	TELLING_PERIODS = 3,
+	/* Since one sync point, in a file too small for a wrong address to stay inside it. */
+	TELLING_CONTRADICTIONS = 12,
+	SMALL_FILE = 64 << 10,
+};
+
+bool evidence_add(struct evidence *evidence, const struct gap *gap)
+{
+	evidence->corrupt_gaps += gap->cause == AUXFLOW_CAUSE_CORRUPT;
+	if (!gap->period || !gap->dso || !gap->dso->is_unchecked)
+		return true;
+
+	size_t index = (size_t)(gap->dso - evidence->history->dsos);
+	struct file_evidence *file = &evidence->by_dso[index];
+	uint64_t key = gap->period ^ hash_mix(index);
+	uint32_t earlier = index_map_get(&evidence->seen_periods, key);
+	uint32_t count = earlier == NO_INDEX ? 1 : earlier + 1;
+	const uint64_t *first = vec_find_or_add(&evidence->first_periods, &evidence->by_address,
+						gap->address ^ hash_mix(index), gap->period);
+
+	if (!first)
+		return false;
+	file->contradictions++;
+	file->periods += count == 1;
+	file->is_refuted |=
+		file->periods >= TELLING_PERIODS || (gap->address && *first != gap->period) ||
+		(count >= TELLING_CONTRADICTIONS &&
+		 gap->dso->file->mapped_until - gap->dso->file->mapped_from <= SMALL_FILE);
+	return index_map_put(&evidence->seen_periods, key, count);
+}
+
+const struct dso *evidence_worst(const struct evidence *evidence)
+{
+	const struct file_evidence *worst = NULL;
+
+	for (size_t i = 0; i < evidence->history->dso_count; i++) {
+		const struct file_evidence *file = &evidence->by_dso[i];
+
+		/* Where bytes are damaged that often, some of the damage is bound to look like
+		 * flow. */
+		if (file->is_refuted && file->periods > 2 * evidence->corrupt_gaps &&
+		    (!worst || file->contradictions > worst->contradictions))
+			worst = file;
+	}
+	return worst ? &evidence->history->dsos[worst - evidence->by_dso] : NULL;
+}
+
+void evidence_deinit(struct evidence *evidence)
+{
+	free(evidence->by_dso);
+	index_map_free(&evidence->seen_periods);
+	vec_free(&evidence->first_periods);
+	index_map_free(&evidence->by_address);
+}
