@@ -160,8 +160,8 @@ MACHINE = ["etr-all", "etr-container", "etr-go", "pt-all", "pt-go", "pt-kernel",
 def recorded(request, corpus, tmp_path_factory):
     """By Linux and perf on simulated hardware, with the true flow."""
     folder = tmp_path_factory.mktemp("machine")
-    archive = next((corpus / "machine").glob(f"{request.param}.tar*"))
-    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    subprocess.run(["tar", "-xf", corpus / "machine/captures.tar.zst", "-C", folder, "--wildcards",
+                    f"*{request.param}/*"], check=True)
     path = next(folder.glob("**/perf.data"))
     yield Decodable(path, corpus / "no-code"), json.loads((path.parent / "expected.json").read_text())
     shutil.rmtree(folder)

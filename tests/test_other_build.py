@@ -35,7 +35,7 @@ def move_code(capture, program, chance):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("trace", TRACES)
-def test_another_build_is_refused_whole(tmp_path, trace, seed):
+def test_another_build_is_refused_whole(auxflow, tmp_path, trace, seed):
     capture, program = generate(tmp_path, trace)
     move_code(capture, program, random.Random(seed))
     refused, spared = capture.tids
@@ -44,7 +44,9 @@ def test_another_build_is_refused_whole(tmp_path, trace, seed):
     assert [thread["instructions"] for thread in stats["threads"] if thread["tid"] == refused] == [0]
     assert set(nonzero(stats["gaps"])) == {"missing_code"}
     assert "is another build" in capture.run("info").stdout
-    assert "is another build" in capture.run("export", "autofdo", "--binary", "sorter", status=1).stderr
+    export = auxflow("export", "autofdo", capture.path, "--symfs", capture.symfs, "--binary",
+                     "sorter", status=1)
+    assert "is another build" in export.stderr and not export.stdout
 
 
 def test_the_right_build_in_a_later_folder_is_found(tmp_path):

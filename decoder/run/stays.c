@@ -81,6 +81,7 @@ static void link_stays(stay_list *stays, const struct surveyed_stream *streams, 
 			stays->items[later[count + stay->thread]].before = i;
 		later[stay->stream] = later[count + stay->thread] = i;
 		stay->least_end = stay->most_end = (uint32_t)stream->bursts.count;
+		stay->most_filled = stay->most_end;
 		if (stay->next == NO_INDEX)
 			continue;
 		stay->least_end = (uint32_t)vec_count_at_most(
@@ -88,6 +89,8 @@ static void link_stays(stay_list *stays, const struct surveyed_stream *streams, 
 		stay->most_end =
 			(uint32_t)MAX(stay->least_end, vec_count_at_most(&stream->bursts, earliest,
 									 stay->slice.end));
+		stay->most_filled = stay->most_end;
+		stays->items[stay->next].least_first = stay->least_end;
 	}
 }
 

@@ -11,9 +11,10 @@ struct stay {
 	uint32_t next;   /* on its CPU, or NO_INDEX */
 	uint32_t before; /* of its thread, or NO_INDEX */
 	uint32_t visit;  /* the same for the stays of a thread until it changes CPU */
-	uint32_t least_end, most_end; /* its bursts end before one of these, or one between */
-	bool is_last;                 /* of its thread */
-	bool is_joined;               /* from several slices */
+	uint32_t least_end, most_end;      /* its bursts end before one of these, or one between */
+	uint32_t least_first, most_filled; /* any bursts that it has lie between these */
+	bool is_last;                      /* of its thread */
+	bool is_joined;                    /* from several slices */
 };
 
 typedef VEC(struct stay) stay_list;

@@ -38,7 +38,7 @@ struct state {
 
 /* One end for one stay. Those of equal cost and outcome are listed through `rival`. */
 struct choice {
-	uint32_t end, before, rival;
+	uint32_t first, end, before, rival;
 	bool is_best; /* it is part of a best hypothesis */
 };
 
@@ -51,7 +51,7 @@ struct row {
 struct candidate {
 	uint64_t cost, outlook; /* the second with the least that the next stay will add */
 	uint64_t outcome;       /* a hash of all its states */
-	uint32_t row, end;
+	uint32_t row, first, end;
 	struct state thread;
 };
 
@@ -274,6 +274,7 @@ static bool extend(struct search *search, const struct step_setup *step, uint32_
 			.cost = cost +
 				(meets_loss ? 0 : cost_of_end(step->stay, &state, end == first)),
 			.row = index,
+			.first = first,
 			.end = end
 		};
 
@@ -306,8 +307,8 @@ static bool add_choice(struct search *search, const struct candidate *candidate,
 
 	row->choice = (uint32_t)search->choices.count;
 	return vec_push(&search->choices,
-			(struct choice){ candidate->end, search->rows[candidate->row].choice, rival,
-					 false });
+			(struct choice){ candidate->first, candidate->end,
+					 search->rows[candidate->row].choice, rival, false });
 }
 
 /* Keep the best candidates, each outcome once. */
@@ -401,8 +402,8 @@ static void narrow_ends(struct search *search)
 	for (size_t i = search->first_choices.count; i--;) {
 		struct stay *stay = &search->stays.items[i];
 
-		stay->least_end = UINT32_MAX;
-		stay->most_end = 0;
+		stay->least_end = stay->least_first = UINT32_MAX;
+		stay->most_end = stay->most_filled = 0;
 		for (; next > search->first_choices.items[i]; next--) {
 			const struct choice *choice = &search->choices.items[next - 1];
 
@@ -410,6 +411,10 @@ static void narrow_ends(struct search *search)
 				continue;
 			stay->least_end = MIN(stay->least_end, choice->end);
 			stay->most_end = MAX(stay->most_end, choice->end);
+			if (choice->first < choice->end) {
+				stay->least_first = MIN(stay->least_first, choice->first);
+				stay->most_filled = MAX(stay->most_filled, choice->end);
+			}
 			mark_best(search, choice->before);
 		}
 	}
@@ -450,20 +455,17 @@ static bool add_turns(const struct search *search, const struct stay *stay, turn
 {
 	const struct surveyed_stream *stream = &search->streams[stay->stream];
 	struct owner *owners = calloc(stream->bursts.count, sizeof *owners);
-	uint32_t owned = 0, compared = 0, first = 0;
-	const struct stay *last = NULL;
+	uint32_t owned = 0, settled = 0; /* no later stay can change those before the second */
 	bool added = owners;
 
-	for (; added; first = stay->least_end, stay = &search->stays.items[stay->next]) {
-		/* Where its bursts overlap earlier stays', they overlap those of the last that had
-		 * any. */
-		if (stay->most_end > first && last && last->visit != stay->visit)
-			for (compared = MAX(compared, first); compared < MIN(owned, stay->most_end);
-			     compared++)
-				owners[compared].is_disputed = true;
-		if (stay->most_end > first)
-			last = stay;
-		for (; owned < stay->most_end; owned++)
+	for (; added; stay = &search->stays.items[stay->next]) {
+		for (uint32_t i = MAX(stay->least_first, settled);
+		     i < MIN(owned, stay->most_filled); i++)
+			owners[i].is_disputed |= owners[i].stay->visit != stay->visit;
+		while (settled < owned &&
+		       (settled < stay->least_end || owners[settled].is_disputed))
+			settled++;
+		for (; owned < stay->most_filled; owned++)
 			owners[owned].stay = stay;
 		if (stay->next == NO_INDEX)
 			break;
