@@ -174,4 +174,8 @@ void pt_inner_loop(struct pt_decoder *decoder)
 	inner_loop *counter = decoder->unit->worker->targets.slots ? profile : count;
 
 	pt_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_PT_PACKET, counter, record));
+	/* A count has passed the timing packets by, but must still know when its flow ends. */
+	if (decoder->unit->worker->executions && decoder->clock.tsc &&
+	    decoder->state == PT_FOLLOWING)
+		pt_tell_time(decoder);
 }
