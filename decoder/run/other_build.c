@@ -3,7 +3,8 @@
 enum {
 	/* A flipped id in a formatter frame harms two sources. */
 	TELLING_PERIODS = 3,
-	/* Since one sync point, in a file too small for a wrong address to stay inside it. */
+	/* Since one sync point, unless a flip can have led to another process, or far into the
+	 * file. */
 	TELLING_CONTRADICTIONS = 12,
 	SMALL_FILE = 64 << 10,
 };
@@ -29,6 +30,7 @@ bool evidence_add(struct evidence *evidence, const struct gap *gap)
 	file->is_refuted |=
 		file->periods >= TELLING_PERIODS || (gap->address && *first != gap->period) ||
 		(count >= TELLING_CONTRADICTIONS &&
+		 evidence->history->sole_process != AUXFLOW_UNKNOWN &&
 		 gap->dso->file->mapped_until - gap->dso->file->mapped_from <= SMALL_FILE);
 	return index_map_put(&evidence->seen_periods, key, count);
 }
