@@ -40,6 +40,19 @@ bool history_has_code(const struct history *history, int32_t tid)
 	return process && process_has_code(process);
 }
 
+static bool is_stranger(const struct history *history, int32_t tid)
+{
+	return !history_has_code(history, tid) &&
+	       (!tid || !*history_identity(history, tid, UINT64_MAX).comm);
+}
+
+bool history_may_be_traced(const struct history *history, int32_t tid)
+{
+	if (!history->capture->traces_kernel)
+		return history_has_code(history, tid);
+	return !history->has_strangers || tid == AUXFLOW_UNKNOWN || !is_stranger(history, tid);
+}
+
 struct slice_range history_any_slices(const struct history *history, int32_t cpu, uint64_t moment)
 {
 	if (!history->capture->sideband_has_time || (size_t)cpu >= history->cpus.count ||
@@ -363,12 +376,15 @@ bool history_init(struct history *history, struct capture *capture, struct auxfl
 	jit_maps_deinit(&jit);
 	if (!replayed)
 		return false;
+	vec_foreach (thread, &history->threads)
+		history->has_strangers |= thread->tid && is_stranger(history, thread->tid);
 	vec_foreach (process, &history->processes) {
 		process->first_epoch_id = epochs;
 		epochs += (uint32_t)process->epochs.count;
 		if (process->pid >= 0 && process_has_code(process))
 			history->sole_process = with_code++ ? AUXFLOW_UNKNOWN : process->pid;
 	}
+	history->has_strangers &= with_code > 0;
 	return true;
 }
 

@@ -75,6 +75,7 @@ struct history {
 	VEC(struct record_loss) losses;
 	struct index_map process_index, thread_index;
 	int32_t sole_process; /* if only one has code, trace without a thread is its; or unknown */
+	bool has_strangers;   /* threads that only switch records name: they were not traced */
 	bool has_starts;      /* of tracing, with their CPUs */
 	bool has_switches;    /* so the slices are complete */
 };
@@ -99,6 +100,9 @@ struct identity history_identity(const struct history *history, int32_t tid, uin
 
 /* Whether the thread's process ever had code, as kernel threads do not. */
 bool history_has_code(const struct history *history, int32_t tid);
+
+/* Whether the thread can have any flow. */
+bool history_may_be_traced(const struct history *history, int32_t tid);
 
 /* Whether the records of where tracing started rule out @cpu. */
 static inline bool history_never_traced(const struct history *history, int32_t cpu)

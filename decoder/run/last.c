@@ -68,7 +68,7 @@ static bool needs_more(void *context, const struct stream *stream, int32_t tid)
 	if (count && count->enough_since)
 		return stream->track->has_frames && count->enough_since + 1 >= last->round;
 	return filter_may_keep_thread(flow->options, flow->history, tid) &&
-	       (flow->capture->traces_kernel || history_has_code(flow->history, tid));
+	       history_may_be_traced(flow->history, tid);
 }
 
 /* Plan the next units back from @end, which becomes the first of them. */

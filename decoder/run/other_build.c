@@ -1,8 +1,8 @@
 #include "decoder/run/other_build.h"
 
 enum {
-	/* A flipped id in a formatter frame harms two sources. */
-	TELLING_PERIODS = 3,
+	/* A flipped id in a formatter frame harms one source once, and another at both ends. */
+	TELLING_PERIODS = 4,
 	/* Since one sync point, unless a flip can have led to another process, or far into the
 	 * file. */
 	TELLING_CONTRADICTIONS = 12,
@@ -20,8 +20,9 @@ bool evidence_add(struct evidence *evidence, const struct gap *gap)
 	uint64_t key = gap->period ^ hash_mix(index);
 	uint32_t earlier = index_map_get(&evidence->seen_periods, key);
 	uint32_t count = earlier == NO_INDEX ? 1 : earlier + 1;
-	const uint64_t *first = vec_find_or_add(&evidence->first_periods, &evidence->by_address,
-						gap->address ^ hash_mix(index), gap->period);
+	const uint64_t *first = vec_find_or_add(
+		&evidence->first_periods, &evidence->by_address,
+		gap->address ^ hash_mix(pair_key(gap->cpu, (int32_t)index)), gap->period);
 
 	if (!first)
 		return false;

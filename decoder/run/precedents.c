@@ -79,16 +79,25 @@ static bool count_paths(struct tally *tally, const struct surveyed_stream *strea
 			counted = tally_add(tally, path_of(burst), may_be_first) &&
 				  tally_add(tally, burst->follows_sync, may_be_first);
 	}
-	return counted;
+	const struct burst *last =
+		stay->least_end == stay->most_end && stay->least_end > before->most_end
+			? &stream->bursts.items[stay->least_end - 1]
+			: NULL;
+
+	return counted && (!last || last->exit.type != EDGE_SYSCALL ||
+			   tally_add(tally, last->exit.address, stay->slice.blocked));
+}
+
+static bool is_usual(const struct tally *tally, uint64_t key, bool way)
+{
+	return tally_get(tally, key, way) >= LEAST_PRECEDENTS * (tally_get(tally, key, !way) + 1);
 }
 
 static enum usual_place usual_place(const struct tally *tally, uint64_t key)
 {
-	uint64_t within = tally_get(tally, key, false), after = tally_get(tally, key, true);
-
-	if (MAX(within, after) < LEAST_PRECEDENTS * (MIN(within, after) + 1))
-		return USUALLY_UNKNOWN;
-	return after > within ? USUALLY_AFTER_SWITCH : USUALLY_WITHIN_SLICE;
+	return is_usual(tally, key, true)    ? USUALLY_AFTER_SWITCH
+	       : is_usual(tally, key, false) ? USUALLY_WITHIN_SLICE
+					     : USUALLY_UNKNOWN;
 }
 
 static enum usual_place place_by_precedent(const struct tally *tally, const struct burst *burst)
@@ -111,9 +120,13 @@ bool compare_paths(struct surveyed_stream *streams, size_t count, const stay_lis
 		counted = counted &&
 			  (stay->next == NO_INDEX || count_paths(&tally, &streams[stay->stream],
 								 stay, &stays->items[stay->next]));
-	for (size_t i = 0; i < count; i++)
-		vec_foreach (burst, &streams[i].bursts)
+	for (size_t i = 0; i < count; i++) {
+		vec_foreach (burst, &streams[i].bursts) {
 			burst->usually = place_by_precedent(&tally, burst);
+			burst->usually_blocks = burst->exit.type == EDGE_SYSCALL &&
+						is_usual(&tally, burst->exit.address, true);
+		}
+	}
 	tally_free(&tally);
 	return counted;
 }

@@ -8,6 +8,7 @@ bool compare_addresses(struct surveyed_stream *streams, size_t count);
 
 /*
  * Tracing often restarts with a sync point, and a call that had to wait often goes on by another
- * path than one that did not. Sets `usually` where nearly all of many such decided bursts agree.
+ * path than one that did not. Some calls nearly always wait. Sets `usually` and `usually_blocks`
+ * where nearly all of many such decided bursts agree.
  */
 bool compare_paths(struct surveyed_stream *streams, size_t count, const stay_list *stays);

@@ -18,7 +18,8 @@ enum {
 /* The rarer an event, the more it costs. */
 enum {
 	COST_UNUSUAL = 1,
-	COST_PREEMPTED_EMPTY = 2, /* the thread got no further than the kernel */
+	COST_PREEMPTED_EMPTY = 2,   /* the thread got no further than the kernel */
+	COST_PREEMPTED_IN_WAIT = 3, /* in a call that usually blocks */
 	COST_BLOCKED_EMPTY = 4,
 	COST_RESTART = 6, /* without a handler before it */
 	COST_UNCHECKED = 8,
@@ -155,14 +156,16 @@ static unsigned cost_of_place(const struct stay *stay, const struct burst *burst
 	return burst->usually == USUALLY_AFTER_SWITCH && !stay->is_joined ? COST_UNUSUAL : 0;
 }
 
-/* The thread is in @state at the end of @stay. */
-static unsigned cost_of_end(const struct stay *stay, const struct state *state, bool is_empty)
+/* @last is NULL if it has no burst. */
+static unsigned cost_of_end(const struct stay *stay, const struct burst *last)
 {
 	if (stay->slice.tid == AUXFLOW_UNKNOWN)
 		return 0;
-	if (is_empty)
+	if (!last)
 		return stay->slice.blocked ? COST_BLOCKED_EMPTY : COST_PREEMPTED_EMPTY;
-	return stay->slice.blocked && state->has_returned ? COST_ODD_SIGNAL : 0;
+	if (stay->slice.blocked)
+		return last->returns_from_signal ? COST_ODD_SIGNAL : 0;
+	return last->usually_blocks ? COST_PREEMPTED_IN_WAIT : 0;
 }
 
 /* ---- The table ---- */
@@ -249,8 +252,7 @@ static unsigned least_for_next(const struct search *search, const struct step_se
 	unsigned cost =
 		run_burst(search, step->next, &step->next_view, &state, &stream->bursts.items[end]);
 
-	return end < step->next->least_end ? cost
-					   : MIN(cost, cost_of_end(step->next, &state, true));
+	return end < step->next->least_end ? cost : MIN(cost, cost_of_end(step->next, NULL));
 }
 
 static bool extend(struct search *search, const struct step_setup *step, uint32_t index,
@@ -272,7 +274,11 @@ static bool extend(struct search *search, const struct step_setup *step, uint32_
 					  : stream->has_loss;
 		struct candidate candidate = {
 			.cost = cost +
-				(meets_loss ? 0 : cost_of_end(step->stay, &state, end == first)),
+				(meets_loss
+					 ? 0
+					 : cost_of_end(step->stay,
+						       end > first ? &stream->bursts.items[end - 1]
+								   : NULL)),
 			.row = index,
 			.first = first,
 			.end = end
@@ -437,14 +443,6 @@ static bool search_stays(struct search *search)
 	return true;
 }
 
-static bool has_ties(const stay_list *stays)
-{
-	vec_foreach (stay, stays)
-		if (stay->least_end < stay->most_end)
-			return true;
-	return false;
-}
-
 /* Of a burst: the first stay that a best hypothesis may give it to. */
 struct owner {
 	const struct stay *stay;
@@ -498,9 +496,11 @@ bool find_turns(const struct history *history, bool x86, struct surveyed_stream 
 	search.work_left = MOST_WORK * (int64_t)search.stays.count;
 	for (size_t i = 0; i < count; i++)
 		search.work_left += MOST_WORK * (int64_t)streams[i].bursts.count;
-	found = found && search_stays(&search);
-	if (found && has_ties(&search.stays))
-		found = compare_paths(streams, count, &search.stays) && search_stays(&search);
+	/* The first search finds what is usual in this capture, and the second weighs that too. */
+	found = found && search_stays(&search) && compare_paths(streams, count, &search.stays);
+	search.stays.count = 0;
+	found = found && list_stays(history, streams, count, &search.stays) &&
+		search_stays(&search);
 	vec_foreach (stay, &search.stays)
 		found = found && (turns[stay->stream].count ||
 				  add_turns(&search, stay, &turns[stay->stream]));

@@ -30,6 +30,7 @@ struct burst {
 	/* What the other bursts say of it; see precedents.h. */
 	bool is_fresh;         /* no thread ever left for its address */
 	bool may_start_thread; /* more threads came back there than left for it, as after a clone */
+	bool usually_blocks;   /* the call that it ends in */
 	enum usual_place usually;
 };
 

@@ -74,6 +74,19 @@ static void fail_to_choose(const struct export *export, const source_list *dsos,
 	}
 }
 
+/* A file that was asked for, or else a program, that the flow ran into and that was refused. */
+static const struct dso *find_refused(const struct history *history, const char *name)
+{
+	for (const struct dso *dso = history->dsos; dso < history->dsos + history->dso_count; dso++)
+		if (dso->searched && !dso->image && dso->path && dso->reason &&
+		    dso->state != AUXFLOW_FILE_MISSING &&
+		    (name ? !strcmp(dso->file->name, name) ||
+				     !strcmp(basename(dso->file->name), basename(name))
+			  : dso->file->kind == CODE_FILE && is_program(dso)))
+			return dso;
+	return NULL;
+}
+
 const struct dso *choose_binary(const struct export *export, const struct counts *counts,
 				struct auxflow_error *error)
 {
@@ -97,7 +110,17 @@ const struct dso *choose_binary(const struct export *export, const struct counts
 			matches++;
 		}
 	}
-	if (listed && !dsos.count)
+	/* A library that is all that is left is not what a profile was wanted for. */
+	const struct dso *refused = !matches || (!name && matches == 1 && !is_program(chosen))
+					    ? find_refused(&export->capture->history, name)
+					    : NULL;
+
+	matches = refused ? 0 : matches;
+	if (listed && refused)
+		error_set(error, AUXFLOW_ERROR_READ,
+			  "%s: %s %s; name a folder that has the file that ran with --symfs",
+			  export->capture->recorded.name, refused->path, refused->reason);
+	else if (listed && !dsos.count)
 		error_set(error, AUXFLOW_ERROR_UNSUPPORTED,
 			  "%s: no code of an ELF file ran, and this format is for one",
 			  export->capture->recorded.name);
