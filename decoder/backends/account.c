@@ -139,8 +139,7 @@ enum auxflow_cause unit_lacks_code(struct unit_decoder *unit, uint64_t address)
 static uint64_t period_of(const struct unit_decoder *unit)
 {
 	return hash_mix(hash_mix((uintptr_t)unit->window.stream) ^
-			(uint64_t)unit->range.first << 32 ^ unit->window.sync) |
-	       1;
+			(uint64_t)unit->range.first << 32 ^ unit->claimed_at) | 1;
 }
 
 enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result result,

@@ -105,7 +105,8 @@ bool unit_claim(struct unit_decoder *unit, uint64_t position)
 		unit_close_last_charge(unit);
 		return false;
 	}
-	unit->state = unit->setup->pauses_at_sync ? UNIT_AT_SYNC : UNIT_DECODING;
+	unit->claimed_at = position;
+unit->state = unit->setup->pauses_at_sync ? UNIT_AT_SYNC : UNIT_DECODING;
 	if (unit->account.charge == CHARGE_LIBRARY)
 		unit_charge(unit, CHARGE_LIBRARY);
 	else

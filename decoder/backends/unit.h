@@ -95,7 +95,8 @@ struct unit_decoder {
 	const struct fragment *fragment;
 	uint32_t fragment_index, ready_blocks; /* for an open track */
 	enum auxflow_cause lost_before; /* what the bytes before the sequence's first sync go to */
-	struct byte_account account;
+	uint64_t claimed_at; /* the position of the last sync point at which flow could start */
+struct byte_account account;
 	struct thread_state thread;
 	struct window window;
 	struct span_builder builder;
