@@ -163,7 +163,8 @@ def recorded(request, corpus, tmp_path_factory):
     subprocess.run(["tar", "-xf", corpus / "machine/captures.tar.zst", "-C", folder, "--wildcards",
                     f"*{request.param}/*"], check=True)
     path = next(folder.glob("**/perf.data"))
-    yield Decodable(path, corpus / "no-code"), json.loads((path.parent / "expected.json").read_text())
+    truth = json.loads((path.parent / "expected.json").read_text())
+    yield Decodable(path, corpus / "no-code"), truth
     shutil.rmtree(folder)
 
 
@@ -179,8 +180,8 @@ def test_machine_recordings_are_exact(recorded):
         assert hashlib.sha256(user.encode()).hexdigest() == thread["sha256"]
     for cpu, flow in truth["cpus"].items():
         assert hashlib.sha256(lines("ip", "--cpu", cpu).encode()).hexdigest() == flow["sha256"]
-        tids = [int(tid) for tid in re.findall(r"^(\d+)\n(?:\1\n)*+", lines("tid", "--cpu", cpu), re.M)]
-        assert tids == [tid for tid, _ in flow["tids"]]
+        tids = re.findall(r"^(\d+)\n(?:\1\n)*+", lines("tid", "--cpu", cpu), re.M)
+        assert tids == [str(tid) for tid, _ in flow["tids"]]
 
 
 def test_splits_of_machine_recordings_add_up(recorded):

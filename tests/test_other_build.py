@@ -24,11 +24,12 @@ def generate(tmp_path, trace):
 def move_code(capture, program, chance):
     """As when one line grows: all code from some instruction that ran lies a little later."""
     data = program.read_bytes()
-    offset, address, _, size = struct.unpack_from("<4Q", data, struct.unpack_from("<Q", data, 32)[0] + 8)
+    offset, address = struct.unpack_from("<2Q", data, struct.unpack_from("<Q", data, 32)[0] + 8)
     ran = sorted({int(line, 16) for line in capture.flows[capture.tids[0]].split()})
     base = ran[0] & ~0xFFFF if address == 0 else address - offset
     at = chance.choice(ran[:len(ran) // 2]) - base
-    nops = (b"\x90" * 4 if capture.architecture == "x86_64" else b"\x1f\x20\x03\xd5") * chance.randrange(1, 9)
+    nops = b"\x90" * 4 if capture.architecture == "x86_64" else b"\x1f\x20\x03\xd5"
+    nops *= chance.randrange(1, 9)
     end = ran[-1] - base + 64
     program.write_bytes(data[:at] + (nops + data[at:end])[:end - at] + data[end:])
 
@@ -41,7 +42,7 @@ def test_another_build_is_refused_whole(auxflow, tmp_path, trace, seed):
     refused, spared = capture.tids
     assert without_events(capture.instructions("ip", "--tid", spared)) == capture.flows[spared]
     stats = capture.stats()
-    assert [thread["instructions"] for thread in stats["threads"] if thread["tid"] == refused] == [0]
+    assert {thread["tid"]: thread["instructions"] for thread in stats["threads"]}[refused] == 0
     assert set(nonzero(stats["gaps"])) == {"missing_code"}
     assert "is another build" in capture.run("info").stdout
     export = auxflow("export", "autofdo", capture.path, "--symfs", capture.symfs, "--binary",

@@ -145,3 +145,36 @@ def test_corrupt_bytes_spare_the_other_segments(tmp_path, seed):
     for tid in set(capture.tids) - {victim}:
         assert_same("".join(shown[tid]), capture.flows[tid])
     assert_account_adds_up(capture.stats())
+
+
+@pytest.mark.parametrize("trace", FAULTS)
+def test_nine_in_ten_noticed_flips_leave_only_true_flow(tmp_path, trace):
+    capture = Generated(tmp_path, trace, "", ["machine"])
+    whole, chance = capture.path.read_bytes(), random.Random(trace)
+    payloads = [(int(at, 16) + 48, int(size, 0)) for at, size in
+                re.findall(r"^0x(\w+) AUXTRACE .*?size=(\w+)", capture.run("dump").stdout, re.M)]
+    noticed = true = 0
+    while noticed < 60:
+        (start, size), = chance.choices(payloads, [size for _, size in payloads])
+        data = bytearray(whole)
+        data[start + chance.randrange(size)] ^= 1 << chance.randrange(8)
+        capture.path.write_bytes(data)
+        stats = capture.stats()
+        if not any(stats["gaps"].values()):
+            continue
+        text = capture.instructions("tid,ip")
+        pieces = pieces_by_thread(text, capture.tids)
+        assert_stats_agree(stats, pieces, gaps_in(text))
+        noticed += 1
+        true += all(is_in_order(parts, capture.flows.get(tid, "")) for tid, parts in pieces.items())
+    print(true, "of", noticed)
+    assert true >= 0.9 * noticed
+
+
+def is_in_order(pieces, flow):
+    at = 0
+    for piece in pieces:
+        if (at := flow.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return True

@@ -1,5 +1,7 @@
 #include "decoder/backends/account.h"
 
+#include "decoder/backends/withdrawal.h"
+
 /* ---- The account of bytes ---- */
 
 static unsigned engine_charge(const struct unit_decoder *unit)
@@ -78,6 +80,8 @@ static void raise_gap(struct unit_decoder *unit, struct gap gap, enum subject su
 	walker_leave(&builder->walker);
 	if (!unit_owns_bytes(unit))
 		return;
+	bool follows_flow = unit->account.charge == CHARGE_FAST && !charge_is_unproven(unit);
+
 	/* A start that led nowhere decoded nothing. */
 	if (subject == ABOUT_CODE && charge_is_unproven(unit))
 		unit->account.charge = gap.cause;
@@ -101,6 +105,8 @@ static void raise_gap(struct unit_decoder *unit, struct gap gap, enum subject su
 		open->file_offset =
 			block_file_offset(unit->window.stream->track, at.block, at.offset);
 	}
+	gap.file_offset = open->file_offset;
+	withdrawals_note_gap(unit, &gap, follows_flow);
 }
 
 void unit_gap(struct unit_decoder *unit, enum auxflow_cause cause, enum gap_origin origin)
@@ -139,7 +145,19 @@ enum auxflow_cause unit_lacks_code(struct unit_decoder *unit, uint64_t address)
 static uint64_t period_of(const struct unit_decoder *unit)
 {
 	return hash_mix(hash_mix((uintptr_t)unit->window.stream) ^
-			(uint64_t)unit->range.first << 32 ^ unit->claimed_at) | 1;
+			(uint64_t)unit->range.first << 32 ^ unit->claimed_at) |
+	       1;
+}
+
+/* No program runs off the end of its own code, but a walk that has gone astray does. */
+static bool is_past_end_of_program(const struct unit_decoder *unit, uint64_t address)
+{
+	const struct view *view = &unit->builder.context.view;
+	struct code_lookup before = view_lookup(view, unit->worker->store, address - 1);
+
+	return before.region && before.mapping->end == address &&
+	       before.mapping->dso->file->kind == CODE_FILE && !before.mapping->dso->file->path &&
+	       !view_lookup(view, unit->worker->store, address).mapping;
 }
 
 enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result result,
@@ -150,6 +168,9 @@ enum auxflow_cause unit_walk_failed(struct unit_decoder *unit, enum walk_result 
 	bool has_address = walker->cursor.place != NODE_AWAITING;
 	uint64_t address = has_address ? walker_address(walker) : 0;
 
+	if (result == WALK_UNREADABLE && is_past_end_of_program(unit, address))
+		return raise_code_gap(unit, AUXFLOW_CAUSE_WRONG_CODE, address - 1, address,
+				      period_of(unit));
 	if (result == WALK_UNREADABLE)
 		return unit_lacks_code(unit, address);
 	if (result != WALK_EMPTY_STACK || stack_lost_to == AUXFLOW_CAUSE_WRONG_CODE)

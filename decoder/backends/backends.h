@@ -3,6 +3,7 @@
 
 #include "decoder/backends/account.h"
 #include "decoder/backends/threads.h"
+#include "decoder/backends/withdrawal.h"
 
 extern const struct backend pt_backend, etm4_backend, etm3_backend, bts_backend, spe_backend;
 

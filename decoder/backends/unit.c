@@ -1,6 +1,7 @@
 #include "decoder/backends/unit.h"
 
 #include "decoder/backends/account.h"
+#include "decoder/backends/withdrawal.h"
 #include "decoder/walk/fast_path.h"
 
 enum {
@@ -47,6 +48,7 @@ void unit_destroy(struct unit_decoder *unit)
 	if (unit->backend->deinit)
 		unit->backend->deinit(unit);
 	window_deinit(&unit->window);
+	vec_free(&unit->withdrawals.list);
 	free(unit);
 }
 
@@ -106,7 +108,7 @@ bool unit_claim(struct unit_decoder *unit, uint64_t position)
 		return false;
 	}
 	unit->claimed_at = position;
-unit->state = unit->setup->pauses_at_sync ? UNIT_AT_SYNC : UNIT_DECODING;
+	unit->state = unit->setup->pauses_at_sync ? UNIT_AT_SYNC : UNIT_DECODING;
 	if (unit->account.charge == CHARGE_LIBRARY)
 		unit_charge(unit, CHARGE_LIBRARY);
 	else
@@ -248,13 +250,16 @@ bool unit_decode(struct unit_decoder *unit, struct worker *worker, struct batch 
 	if (!builder->batch)
 		start_batch(unit, worker, batch);
 	while (unit->state < UNIT_AT_SYNC && !worker->out_of_memory &&
-	       !builder_batch_is_full(builder)) {
+	       !builder_batch_is_full(builder) && !withdrawals_are_needed(unit)) {
 		if (unit->window.next.block >= unit->ready_blocks)
 			return false;
-		if (has_more(unit))
+		if (has_more(unit)) {
+			if (unlikely(unit->withdrawals.list.count))
+				withdrawals_approach(unit);
 			unit->backend->decode(unit);
-		else
+		} else {
 			next_sequence(unit);
+		}
 		if (builder_span_is_long(builder))
 			builder_end_span(builder);
 	}
@@ -307,6 +312,8 @@ enum walk_result unit_inner_loop(struct unit_decoder *unit, size_t margin, inner
 	struct span_builder *builder = &unit->builder;
 	enum walk_result result = WALK_OK;
 
+	if (unlikely(unit->withdrawals.is_near))
+		return WALK_OK;
 	if (unit->worker->executions)
 		return builder->walker.cursor.bit_count <= MAX_DECISIONS
 			       ? count(unit->backend_state, limit)

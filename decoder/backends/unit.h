@@ -25,6 +25,7 @@ struct unit_setup {
 	const struct note *notes;   /* those that tracks name; NULL to show none */
 	struct turn_source *survey; /* or NULL */
 	enum edge_use edges;
+	bool withdraws; /* see withdrawal.h */
 	bool pauses_at_sync;
 };
 
@@ -74,6 +75,35 @@ struct byte_account {
 	unsigned code_gap;
 };
 
+enum {
+	VOUCHING_ADDRESSES = 8 /* a wrong path often meets a few by chance */
+};
+
+/* See withdrawal.h. */
+struct withdrawal {
+	uint64_t position;     /* from which the flow is left out */
+	uint64_t instructions; /* the walker's at the gap */
+	struct gap gap;
+};
+
+typedef VEC(struct withdrawal) withdrawal_list;
+
+struct withdrawals {
+	enum {
+		WITHDRAWALS_OFF,
+		WITHDRAWALS_UNKNOWN, /* there may be none */
+		WITHDRAWALS_NEEDED,  /* the decoder has stopped, and must start again */
+		WITHDRAWALS_SOUGHT,
+		WITHDRAWALS_KNOWN,
+	} state;
+	withdrawal_list list;
+	size_t next;
+	bool is_near; /* packets must be read one by one */
+	/* While they are sought: the positions after the last addresses, the oldest first. */
+	uint64_t vouched[VOUCHING_ADDRESSES];
+	bool has_vouched;
+};
+
 /* See threads.h. */
 struct thread_state {
 	struct slice_range slices; /* if the switch records told who runs: from that slice on */
@@ -96,8 +126,9 @@ struct unit_decoder {
 	uint32_t fragment_index, ready_blocks; /* for an open track */
 	enum auxflow_cause lost_before; /* what the bytes before the sequence's first sync go to */
 	uint64_t claimed_at; /* the position of the last sync point at which flow could start */
-struct byte_account account;
+	struct byte_account account;
 	struct thread_state thread;
+	struct withdrawals withdrawals;
 	struct window window;
 	struct span_builder builder;
 	_Alignas(16) char backend_state[];

@@ -18,7 +18,7 @@ static void choose_mode(struct span_builder *builder)
 {
 	const struct flow_setup *setup = builder->setup;
 
-	if (!builder->context_is_kept || setup->detail == DETAIL_NONE ||
+	if (!builder->context_is_kept || builder->is_withdrawing || setup->detail == DETAIL_NONE ||
 	    !filter_keeps_time(setup->options, builder->now.time, builder->now.time))
 		builder->walker.mode = WALK_DISCARD;
 	else
@@ -137,7 +137,8 @@ void builder_end_span(struct span_builder *builder)
 
 	if (!instructions && !builder->span_has_event)
 		return;
-	note_progress(builder);
+	if (likely(!builder->is_withdrawing))
+		note_progress(builder);
 	builder->span_first_step = batch->steps.count;
 	builder->span_first_instruction += instructions;
 	builder->span_has_event = false;
@@ -236,6 +237,16 @@ void builder_set_thread(struct span_builder *builder, int32_t tid, uint64_t from
 	choose_mode(builder);
 }
 
+void builder_withdraw(struct span_builder *builder, bool withdraws)
+{
+	builder_end_span(builder);
+	builder->is_withdrawing = withdraws;
+	/* The branch before the gap has its target, or none. */
+	builder->walker.target_is_open = false;
+	builder->walker.open_branch = NO_NODE;
+	choose_mode(builder);
+}
+
 void builder_event(struct span_builder *builder, uint64_t ip, enum auxflow_kind kind)
 {
 	walker_event(&builder->walker, ip, kind);
@@ -290,7 +301,7 @@ void builder_note(struct span_builder *builder, const struct note *notes, uint32
 void builder_report(struct span_builder *builder, const struct trace_report *report, bool ends_gap)
 {
 	builder_end_span(builder);
-	if (ends_gap)
+	if (ends_gap && !builder->is_withdrawing)
 		note_progress(builder);
 	if (builder->walker.mode == WALK_DISCARD)
 		return;

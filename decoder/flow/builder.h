@@ -60,6 +60,7 @@ struct span_builder {
 	uint64_t span_first_instruction;
 	bool span_has_event;
 	bool is_past_unit_start;
+	bool is_withdrawing;
 	struct gap_keeper gaps;
 	struct walker walker;
 };
@@ -104,6 +105,9 @@ static inline void builder_limit_order(struct span_builder *builder, uint64_t ti
 void builder_set_order(struct span_builder *builder, uint64_t order);
 /* The thread runs at some time between the moments @from and @until. */
 void builder_set_thread(struct span_builder *builder, int32_t tid, uint64_t from, uint64_t until);
+
+/* The flow that follows is left out, as part of the open gap; or no longer is. */
+void builder_withdraw(struct span_builder *builder, bool withdraws);
 
 void builder_event(struct span_builder *builder, uint64_t ip, enum auxflow_kind kind);
 void builder_mark(struct span_builder *builder, enum mark mark, uint64_t ip, uint64_t value);

@@ -99,7 +99,8 @@ struct sink {
 	enum marks marks;
 	bool follows_hidden; /* follow() also gets what leads up to the flow that the filters keep
 			      */
-	bool emits_steps;    /* its buffers point to them, so they must last until emit() */
+	bool keeps_doubtful_flow; /* so that each contradiction has a gap of its own */
+	bool emits_steps;         /* its buffers point to them, so they must last until emit() */
 
 	/*
 	 * NULL, or it sees each span in place of render(), and NULL after the last. A sink that has

@@ -44,7 +44,8 @@ bool stitch(struct stitcher *stitcher, struct batch *batch, struct batch *before
 	if (!batch) {
 		const struct gap *open = &stitcher->gaps.open;
 
-		if (stitcher->gaps.is_open && !stitcher->has_flow && open->origin == GAP_IMPLIED  && history_never_traced(stitcher->gaps.history, open->cpu))
+		if (stitcher->gaps.is_open && !stitcher->has_flow && open->origin == GAP_IMPLIED &&
+		    history_never_traced(stitcher->gaps.history, open->cpu))
 			stitcher->gaps.is_open = false;
 
 		bool closed = close_gap(stitcher, (struct instant){ 0, UINT64_MAX }, before);

@@ -3,7 +3,9 @@
 /* Batches in flight for each thread. Those of a count hold no steps, and are tiny. */
 enum {
 	ORDERED_BATCHES = 16,
-	COUNTED_BATCHES = 64
+	COUNTED_BATCHES = 64,
+	/* For each lane: one to merge, and those that wait in case flow is withdrawn from them. */
+	LANE_BATCHES = 3,
 };
 
 static uint64_t unit_bytes(const struct plan_lane *planned, size_t index)
@@ -66,7 +68,7 @@ bool lanes_init(struct lanes *lanes, const plan *planned, const struct flow_setu
 		for (size_t i = 0; i < plan_lane->units.count; i++)
 			lanes->bytes_planned += unit_bytes(plan_lane, i);
 	}
-	lanes->budget = (unsigned)planned->count +
+	lanes->budget = (unsigned)planned->count * LANE_BATCHES +
 			jobs * (lanes->merger.keeps_order ? ORDERED_BATCHES : COUNTED_BATCHES);
 	return true;
 }
@@ -155,6 +157,16 @@ static bool is_more_urgent(const struct lanes *lanes, const struct task *a, cons
 	return a->lane->merge.horizon < b->lane->merge.horizon;
 }
 
+/* The link to the unit's first batch that is not final. Adds those before it to @count. */
+static struct queued_batch **skip_final(struct unit_progress *unit, size_t *count)
+{
+	struct queued_batch **link = &unit->first;
+
+	for (; *link && (*link)->end_position <= unit->settled; link = &(*link)->next)
+		++*count;
+	return link;
+}
+
 bool lanes_take_task(struct lanes *lanes, struct lane *awaited, struct task *task)
 {
 	*task = (struct task){ 0 };
@@ -174,6 +186,9 @@ bool lanes_take_task(struct lanes *lanes, struct lane *awaited, struct task *tas
 	if (!task->lane)
 		return true;
 	task->queued = take_batch(lanes, task->lane);
+	task->settled = UINT64_MAX;
+	task->final_batches = task->lane->units[task->unit].stitched;
+	skip_final(&task->lane->units[task->unit], &task->final_batches);
 	task->lane->units[task->unit].running = true;
 	task->lane->started = MAX(task->lane->started, task->unit + 1);
 	return task->queued;
@@ -217,8 +232,10 @@ static bool advance_head(struct lanes *lanes, struct lane *lane)
 	while (lane->head < lane->started) {
 		struct unit_progress *unit = &lane->units[lane->head];
 
-		for (struct queued_batch *queued; (queued = unit->first);) {
+		for (struct queued_batch *queued;
+		     (queued = unit->first) && queued->end_position <= unit->settled;) {
 			unit->first = queued->next;
+			unit->stitched++;
 			if (!stitch_next(lanes, lane, queued))
 				return false;
 		}
@@ -234,6 +251,18 @@ static bool advance_head(struct lanes *lanes, struct lane *lane)
 	return true;
 }
 
+static void drop_unsettled(struct lanes *lanes, struct unit_progress *unit)
+{
+	size_t count = 0;
+
+	for (struct queued_batch **link = skip_final(unit, &count), *queued; (queued = *link);) {
+		*link = queued->next;
+		put_batch(lanes, queued);
+	}
+	for (unit->last = unit->first; unit->last && unit->last->next;)
+		unit->last = unit->last->next;
+}
+
 bool lanes_finish_task(struct lanes *lanes, const struct task *task, bool unit_is_done)
 {
 	struct unit_progress *unit = &task->lane->units[task->unit];
@@ -242,6 +271,9 @@ bool lanes_finish_task(struct lanes *lanes, const struct task *task, bool unit_i
 	unit->running = false;
 	unit->done = unit_is_done;
 	task->queued->first_block = task->lane->plan->units.items[task->unit].first;
+	if (task->is_redone)
+		drop_unsettled(lanes, unit);
+	unit->settled = task->settled;
 	*(unit->first ? &unit->last->next : &unit->first) = task->queued;
 	unit->last = task->queued;
 	return advance_head(lanes, task->lane);

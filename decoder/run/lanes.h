@@ -11,6 +11,8 @@
 struct unit_progress {
 	struct unit_decoder *decoder;      /* once it is started, until it is done */
 	struct queued_batch *first, *last; /* decoded, but not yet stitched */
+	size_t stitched;                   /* how many batches are */
+	uint64_t settled;                  /* see withdrawals_settled() */
 	bool running, done;
 };
 
@@ -39,6 +41,11 @@ struct task {
 	struct lane *lane;
 	size_t unit;
 	struct queued_batch *queued;
+	size_t final_batches; /* how many of the unit's earlier ones no withdrawal can change */
+
+	/* Set by decoding. */
+	bool is_redone; /* it takes the place of all batches after those */
+	uint64_t settled;
 };
 
 /* @lanes starts as all zero. */

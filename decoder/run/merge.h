@@ -12,6 +12,7 @@ struct queued_batch {
 	struct batch batch;
 	const struct stream *stream; /* or NULL */
 	uint32_t lane;
+	uint64_t end_position;     /* of its unit's window */
 	uint32_t first_block;      /* of the unit that its flow is from */
 	uint64_t first_number;     /* how many spans of its lane come before it */
 	struct queued_batch *next; /* in whichever list holds it */

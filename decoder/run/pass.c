@@ -94,6 +94,7 @@ void pass_describe(struct pass *pass, const struct auxflow_capture *capture,
 				     .batch_steps = batch_steps(split) },
 			   .engine = options->engine,
 			   .survey = capture->survey,
+			   .withdraws = options->engine != AUXFLOW_ENGINE_LIBRARY,
 			   .edges = has_edges(capture) ? EDGES_CHECKED : EDGES_UNUSED,
 			   .streams = split->streams.items,
 			   .stream_count = split->streams.count }
@@ -155,6 +156,7 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 		flow->takes_paths = !options->last || has_stacks;
 		flow->emits_steps = pipeline->sink->emits_steps;
 		flow->marks = pipeline->sink->marks;
+		pass->setup.withdraws &= !pipeline->sink->keeps_doubtful_flow;
 	}
 	if (options->last) {
 		if (!last_lines_plan(last, &pass->planner, &pass->setup, options->jobs,

@@ -3,6 +3,7 @@
 #include "decoder/base/threads.h"
 #include "decoder/run/continuity.h"
 #include "decoder/run/lanes.h"
+#include "decoder/run/redo.h"
 #include "decoder/walk/counts.h"
 
 enum {
@@ -222,33 +223,7 @@ static bool list_notes(const struct pipeline *pipeline, struct unit_range unit, 
 	return true;
 }
 
-/* The unit has no decoder afterwards if it is done. */
-static bool decode(const struct pipeline *pipeline, struct worker *worker, struct totals *totals,
-		   const struct task *task, struct auxflow_error *error)
-{
-	const struct stream *stream = task->lane->plan->stream;
-	struct unit_range unit = task->lane->plan->units.items[task->unit];
-	struct unit_decoder **decoder = &task->lane->units[task->unit].decoder;
-	struct batch *batch = &task->queued->batch;
-
-	if (!stream)
-		return list_notes(pipeline, unit, batch, error);
-	if (!*decoder && !(*decoder = start_unit(pipeline->setup, stream, unit)))
-		return fail_memory(error);
-	unit_decode(*decoder, worker, batch);
-	for (size_t i = 0; i < CHARGE_COUNT; i++)
-		totals->charged[stream->track->has_frames][i] += batch->charged[i];
-
-	bool failed = unit_failed(*decoder, error);
-
-	if (failed || (*decoder)->state == UNIT_DONE) {
-		unit_destroy(*decoder);
-		*decoder = NULL;
-	}
-	return !failed;
-}
-
-static bool try_decoding(struct scheduler *scheduler, struct worker *worker, struct totals *totals,
+static bool try_decoding(struct scheduler *scheduler, struct decoding *decoding,
 			 struct merge_lane *awaited)
 {
 	struct auxflow_error error;
@@ -259,7 +234,10 @@ static bool try_decoding(struct scheduler *scheduler, struct worker *worker, str
 		return scheduler->failed;
 	unlock(scheduler);
 
-	bool decoded = decode(scheduler->pipeline, worker, totals, &task, &error);
+	bool decoded = task.lane->plan->stream ? decode_task(decoding, &task, &error)
+					       : list_notes(scheduler->pipeline,
+							    task.lane->plan->units.items[task.unit],
+							    &task.queued->batch, &error);
 
 	lock(scheduler);
 	if (!decoded)
@@ -281,7 +259,7 @@ static void add_up(struct scheduler *scheduler, struct worker *worker, const str
 		check_memory(scheduler, totals_merge(&pipeline->totals, totals,
 						     pipeline->setup->flow.history));
 	if (worker && worker->executions && pipeline->counted) {
-		worker_add_counts(pipeline->counted, worker);
+		worker_add_counts(pipeline->counted, worker, 1);
 	} else if (worker && worker->executions) {
 		pipeline->counted = worker;
 		worker = NULL;
@@ -299,6 +277,7 @@ static void *work(void *context)
 	struct worker *worker = worker_for(&pipeline->setup->flow, pipeline->count_use);
 	void *renderer = sink ? sink->create_renderer(sink) : NULL;
 	struct totals totals = { 0 };
+	struct decoding decoding = { pipeline, worker, NULL, &totals };
 	bool is_ready = worker && (renderer || !sink) &&
 			totals_init(&totals, pipeline->setup->flow.history);
 
@@ -309,12 +288,14 @@ static void *work(void *context)
 
 		if (try_writing(scheduler)) {
 			wake_another(scheduler);
-		} else if (try_cutting(scheduler, worker, &awaited)) {
+			continue;
+		}
+		if (try_cutting(scheduler, worker, &awaited)) {
 			render(scheduler, worker, &totals, renderer);
 			wake_another(scheduler);
 		} else if (scheduler->failed || (scheduler->all_cut && !scheduler->job_count)) {
 			break;
-		} else if (try_decoding(scheduler, worker, &totals, awaited)) {
+		} else if (try_decoding(scheduler, &decoding, awaited)) {
 			wake_another(scheduler);
 		} else {
 			scheduler->sleepers++;
@@ -326,6 +307,12 @@ static void *work(void *context)
 	pthread_cond_broadcast(&scheduler->changed);
 	if (renderer)
 		sink->destroy_renderer(renderer);
+	if (decoding.undone) {
+		worker_settle(worker);
+		worker_settle(decoding.undone);
+		worker_add_counts(worker, decoding.undone, (uint64_t)-1);
+		worker_destroy(decoding.undone);
+	}
 	add_up(scheduler, worker, &totals);
 	totals_deinit(&totals);
 	return NULL;

@@ -116,6 +116,7 @@ static bool collect_bursts(struct survey *earlier, unsigned jobs, struct burst_c
 		return true;
 	pass.setup.survey = earlier->turns ? &earlier->source : NULL;
 	pass.setup.edges = EDGES_SURVEYED;
+	pass.setup.withdraws = false;
 
 	bool collected = pass_start_planner(&pass, earlier->capture, &error);
 

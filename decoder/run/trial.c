@@ -131,9 +131,10 @@ bool run_trial(struct auxflow_capture *capture, unsigned round, unsigned jobs, b
 	if (!asks && !checks)
 		return true;
 
-	struct trial_sink sink = {
-		.sink = { .detail = DETAIL_NONE, .follow = follow, .emit = emit }
-	};
+	struct trial_sink sink = { .sink = { .detail = DETAIL_NONE,
+					     .keeps_doubtful_flow = true,
+					     .follow = follow,
+					     .emit = emit } };
 	const struct auxflow_options options = { .jobs = jobs };
 
 	sink.capture = capture;

@@ -446,6 +446,7 @@ static bool search_stays(struct search *search)
 /* Of a burst: the first stay that a best hypothesis may give it to. */
 struct owner {
 	const struct stay *stay;
+	uint32_t visit;
 	bool is_disputed; /* another may have it, and that is not the same thread's same visit */
 };
 
@@ -459,12 +460,12 @@ static bool add_turns(const struct search *search, const struct stay *stay, turn
 	for (; added; stay = &search->stays.items[stay->next]) {
 		for (uint32_t i = MAX(stay->least_first, settled);
 		     i < MIN(owned, stay->most_filled); i++)
-			owners[i].is_disputed |= owners[i].stay->visit != stay->visit;
+			owners[i].is_disputed |= owners[i].visit != stay->visit;
 		while (settled < owned &&
 		       (settled < stay->least_end || owners[settled].is_disputed))
 			settled++;
 		for (; owned < stay->most_filled; owned++)
-			owners[owned].stay = stay;
+			owners[owned] = (struct owner){ stay, stay->visit, false };
 		if (stay->next == NO_INDEX)
 			break;
 	}

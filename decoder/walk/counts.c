@@ -6,7 +6,7 @@ static uint32_t node_count(const struct worker *worker)
 		   worker->counted_nodes);
 }
 
-void worker_add_counts(struct worker *worker, const struct worker *other)
+void worker_add_counts(struct worker *worker, const struct worker *other, uint64_t sign)
 {
 	const struct pair_count *pairs = other->targets.slots;
 
@@ -14,13 +14,13 @@ void worker_add_counts(struct worker *worker, const struct worker *other)
 	for (uint32_t id = FIRST_REAL_NODE, end = node_count(other); id < end; id++) {
 		uint64_t *sum = worker_executions(worker, id);
 
-		sum[0] += other->executions[id][0];
-		sum[1] += other->executions[id][1];
+		sum[0] += sign * other->executions[id][0];
+		sum[1] += sign * other->executions[id][1];
 	}
 	worker->out_of_memory |= other->out_of_memory;
 	for (size_t i = 0; i < other->targets.capacity; i++)
 		pair_counts_add_slowly(&worker->targets, pairs[i].first, pairs[i].second,
-				       pairs[i].count);
+				       sign * pairs[i].count);
 	worker->targets.out_of_memory |= other->targets.out_of_memory;
 }
 
@@ -43,9 +43,10 @@ static bool take_edges(struct counts *counts, struct worker *worker)
 
 	if (targets->out_of_memory || !vec_reserve(&counts->edges, targets->used))
 		return false;
-	for (const struct pair_count *pair = targets->slots; counts->edges.count < targets->used;
-	     pair++)
-		if (pair->first)
+	size_t left = targets->used;
+
+	for (const struct pair_count *pair = targets->slots; left; left -= pair->first != 0, pair++)
+		if (pair->first && pair->count)
 			counts->edges.items[counts->edges.count++] = (struct counted_edge){
 				&graph->nodes[pair->first], place_region(graph, pair->second),
 				place_offset(graph, pair->second), pair->count

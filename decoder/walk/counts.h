@@ -21,8 +21,8 @@ struct counts {
 	VEC(struct counted_edge) edges; /* one can come up several times */
 };
 
-/* Add the counts of @other to those of @worker. Both must be settled. */
-void worker_add_counts(struct worker *worker, const struct worker *other);
+/* Add the counts of @other, times a @sign of 1 or -1, to those of @worker. Both must be settled. */
+void worker_add_counts(struct worker *worker, const struct worker *other, uint64_t sign);
 
 /* Replace @counts with those of @worker, which counts from 0 again if it is for USE_FEW_EDGES. */
 bool counts_take(struct counts *counts, struct worker *worker);

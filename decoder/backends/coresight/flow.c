@@ -68,6 +68,7 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 		etm_stop_following(decoder, AUXFLOW_CAUSE_AMBIGUOUS_THREAD);
 		return;
 	}
+	withdrawals_note_address(unit, !decoder->following || decoder->stack_restarts);
 	if (!decoder->following)
 		unit_resume(unit);
 	/* A sync point can come while untraced code runs. */

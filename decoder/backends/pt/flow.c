@@ -90,6 +90,7 @@ void pt_follow_from(struct pt_decoder *decoder, uint64_t ip)
 		lose_flow(decoder, AUXFLOW_CAUSE_AMBIGUOUS_THREAD, PT_LOST);
 		return;
 	}
+	withdrawals_note_address(unit, decoder->state != PT_FOLLOWING);
 	if (decoder->state != PT_FOLLOWING) {
 		unit_resume(unit);
 		pt_start_cycles(decoder);

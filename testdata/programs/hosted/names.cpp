@@ -7,16 +7,29 @@
 static volatile int work;
 char buffer[64];
 
-namespace app {
+namespace app
+{
 struct Server {
-	__attribute__((noipa)) void handle(int) { work++; }
-	__attribute__((noipa)) void handle(const char *) { work += 2; }
+	__attribute__((noipa)) void handle(int)
+	{
+		work++;
+	}
+	__attribute__((noipa)) void handle(const char *)
+	{
+		work += 2;
+	}
 };
 
-template <class T> __attribute__((noipa)) void visit(T *) { work++; }
+template <class T> __attribute__((noipa)) void visit(T *)
+{
+	work++;
+}
 } // namespace app
 
-extern "C" __attribute__((noipa)) void leaf() { work++; }
+extern "C" __attribute__((noipa)) void leaf()
+{
+	work++;
+}
 
 static inline __attribute__((always_inline)) void inner(int rounds)
 {

@@ -12,7 +12,9 @@ static ucontext_t contexts[4];
 static int running;
 
 // It is one instruction, so its weight in a stack is the number of its calls.
-KEEP void count() {}
+KEEP void count()
+{
+}
 
 KEEP void probe()
 {
@@ -60,9 +62,9 @@ KEEP void own_step()
 	work++;
 }
 
-#define TASK(name, step) \
-	KEEP void name() \
-	{ \
+#define TASK(name, step)        \
+	KEEP void name()        \
+	{                       \
 		for (;; work++) \
 			step(); \
 	}
@@ -72,7 +74,10 @@ TASK(second_task, shared_step)
 TASK(third_task, own_step)
 
 struct Guard {
-	~Guard() { probe(); }
+	~Guard()
+	{
+		probe();
+	}
 };
 
 // Each level has a cleanup, and only every third one catches.
