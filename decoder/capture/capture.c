@@ -48,6 +48,19 @@ bool capture_warn(struct capture *capture, const char *format, ...)
 	return warning && vec_push(&capture->warnings, warning);
 }
 
+const char *protocol_name(enum etm_protocol protocol)
+{
+	static const char *const names[] = {
+		[PROTOCOL_ETM3] = "ETMv3",
+		[PROTOCOL_PTM] = "PTM",
+		[PROTOCOL_ETM4] = "ETMv4",
+		[PROTOCOL_ETE] = "ETE",
+		[PROTOCOL_NO_INSTRUCTIONS] = "STM/ITM",
+	};
+
+	return names[protocol];
+}
+
 int compare_counter_uses(const void *left, const void *right)
 {
 	const struct counter_use *a = left, *b = right;

@@ -104,6 +104,8 @@ enum etm_protocol {
 	PROTOCOL_NO_INSTRUCTIONS, /* STM, ITM */
 };
 
+const char *protocol_name(enum etm_protocol protocol);
+
 /* One CoreSight trace source. */
 struct etm_setup {
 	enum etm_protocol protocol;

@@ -24,8 +24,8 @@ struct merge_lane {
 	struct queued_batch *first, *last;
 	uint32_t next_span, cut_span; /* in `first` */
 	uint32_t rank;                /* breaks ties */
-	uint64_t horizon;             /* batches still to come have no lower order */
 	bool ended;
+	uint64_t horizon; /* batches still to come have no lower order */
 };
 
 struct portion {

@@ -8,4 +8,3 @@ bool describe_capture(const struct capture *capture, const struct auxflow_file *
 		      size_t file_count, enum auxflow_syntax syntax, FILE *out);
 
 /* Such as "ETMv4". */
-const char *protocol_name(enum etm_protocol protocol);

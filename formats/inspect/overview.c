@@ -3,19 +3,6 @@
 #include "decoder/split/drivers.h"
 #include "formats/inspect/description.h"
 
-const char *protocol_name(enum etm_protocol protocol)
-{
-	static const char *const names[] = {
-		[PROTOCOL_ETM3] = "ETMv3",
-		[PROTOCOL_PTM] = "PTM",
-		[PROTOCOL_ETM4] = "ETMv4",
-		[PROTOCOL_ETE] = "ETE",
-		[PROTOCOL_NO_INSTRUCTIONS] = "STM/ITM",
-	};
-
-	return names[protocol];
-}
-
 const char *auxflow_file_state_name(enum auxflow_file_state state)
 {
 	static const char *const names[] = {

@@ -45,7 +45,7 @@ static inline int load_program(void **state)
 				.pid = THREAD,
 				.tid = THREAD,
 				.cpu = AUXFLOW_UNKNOWN,
-				.map = { MAIN, sizeof PROGRAM } };
+				.map = { .start = MAIN, .size = sizeof PROGRAM } };
 
 	image->symbols = symbols_empty();
 	assert_true(vec_push(&image->segments,

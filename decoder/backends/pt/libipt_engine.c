@@ -423,6 +423,16 @@ static void fail_at(struct pt_decoder *decoder, int status, uint64_t ip)
 	hand_back(decoder);
 }
 
+/* It gives a wrong size for APX's REX2 prefix, and for the opcode maps past the third. */
+static bool is_too_new(const struct pt_insn *instruction)
+{
+	const uint8_t *code = instruction->raw;
+
+	return instruction->mode == ptem_64bit &&
+	       (code[0] == 0xd5 || (code[0] == 0x62 && (code[1] & 7) > 3) ||
+		(code[0] == 0xc4 && (code[1] & 0x1f) > 3));
+}
+
 /* False when libipt has come to an end. */
 static bool next_instruction(struct pt_decoder *decoder)
 {
@@ -443,7 +453,11 @@ static bool next_instruction(struct pt_decoder *decoder)
 
 	bool is_last = trace_is_used_up &&
 		       (!engine->input.has_end_ip || instruction.ip == engine->input.end_ip);
-	bool starts_sequence = is_last || engine->status == -pte_nomap || engine->run.kind ||
+	if (!is_last && unlikely(is_too_new(&instruction)))
+		engine->status = -pte_not_supported;
+
+	bool starts_sequence = is_last || engine->status == -pte_not_supported ||
+			       engine->status == -pte_nomap || engine->run.kind ||
 			       engine->returning ||
 			       instruction.ip == pt_walker(decoder)->watch.address ||
 			       engine->run.instructions == MAX_NODE_INSTRUCTIONS;

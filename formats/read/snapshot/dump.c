@@ -1,5 +1,4 @@
 /* One line for each trace source, memory dump and buffer, and for a bundle's context switches. */
-#include "formats/inspect/description.h"
 #include "formats/read/snapshot/snapshot.h"
 
 #include <inttypes.h>

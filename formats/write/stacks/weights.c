@@ -113,7 +113,7 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 	      frame->is_late || frame->is_resumed
 		      ? 0
 		      : stack->now.instructions - frame->entry.instructions);
-	if (unlikely(!stack->depth) &&
+	if (unlikely(!stack->depth || !thread->tree) &&
 	    (frame->origin != ORIGIN_TAIL_CALL || frame->is_resumed || frame->is_late ||
 	     thread->tree != &thread->own) &&
 	    !begin_stack(weights, thread, stack, frame))
