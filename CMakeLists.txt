@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(auxflow VERSION 0.1.0 LANGUAGES C
+project(auxflow VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Intel PT and Arm CoreSight trace to the exact instruction flow")
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
 

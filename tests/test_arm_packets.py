@@ -60,9 +60,9 @@ CASES = {
     "loop of one instruction": (Arm.start(BASE + 0x1C) + Arm.atoms("EEE"), "1c 1c 1c"),
     "bytes before the first sync": (Arm.atoms("EE") + WHOLE, "no_sync " + WHOLE_FLOW),
     "overflow": (START + Arm.atoms("E") + Arm.OVERFLOW + RESUMED, "0 4 overflow c 10"),
-    "bad packet": (START + Arm.atoms("E") + Arm.BAD + EXIT + RESUMED, "0 4 corrupt c 10"),
+    "bad packet": (START + Arm.atoms("E") + Arm.BAD + EXIT + RESUMED, "(0 4 )corrupt c 10"),
     "call that is not taken": (
-        START + Arm.atoms("NNE") + at(0xC) + EXIT, "0 4 wrong_code c 10"),
+        START + Arm.atoms("NNE") + at(0xC) + EXIT, "(0 4 )wrong_code c 10"),
     "jump to no code": (
         Arm.start(BASE + 0xC) + Arm.atoms("E") + Arm.address(0x5000) + Arm.atoms("E") + at(0xC)
         + EXIT, "c missing_code c 10"),
@@ -84,6 +84,8 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_flow(tmp_path, name, sink, engine):
     trace, flow = CASES[name]
+    # The fast engine withdraws what is in brackets.
+    flow = re.sub(r"\((.*?)\)", "" if engine == "fast" else r"\1", flow)
     assert flow_of(record(tmp_path, trace, sink), "--engine", engine) == flow
 
 
@@ -103,7 +105,7 @@ def test_only_the_a32_part_goes_to_opencsd(tmp_path):
 
 def test_indirect_branch_without_an_address_blames_the_file(tmp_path):
     capture = record(tmp_path, START + Arm.atoms("NEEE") + RESUMED)
-    assert flow_of(capture) == "0 4 8 14 18 wrong_code c 10"
+    assert flow_of(capture) == "wrong_code c 10"
     assert capture.gaps()[0].address is None and "file /code" in capture.decode()
 
 

@@ -58,7 +58,7 @@ def test_registers_turn_on_the_return_stack(flow):
     code = words(0x94000002, 0x14000000, 0xD65F03C0)  # bl 8; b 4; ret
     trace = Arm.start() + Arm.atoms("EEE")
     assert flow("trbe", trace, code, "--etm", f"configr={Arm.RETURN_STACK}") == [0, 8, 4]
-    assert "wrong_code" in flow("trbe", trace, code)
+    assert "wrong_code" in flow("trbe", trace + Arm.start() + Arm.atoms("E"), code)
 
 
 @pytest.mark.parametrize("base", [0, 0x7F0000000000])

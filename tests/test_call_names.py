@@ -85,7 +85,7 @@ def test_calls_have_their_call_sites(auxflow, program):
                           text=False).stdout)
     arguments = next(s.arguments for s in trace.slices if s.name == "leaf")
     assert {key: value.rpartition("/")[2] for key, value in arguments.items()} == {
-        "source": line_of("void leaf() { work++; }"), "call_site": line_of("// in inner"),
+        "source": line_of("// in leaf"), "call_site": line_of("// in inner"),
         "library": "names"}
 
 

@@ -78,7 +78,11 @@ def test_a_cut_keeps_all_before_it(read, killed):
             count += offset + (48 if is_trace else len(record)) <= size
             trace += is_trace * max(0, min(size - offset, len(record)) - 48)
         assert (sum(info["records"].values()), info["trace_bytes"]) == (count, trace), size
-        assert causes(info) == ([] if killed and size in offsets else ["cut_short"]), size
+        # Between two records, a killed recording shows its cut only by a round that is open.
+        kinds = [record[0] for record, offset in zip(records, offsets) if offset < size
+                 if record[0] in (perf.AUX, perf.AUXTRACE, perf.FINISHED_ROUND)]
+        seems_whole = killed and size in offsets and kinds[-1:] in ([], [perf.FINISHED_ROUND])
+        assert causes(info) == ([] if seems_whole else ["cut_short"]), size
 
 
 def test_lost_features_cost_no_records(read):

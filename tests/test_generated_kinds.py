@@ -117,7 +117,8 @@ def test_bts_with_other_code_is_noticed(tmp_path):
     (tmp_path / "x86_64").mkdir()
     (tmp_path / "x86_64/sorter").write_bytes((capture.symfs / "x86_64/machine").read_bytes())
     capture.symfs, capture.status = tmp_path, None
-    assert capture.stats()["gaps"]["wrong_code"]
+    stats = capture.stats()
+    assert (stats["instructions"], stats["files_with_gaps"][0]["state"]) == (0, "changed")
 
 
 def test_bts_branches_are_perfs(tmp_path):

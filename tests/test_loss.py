@@ -230,9 +230,7 @@ def test_code_of_another_program_is_noticed(tmp_path, trace):
     capture.symfs = code_folder(tmp_path / "code", architecture, "sorter", lambda data: other)
     capture.status = None
     text = capture.instructions("ip")
-    assert without_events(text).count("\n") < capture.kept / 2
-    wrong = [gap for gap in gaps_in(text) if gap.cause == "wrong_code"]
-    assert wrong and all(gap.address is None or gap.address >= 0x400000 for gap in wrong)
+    assert not without_events(text) and {gap.cause for gap in gaps_in(text)} == {"missing_code"}
 
 
 @pytest.mark.parametrize("trace", DRIVERS)

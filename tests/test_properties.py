@@ -21,6 +21,7 @@ RARE_CUTS = [132, 235, 446, 735, 804, 1185]
 # A LOST record follows a thread's switch-out, and that thread is the next on the CPU.
 RARE_DROPS = [412, 454]
 RECORD_LOST = 2
+WITHDRAWN = 4096 * 16 // 14  # bytes at most, with those of frames
 FRAME_SIZE, NO_PACKET = 16, b"\x05"
 ANY_DRIVER = ["truncated", "collision", "empty", "empty-unflagged", "no-payload", "no-record"]
 # PT's PARTIAL is left out: its gap stands for holes anywhere in the fragment.
@@ -127,8 +128,10 @@ def test_corrupt_bytes_spare_the_other_segments(tmp_path, seed):
         capture.path.write_bytes(data)
         return capture.pieces()
 
-    # What the bytes before the noise prove, and what those after it prove alone.
-    head = pieces_of(whole[:at])[victim][0]
+    # What the bytes before the withdrawn ones prove, and what those after the noise prove alone.
+    earlier = [offset for first, end, tid in payloads if tid == victim
+               for offset in range(first, min(end, at))][:-WITHDRAWN]
+    head = pieces_of(whole[:earlier[-1]])[victim][0] if earlier else ""
     wiped = bytearray(whole)
     for first, end, tid in payloads:
         end = min(end, at + len(noise) + FRAME_SIZE)

@@ -88,19 +88,19 @@ HARMED = {
     "nothing is walked past the last packet": (START + Pt.tnt("TN"), "0 1 0 1"),
     "bytes before the first PSB": (Pt.tnt("TT") + WHOLE, "no_sync " + WHOLE_FLOW),
     "padding before the first PSB": (Pt.PAD * 5 + WHOLE, WHOLE_FLOW),
-    "bad packet": (START + Pt.tnt("T") + Pt.BAD + EXIT + RESUMED, "0 1 corrupt 8 a"),
+    "bad packet": (START + Pt.tnt("T") + Pt.BAD + EXIT + RESUMED, "corrupt 8 a"),
     "packet that swallows a PSB's start": (
-        START + Pt.tnt("T") + b"\x02\x03" + Pt.sync(at(8)) + EXIT, "0 1 corrupt 8 a"),
+        START + Pt.tnt("T") + b"\x02\x03" + Pt.sync(at(8)) + EXIT, "corrupt 8 a"),
     "overflow inside a PSB+": (
         START + Pt.tnt("T") + Pt.PSB + Pt.OVF + Pt.fup(at(8)) + EXIT, "0 1 overflow 8 a"),
     "return whose call was lost": (
         START + Pt.tnt("T") + Pt.OVF + Pt.fup(at(0xC)) + Pt.tnt("T") + EXIT,
         "0 1 overflow c d overflow a"),
-    "return that is not taken": (START + Pt.tnt("NN") + RESUMED, "0 1 3 wrong_code 8 a"),
-    "TIP for a conditional branch": (START + Pt.tnt("T") + EXIT, "0 1 wrong_code a"),
+    "return that is not taken": (START + Pt.tnt("NN") + RESUMED, "wrong_code 8 a"),
+    "TIP for a conditional branch": (START + Pt.tnt("T") + EXIT, "wrong_code a"),
     "interrupt at an address off the path": (
         START + Pt.tnt("T") + Pt.fup(at(8)) + Pt.DISABLE + Pt.enable(at(8)) + EXIT,
-        "0 1 wrong_code 8 a"),
+        "wrong_code 8 a"),
     "PSB beyond an endless loop": (Pt.start(at(0xE)) + RESUMED, "wrong_code 8 a"),
     "jump to no code": (Pt.start(at(8)) + Pt.tip(0x5000) + EXIT, "8 missing_code a"),
     "direct jump to no code": (Pt.start(at(0x19)) + EXIT, "19 missing_code a"),
@@ -115,7 +115,7 @@ HARMED = {
         "8 missing_code 8 a"),
     "PSB in another mode": (
         START + Pt.tnt("NT") + Pt.sync(at(8), Pt.MODE_32) + Pt.MODE_64 + EXIT,
-        "0 1 3 c d corrupt 8 a"),
+        "corrupt 8 a"),
     "trace that ends inside a packet": (WHOLE[:-4], "0 1 0 1 3 c d cut_short"),
     "packet across fragments": ([WHOLE[:-4], WHOLE[-4:]], WHOLE_FLOW),
     "empty fragment": ([WHOLE[:-4], b"", WHOLE[-4:]], WHOLE_FLOW),
@@ -146,14 +146,15 @@ def test_endless_loop_ends_in_a_gap(tmp_path, packet, engine):
 
 
 @pytest.mark.parametrize("writes, then, flow", [
-    (1, b"", "101e"), (2, b"", "101e 1021"), (3, b"", "101e 1021 wrong_code"),
+    (1, b"", "101e"), (2, b"", "101e 1021"), (3, b"", "wrong_code"),
     (0, Pt.DISABLE, "101e"), (1, Pt.DISABLE, "101e 1021"),
 ])
 def test_each_pip_proves_one_write_to_cr3(auxflow, tmp_path, writes, then, flow):
     (tmp_path / "code").write_bytes(CODE)
     (tmp_path / "trace").write_bytes(Pt.start(at(0x1E)) + (b"\x02\x43" + bytes(6)) * writes + then)
     text = auxflow("decode", "--raw", "pt", tmp_path / "trace", "--show", "instructions",
-                   "--image", f"{tmp_path}/code@{BASE}", "--fields", "ip").stdout
+                   "--image", f"{tmp_path}/code@{BASE}", "--fields", "ip",
+                   status=int(flow == "wrong_code")).stdout
     assert " ".join(re.findall(r"^(?:# gap )?(\w+)", text, re.M)) == flow
 
 
@@ -198,7 +199,9 @@ def test_gap_has_the_offset_of_the_damage_and_its_bytes(tmp_path):
     capture = Handmade(tmp_path, CODE, [before + damaged + RESUMED])
     (gap,) = capture.gaps()
     assert (gap.tid, gap.offset) == (11, capture.trace_offset + len(before))
-    assert nonzero(capture.stats()["undecoded_bytes"]["by_cause"]) == {"corrupt": len(damaged)}
+    withdrawn = len(before) - len(START)
+    assert nonzero(capture.stats()["undecoded_bytes"]["by_cause"]) == {
+        "corrupt": withdrawn + len(damaged)}
 
 
 def test_bytes_on_both_sides_of_a_loss_are_charged_to_it(tmp_path):

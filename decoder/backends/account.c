@@ -152,10 +152,13 @@ static uint64_t period_of(const struct unit_decoder *unit)
 /* No program runs off the end of its own code, but a walk that has gone astray does. */
 static bool is_past_end_of_program(const struct unit_decoder *unit, uint64_t address)
 {
+	enum {
+		SMALLEST_PAGE = 4096
+	};
 	const struct view *view = &unit->builder.context.view;
 	struct code_lookup before = view_lookup(view, unit->worker->store, address - 1);
 
-	return before.region && before.mapping->end == address &&
+	return before.region && before.mapping->end == address && !(address % SMALLEST_PAGE) &&
 	       before.mapping->dso->file->kind == CODE_FILE && !before.mapping->dso->file->path &&
 	       !view_lookup(view, unit->worker->store, address).mapping;
 }

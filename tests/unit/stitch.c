@@ -15,7 +15,7 @@ static uint64_t add_unit(struct stitcher *stitcher, const struct gap *leading, u
 			 const struct gap *trailing, struct batch *gaps)
 {
 	struct span span = { .at = { time, time }, .instructions = 1 };
-	struct batch batch = { .spans = { &span, time != UINT64_MAX },
+	struct batch batch = { .spans = { .items = &span, .count = time != UINT64_MAX },
 			       .has_flow = time != UINT64_MAX,
 			       .has_leading_gap = leading,
 			       .has_trailing_gap = trailing };

@@ -151,9 +151,13 @@ void etm_finish_at(struct etm_decoder *decoder, uint64_t address)
 
 static void apply_address(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
+	bool ends_q = decoder->has_pending_q;
+
 	etm_finish_at(decoder, packet->address);
 	apply_context(decoder, packet);
 	follow_from(decoder, packet->address);
+	if (ends_q)
+		withdrawals_note_barrier(decoder->unit);
 }
 
 /* All before the exception's address ran. Flow goes on there, unless an address follows. */

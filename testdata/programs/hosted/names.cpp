@@ -28,7 +28,7 @@ template <class T> __attribute__((noipa)) void visit(T *)
 
 extern "C" __attribute__((noipa)) void leaf()
 {
-	work++;
+	work++; // in leaf
 }
 
 static inline __attribute__((always_inline)) void inner(int rounds)
