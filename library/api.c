@@ -1,6 +1,7 @@
 /* The public calls, which join the readers, the decoder and the writers. */
 #include "decoder/backends/coresight/stretches.h"
 #include "decoder/code/store_problems.h"
+#include "decoder/run/builds.h"
 #include "decoder/run/clock.h"
 #include "decoder/run/summary.h"
 #include "decoder/run/survey.h"
@@ -115,6 +116,7 @@ struct auxflow_capture *auxflow_open(const char *path, struct auxflow_code *code
 static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code,
 		      struct auxflow_error *error)
 {
+	capture->builds = (struct build_check){ .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 	return (history_init(&capture->history, &capture->recorded, code) || fail_memory(error)) &&
 	       split_init(&capture->split, &capture->recorded, &capture->history, error) &&
 	       settle_boot_patches(&capture->history.kernel.boot_patches, &capture->split,
@@ -123,9 +125,13 @@ static bool interpret(struct auxflow_capture *capture, struct auxflow_code *code
 	       settle_clock(capture, error) && code_is_sound(capture, error);
 }
 
-static bool interpret_anew(struct auxflow_capture *capture, struct auxflow_code *code,
-			   struct auxflow_error *error)
+static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *code,
+			struct auxflow_error *error)
 {
+	if (!trial_is_wanted(&capture->recorded))
+		return true;
+	if (!run_trial(capture, auxflow_default_jobs(), error))
+		return false;
 	survey_destroy(capture->survey);
 	split_deinit(&capture->split);
 	if (capture->history.store)
@@ -133,21 +139,6 @@ static bool interpret_anew(struct auxflow_capture *capture, struct auxflow_code 
 	history_deinit(&capture->history);
 	*capture = (struct auxflow_capture){ .recorded = capture->recorded };
 	return interpret(capture, code, error);
-}
-
-static bool settle_code(struct auxflow_capture *capture, struct auxflow_code *code,
-			struct auxflow_error *error)
-{
-	for (unsigned round = 0;; round++) {
-		bool has_news;
-
-		if (!run_trial(capture, round, auxflow_default_jobs(), &has_news, error))
-			return false;
-		if (!has_news)
-			return code_is_sound(capture, error);
-		if (!interpret_anew(capture, code, error))
-			return false;
-	}
 }
 
 struct auxflow_capture *auxflow_open_input(const char *path, const struct auxflow_input *input,
@@ -190,8 +181,11 @@ bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct aux
 {
 	if (index >= capture->history.dso_count)
 		return false;
+	/* Another thread's pass may refuse the file just now. */
+	pthread_mutex_lock(&capture->history.store->lock);
 	store_find(capture->history.store, &capture->history.dsos[index]);
 	*file = file_of_dso(&capture->history.dsos[index]);
+	pthread_mutex_unlock(&capture->history.store->lock);
 	return true;
 }
 
@@ -259,7 +253,7 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 	struct counts counts = { 0 };
 	struct auxflow_summary *summary =
 		adopt_options(&ours, options, error)
-			? pass_count(capture, &ours, USE_COUNTS, &counts, error)
+			? count_flow(capture, &ours, USE_COUNTS, &counts, error)
 			: NULL;
 
 	counts_deinit(&counts);
@@ -355,6 +349,7 @@ bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_option
 {
 	struct auxflow_options ours;
 	bool compared = adopt_options(&ours, options, error) &&
+			check_builds(capture, ours.jobs, error) &&
 			verify_engines(capture, &ours, verdict, error);
 
 	return code_is_sound(capture, error) && compared;

@@ -1,6 +1,7 @@
 #include "library/record_sink.h"
 
 #include "decoder/flow/path_cache.h"
+#include "decoder/run/builds.h"
 #include "decoder/walk/group.h"
 #include "decoder/walk/step.h"
 #include "library/records.h"
@@ -132,5 +133,5 @@ struct auxflow_summary *deliver_records(const struct auxflow_capture *capture,
 	struct record_sink sink =
 		record_sink_for(&capture->history.store->graph, callback, context);
 
-	return pass_decode(capture, options, &sink.sink, error);
+	return decode_flow(capture, options, &sink.sink, error);
 }

@@ -1,5 +1,6 @@
 #include "library/span_sink.h"
 
+#include "decoder/run/builds.h"
 #include "library/records.h"
 
 _Static_assert(sizeof(struct auxflow_path) == sizeof(struct step), "a path is a step");
@@ -49,7 +50,7 @@ struct auxflow_summary *deliver_spans(const struct auxflow_capture *capture,
 				  callback,
 				  context };
 
-	return pass_decode(capture, options, &sink.sink, error);
+	return decode_flow(capture, options, &sink.sink, error);
 }
 
 size_t auxflow_path_records(const struct auxflow_capture *capture, const struct auxflow_path *path,

@@ -44,7 +44,11 @@ def test_another_build_is_refused_whole(auxflow, tmp_path, trace, seed):
     stats = capture.stats()
     assert {thread["tid"]: thread["instructions"] for thread in stats["threads"]}[refused] == 0
     assert set(nonzero(stats["gaps"])) == {"missing_code"}
-    assert "is another build" in capture.run("info").stdout
+    for options in [], ["--tid", refused], ["--last", 10]:
+        result = capture.run("decode", "--show", "instructions", "--fields", "tid", *options,
+                             status=None)
+        assert f"{refused}\n" not in without_events(result.stdout)
+        assert "is another build" in result.stderr
     export = auxflow("export", "autofdo", capture.path, "--symfs", capture.symfs, "--binary",
                      "sorter", status=1)
     assert "is another build" in export.stderr and not export.stdout

@@ -20,10 +20,6 @@ enum {
 	MAX_MAPS = 2 << 20,
 };
 
-enum {
-	MOST_TRIALS = 4
-};
-
 enum trace_pmu {
 	PMU_NONE,
 	PMU_INTEL_PT,
@@ -250,8 +246,6 @@ struct code_file {
 	struct inode inode;
 	struct jit_clock clock;
 	bool is_contradicted; /* by the trace, with the file that it shared with its namesakes */
-	const char *
-		other_builds[MOST_TRIALS]; /* the paths that the trace has refuted, and then NULL */
 	struct saved_file saved;
 	const uint8_t *bytes; /* all `size` of them, if the recording has them; or NULL */
 	uint32_t namesakes;   /* from 1, an index into capture.namesakes; 0 if it has none */

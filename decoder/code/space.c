@@ -15,6 +15,15 @@ struct space space_copy(struct space_pool *pool, struct space *space)
 	return (struct space){ space->root, ++pool->owners };
 }
 
+void space_pool_forget(struct space_pool *pool, const struct dso *dso)
+{
+	vec_foreach (chunk, &pool->chunks)
+		for (size_t i = chunk == vec_last(&pool->chunks) ? pool->unused : 0;
+		     i < MAPPINGS_IN_CHUNK; i++)
+			if ((*chunk)[i].dso == dso)
+				(*chunk)[i].region = NULL;
+}
+
 void space_pool_free(struct space_pool *pool)
 {
 	vec_foreach (chunk, &pool->chunks)

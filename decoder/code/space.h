@@ -51,4 +51,6 @@ static inline bool mappings_agree(const struct mapping *a, const struct mapping 
 	return a->dso == b->dso && a->start - a->file_offset == b->start - b->file_offset;
 }
 
+/* @dso has another file now. */
+void space_pool_forget(struct space_pool *pool, const struct dso *dso);
 void space_pool_free(struct space_pool *pool);

@@ -43,18 +43,22 @@ struct auxflow_code {
 	struct graph graph;
 };
 
+enum {
+	MOST_TRIALS = 4
+};
+
 /* One capture's code file, and what the search for it found. */
 struct dso {
 	const struct code_file *file;
 	const struct capture *capture;
 	struct kernel_files *kernel; /* shared by the capture's sources */
 	bool in_kernel;
-	bool is_unchecked; /* a program that was found, though nothing but the trace can confirm it
-			    */
+	bool is_unchecked; /* it was found, but only the trace can confirm it */
 	bool is_unmapped;  /* see runtime/unmapped.h */
 	atomic_bool searched;
 	enum auxflow_file_state state;
 	struct image *image;
+	const struct image *other_builds[MOST_TRIALS]; /* see run/builds.h */
 	/* If its maps are of an APK: that, and where `image` begins in it. */
 	const struct image *apk;
 	uint64_t apk_offset;

@@ -5,12 +5,19 @@
 #include "decoder/run/plan.h"
 #include "decoder/run/summary.h"
 
+/* See builds.h. */
+struct build_check {
+	pthread_mutex_t lock; /* recursive; until it is done, a pass holds it */
+	atomic_bool is_done;
+};
+
 /* A capture that is ready to decode. */
 struct auxflow_capture {
 	struct capture recorded;
 	struct history history;
 	struct split split;
 	struct turn_source *survey;
+	struct build_check builds;
 };
 
 struct pass {
@@ -32,7 +39,7 @@ bool pass_init(struct pass *pass, const struct auxflow_capture *capture,
 	       struct auxflow_error *error);
 void pass_deinit(struct pass *pass);
 
-/* Count the flow, and fill in @counts for @use. */
+/* Writers call these two through builds.h. Count the flow, and fill in @counts for @use. */
 struct auxflow_summary *pass_count(const struct auxflow_capture *capture,
 				   const struct auxflow_options *options, enum worker_use use,
 				   struct counts *counts, struct auxflow_error *error);

@@ -1,7 +1,6 @@
 #include "decoder/run/trial.h"
 
 #include "decoder/history/jit.h"
-#include "decoder/run/other_build.h"
 
 struct watched_jit {
 	struct jit_clock *clock;
@@ -17,7 +16,6 @@ struct trial_sink {
 	VEC(struct watched_jit) jits;
 	struct index_map by_pid;
 	struct space_pool pool;
-	struct evidence evidence;
 };
 
 static bool repeats_an_id(const struct namesakes *group)
@@ -29,22 +27,13 @@ static bool repeats_an_id(const struct namesakes *group)
 	return false;
 }
 
-static bool has_open_questions(const struct capture *capture)
+bool trial_is_wanted(const struct capture *capture)
 {
 	vec_foreach (group, &capture->namesakes)
 		if (repeats_an_id(group))
 			return true;
 	vec_foreach (file, &capture->code_files)
 		if (file->clock.state == JIT_CLOCK_WANTED)
-			return true;
-	return false;
-}
-
-static bool has_unchecked_code(const struct history *history)
-{
-	for (struct dso *dso = history->dsos; dso < history->dsos + history->dso_count; dso++)
-		if (dso->file->kind == CODE_FILE && !dso->file->build_id.size && !dso->file->path &&
-		    store_find(history->store, dso) && dso->is_unchecked)
 			return true;
 	return false;
 }
@@ -56,8 +45,7 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	const struct gap *gap = span ? span->gap : NULL;
 
 	(void)events;
-	if (gap && !evidence_add(&sink->evidence, gap))
-		return fail_memory(error);
+	(void)error;
 	if (gap && gap->cause == AUXFLOW_CAUSE_WRONG_CODE && gap->dso && gap->dso->file->namesakes)
 		sink->contradicted[gap->dso - sink->capture->history.dsos] = true;
 	if (!gap || gap->cause != AUXFLOW_CAUSE_MISSING_CODE || !gap->start.time ||
@@ -108,43 +96,17 @@ static bool watch(struct trial_sink *sink, struct auxflow_code *store, struct co
 	return !sink->pool.failed;
 }
 
-static bool refute(struct capture *capture, const struct dso *dso)
+bool run_trial(struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
 {
-	const char **paths =
-		capture->code_files.items[dso->file - capture->code_files.items].other_builds;
-	unsigned count = 0;
-
-	while (paths[count])
-		count++;
-	assert(count < MOST_TRIALS);
-	return (paths[count] = capture_intern(capture, dso->path, SIZE_MAX));
-}
-
-bool run_trial(struct auxflow_capture *capture, unsigned round, unsigned jobs, bool *has_news,
-	       struct auxflow_error *error)
-{
-	bool asks = !round && has_open_questions(&capture->recorded);
-	bool checks = round < MOST_TRIALS && capture->split.streams.count &&
-		      has_unchecked_code(&capture->history);
-
-	*has_news = asks;
-	if (!asks && !checks)
-		return true;
-
-	struct trial_sink sink = { .sink = { .detail = DETAIL_NONE,
-					     .keeps_doubtful_flow = true,
-					     .follow = follow,
-					     .emit = emit } };
+	struct trial_sink sink = {
+		.sink = { .detail = DETAIL_NONE, .follow = follow, .emit = emit }
+	};
 	const struct auxflow_options options = { .jobs = jobs };
 
 	sink.capture = capture;
 	sink.contradicted = calloc(capture->history.dso_count, sizeof *sink.contradicted);
 
-	sink.evidence = (struct evidence){ .history = &capture->history,
-					   .by_dso = calloc(capture->history.dso_count,
-							    sizeof *sink.evidence.by_dso) };
-
-	bool measured = (sink.contradicted && sink.evidence.by_dso) || fail_memory(error);
+	bool measured = sink.contradicted || fail_memory(error);
 
 	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++) {
 		struct code_file *file = &capture->recorded.code_files.items[i];
@@ -156,8 +118,7 @@ bool run_trial(struct auxflow_capture *capture, unsigned round, unsigned jobs, b
 				 capture->history.dsos[i].image) ||
 			   fail_memory(error);
 	}
-	if (measured &&
-	    (checks || capture->split.common_clock || capture->recorded.namesakes.count)) {
+	if (measured && (capture->split.common_clock || capture->recorded.namesakes.count)) {
 		struct auxflow_error failure;
 		struct auxflow_summary *summary =
 			pass_decode(capture, &options, &sink.sink, &failure);
@@ -167,14 +128,7 @@ bool run_trial(struct auxflow_capture *capture, unsigned round, unsigned jobs, b
 		summary_destroy(summary);
 	}
 	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++)
-		capture->recorded.code_files.items[i].is_contradicted |= sink.contradicted[i];
-
-	const struct dso *refuted = measured && checks ? evidence_worst(&sink.evidence) : NULL;
-
-	*has_news |= refuted != NULL;
-	measured =
-		measured && (!refuted || refute(&capture->recorded, refuted) || fail_memory(error));
-	evidence_deinit(&sink.evidence);
+		capture->recorded.code_files.items[i].is_contradicted = sink.contradicted[i];
 	free(sink.contradicted);
 	vec_foreach (jit, &sink.jits)
 		vec_free(&jit->dump.functions);

@@ -153,10 +153,10 @@ bool is_unchecked(const struct dso *dso, const struct image *image, const char *
 	       compare_inode(dso->capture, file, path) != INODE_SAME;
 }
 
-struct fit check_trials(const struct dso *dso, const char *path)
+struct fit check_trials(const struct dso *dso, const struct image *image)
 {
-	for (size_t i = 0; i < MOST_TRIALS && dso->file->other_builds[i]; i++)
-		if (!strcmp(dso->file->other_builds[i], path))
+	for (size_t i = 0; i < MOST_TRIALS; i++)
+		if (dso->other_builds[i] == image)
 			return (struct fit){ AUXFLOW_FILE_CHANGED,
 					     "is another build than the one that ran: the trace "
 					     "contradicts its code" };

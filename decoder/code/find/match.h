@@ -35,5 +35,5 @@ void source_explain(struct auxflow_code *store, struct dso *dso, const char *rea
 
 /* Whether neither a build id nor the inode shows that @image is the program that ran. */
 bool is_unchecked(const struct dso *dso, const struct image *image, const char *path);
-/* Refuses what the trace has refuted; see run/trial.h. */
-struct fit check_trials(const struct dso *dso, const char *path);
+/* Refuses what the trace has refuted; see run/builds.h. */
+struct fit check_trials(const struct dso *dso, const struct image *image);

@@ -47,7 +47,7 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 	if (by_path_only && fit.state == AUXFLOW_FILE_FOUND && !dso->names)
 		fit = check_unchanged(dso, image, path);
 	if (fit.state == AUXFLOW_FILE_FOUND)
-		fit = check_trials(dso, path);
+		fit = check_trials(dso, member.image ?: image);
 	dso->is_unchecked =
 		fit.state == AUXFLOW_FILE_FOUND && is_unchecked(dso, member.image ?: image, path);
 	if (dso->names)

@@ -1,11 +1,13 @@
 #include "formats/write/profile/binary.h"
 
+#include "decoder/run/builds.h"
+
 struct auxflow_summary *export_counts(const struct export *export, bool wants_edges,
 				      counts_writer *write, struct auxflow_error *error)
 {
 	struct counts counts = { 0 };
 	struct auxflow_summary *summary =
-		pass_count(export->capture, export->options, wants_edges ? USE_EDGES : USE_COUNTS,
+		count_flow(export->capture, export->options, wants_edges ? USE_EDGES : USE_COUNTS,
 			   &counts, error);
 	bool written = summary && (!counts.nodes.count || write(export, &counts, error));
 

@@ -1,5 +1,6 @@
 #include "formats/write/script/script.h"
 
+#include "decoder/run/builds.h"
 #include "decoder/run/summary.h"
 #include "formats/base/output.h"
 #include "formats/write/script/records.h"
@@ -247,7 +248,7 @@ struct auxflow_summary *write_script(const struct auxflow_capture *capture,
 		choose_stages(&sink);
 		output_prepare(fd);
 		summary = script->no_itrace ? write_without_trace(&sink, &filters, error)
-					    : pass_decode(capture, &filters, &sink.sink, error);
+					    : decode_flow(capture, &filters, &sink.sink, error);
 	}
 	vec_free(&sink.records.records);
 	rewriter_deinit(&sink.rewriter);

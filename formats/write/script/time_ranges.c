@@ -1,5 +1,6 @@
 #include "formats/write/script/time_ranges.h"
 
+#include "decoder/run/builds.h"
 #include "decoder/run/summary.h"
 
 struct extent_in_time {
@@ -30,7 +31,7 @@ static bool measure(struct extent_in_time *extent, const struct script_style *st
 
 	struct counts counts = { 0 };
 	struct auxflow_summary *summary =
-		pass_count(style->capture, &(struct auxflow_options){ .jobs = jobs }, USE_COUNTS,
+		count_flow(style->capture, &(struct auxflow_options){ .jobs = jobs }, USE_COUNTS,
 			   &counts, error);
 
 	counts_deinit(&counts);

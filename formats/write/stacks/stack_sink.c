@@ -1,6 +1,7 @@
 #include "formats/write/stacks/stack_sink.h"
 
 #include "decoder/calls/choice.h"
+#include "decoder/run/builds.h"
 
 static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
 		   struct auxflow_error *error)
@@ -35,7 +36,7 @@ struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_err
 			      &sink->listener) &&
 	    !fail_memory(error))
 		return NULL;
-	return pass_decode(export->capture, export->options, &sink->sink, error);
+	return decode_flow(export->capture, export->options, &sink->sink, error);
 }
 
 bool require_time(const struct export *export, const char *what, struct auxflow_error *error)

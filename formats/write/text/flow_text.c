@@ -1,6 +1,7 @@
 #include "formats/write/text/flow_text.h"
 
 #include "decoder/calls/choice.h"
+#include "decoder/run/builds.h"
 #include "formats/base/output.h"
 #include "formats/write/lines/line_writer.h"
 #include "formats/write/text/call_tree.h"
@@ -217,7 +218,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 	if (!shows_calls ||
 	    call_tree_init(&sink.calls, &sink.format, capture->history.store, options, output) ||
 	    fail_memory(error))
-		summary = pass_decode(capture, options, &sink.sink, error);
+		summary = decode_flow(capture, options, &sink.sink, error);
 	call_tree_deinit(&sink.calls);
 
 	/* The rows before a failure are sound. */

@@ -1,0 +1,179 @@
+#include "decoder/run/builds.h"
+
+#include "decoder/run/other_build.h"
+
+struct evidence_sink {
+	struct sink sink; /* first, so that a pointer to it is one to the whole */
+	struct evidence evidence;
+};
+
+static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
+		   struct auxflow_error *error)
+{
+	(void)events;
+	return !span || !span->gap ||
+	       evidence_add(&((struct evidence_sink *)base)->evidence, span->gap) ||
+	       fail_memory(error);
+}
+
+static bool emit(struct sink *sink, const byte_buffer *out, struct auxflow_error *error)
+{
+	(void)sink, (void)out, (void)error;
+	return true;
+}
+
+/* Sets @refuted to the worst file, if there is one. */
+static bool try_builds(const struct auxflow_capture *capture, const struct auxflow_options *options,
+		       bool *is_contradicted, const struct dso **refuted,
+		       struct auxflow_error *error)
+{
+	const struct history *history = &capture->history;
+	struct evidence_sink sink = { { .detail = DETAIL_NONE,
+					.keeps_doubtful_flow = true,
+					.follow = follow,
+					.emit = emit },
+				      { .history = history,
+					.by_dso = calloc(history->dso_count,
+							 sizeof *sink.evidence.by_dso) } };
+	struct auxflow_error failure = { .status = AUXFLOW_ERROR_MEMORY };
+	struct auxflow_summary *summary =
+		sink.evidence.by_dso ? pass_decode(capture, options, &sink.sink, &failure) : NULL;
+	/* The pass that follows will meet any other fault itself, and say what it is. */
+	bool tried = summary || failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
+
+	*is_contradicted = sink.evidence.first_periods.count;
+	*refuted = tried ? evidence_worst(&sink.evidence) : NULL;
+	summary_destroy(summary);
+	evidence_deinit(&sink.evidence);
+	return tried;
+}
+
+/* The next search for its file passes over the present one. */
+static bool refuse(struct auxflow_capture *capture, const struct dso *refuted)
+{
+	struct dso *dso = &capture->history.dsos[refuted - capture->history.dsos];
+	struct dso again = { .file = dso->file,
+			     .capture = dso->capture,
+			     .kernel = dso->kernel,
+			     .other_builds = { dso->image } };
+
+	/* The capture takes the path over, as earlier summaries may point to it. */
+	if (!vec_push(&capture->recorded.strings, dso->path))
+		return false;
+	for (size_t i = 1; i < MOST_TRIALS; i++)
+		again.other_builds[i] = dso->other_builds[i - 1];
+	pthread_mutex_lock(&capture->history.store->lock);
+	*dso = again;
+	pthread_mutex_unlock(&capture->history.store->lock);
+	space_pool_forget(&capture->history.pool, dso);
+	return true;
+}
+
+static bool has_unchecked_code(const struct history *history)
+{
+	for (struct dso *dso = history->dsos; dso < history->dsos + history->dso_count; dso++)
+		if (dso->file->kind == CODE_FILE && !dso->file->build_id.size && !dso->file->path &&
+		    store_find(history->store, dso) && dso->is_unchecked)
+			return true;
+	return false;
+}
+
+/* Gives the capture if it is not yet checked. It is then locked, and may be changed. */
+static struct auxflow_capture *lock_unchecked(const struct auxflow_capture *shared)
+{
+	struct auxflow_capture *capture = (struct auxflow_capture *)shared;
+
+	if (capture->builds.is_done)
+		return NULL;
+	pthread_mutex_lock(&capture->builds.lock);
+	if (!capture->builds.is_done && capture->split.streams.count &&
+	    has_unchecked_code(&capture->history))
+		return capture;
+	capture->builds.is_done = true;
+	pthread_mutex_unlock(&capture->builds.lock);
+	return NULL;
+}
+
+static void unlock(struct auxflow_capture *locked)
+{
+	if (locked)
+		pthread_mutex_unlock(&locked->builds.lock);
+}
+
+bool check_builds(const struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
+{
+	struct auxflow_capture *locked = lock_unchecked(capture);
+	bool checked = true, is_contradicted;
+
+	for (unsigned round = 0; locked && checked && round < MOST_TRIALS; round++) {
+		const struct dso *refuted;
+
+		checked = try_builds(capture, &(struct auxflow_options){ .jobs = jobs },
+				     &is_contradicted, &refuted, error);
+		if (!refuted)
+			break;
+		checked = refuse(locked, refuted) || fail_memory(error);
+	}
+	if (locked)
+		locked->builds.is_done = true;
+	unlock(locked);
+	return checked;
+}
+
+static bool is_filtered(const struct auxflow_options *options)
+{
+	return filter_has_time(options) || filter_has_threads(options) || options->cpus.count;
+}
+
+static bool has_gaps_in_unchecked_file(const struct auxflow_summary *summary)
+{
+	for (size_t i = 0; summary->gaps[AUXFLOW_CAUSE_WRONG_CODE] && i < summary->file_count; i++)
+		for (size_t j = 0; j < summary->unchecked_file_count; j++)
+			if (summary->files[i].path == summary->unchecked_files[j].path)
+				return true;
+	return false;
+}
+
+struct auxflow_summary *count_flow(const struct auxflow_capture *capture,
+				   const struct auxflow_options *options, enum worker_use use,
+				   struct counts *counts, struct auxflow_error *error)
+{
+	struct auxflow_capture *locked = lock_unchecked(capture);
+	struct auxflow_summary *summary = pass_count(capture, options, use, counts, error);
+
+	if (locked && summary && has_gaps_in_unchecked_file(summary)) {
+		summary_destroy(summary);
+		summary = check_builds(capture, options->jobs, error)
+				  ? pass_count(capture, options, use, counts, error)
+				  : NULL;
+	} else if (locked && summary && !is_filtered(options)) {
+		locked->builds.is_done = true;
+	}
+	unlock(locked);
+	return summary;
+}
+
+struct auxflow_summary *decode_flow(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options, struct sink *sink,
+				    struct auxflow_error *error)
+{
+	struct auxflow_capture *locked = is_filtered(options) ? lock_unchecked(capture) : NULL;
+	struct auxflow_options part = *options;
+	const struct dso *refuted;
+	bool is_contradicted = true;
+
+	/* A small window stays cheap: all the trace is tried only if that part contradicts a file.
+	 */
+	part.last = 0;
+	part.function = NULL;
+	part.progress = NULL;
+	part.engine = AUXFLOW_ENGINE_FAST;
+
+	bool checked = (!locked || try_builds(capture, &part, &is_contradicted, &refuted, error)) &&
+		       (!is_contradicted || check_builds(capture, options->jobs, error));
+	struct auxflow_summary *summary =
+		checked ? pass_decode(capture, options, sink, error) : NULL;
+
+	unlock(locked);
+	return summary;
+}
