@@ -23,9 +23,8 @@ static bool emit(struct sink *sink, const byte_buffer *out, struct auxflow_error
 }
 
 /* Sets @refuted to the worst file, if there is one. */
-static bool try_builds(const struct auxflow_capture *capture, const struct auxflow_options *options,
-		       bool *is_contradicted, const struct dso **refuted,
-		       struct auxflow_error *error)
+static bool try_builds(const struct auxflow_capture *capture, unsigned jobs,
+		       const struct dso **refuted, struct auxflow_error *error)
 {
 	const struct history *history = &capture->history;
 	struct evidence_sink sink = { { .detail = DETAIL_NONE,
@@ -37,11 +36,13 @@ static bool try_builds(const struct auxflow_capture *capture, const struct auxfl
 							 sizeof *sink.evidence.by_dso) } };
 	struct auxflow_error failure = { .status = AUXFLOW_ERROR_MEMORY };
 	struct auxflow_summary *summary =
-		sink.evidence.by_dso ? pass_decode(capture, options, &sink.sink, &failure) : NULL;
+		sink.evidence.by_dso
+			? pass_decode(capture, &(struct auxflow_options){ .jobs = jobs },
+				      &sink.sink, &failure)
+			: NULL;
 	/* The pass that follows will meet any other fault itself, and say what it is. */
 	bool tried = summary || failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
 
-	*is_contradicted = sink.evidence.first_periods.count;
 	*refuted = tried ? evidence_worst(&sink.evidence) : NULL;
 	summary_destroy(summary);
 	evidence_deinit(&sink.evidence);
@@ -103,13 +104,12 @@ static void unlock(struct auxflow_capture *locked)
 bool check_builds(const struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
 {
 	struct auxflow_capture *locked = lock_unchecked(capture);
-	bool checked = true, is_contradicted;
+	bool checked = true;
 
 	for (unsigned round = 0; locked && checked && round < MOST_TRIALS; round++) {
 		const struct dso *refuted;
 
-		checked = try_builds(capture, &(struct auxflow_options){ .jobs = jobs },
-				     &is_contradicted, &refuted, error);
+		checked = try_builds(capture, jobs, &refuted, error);
 		if (!refuted)
 			break;
 		checked = refuse(locked, refuted) || fail_memory(error);
@@ -125,12 +125,16 @@ static bool is_filtered(const struct auxflow_options *options)
 	return filter_has_time(options) || filter_has_threads(options) || options->cpus.count;
 }
 
-static bool has_gaps_in_unchecked_file(const struct auxflow_summary *summary)
+/* Whether a count met wrong code in an unchecked file. If it saw all the trace and did not, all is
+ * checked. */
+static bool casts_doubt(struct auxflow_capture *locked, const struct auxflow_options *options,
+			const struct auxflow_summary *summary)
 {
 	for (size_t i = 0; summary->gaps[AUXFLOW_CAUSE_WRONG_CODE] && i < summary->file_count; i++)
 		for (size_t j = 0; j < summary->unchecked_file_count; j++)
 			if (summary->files[i].path == summary->unchecked_files[j].path)
 				return true;
+	locked->builds.is_done = !is_filtered(options);
 	return false;
 }
 
@@ -141,36 +145,49 @@ struct auxflow_summary *count_flow(const struct auxflow_capture *capture,
 	struct auxflow_capture *locked = lock_unchecked(capture);
 	struct auxflow_summary *summary = pass_count(capture, options, use, counts, error);
 
-	if (locked && summary && has_gaps_in_unchecked_file(summary)) {
+	if (locked && summary && casts_doubt(locked, options, summary)) {
 		summary_destroy(summary);
 		summary = check_builds(capture, options->jobs, error)
 				  ? pass_count(capture, options, use, counts, error)
 				  : NULL;
-	} else if (locked && summary && !is_filtered(options)) {
-		locked->builds.is_done = true;
 	}
 	unlock(locked);
 	return summary;
+}
+
+/* A count is the cheapest trial. Of a small window, it counts only that. */
+static bool check_by_count(struct auxflow_capture *locked, const struct auxflow_options *options,
+			   struct auxflow_error *error)
+{
+	struct auxflow_options part = *options;
+	struct auxflow_error failure;
+
+	part.last = 0;
+	part.function = NULL;
+	part.progress = NULL;
+	part.engine = AUXFLOW_ENGINE_FAST;
+
+	struct auxflow_summary *summary = pass_count(locked, &part, USE_COUNTS, NULL, &failure);
+	bool has_doubt = summary && casts_doubt(locked, &part, summary);
+
+	summary_destroy(summary);
+	if (!summary)
+		return failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
+	return !has_doubt || check_builds(locked, options->jobs, error);
 }
 
 struct auxflow_summary *decode_flow(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options, struct sink *sink,
 				    struct auxflow_error *error)
 {
-	struct auxflow_capture *locked = is_filtered(options) ? lock_unchecked(capture) : NULL;
-	struct auxflow_options part = *options;
-	const struct dso *refuted;
-	bool is_contradicted = true;
+	struct auxflow_capture *locked = lock_unchecked(capture);
+	bool checked = !locked || check_by_count(locked, options, error);
 
-	/* A small window stays cheap: all the trace is tried only if that part contradicts a file.
-	 */
-	part.last = 0;
-	part.function = NULL;
-	part.progress = NULL;
-	part.engine = AUXFLOW_ENGINE_FAST;
+	if (locked && locked->builds.is_done) {
+		unlock(locked);
+		locked = NULL;
+	}
 
-	bool checked = (!locked || try_builds(capture, &part, &is_contradicted, &refuted, error)) &&
-		       (!is_contradicted || check_builds(capture, options->jobs, error));
 	struct auxflow_summary *summary =
 		checked ? pass_decode(capture, options, sink, error) : NULL;
 
