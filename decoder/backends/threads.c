@@ -3,8 +3,7 @@
 #include "decoder/backends/account.h"
 
 enum {
-	/* Without time a fragment can have any number, and they are looked at for each system call.
-	 */
+	/* A fragment can have any number, and without time each system call looks at them. */
 	MOST_SLICES_TO_SCAN = 64
 };
 
@@ -41,10 +40,10 @@ static const struct turn *find_turn(struct unit_decoder *unit)
 
 	if (!turns || !turns->count)
 		return NULL;
-	return &turns->items[MAX(vec_count_at_most(turns, position,
-						   position_key(unit_locate(unit))),
-				 1) -
-			     1];
+
+	size_t begun = vec_count_at_most(turns, position, position_key(unit_locate(unit)));
+
+	return &turns->items[begun ? begun - 1 : 0];
 }
 
 static void take_turn(struct unit_decoder *unit, const struct turn *turn, int32_t tid)
@@ -162,14 +161,13 @@ void unit_find_thread(struct unit_decoder *unit, uint64_t address, uint64_t from
 		candidates += slice - slices.first == MOST_SLICES_TO_SCAN ? 2 : 0;
 	}
 	builder_set_slice(&unit->builder, NULL);
+
 	const struct turn *turn = candidates > 1 ? find_turn(unit) : NULL;
 
 	if (unit->setup->edges == EDGES_SURVEYED && only) {
-		guess_thread(unit,
-			     turn              ? &turn->slice
-			     : candidates == 1 ? only
-					       : NULL,
-			     slices, address);
+		const struct slice *sure = candidates == 1 ? only : NULL;
+
+		guess_thread(unit, turn ? &turn->slice : sure, slices, address);
 		return;
 	}
 

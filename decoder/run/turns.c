@@ -5,36 +5,16 @@
  */
 #include "decoder/run/turns.h"
 
-#include "decoder/flow/resume.h"
+#include "decoder/run/burst_cost.h"
 #include "decoder/run/precedents.h"
 
 enum {
 	MOST_ROWS = 64,
 	MOST_COLUMNS = 32,
+	/* A hypothesis that costs more than the best by this much is dropped. */
+	COST_MARGIN = 16,
 	/* Past so many looks at each burst and stay, only what time alone decides is decided. */
 	MOST_WORK = 1024,
-};
-
-/* The rarer an event, the more it costs. */
-enum {
-	COST_UNUSUAL = 1,
-	COST_PREEMPTED_EMPTY = 2,   /* the thread got no further than the kernel */
-	COST_PREEMPTED_IN_WAIT = 3, /* in a call that usually blocks */
-	COST_BLOCKED_EMPTY = 4,
-	COST_RESTART = 6, /* without a handler before it */
-	COST_UNCHECKED = 8,
-	COST_ODD_SIGNAL = 10,
-	COST_IMPOSSIBLE = 24,
-	COST_MARGIN = 16, /* a hypothesis that costs more than the best by this much is dropped */
-};
-
-/* Of a thread. A stream has only the index of its next burst, in `address`. */
-struct state {
-	uint64_t address;               /* where it is to go on */
-	uint64_t interrupted;           /* the same before its signal handler, or 0 */
-	uint8_t exit, interrupted_exit; /* enum edge_type */
-	bool has_returned;              /* from the handler */
-	bool has_run;
 };
 
 /* One end for one stay. Those of equal cost and outcome are listed through `rival`. */
@@ -46,14 +26,14 @@ struct choice {
 struct row {
 	uint64_t cost;
 	uint32_t choice;
-	struct state states[MOST_COLUMNS];
+	struct burst_state states[MOST_COLUMNS];
 };
 
 struct candidate {
 	uint64_t cost, outlook; /* the second with the least that the next stay will add */
 	uint64_t outcome;       /* a hash of all its states */
 	uint32_t row, first, end;
-	struct state thread;
+	struct burst_state thread;
 };
 
 struct search {
@@ -62,7 +42,7 @@ struct search {
 	const struct surveyed_stream *streams;
 	size_t stream_count;
 	stay_list stays;
-	struct state *agreed; /* by key: each stream, then each thread */
+	struct burst_state *agreed; /* by key: each stream, then each thread */
 	uint32_t keys[MOST_COLUMNS];
 	unsigned columns, row_count;
 	struct row *rows, *next_rows;
@@ -71,8 +51,6 @@ struct search {
 	VEC(uint32_t) first_choices; /* of each stay */
 	int64_t work_left;
 };
-
-/* ---- Costs ---- */
 
 static struct view view_of_stay(const struct search *search, const struct stay *stay)
 {
@@ -83,101 +61,16 @@ static struct view view_of_stay(const struct search *search, const struct stay *
 		       search->streams[stay->stream].stream->cpu, slice->begin, slice->end);
 }
 
-/*
- * Some thread must pay for a fresh burst. If it were dear, the hypotheses that have not come to it
- * yet would crowd out the others.
- */
-static unsigned cost_of(enum resumption how, const struct state *state, const struct burst *burst)
-{
-	static const unsigned costs[] = { [RESUMES_BY_RESTART] = COST_RESTART,
-					  [RESUMES_IN_HANDLER] = COST_ODD_SIGNAL,
-					  [RESUMES_BY_KERNEL] = COST_UNCHECKED,
-					  [RESUMES_IMPOSSIBLY] = COST_IMPOSSIBLE };
-
-	if (how == RESUMES_BY_RESTART)
-		return state->has_returned ? 0 : COST_RESTART;
-	if (burst->is_fresh)
-		return how == RESUMES_IMPOSSIBLY ? COST_UNCHECKED : 0;
-	/* A handler may change where its thread goes on. */
-	return state->has_returned ? MIN(costs[how], COST_UNCHECKED) : costs[how];
-}
-
-/* What it costs for the thread of @stay, in @state, to run @burst. Brings @state past it. */
-static unsigned run_burst(const struct search *search, const struct stay *stay,
-			  const struct view *view, struct state *state, const struct burst *burst)
-{
-	struct auxflow_code *store = search->history->store;
-	unsigned cost = 0;
-
-	if (stay->slice.tid == AUXFLOW_UNKNOWN)
-		return 0;
-	if (burst->tid != AUXFLOW_UNKNOWN && burst->tid != stay->slice.tid)
-		return 2 * COST_IMPOSSIBLE;
-	if (!burst->resume || burst->follows_loss) {
-		state->interrupted_exit = EDGE_UNKNOWN;
-	} else if (burst->resume != state->address && burst->tid == AUXFLOW_UNKNOWN &&
-		   !view_lookup(view, store, burst->resume).mapping) {
-		cost = COST_IMPOSSIBLE;
-	} else if (state->exit != EDGE_UNKNOWN) {
-		enum resumption how = judge_resume(
-			(struct resume_code){ store, view, search->x86 },
-			&(struct edge){ .address = state->address, .type = state->exit },
-			burst->resume);
-
-		cost = cost_of(how, state, burst);
-		if (how == RESUMES_IN_HANDLER || (how == RESUMES_BY_KERNEL && burst->is_fresh)) {
-			state->interrupted = state->address;
-			state->interrupted_exit = state->exit;
-		}
-	} else if (!state->has_run && !burst->may_start_thread &&
-		   stay->thread < search->history->threads.count &&
-		   search->history->threads.items[stay->thread].was_forked) {
-		cost = burst->is_fresh ? COST_UNUSUAL : COST_UNCHECKED;
-	}
-	if (burst->returns_from_signal)
-		*state = (struct state){ .address = state->interrupted,
-					 .exit = state->interrupted_exit,
-					 .has_returned = true,
-					 .has_run = true };
-	else
-		*state = (struct state){ burst->exit.address,
-					 state->interrupted,
-					 (uint8_t)burst->exit.type,
-					 state->interrupted_exit,
-					 false,
-					 true };
-	return cost;
-}
-
-static unsigned cost_of_place(const struct stay *stay, const struct burst *burst, bool is_first)
-{
-	if (is_first)
-		return burst->usually == USUALLY_WITHIN_SLICE ? COST_UNUSUAL : 0;
-	return burst->usually == USUALLY_AFTER_SWITCH && !stay->is_joined ? COST_UNUSUAL : 0;
-}
-
-/* @last is NULL if it has no burst. */
-static unsigned cost_of_end(const struct stay *stay, const struct burst *last)
-{
-	if (stay->slice.tid == AUXFLOW_UNKNOWN)
-		return 0;
-	if (!last)
-		return stay->slice.blocked ? COST_BLOCKED_EMPTY : COST_PREEMPTED_EMPTY;
-	if (stay->slice.blocked)
-		return last->returns_from_signal ? COST_ODD_SIGNAL : 0;
-	return last->usually_blocks ? COST_PREEMPTED_IN_WAIT : 0;
-}
-
 /* ---- The table ---- */
 
-static bool same_state(const struct state *a, const struct state *b)
+static bool same_state(const struct burst_state *a, const struct burst_state *b)
 {
 	return a->address == b->address && a->interrupted == b->interrupted && a->exit == b->exit &&
 	       a->interrupted_exit == b->interrupted_exit && a->has_returned == b->has_returned &&
 	       a->has_run == b->has_run;
 }
 
-static uint64_t hash_state(uint64_t hash, const struct state *state)
+static uint64_t hash_state(uint64_t hash, const struct burst_state *state)
 {
 	return hash_mix(hash_mix(hash_mix(hash ^ state->address) ^ state->interrupted) ^
 			(uint64_t)(state->exit << 16 | state->interrupted_exit << 8 |
@@ -248,9 +141,10 @@ static unsigned least_for_next(const struct search *search, const struct step_se
 
 	uint32_t key = thread_key(search, step->next);
 	unsigned column = find_column(search, key);
-	struct state state = column < search->columns ? row->states[column] : search->agreed[key];
-	unsigned cost =
-		run_burst(search, step->next, &step->next_view, &state, &stream->bursts.items[end]);
+	struct burst_state state =
+		column < search->columns ? row->states[column] : search->agreed[key];
+	unsigned cost = run_burst(search->history, search->x86, step->next, &step->next_view,
+				  &state, &stream->bursts.items[end]);
 
 	return end < step->next->least_end ? cost : MIN(cost, cost_of_end(step->next, NULL));
 }
@@ -262,7 +156,7 @@ static bool extend(struct search *search, const struct step_setup *step, uint32_
 	const struct row *row = &search->rows[index];
 	uint32_t first = (uint32_t)row->states[step->stream_column].address;
 	uint32_t least = MAX(first, step->stay->least_end), most = MAX(first, step->stay->most_end);
-	struct state state = row->states[step->thread_column];
+	struct burst_state state = row->states[step->thread_column];
 	uint64_t cost = row->cost, others = 0;
 
 	for (unsigned column = 0; column < search->columns; column++)
@@ -287,7 +181,7 @@ static bool extend(struct search *search, const struct step_setup *step, uint32_
 		search->work_left--;
 		if (end >= least) {
 			candidate.thread = meets_loss || step->stay->is_last
-						   ? (struct state){ .has_run = true }
+						   ? (struct burst_state){ .has_run = true }
 						   : state;
 			candidate.outlook = candidate.cost + least_for_next(search, step, row, end);
 			candidate.outcome = hash_state(hash_mix(others ^ end), &candidate.thread);
@@ -298,7 +192,7 @@ static bool extend(struct search *search, const struct step_setup *step, uint32_
 		}
 		if (end == most)
 			break;
-		cost += run_burst(search, step->stay, &step->view, &state,
+		cost += run_burst(search->history, search->x86, step->stay, &step->view, &state,
 				  &stream->bursts.items[end]) +
 			cost_of_place(step->stay, &stream->bursts.items[end], end == first);
 	}
@@ -343,7 +237,7 @@ static bool select_rows(struct search *search, const struct step_setup *step)
 			memcpy(row->states, search->rows[candidate->row].states,
 			       search->columns * sizeof *row->states);
 			row->states[step->stream_column] =
-				(struct state){ .address = candidate->end };
+				(struct burst_state){ .address = candidate->end };
 			row->states[step->thread_column] = candidate->thread;
 		}
 		/* One of the best that finds no room stays a rival, so that the doubt is not lost.
