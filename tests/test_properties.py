@@ -181,3 +181,23 @@ def is_in_order(pieces, flow):
             return False
         at += len(piece)
     return True
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("trace, timing", [
+    ("pt", ""), ("pt", "--no-timing --switch cpu-wide"), ("etr", "--no-timing"), ("trbe", ""),
+])
+def test_what_is_withdrawn_does_not_depend_on_jobs_or_on_counting(tmp_path, trace, timing):
+    capture = Generated(tmp_path, trace, f"--cpus 2 --repeat 8 {timing}", ["machine", "search"])
+    data, chance = bytearray(capture.path.read_bytes()), random.Random(7)
+    dump = capture.run("dump").stdout
+    for at, size in re.findall(r"^0x(\w+) AUXTRACE .*?size=(\w+)", dump, re.M):
+        for _ in range(int(size, 0) // 8000):
+            data[int(at, 16) + 48 + chance.randrange(int(size, 0))] ^= 1 << chance.randrange(8)
+    capture.path.write_bytes(data)
+    text, stats = capture.instructions("tid,ip", "--jobs", 1), capture.stats("--jobs", 1)
+    assert stats["gaps"]["wrong_code"]
+    assert_stats_agree(stats, pieces_by_thread(text, capture.tids), gaps_in(text))
+    assert sum(function["instructions"] for function in stats["functions"]) == stats["instructions"]
+    assert_same(capture.instructions("tid,ip", "--jobs", 5), text)
+    assert capture.stats("--jobs", 5) == stats

@@ -188,7 +188,9 @@ static struct code_lookup look(const struct view *view, struct auxflow_code *sto
 struct code_lookup view_lookup(const struct view *view, struct auxflow_code *store,
 			       uint64_t address)
 {
-	struct code_lookup lookup = look(view, store, address);
+	/* Before the trace has told who runs, a walker's view is all zero. */
+	struct code_lookup lookup =
+		view->key ? look(view, store, address) : (struct code_lookup){ 0 };
 
 	lookup.out_of_memory |= store->out_of_memory;
 	return lookup;
