@@ -142,3 +142,8 @@ def test_misprediction_of_no_atom_is_a_gap(flow, engine, depth):
     trace = Arm.start() + Arm.address(BASE) + mispredict + Arm.atoms("E")
     options = ("--etm", f"idr8={depth}", "--engine", engine)
     assert flow("trbe", trace, A64, *options, status=1) == ["corrupt"]
+
+
+def test_buffer_that_begins_like_a_compressed_file(flow):
+    trace = b"\x28\xb5\x2f\xfd" + Arm.start() + Arm.atoms("E")
+    assert flow("trbe", trace, words(0x14000000))[-1] == 0

@@ -204,11 +204,13 @@ static bool read_any(struct capture *capture, const char *path, const struct aux
 	int fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
 			    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	if (!adopt_file(capture, fd, input->raw ? CONTENT_TRACE : CONTENT_PERF, error) ||
-	    (is_archive(capture->files.items[0].fd) && !unpack_capture(capture, member, error)))
+	if (!adopt_file(capture, fd, input->raw ? CONTENT_TRACE : CONTENT_PERF, error))
 		return false;
+	/* A bare buffer can begin with any bytes, also with those of an archive. */
 	if (input->raw)
 		return read_raw(capture, input, error);
+	if (is_archive(capture->files.items[0].fd) && !unpack_capture(capture, member, error))
+		return false;
 	if (*member && is_folder(member))
 		return read_folder(capture, member, error);
 	if (*member && !add_path(capture, member, CONTENT_PERF, error))
