@@ -35,7 +35,7 @@ static bool check_paths(struct session *session)
 		return fail(&session->error, AUXFLOW_ERROR_OPTION,
 			    "standard input is a terminal; pipe a capture in, or name one");
 	if (session->arguments->input.raw && strcmp(session->path, "-") != 0 &&
-	    auxflow_is_capture(session->path))
+	    !auxflow_is_archive(session->path) && auxflow_is_capture(session->path))
 		return fail(&session->error, AUXFLOW_ERROR_OPTION,
 			    "%s is a whole capture, not a bare buffer; leave --raw out",
 			    session->path);
