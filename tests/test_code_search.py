@@ -127,7 +127,8 @@ def test_file_that_the_trace_contradicts_is_named(tmp_path, trace):
     capture = Unaided(tmp_path, trace, "--no-build-ids")
     path = tmp_path / "binary_cache" / program("sorter", trace).relative_to(SYMFS)
     install(program("machine", trace), path)
-    assert f"{path} is another build than the one that ran" in capture.run("decode", status=None).stderr
+    complaint = capture.run("decode", status=None).stderr
+    assert f"{path} is another build than the one that ran" in complaint
 
 
 def files_of(auxflow, path, recording, *records, options=()):
