@@ -97,6 +97,17 @@ ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *b
 	return deliver(to, &view, is_ordered);
 }
 
+/* Totals need no order. */
+static bool add_all_but_flow(const struct delivery *to)
+{
+	vec_foreach (portion, &to->job->portions)
+		for (const struct span *span = portion->at; span < portion->end; span++)
+			if (span->type != SPAN_FLOW &&
+			    !filter_and_deliver(to, portion->queued, span, false))
+				return false;
+	return true;
+}
+
 ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 {
 	bool keeps_all_flow = !to->pipeline->filter && !to->pipeline->shown &&
@@ -109,6 +120,8 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 		    !totals_add_flow(to->totals, &portion->queued->batch, portion->at, portion->end,
 				     number_of(portion->queued, portion->at)))
 			return fail_memory(to->error);
+	if (keeps_all_flow && !to->pipeline->sink)
+		return add_all_but_flow(to);
 	if (!tournament_begin(order, portions))
 		return fail_memory(to->error);
 	for (struct portion *next; (next = tournament_winner(order, portions));) {
