@@ -71,12 +71,6 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 	return true;
 }
 
-static bool is_filtered(const struct auxflow_options *options)
-{
-	return options->tids.count || options->pids.count || options->cpus.count ||
-	       options->comm_count || options->time_start || options->time_end || options->function;
-}
-
 static bool fail_without_flow(const struct export *export, const struct auxflow_summary *summary,
 			      struct auxflow_error *error)
 {
@@ -84,18 +78,18 @@ static bool fail_without_flow(const struct export *export, const struct auxflow_
 	const char *format = formats[export->output->format].name;
 	enum auxflow_cause worst = 0;
 	uint64_t reports = 0;
+	bool is_filtered = filter_is_set(export->options) || export->options->function;
 
 	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
 		worst = summary->gaps[cause] > summary->gaps[worst] ? cause : worst;
 	for (enum auxflow_report report = 0; report < AUXFLOW_REPORT_COUNT; report++)
 		reports += summary->reports[report];
-	if (export->capture->recorded.pmu == PMU_ARM_SPE ||
-	    (reports && !is_filtered(export->options)))
+	if (export->capture->recorded.pmu == PMU_ARM_SPE || (reports && !is_filtered))
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: this %s trace has samples or events, but no flow of instructions "
 			    "to make %s of; 'auxflow decode' lists them",
 			    name, summary->trace, format);
-	if (is_filtered(export->options))
+	if (is_filtered)
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: no instructions match the filters, so there is no %s to write; "
 			    "'auxflow stats' without them shows the threads and times",

@@ -21,6 +21,12 @@ static inline bool filter_keeps_time(const struct auxflow_options *options, uint
 	       (!options->time_end || start <= options->time_end);
 }
 
+/* Whether any flow is left out by its thread, CPU or time. */
+static inline bool filter_is_set(const struct auxflow_options *options)
+{
+	return filter_has_threads(options) || filter_has_time(options) || options->cpus.count;
+}
+
 bool filter_keeps_cpu(const struct auxflow_options *options, int32_t cpu);
 bool filter_keeps_context(const struct auxflow_options *options, const struct context *context);
 bool filter_keeps_gap(const struct auxflow_options *options, const struct gap *gap,

@@ -115,5 +115,6 @@ struct sink {
 	bool (*render_event)(void *renderer, uint32_t type, const void *data, byte_buffer *out);
 	bool (*finish)(void *renderer, byte_buffer *out); /* after all of a buffer; or NULL */
 
+	/* Never called for an empty buffer, so a sink that renders nothing needs none. */
 	bool (*emit)(struct sink *sink, const byte_buffer *out, struct auxflow_error *error);
 };

@@ -16,24 +16,16 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	       fail_memory(error);
 }
 
-static bool emit(struct sink *sink, const byte_buffer *out, struct auxflow_error *error)
-{
-	(void)sink, (void)out, (void)error;
-	return true;
-}
-
 /* Sets @refuted to the worst file, if there is one. */
 static bool try_builds(const struct auxflow_capture *capture, unsigned jobs,
 		       const struct dso **refuted, struct auxflow_error *error)
 {
 	const struct history *history = &capture->history;
-	struct evidence_sink sink = { { .detail = DETAIL_NONE,
-					.keeps_doubtful_flow = true,
-					.follow = follow,
-					.emit = emit },
-				      { .history = history,
-					.by_dso = calloc(history->dso_count,
-							 sizeof *sink.evidence.by_dso) } };
+	struct evidence_sink sink = {
+		{ .detail = DETAIL_NONE, .keeps_doubtful_flow = true, .follow = follow },
+		{ .history = history,
+		  .by_dso = calloc(history->dso_count, sizeof *sink.evidence.by_dso) }
+	};
 	struct auxflow_error failure = { .status = AUXFLOW_ERROR_MEMORY };
 	struct auxflow_summary *summary =
 		sink.evidence.by_dso
@@ -120,11 +112,6 @@ bool check_builds(const struct auxflow_capture *capture, unsigned jobs, struct a
 	return checked;
 }
 
-static bool is_filtered(const struct auxflow_options *options)
-{
-	return filter_has_time(options) || filter_has_threads(options) || options->cpus.count;
-}
-
 /* Whether a count met wrong code in an unchecked file. If it saw all the trace and did not, all is
  * checked. */
 static bool casts_doubt(struct auxflow_capture *locked, const struct auxflow_options *options,
@@ -134,7 +121,7 @@ static bool casts_doubt(struct auxflow_capture *locked, const struct auxflow_opt
 		for (size_t j = 0; j < summary->unchecked_file_count; j++)
 			if (summary->files[i].path == summary->unchecked_files[j].path)
 				return true;
-	locked->builds.is_done = !is_filtered(options);
+	locked->builds.is_done = !filter_is_set(options);
 	return false;
 }
 

@@ -240,8 +240,7 @@ bool planner_wants_stream(const struct planner *planner, const struct stream *st
 
 	/* To find the bytes without flow, all of a sink would have to be read. */
 	if (!stream_has_flow(stream))
-		return !filter_has_threads(options) && !filter_has_time(options) &&
-		       !options->cpus.count && !options->last;
+		return !filter_is_set(options) && !options->last;
 	return filter_keeps_cpu(options, stream->cpu);
 }
 

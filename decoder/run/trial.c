@@ -71,14 +71,6 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	return true;
 }
 
-static bool emit(struct sink *sink, const byte_buffer *out, struct auxflow_error *error)
-{
-	(void)sink;
-	(void)out;
-	(void)error;
-	return true;
-}
-
 static bool watch(struct trial_sink *sink, struct auxflow_code *store, struct code_file *file,
 		  struct image *image)
 {
@@ -99,7 +91,7 @@ static bool watch(struct trial_sink *sink, struct auxflow_code *store, struct co
 bool run_trial(struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
 {
 	struct trial_sink sink = {
-		.sink = { .detail = DETAIL_NONE, .follow = follow, .emit = emit }
+		.sink = { .detail = DETAIL_NONE, .keeps_doubtful_flow = true, .follow = follow }
 	};
 	const struct auxflow_options options = { .jobs = jobs };
 
