@@ -107,7 +107,7 @@ bool check_builds(const struct auxflow_capture *capture, unsigned jobs, struct a
 		checked = refuse(locked, refuted) || fail_memory(error);
 	}
 	if (locked)
-		locked->builds.is_done = true;
+		locked->builds.is_done = checked;
 	unlock(locked);
 	return checked;
 }
