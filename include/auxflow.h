@@ -355,6 +355,7 @@ struct auxflow_options {
 	void *progress_context;
 	const char *function; /* keep only what runs inside this function and its callees */
 	bool no_inline;       /* inlined functions are no frames of call stacks */
+	bool start_is_relative, end_is_relative; /* that time counts from auxflow_start_time() */
 };
 
 enum auxflow_ending {
@@ -431,6 +432,13 @@ void auxflow_summary_free(struct auxflow_summary *summary);
 struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 				      const struct auxflow_options *options,
 				      struct auxflow_error *error);
+
+/**
+ * When the trace starts: the `first_time` of a summary without filters. It decodes little. Errors:
+ * those above, and OPTION for a trace without time.
+ */
+bool auxflow_start_time(struct auxflow_capture *capture, uint64_t *time,
+			struct auxflow_error *error);
 
 /** Takes the next @count records, which it must not keep. False stops the run. */
 typedef bool auxflow_records_callback(void *context, const struct auxflow_record *records,

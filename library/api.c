@@ -3,6 +3,7 @@
 #include "decoder/code/store_problems.h"
 #include "decoder/run/builds.h"
 #include "decoder/run/clock.h"
+#include "decoder/run/start_time.h"
 #include "decoder/run/summary.h"
 #include "decoder/run/survey.h"
 #include "decoder/run/trial.h"
@@ -220,8 +221,8 @@ bool auxflow_dump(struct auxflow_capture *capture, FILE *out, struct auxflow_err
 
 /* ---- Decoding ---- */
 
-static bool adopt_options(struct auxflow_options *ours, const struct auxflow_options *theirs,
-			  struct auxflow_error *error)
+static bool adopt_options(const struct auxflow_capture *capture, struct auxflow_options *ours,
+			  const struct auxflow_options *theirs, struct auxflow_error *error)
 {
 	if (!adopt(ours, sizeof *ours, theirs, error))
 		return false;
@@ -229,7 +230,7 @@ static bool adopt_options(struct auxflow_options *ours, const struct auxflow_opt
 		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that engine");
 	ours->jobs = ours->jobs ? ours->jobs : auxflow_default_jobs();
 	ours->jobs = MIN(ours->jobs, MAX_JOBS);
-	return true;
+	return resolve_times(capture, ours, error);
 }
 
 /* A name or a source line that could not be looked up spoils the result too. */
@@ -252,12 +253,19 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 	struct auxflow_options ours;
 	struct counts counts = { 0 };
 	struct auxflow_summary *summary =
-		adopt_options(&ours, options, error)
+		adopt_options(capture, &ours, options, error)
 			? count_flow(capture, &ours, USE_COUNTS, &counts, error)
 			: NULL;
 
 	counts_deinit(&counts);
 	return if_complete(capture, summary, error);
+}
+
+bool auxflow_start_time(struct auxflow_capture *capture, uint64_t *time,
+			struct auxflow_error *error)
+{
+	return find_start_time(capture, auxflow_default_jobs(), time, error) &&
+	       code_is_sound(capture, error);
 }
 
 struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
@@ -267,7 +275,7 @@ struct auxflow_summary *auxflow_read(struct auxflow_capture *capture,
 {
 	struct auxflow_options ours;
 
-	return adopt_options(&ours, options, error)
+	return adopt_options(capture, &ours, options, error)
 		       ? if_complete(capture,
 				     deliver_records(capture, &ours, callback, context, error),
 				     error)
@@ -281,7 +289,7 @@ struct auxflow_summary *auxflow_read_spans(struct auxflow_capture *capture,
 {
 	struct auxflow_options ours;
 
-	return adopt_options(&ours, options, error)
+	return adopt_options(capture, &ours, options, error)
 		       ? if_complete(capture,
 				     deliver_spans(capture, &ours, callback, context, error), error)
 		       : NULL;
@@ -304,7 +312,7 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 	struct auxflow_options our_options;
 	struct auxflow_output our_output;
 
-	if (!adopt_options(&our_options, options, error) ||
+	if (!adopt_options(capture, &our_options, options, error) ||
 	    !adopt(&our_output, sizeof our_output, output, error))
 		return NULL;
 	return if_complete(capture, export_flow(capture, &our_options, &our_output, fd, error),
@@ -337,7 +345,7 @@ struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
 	struct auxflow_options our_options;
 	struct auxflow_script our_script;
 
-	if (!adopt_options(&our_options, options, error) ||
+	if (!adopt_options(capture, &our_options, options, error) ||
 	    !adopt(&our_script, sizeof our_script, script, error))
 		return NULL;
 	return if_complete(capture, write_script(capture, &our_options, &our_script, fd, error),
@@ -348,7 +356,7 @@ bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_option
 		    struct auxflow_verdict *verdict, struct auxflow_error *error)
 {
 	struct auxflow_options ours;
-	bool compared = adopt_options(&ours, options, error) &&
+	bool compared = adopt_options(capture, &ours, options, error) &&
 			check_builds(capture, ours.jobs, error) &&
 			verify_engines(capture, &ours, verdict, error);
 

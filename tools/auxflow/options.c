@@ -110,8 +110,7 @@ static bool add_comms(struct arguments *arguments, char *value)
 
 static bool set_time(struct arguments *arguments, char *value)
 {
-	return parse_time_range("--time", value, &arguments->options.time_start,
-				&arguments->options.time_end);
+	return parse_time_range("--time", value, &arguments->options);
 }
 
 static bool set_last(struct arguments *arguments, char *value)
@@ -314,7 +313,7 @@ const struct option_spec common_options[] = {
 	  OPTIONS_FILTER, .apply = add_cpus, .again = ADDS },
 	{ "comm", "LIST", "keep only threads with these names",
 	  OPTIONS_FILTER, .apply = add_comms, .again = ADDS },
-	{ "time", "START,END", "keep only these seconds; an end may be left out",
+	{ "time", "START,END", "keep these seconds, or +1ms,+2ms from the start",
 	  OPTIONS_FILTER, .apply = set_time, .again = IS_REFUSED },
 	{ "function", "NAME", "keep only what runs in NAME and its callees",
 	  OPTIONS_TEXT | OPTIONS_EXPORT, .apply = set_function, .again = IS_REFUSED },

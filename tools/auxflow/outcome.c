@@ -22,7 +22,8 @@ bool lacks_code(const struct auxflow_summary *summary)
 bool has_filter(const struct auxflow_options *options)
 {
 	return options->tids.count || options->pids.count || options->cpus.count ||
-	       options->comm_count || options->time_start || options->time_end || options->function;
+	       options->comm_count || options->time_start || options->time_end ||
+	       options->end_is_relative || options->function;
 }
 
 /* A list of gaps counts no instructions, but its account of bytes tells whether there were any. */

@@ -30,40 +30,84 @@ bool parse_number(const char *option, const char *text, uint64_t least, uint64_t
 }
 
 /* A double would lose the last digits of a time that was copied from the output. */
-static const char *read_seconds(const char *text, uint64_t *nanoseconds)
+static const char *read_in_units(const char *text, uint64_t unit, uint64_t *nanoseconds)
 {
 	text = read_digits(text, nanoseconds);
-	if (!text || __builtin_mul_overflow(*nanoseconds, NANOSECONDS_PER_SECOND, nanoseconds))
+	if (!text || __builtin_mul_overflow(*nanoseconds, unit, nanoseconds))
 		return NULL;
 	if (*text != '.')
 		return text;
-	text++;
-	for (uint64_t unit = NANOSECONDS_PER_SECOND / 10; isdigit((unsigned char)*text); unit /= 10)
-		if (__builtin_add_overflow(*nanoseconds, unit * (uint64_t)(*text++ - '0'),
+	for (text++; isdigit((unsigned char)*text); text++) {
+		unit /= 10;
+		if (__builtin_add_overflow(*nanoseconds, unit * (uint64_t)(*text - '0'),
 					   nanoseconds))
 			return NULL;
+	}
 	return text;
 }
 
-bool parse_time_range(const char *option, const char *text, uint64_t *start, uint64_t *end)
+/* Gives the end of the time, or NULL. No text at all is the time 0. */
+static const char *read_time(const char *text, struct time_value *time)
 {
-	const char *comma = read_seconds(text, start);
-	const char *rest = comma && *comma == ',' ? read_seconds(comma + 1, end) : NULL;
+	static const struct {
+		const char *name;
+		uint64_t nanoseconds;
+	} units[] = { { "ns", 1 },
+		      { "us", 1000 },
+		      { "µs", 1000 },
+		      { "ms", 1000000 },
+		      { "s", NANOSECONDS_PER_SECOND },
+		      { "", NANOSECONDS_PER_SECOND } };
+	size_t unit = 0;
+
+	time->is_relative = *text == '+';
+	if (!time->is_relative)
+		return read_in_units(text, NANOSECONDS_PER_SECOND, &time->nanoseconds);
+	text++;
+
+	const char *name = text + strspn(text, "0123456789.");
+
+	while (strncasecmp(name, units[unit].name, strlen(units[unit].name)) != 0)
+		unit++;
+	if (!isdigit((unsigned char)text[*text == '.']) ||
+	    read_in_units(text, units[unit].nanoseconds, &time->nanoseconds) != name)
+		return NULL;
+	return name + strlen(units[unit].name);
+}
+
+bool is_time(const char *text, struct time_value *time)
+{
+	const char *end = read_time(text, time);
+
+	return end && end != text && !*end;
+}
+
+bool parse_time_range(const char *option, const char *text, struct auxflow_options *options)
+{
+	struct time_value start, end;
+	const char *comma = read_time(text, &start);
+	const char *rest = comma && *comma == ',' ? read_time(comma + 1, &end) : NULL;
 
 	if (!rest || *rest) {
-		message("%s takes START,END in seconds, as in %s 5000.25,5000.5; '%s' is no such "
-			"range",
-			option, option, text);
+		message("%s takes START,END in seconds, as in 5000.25,5000.5, or from the start of "
+			"the trace, as in +1ms,+2.5ms; '%s' is no such range",
+			option, text);
 		if (comma && !*comma)
 			message_detail(
 				"'%s %s,' keeps all from then on, and '%s ,%s' all up to then",
 				option, text, option, text);
 		return false;
 	}
-	if (comma[1] && (*end < *start || *end == 0)) {
+	if (comma[1] &&
+	    ((start.is_relative == end.is_relative && end.nanoseconds < start.nanoseconds) ||
+	     (!end.is_relative && end.nanoseconds == 0))) {
 		message("%s %s ends before it starts", option, text);
 		return false;
 	}
+	options->time_start = start.nanoseconds;
+	options->start_is_relative = start.is_relative;
+	options->time_end = end.nanoseconds;
+	options->end_is_relative = end.is_relative;
 	return true;
 }
 

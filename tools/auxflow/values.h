@@ -5,11 +5,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "auxflow.h"
+
 bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
 		  uint64_t *number);
 
-/* START,END in seconds, to nanoseconds. An end that is left out gives 0. */
-bool parse_time_range(const char *option, const char *text, uint64_t *start, uint64_t *end);
+struct time_value {
+	uint64_t nanoseconds;
+	bool is_relative; /* it counts from auxflow_start_time() */
+};
+
+/* Whether @text is seconds as printed, or a relative time such as +2.5ms. It prints nothing. */
+bool is_time(const char *text, struct time_value *time);
+
+/* START,END, into the times of @options. Either may be left out. */
+bool parse_time_range(const char *option, const char *text, struct auxflow_options *options);
 
 /* Gives the values that an option takes, and NULL after the last. */
 typedef const char *choice_names(size_t index);

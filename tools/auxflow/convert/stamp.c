@@ -36,6 +36,9 @@ static uint64_t hash_options(const struct auxflow_options *options,
 		hash = hash_string(hash_number(hash, 1), output->binary);
 	if (options->no_inline || output->depth)
 		hash = hash_number(hash, 2 * output->depth + options->no_inline);
+	if (options->start_is_relative || options->end_is_relative)
+		hash = hash_number(hash_number(hash, options->start_is_relative),
+				   options->end_is_relative);
 	if (options->function)
 		hash = hash_string(hash, options->function);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)

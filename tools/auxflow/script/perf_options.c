@@ -80,8 +80,7 @@ static bool set_graph_function(struct arguments *arguments, char *value)
 static bool set_time(struct arguments *arguments, char *value)
 {
 	if (!strchr(value, '%'))
-		return parse_time_range("--time", value, &arguments->options.time_start,
-					&arguments->options.time_end);
+		return parse_time_range("--time", value, &arguments->options);
 	arguments->script.time_percent = value;
 	return true;
 }
