@@ -7,7 +7,7 @@ import pytest
 from support.flow import nanoseconds, seconds
 from support.programs import TESTDATA
 
-PT = (TESTDATA / "pt.data", "--symfs", TESTDATA)
+PT = (TESTDATA / "pt.data", "--symfs", TESTDATA / "symfs")
 
 
 def start_of(auxflow, *capture):
