@@ -512,6 +512,14 @@ const char *auxflow_format_name(enum auxflow_format format);
 /** What its files end in, with the dot. */
 const char *auxflow_format_extension(enum auxflow_format format);
 
+/** What puts functions and calls in order. Without time, instructions stand in for it. */
+enum auxflow_rank {
+	AUXFLOW_RANK_TIME, /* on and off the CPU */
+	AUXFLOW_RANK_CPU,
+	AUXFLOW_RANK_SELF, /* on the CPU, and not in a callee */
+	AUXFLOW_RANK_INSTRUCTIONS,
+};
+
 /** Set `size` to sizeof the struct. Zero is the default of every other field. */
 struct auxflow_output {
 	size_t size;
@@ -520,11 +528,13 @@ struct auxflow_output {
 	const char *fields; /* comma-separated names, or NULL for the default layout */
 	bool compress;      /* zstd */
 	enum auxflow_format format;
-	const char *binary;    /* profiles and coverage: its path or name; NULL for the only one */
-	bool from_load_base;   /* AutoFDO up to 0.19: count from the first PT_LOAD, not the file */
-	bool by_time;          /* folded stacks and flame graphs: not by instructions */
-	uint64_t min_duration; /* timelines and call trees: leave out calls of fewer nanoseconds */
-	uint64_t depth;        /* call trees: only so many levels; 0 for all */
+	const char *binary;     /* profiles and coverage: its path or name; NULL for the only one */
+	bool from_load_base;    /* AutoFDO up to 0.19: count from the first PT_LOAD, not the file */
+	bool by_time;           /* folded stacks and flame graphs: not by instructions */
+	uint64_t min_duration;  /* timelines and call trees: leave out calls of fewer nanoseconds */
+	uint64_t depth;         /* call trees: only so many levels; 0 for all */
+	uint64_t top;           /* latency: so many functions, or calls of one; 0 for all, or 5 */
+	enum auxflow_rank rank; /* latency */
 };
 
 /** Whether auxflow_export() would accept @output. */

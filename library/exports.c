@@ -10,6 +10,8 @@ enum {
 	TAKES_BASE = 1 << 2,
 	TAKES_WEIGHT = 1 << 3,
 	TAKES_DURATION = 1 << 4,
+	TAKES_JSON = 1 << 5,
+	TAKES_RANK = 1 << 6,
 };
 
 static const struct format {
@@ -17,7 +19,7 @@ static const struct format {
 	exporter *write;
 	unsigned takes;
 } formats[AUXFLOW_FORMAT_COUNT] = {
-	[AUXFLOW_FORMAT_FLOW] = { "text", ".txt", NULL, TAKES_LAYOUT },
+	[AUXFLOW_FORMAT_FLOW] = { "text", ".txt", NULL, TAKES_LAYOUT | TAKES_JSON },
 	[AUXFLOW_FORMAT_AUTOFDO] = { "autofdo", ".autofdo", write_profile,
 				     TAKES_BINARY | TAKES_BASE },
 	[AUXFLOW_FORMAT_LLVM_PROFGEN] = { "llvm-profgen", ".profgen", write_profile, TAKES_BINARY },
@@ -27,7 +29,8 @@ static const struct format {
 	[AUXFLOW_FORMAT_FOLDED] = { "folded", ".folded", write_folded, TAKES_WEIGHT },
 	[AUXFLOW_FORMAT_FLAMEGRAPH] = { "flamegraph", ".html", write_flame_graph, TAKES_WEIGHT },
 	[AUXFLOW_FORMAT_PERFETTO] = { "perfetto", ".fxt", write_timeline, TAKES_DURATION },
-	[AUXFLOW_FORMAT_LATENCY] = { "latency", ".latency", write_latency, 0 },
+	[AUXFLOW_FORMAT_LATENCY] = { "latency", ".latency", write_latency,
+				     TAKES_JSON | TAKES_RANK },
 };
 
 const char *auxflow_format_name(enum auxflow_format format)
@@ -43,13 +46,16 @@ const char *auxflow_format_extension(enum auxflow_format format)
 bool export_check(const struct auxflow_output *output, struct auxflow_error *error)
 {
 	bool is_tree = output->format == AUXFLOW_FORMAT_FLOW && output->show == AUXFLOW_SHOW_CALLS;
+	bool is_json = output->syntax == AUXFLOW_JSON;
 	const struct {
 		unsigned option;
 		bool is_set;
 		const char *what;
 	} options[] = {
-		{ TAKES_LAYOUT, output->show || output->syntax || output->fields,
+		{ TAKES_LAYOUT, output->show || (output->syntax && !is_json) || output->fields,
 		  "choice of lines, fields or syntax" },
+		{ TAKES_JSON, is_json, "choice of lines, fields or syntax" },
+		{ TAKES_RANK, output->top || output->rank, "ranking" },
 		{ TAKES_BINARY, output->binary, "choice of binary" },
 		{ TAKES_BASE, output->from_load_base, "choice of address base" },
 		{ TAKES_WEIGHT, output->by_time, "choice of weight" },
@@ -58,6 +64,8 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 
 	if (output->format >= AUXFLOW_FORMAT_COUNT)
 		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that format");
+	if (output->rank > AUXFLOW_RANK_INSTRUCTIONS)
+		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that ranking");
 	if (!is_tree &&
 	    (output->depth || (output->min_duration && output->format == AUXFLOW_FORMAT_FLOW)))
 		return fail(error, AUXFLOW_ERROR_OPTION,

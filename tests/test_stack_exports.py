@@ -114,7 +114,7 @@ def test_latency_has_the_percentiles_of_the_call_tree(auxflow, program):
     ranks = (0, 1499, 2969, 2999)
     row = latencies(auxflow, *capture)["handle"]
     assert row[:6] == [3000, 0, *(times[rank] for rank in ranks)]
-    assert row[7:] == [lengths[rank] for rank in ranks]
+    assert row[9:] == [lengths[rank] for rank in ranks]
 
 
 def test_latency_shows_why_the_slowest_call_was_slow(auxflow, program):
@@ -129,7 +129,7 @@ def test_latency_shows_why_the_slowest_call_was_slow(auxflow, program):
 
 def test_without_time_there_are_only_instructions(auxflow, program):
     capture = program.capture("--no-timing")
-    calls, left_out, least, median, _, most = latencies(auxflow, *capture)["handle"]
+    calls, left_out, _, _, least, median, _, most = latencies(auxflow, *capture)["handle"]
     assert (calls, left_out) == (1000, 0) and least <= median < 100 < 7000 < most
     assert most == max(s.end - s.start for s in timeline(auxflow, *capture).slices
                        if s.name == "handle")

@@ -1,6 +1,7 @@
 #include "formats/base/text_out.h"
 
 #include "formats/base/escape.h"
+#include "formats/base/numbers.h"
 
 #include <stdarg.h>
 
@@ -68,6 +69,24 @@ void text_name(struct text_out *text, const char *name, const char *barred)
 		text_print(text, "\\x%02x", name[length]);
 		name += length + 1;
 	}
+}
+
+void text_json(struct text_out *text, const char *name)
+{
+	size_t length = strlen(name ?: "null");
+	char *out = text_room(text, escaped_size(length));
+
+	if (out)
+		text_took(text,
+			  name ? escape(out, name, length, AUXFLOW_JSON) : stpcpy(out, "null"));
+}
+
+void text_json_time(struct text_out *text, uint64_t time)
+{
+	char *out = text_room(text, LONGEST_NUMBER);
+
+	if (out)
+		text_took(text, time ? put_seconds(out, time) : stpcpy(out, "null"));
 }
 
 bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error)

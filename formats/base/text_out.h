@@ -36,6 +36,10 @@ void text_bytes(struct text_out *text, const void *bytes, size_t size);
 PRINTF_LIKE(2, 3) void text_print(struct text_out *text, const char *format, ...);
 /* A name from a capture, escaped as text. Any of @barred is written as \xNN too. */
 void text_name(struct text_out *text, const char *name, const char *barred);
+/* A name as a JSON string, or null for NULL. */
+void text_json(struct text_out *text, const char *name);
+/* Nanoseconds as seconds, or null for 0. */
+void text_json_time(struct text_out *text, uint64_t time);
 
 /* Write the rest, if it @is_whole, and free all. False if it is not, or if writing failed. */
 bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error);

@@ -18,6 +18,7 @@ enum option_group {
 	OPTIONS_EXPORT = 1 << 8,
 	OPTIONS_OUTPUT = 1 << 9,  /* -o alone */
 	OPTIONS_STACKS = 1 << 10, /* only those about call stacks */
+	OPTIONS_LATENCY = 1 << 16,
 };
 
 #define ALL_CAUSES UINT32_MAX

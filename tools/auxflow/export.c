@@ -59,6 +59,7 @@ static bool is_function(const char *word)
 static bool take_function(struct arguments *arguments)
 {
 	arguments->output.format = AUXFLOW_FORMAT_LATENCY;
+	arguments->output.syntax = arguments->json ? AUXFLOW_JSON : AUXFLOW_TEXT;
 	if (arguments->operands.count == 2 ||
 	    (arguments->operands.count == 1 && is_function(arguments->operands.items[0])))
 		arguments->options.function =
@@ -70,14 +71,15 @@ const struct command latency_command = {
 	.name = "latency",
 	.operands = "[CAPTURE] [FUNCTION]",
 	.summary = "how long the calls of each function took",
-	.details =
-		"For each function: its calls, and the minimum, median, 99th percentile and\n"
-		"maximum of their time and instructions. For one FUNCTION: a histogram, and the\n"
-		"call tree of its slowest call beside that of a typical one.\n",
-	.examples = "  auxflow latency perf.data | head -20\n"
-		    "  auxflow latency perf.data handle_request\n",
+	.details = "For each function: its calls, and the minimum, median, 99th percentile and\n"
+		   "maximum of their time and instructions. For one FUNCTION: a histogram, its\n"
+		   "slowest calls, and the call tree of the first beside that of a typical one.\n"
+		   "Time counts on and off the CPU; self is on the CPU and not in a callee.\n",
+	.examples = "  auxflow latency perf.data --rank self --top 20\n"
+		    "  auxflow latency perf.data handle_request\n"
+		    "  auxflow latency perf.data handle_request --rank cpu --top 100 --json\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
-			 OPTIONS_DECODING | OPTIONS_STACKS,
+			 OPTIONS_DECODING | OPTIONS_STACKS | OPTIONS_JSON | OPTIONS_LATENCY,
 	.prepare = take_function,
 	.work = session_export,
 };

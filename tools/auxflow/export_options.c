@@ -69,3 +69,29 @@ bool set_min_duration(struct arguments *arguments, char *value)
 	message("--min-duration takes a number with ns, us, ms or s, not '%s'", value);
 	return false;
 }
+
+const char *rank_names(size_t index)
+{
+	static const char *const names[] = {
+		[AUXFLOW_RANK_TIME] = "time",
+		[AUXFLOW_RANK_CPU] = "cpu",
+		[AUXFLOW_RANK_SELF] = "self",
+		[AUXFLOW_RANK_INSTRUCTIONS] = "instructions",
+		NULL,
+	};
+
+	return names[index];
+}
+
+bool set_rank(struct arguments *arguments, char *value)
+{
+	int choice = parse_choice("--rank", value, rank_names);
+
+	arguments->output.rank = (enum auxflow_rank)choice;
+	return choice >= 0;
+}
+
+bool set_top(struct arguments *arguments, char *value)
+{
+	return parse_number("--top", value, 1, INT32_MAX, &arguments->output.top);
+}

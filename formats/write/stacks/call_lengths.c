@@ -1,17 +1,33 @@
 #include "formats/write/stacks/call_lengths.h"
 
+#include "formats/write/stacks/call_numbers.h"
+
 enum {
-	MOST_TAIL_CALLS = 1 << 16 /* in a row; the later ones are left out */
+	MOST_TAIL_CALLS = 1 << 16, /* in a row; the later ones are left out */
+	USUAL_TOP = 5
 };
 
 /* What a function's calls in one thread have added to its totals. */
 struct share {
-	uint64_t total, off_cpu;
+	uint64_t instructions, time, off_cpu;
+};
+
+ALWAYS_INLINE struct share share_since(const struct share *now, const struct share *before)
+{
+	return (struct share){ now->instructions - before->instructions, now->time - before->time,
+			       now->off_cpu - before->off_cpu };
+}
+
+struct thread_clocks {
+	uint64_t time, breaks; /* at the last call or return */
+	/* Self time is read from a clock that each return sets back to where it was at the call. */
+	uint64_t set_back;
+	VEC(uint64_t) at_entry; /* for each open frame */
 };
 
 /* A frame's `user` is its own, or else the last of those that led to it by tail calls. */
 struct open_call {
-	uint64_t serial, start, first_instruction;
+	uint64_t number, serial, start, first_instruction, self;
 	struct meters used; /* until the next of its chain began */
 	struct share
 		before; /* the share at its start; while suspended, what has been added since */
@@ -34,11 +50,9 @@ static struct open_call *open_at(struct call_lengths *lengths, uint32_t number)
 	return &lengths->open.items[number - 1];
 }
 
-static bool note_clock(struct call_lengths *lengths, struct call_stack *stack)
+static struct thread_clocks *note_clock(struct call_lengths *lengths, struct call_stack *stack)
 {
-	struct clock_reading {
-		uint64_t time, breaks;
-	} *last = thread_state(stack, sizeof *last);
+	struct thread_clocks *last = thread_state(stack, sizeof *last);
 
 	if (last && unlikely(last->time != stack->now.time) && !stack->is_hidden) {
 		uint64_t breaks = stack->now.off_cpu + stack->now.gaps + stack->hidden.time;
@@ -46,9 +60,30 @@ static bool note_clock(struct call_lengths *lengths, struct call_stack *stack)
 		if (last->time && last->breaks == breaks)
 			pair_counts_add(&lengths->values, CLOCK_STEPS, stack->now.time - last->time,
 					1);
-		*last = (struct clock_reading){ stack->now.time, breaks };
+		last->time = stack->now.time;
+		last->breaks = breaks;
 	}
 	return last;
+}
+
+ALWAYS_INLINE uint64_t own_clock(const struct call_lengths *lengths,
+				 const struct thread_clocks *clocks, const struct meters *meters)
+{
+	return (lengths->main == BY_TIME ? meters->time - meters->off_cpu : meters->instructions) -
+	       clocks->set_back;
+}
+
+/* The index of the function's row, or NO_INDEX if it has none. */
+ALWAYS_INLINE uint32_t row_of(const struct call_lengths *lengths, const struct function *function)
+{
+	return !lengths->sink.stacks.finder.options.chosen ? function->index
+	       : function->is_chosen                       ? 0
+							   : NO_INDEX;
+}
+
+static uint64_t stays_key(const struct call_stack *stack, const struct call_frame *frame)
+{
+	return hash_mix((uintptr_t)stack) + (uintptr_t)frame->at.inlined;
 }
 
 /* ---- Beginning ---- */
@@ -95,11 +130,24 @@ static bool mirror_shares(struct call_lengths *lengths, const struct call_stack 
 
 		const struct share *now = &lengths->shares.items[call->share = calls->share];
 
-		call->before = (struct share){ now->total - call->before.total,
-					       now->off_cpu - call->before.off_cpu };
+		call->before = share_since(now, &call->before);
 		call->is_suspended = !call->is_suspended;
 	}
 	return true;
+}
+
+/* Of a call of the chosen function; 0 if its start is not shown. */
+static NOINLINE uint64_t number_call(struct call_lengths *lengths, const struct call_stack *stack,
+				     const struct call_frame *frame)
+{
+	const struct inlined_stays *last =
+		frame->function->role == ROLE_INLINED
+			? vec_find(&lengths->stays, &lengths->stay_index, stays_key(stack, frame))
+			: NULL;
+
+	if (last && stay_goes_on(frame, last->call.serial, last->address))
+		return last->call.number;
+	return frame_entry_is_shown(frame) ? ++lengths->numbered : 0;
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
@@ -107,14 +155,18 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 {
 	struct call_lengths *lengths = (struct call_lengths *)listener;
 	const struct function *function = frame->function;
-	uint32_t index = function->is_chosen ? 0 : function->index, number = lengths->first_free;
+	uint32_t index = row_of(lengths, function), number = lengths->first_free;
+	struct thread_clocks *clocks = note_clock(lengths, stack);
 
-	if (!note_clock(lengths, stack))
+	if (!clocks ||
+	    !vec_push(&clocks->at_entry,
+		      own_clock(lengths, clocks,
+				frame->is_resumed || frame->is_late ? &stack->now : &frame->entry)))
 		return false;
 	if (unlikely(frame->is_resumed) && function->role != ROLE_INLINED)
 		return !frame->user || !open_at(lengths, frame->user)->is_suspended ||
 		       mirror_shares(lengths, stack, frame->user);
-	if (lengths->sink.stacks.finder.options.chosen && !function->is_chosen)
+	if (index == NO_INDEX)
 		return true;
 	if (unlikely(index >= lengths->functions.count ||
 		     lengths->functions.items[index].function != function) &&
@@ -136,16 +188,18 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 		number = (uint32_t)++lengths->open.count;
 	else
 		return false;
-	*open_at(lengths, number) =
-		(struct open_call){ .serial = frame->serial,
-				    .start = frame->entry.time,
-				    .first_instruction = frame->entry.instructions,
-				    .before = lengths->shares.items[calls->share],
-				    .function = index,
-				    .share = calls->share,
-				    .earlier = frame->user,
-				    .chain = chain + 1,
-				    .is_whole = true };
+	*open_at(lengths, number) = (struct open_call){
+		.number = function->is_chosen ? number_call(lengths, stack, frame) : 0,
+		.serial = frame->serial,
+		.start = frame->entry.time,
+		.first_instruction = frame->entry.instructions,
+		.before = lengths->shares.items[calls->share],
+		.function = index,
+		.share = calls->share,
+		.earlier = frame->user,
+		.chain = chain + 1,
+		.is_whole = true
+	};
 	frame->user = number;
 	return true;
 }
@@ -172,6 +226,29 @@ ALWAYS_INLINE void count_value(struct call_lengths *lengths, struct function_cal
 	calls->latest[measure].count++;
 }
 
+DEFINE_ORDER(compare_ranks, struct ranked_call, -BY(rank) ?: BY(call.number))
+
+static void keep_top(struct call_lengths *lengths)
+{
+	vec_sort(&lengths->slowest, compare_ranks);
+	lengths->slowest.count = MIN(lengths->slowest.count, lengths->top);
+}
+
+static NOINLINE bool keep_example(struct call_lengths *lengths, const struct call_example *call)
+{
+	struct ranked_call ranked = { rank_of(call, lengths->rank), *call };
+
+	if (lengths->slowest.count / 2 >= lengths->top) {
+		keep_top(lengths);
+		lengths->least_rank = vec_last(&lengths->slowest)->rank;
+	}
+	if (ranked.rank >= lengths->least_rank && !vec_push(&lengths->slowest, ranked))
+		return false;
+	return vec_find_or_add(&lengths->examples, &lengths->example_index,
+			       lengths->main == BY_TIME ? call->nanoseconds : call->instructions,
+			       *call);
+}
+
 ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 			      const struct call_example *call, bool is_whole)
 {
@@ -181,28 +258,23 @@ ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 	if (!is_whole)
 		return true;
 	calls->calls++;
+	calls->self += call->self;
 	count_value(lengths, calls, BY_INSTRUCTIONS, call->instructions);
 	if (lengths->main == BY_TIME)
 		count_value(lengths, calls, BY_TIME, call->nanoseconds);
-	return !lengths->sink.stacks.finder.options.chosen ||
-	       vec_find_or_add(&lengths->examples, &lengths->example_index,
-			       lengths->main == BY_TIME ? call->nanoseconds : call->instructions,
-			       *call);
+	return !lengths->sink.stacks.finder.options.chosen || keep_example(lengths, call);
 }
 
-/* Another call needs a loop around the last, so it begins at no higher address than that one did.
- */
 static NOINLINE bool add_stay(struct call_lengths *lengths, const struct call_stack *stack,
 			      const struct call_frame *frame, struct inlined_stays stay)
 {
-	uint64_t key = hash_mix((uintptr_t)stack) + (uintptr_t)frame->at.inlined;
+	uint64_t key = stays_key(stack, frame);
 	struct inlined_stays *last = vec_find(&lengths->stays, &lengths->stay_index, key);
 
 	stay.call.is_inlined = true;
 	if (!last)
 		return vec_add(&lengths->stays, &lengths->stay_index, key, stay);
-	if (last->call.serial != frame->serial ||
-	    (stay.address <= last->address && !frame->is_resumed)) {
+	if (!stay_goes_on(frame, last->call.serial, last->address)) {
 		bool counted = count_call(lengths, last->function, &last->call, last->is_whole);
 
 		*last = stay;
@@ -215,6 +287,7 @@ static NOINLINE bool add_stay(struct call_lengths *lengths, const struct call_st
 	last->call.instructions += stay.call.instructions;
 	last->call.nanoseconds += stay.call.nanoseconds;
 	last->call.off_cpu += stay.call.off_cpu;
+	last->call.self += stay.call.self;
 	return true;
 }
 
@@ -224,18 +297,20 @@ ALWAYS_INLINE void add_to_totals(struct call_lengths *lengths, const struct open
 {
 	struct function_calls *calls = &lengths->functions.items[call->function];
 	struct share *share = &lengths->shares.items[call->share], inner = call->before;
-	uint64_t total = lengths->main == BY_TIME ? used->time : used->instructions,
-		 off_cpu = used->off_cpu;
 
 	if (likely(!call->is_suspended))
-		inner = (struct share){ share->total - inner.total,
-					share->off_cpu - inner.off_cpu };
-	total -= MIN(total, inner.total);
-	off_cpu -= MIN(off_cpu, inner.off_cpu);
-	share->total += total;
-	share->off_cpu += off_cpu;
-	calls->total += total;
-	calls->off_cpu += off_cpu;
+		inner = share_since(share, &inner);
+
+	struct share more = { used->instructions - MIN(used->instructions, inner.instructions),
+			      used->time - MIN(used->time, inner.time),
+			      used->off_cpu - MIN(used->off_cpu, inner.off_cpu) };
+
+	share->instructions += more.instructions;
+	share->time += more.time;
+	share->off_cpu += more.off_cpu;
+	calls->instructions += more.instructions;
+	calls->time += more.time;
+	calls->off_cpu += more.off_cpu;
 }
 
 ALWAYS_INLINE void add_meters(struct meters *sum, const struct meters *more)
@@ -251,14 +326,18 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	struct call_lengths *lengths = (struct call_lengths *)listener;
 	const struct meters *now = &stack->now;
 	bool is_inlined = frame->function->role == ROLE_INLINED;
+	struct thread_clocks *clocks = note_clock(lengths, stack);
+	uint64_t self =
+		own_clock(lengths, clocks, now) - clocks->at_entry.items[--clocks->at_entry.count];
 
-	if (!note_clock(lengths, stack))
-		return false;
+	clocks->set_back += self;
 	if (!frame->user)
 		return true;
 
 	struct open_call *call = open_at(lengths, frame->user);
 
+	if (likely(call->function == row_of(lengths, frame->function)))
+		call->self += self;
 	if (unlikely(fate == FATE_SUSPENDED) && !frame->is_mixed && !is_inlined)
 		return call->is_suspended || mirror_shares(lengths, stack, frame->user);
 
@@ -282,7 +361,8 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 		if (is_whole)
 			add_to_totals(lengths, call, &used);
 
-		struct call_example whole = { .serial = call->serial,
+		struct call_example whole = { .number = call->number,
+					      .serial = call->serial,
 					      .start = call->start,
 					      .end = now->time,
 					      .first_instruction = call->first_instruction,
@@ -290,6 +370,7 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 					      .nanoseconds = used.time,
 					      .off_cpu = used.off_cpu,
 					      .instructions = used.instructions,
+					      .self = call->self,
 					      .tid = stack->context.tid };
 
 		frame->user = call->earlier;
@@ -307,9 +388,14 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct export *export,
 				      enum measure main, struct auxflow_error *error)
 {
+	enum auxflow_rank rank = export->output->rank;
+
 	*lengths = (struct call_lengths){
 		{ .listener = { enter, leave }, .export = export, .folds_stubs = true },
-		.main = main
+		.main = main,
+		.rank = main == BY_TIME || rank == AUXFLOW_RANK_SELF ? rank
+								     : AUXFLOW_RANK_INSTRUCTIONS,
+		.top = export->output->top ?: USUAL_TOP
 	};
 
 	struct auxflow_summary *summary = pair_counts_init(&lengths->values) || fail_memory(error)
@@ -323,6 +409,7 @@ struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct
 	vec_foreach (calls, &lengths->functions)
 		for (enum measure measure = 0; measure < MEASURES; measure++)
 			flush_latest(lengths, calls, measure);
+	keep_top(lengths);
 	/* Calls of coroutines that were never resumed. */
 	for (uint32_t number = lengths->first_free; number;
 	     number = open_at(lengths, number)->earlier)
@@ -335,12 +422,18 @@ struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct
 
 void call_lengths_deinit(struct call_lengths *lengths)
 {
-	vec_foreach (stack, &lengths->sink.stacks.stacks)
-		free((*stack)->user);
+	vec_foreach (stack, &lengths->sink.stacks.stacks) {
+		struct thread_clocks *clocks = (*stack)->user;
+
+		if (clocks)
+			vec_free(&clocks->at_entry);
+		free(clocks);
+	}
 	call_stacks_deinit(&lengths->sink.stacks);
 	pair_counts_deinit(&lengths->values);
 	vec_free(&lengths->functions);
 	vec_free(&lengths->examples);
+	vec_free(&lengths->slowest);
 	vec_free(&lengths->open);
 	vec_free(&lengths->shares);
 	vec_free(&lengths->stays);

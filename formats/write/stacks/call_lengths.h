@@ -23,7 +23,8 @@ struct function_calls {
 	uint32_t key;
 	bool has_several_names; /* of the chosen functions, which count as one */
 	uint64_t calls, left_out;
-	uint64_t total, off_cpu; /* the first in the main measure. Recursion counts once */
+	uint64_t instructions, time, off_cpu; /* in all. Recursion counts once */
+	uint64_t self, rank;
 	/* Its share in the thread that called it last. */
 	const struct call_stack *thread;
 	uint32_t share;
@@ -31,6 +32,11 @@ struct function_calls {
 	struct repeated {
 		uint64_t value, count;
 	} latest[MEASURES];
+};
+
+struct ranked_call {
+	uint64_t rank;
+	struct call_example call;
 };
 
 struct call_lengths {
@@ -41,6 +47,9 @@ struct call_lengths {
 	VEC(struct call_example)
 	examples; /* of the chosen function: the first call of each length */
 	struct index_map example_index;
+	enum auxflow_rank rank;
+	uint64_t numbered, top, least_rank;
+	VEC(struct ranked_call) slowest; /* in the end, the `top` ones in order */
 
 	VEC(struct open_call) open; /* numbered from 1 */
 	uint32_t first_free;

@@ -24,14 +24,15 @@ struct followed {
 struct comparison {
 	struct stack_sink sink;
 	const struct call_example *calls;
-	bool by_time;
+	bool by_time, on_cpu;
 	struct tree tree; /* with a column for each call; weights include callees */
 	struct followed followed[COMPARED_CALLS];
 };
 
 static uint64_t reading(const struct comparison *comparison, const struct call_stack *stack)
 {
-	return comparison->by_time ? stack->now.time : stack->now.instructions;
+	return comparison->by_time ? stack->now.time - comparison->on_cpu * stack->now.off_cpu
+				   : stack->now.instructions;
 }
 
 static bool begins(const struct call_example *call, uint64_t serial, const struct call_stack *stack,
@@ -113,7 +114,8 @@ static void print_example(const struct export *export, const char *title,
 	struct text_out *text = export->text;
 	char range[2 * LONGEST_NUMBER] = "";
 
-	text_print(text, "%s: %" PRIu64 " instructions", title, call->instructions);
+	text_print(text, "%s: call %" PRIu64 ", %" PRIu64 " instructions", title, call->number,
+		   call->instructions);
 	if (by_time) {
 		text_print(text, ", %" PRIu64 " %s, of which %" PRIu64 " off the CPU",
 			   call->nanoseconds,
@@ -127,10 +129,13 @@ static void print_example(const struct export *export, const char *title,
 	text_print(text, "%s%s\n", by_time ? " --time " : "", range);
 }
 
-static void print_tree(struct text_out *text, const struct tree *tree, bool by_time)
+static void print_tree(struct text_out *text, const struct comparison *comparison)
 {
+	const struct tree *tree = &comparison->tree;
 	const struct tree_node *nodes = tree->nodes.items, *top = &nodes[nodes->first_child];
-	const char *unit = by_time ? "ns" : "instructions";
+	const char *unit = !comparison->by_time ? "instructions"
+			   : comparison->on_cpu ? "ns on CPU"
+						: "ns";
 	size_t depth = 0;
 	bool is_shown = true;
 
@@ -153,12 +158,14 @@ static void print_tree(struct text_out *text, const struct tree *tree, bool by_t
 }
 
 bool compare_calls(const struct export *export, const struct call_example calls[COMPARED_CALLS],
-		   bool by_time, struct auxflow_error *error)
+		   bool has_time, struct auxflow_error *error)
 {
+	enum auxflow_rank rank = export->output->rank;
 	struct comparison comparison = {
 		{ .listener = { enter, leave }, .export = export, .folds_stubs = true },
 		.calls = calls,
-		.by_time = by_time,
+		.by_time = has_time && rank != AUXFLOW_RANK_INSTRUCTIONS,
+		.on_cpu = rank != AUXFLOW_RANK_TIME,
 		.followed = { { .serial = calls[SLOWEST].serial },
 			      { .serial = calls[TYPICAL].serial } }
 	};
@@ -168,9 +175,9 @@ bool compare_calls(const struct export *export, const struct call_example calls[
 	bool made = summary && (tree_link(&comparison.tree) || fail_memory(error));
 
 	if (made) {
-		print_example(export, "\nslowest", &calls[SLOWEST], by_time);
-		print_example(export, "typical", &calls[TYPICAL], by_time);
-		print_tree(export->text, &comparison.tree, by_time);
+		print_example(export, "\nslowest", &calls[SLOWEST], has_time);
+		print_example(export, "typical", &calls[TYPICAL], has_time);
+		print_tree(export->text, &comparison);
 	}
 	summary_if(summary, false);
 	for (int i = 0; i < COMPARED_CALLS; i++)

@@ -1,5 +1,6 @@
-/* The table of `latency`, and the histogram of one function. */
+/* The table of `latency`, and the histogram and slowest calls of one function. */
 #include "decoder/code/symbols/names.h"
+#include "formats/base/numbers.h"
 #include "formats/write/stacks/call_lengths.h"
 #include "formats/write/stacks/writers.h"
 
@@ -33,10 +34,45 @@ static uint64_t percentile(struct spread spread, unsigned percent)
 	return spread.first->second;
 }
 
+static const struct {
+	const char *name;
+	unsigned percent;
+} percentiles[] = { { "min", 0 }, { "median", 50 }, { "p99", 99 }, { "max", 100 } };
+
 static bool counts_ticks(const struct call_lengths *latency)
 {
 	return split_counts_ticks(&latency->sink.export->capture->split);
 }
+
+static bool is_json(const struct call_lengths *latency)
+{
+	return latency->sink.export->output->syntax == AUXFLOW_JSON;
+}
+
+static const char *unit_of(const struct call_lengths *latency)
+{
+	return latency->main != BY_TIME ? "instructions"
+	       : counts_ticks(latency)  ? "ticks"
+					: "nanoseconds";
+}
+
+static uint64_t total_of(const struct call_lengths *latency, const struct function_calls *calls)
+{
+	return latency->main == BY_TIME ? calls->time : calls->instructions;
+}
+
+static struct spread main_spread(const struct call_lengths *latency)
+{
+	return spread_of(&latency->values, latency->functions.items->key + latency->main);
+}
+
+static const struct call_example *typical_call(const struct call_lengths *latency)
+{
+	return &latency->examples.items[index_map_get(&latency->example_index,
+						      percentile(main_spread(latency), 50))];
+}
+
+/* ---- Text ---- */
 
 static void print_heading(struct text_out *text, const struct call_lengths *latency)
 {
@@ -56,23 +92,23 @@ static void print_heading(struct text_out *text, const struct call_lengths *late
 				 "run of calls.\n");
 	text_print(text, "# Calls that span a gap or an end of the trace are left out.\n#%18s", "");
 	if (latency->main == BY_TIME)
-		text_print(text, "%40s %12s",
+		text_print(text, "%40s %38s",
 			   counts_ticks(latency) ? "ticks, on and off the CPU"
 						 : "nanoseconds, on and off the CPU",
 			   "in all");
+	else
+		text_print(text, " %25s", "in all");
 	text_print(text, "%40s\n#    calls left_out", "instructions, with callees");
 	if (latency->main == BY_TIME)
 		text_print(text, "%s %12s", columns, "off_cpu");
-	text_print(text, "%s  function\n", columns);
+	text_print(text, " %12s %12s%s  function\n", "total", "self", columns);
 }
 
 static void print_spread(struct text_out *text, struct spread spread)
 {
-	static const unsigned percents[] = { 0, 50, 99, 100 };
-
-	for (size_t i = 0; i < ARRAY_COUNT(percents); i++) {
+	for (size_t i = 0; i < ARRAY_COUNT(percentiles); i++) {
 		if (spread.count)
-			text_print(text, " %9" PRIu64, percentile(spread, percents[i]));
+			text_print(text, " %9" PRIu64, percentile(spread, percentiles[i].percent));
 		else
 			text_print(text, " %9s", "-");
 	}
@@ -96,8 +132,12 @@ static bool print_name(struct text_out *text, const struct call_lengths *latency
 	char *shorter = full ? name_shorten(full) : NULL;
 	bool made = shorter || !is_overloaded;
 
-	text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
-	text_print(text, "%s\n", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
+	if (is_json(latency)) {
+		text_json(text, calls->has_several_names ? chosen : full ?: function->name);
+	} else {
+		text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
+		text_print(text, "%s\n", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
+	}
 	free(shorter);
 	free(full);
 	return made;
@@ -111,6 +151,7 @@ static void print_figures(struct text_out *text, const struct call_lengths *late
 		print_spread(text, spread_of(&latency->values, calls->key + BY_TIME));
 		text_print(text, " %12" PRIu64, calls->off_cpu);
 	}
+	text_print(text, " %12" PRIu64 " %12" PRIu64, total_of(latency, calls), calls->self);
 	print_spread(text, spread_of(&latency->values, calls->key + BY_INSTRUCTIONS));
 	text_print(text, "  ");
 }
@@ -138,33 +179,122 @@ static void print_histogram(struct text_out *text, struct spread spread, const c
 	}
 }
 
+static void print_slowest(struct text_out *text, const struct call_lengths *latency)
+{
+	text_print(text, "\n%10s %7s", "call", "tid");
+	if (latency->main == BY_TIME)
+		text_print(text, " %20s %12s %12s", "start", unit_of(latency), "off_cpu");
+	text_print(text, " %12s %12s\n", "self", "instructions");
+	vec_foreach (ranked, &latency->slowest) {
+		const struct call_example *call = &ranked->call;
+		char start[LONGEST_NUMBER];
+
+		*put_seconds(start, call->start) = '\0';
+		text_print(text, "%10" PRIu64 " %7d", call->number, call->tid);
+		if (latency->main == BY_TIME)
+			text_print(text, " %20s %12" PRIu64 " %12" PRIu64, start, call->nanoseconds,
+				   call->off_cpu);
+		text_print(text, " %12" PRIu64 " %12" PRIu64 "\n", call->self, call->instructions);
+	}
+}
+
 static bool print_detail(const struct call_lengths *latency, struct auxflow_error *error)
 {
 	const struct export *export = latency->sink.export;
-	struct spread spread =
-		spread_of(&latency->values, latency->functions.items->key + latency->main);
-	struct call_example calls[COMPARED_CALLS];
+	const struct call_example calls[COMPARED_CALLS] = {
+		[SLOWEST] = latency->slowest.items->call, [TYPICAL] = *typical_call(latency)
+	};
 
-	for (int i = 0; i < COMPARED_CALLS; i++)
-		calls[i] = latency->examples.items[index_map_get(
-			&latency->example_index, percentile(spread, i == SLOWEST ? 100 : 50))];
-	print_histogram(export->text, spread,
-			latency->main != BY_TIME ? "instructions"
-			: counts_ticks(latency)  ? "ticks"
-						 : "nanoseconds");
+	print_histogram(export->text, main_spread(latency), unit_of(latency));
+	print_slowest(export->text, latency);
 	return compare_calls(export, calls, latency->main == BY_TIME, error);
 }
 
-DEFINE_ORDER(compare_totals, struct function_calls, -BY(total) ?: BY(key))
+/* ---- JSON ---- */
+
+static void print_json_heading(struct text_out *text, const struct call_lengths *latency)
+{
+	struct spread steps = spread_of(&latency->values, CLOCK_STEPS);
+
+	text_print(text, "{\n  \"unit\": \"%s\",\n  \"resolution\": ", unit_of(latency));
+	if (steps.count)
+		text_print(text, "%" PRIu64, percentile(steps, 50));
+	else
+		text_print(text, "null");
+	text_print(text, ",\n  \"functions\": [");
+}
+
+static void print_json_spread(struct text_out *text, const char *key, struct spread spread)
+{
+	text_print(text, ", \"%s\": ", key);
+	for (size_t i = 0; spread.count && i < ARRAY_COUNT(percentiles); i++)
+		text_print(text, "%s\"%s\": %" PRIu64, i ? ", " : "{", percentiles[i].name,
+			   percentile(spread, percentiles[i].percent));
+	text_print(text, spread.count ? "}" : "null");
+}
+
+static void print_json_figures(struct text_out *text, const struct call_lengths *latency,
+			       const struct function_calls *calls)
+{
+	text_print(text, ", \"inlined\": %s, \"calls\": %" PRIu64 ", \"left_out\": %" PRIu64,
+		   calls->function->role == ROLE_INLINED ? "true" : "false", calls->calls,
+		   calls->left_out);
+	text_print(text, ", \"total\": %" PRIu64 ", \"self\": %" PRIu64 ", \"off_cpu\": %" PRIu64,
+		   total_of(latency, calls), calls->self, calls->off_cpu);
+	print_json_spread(text, "nanoseconds", spread_of(&latency->values, calls->key + BY_TIME));
+	print_json_spread(text, "instructions",
+			  spread_of(&latency->values, calls->key + BY_INSTRUCTIONS));
+	text_print(text, "}");
+}
+
+static void print_json_call(struct text_out *text, const struct call_lengths *latency,
+			    const struct call_example *call)
+{
+	text_print(text, "{\"call\": %" PRIu64 ", \"tid\": %d, \"start\": ", call->number,
+		   call->tid);
+	text_json_time(text, call->start);
+	text_print(text, ", \"end\": ");
+	text_json_time(text, call->end);
+	if (latency->main == BY_TIME)
+		text_print(text, ", \"nanoseconds\": %" PRIu64, call->nanoseconds);
+	else
+		text_print(text, ", \"nanoseconds\": null");
+	text_print(text,
+		   ", \"off_cpu\": %" PRIu64 ", \"self\": %" PRIu64 ", \"instructions\": %" PRIu64
+		   "}",
+		   call->off_cpu, call->self, call->instructions);
+}
+
+static void print_json_end(struct text_out *text, const struct call_lengths *latency)
+{
+	text_print(text, "\n  ]");
+	if (latency->sink.stacks.finder.options.chosen) {
+		text_print(text, ",\n  \"slowest\": [");
+		vec_foreach (ranked, &latency->slowest) {
+			text_print(text, "%s\n    ", ranked > latency->slowest.items ? "," : "");
+			print_json_call(text, latency, &ranked->call);
+		}
+		text_print(text, "\n  ],\n  \"typical\": ");
+		if (latency->examples.count)
+			print_json_call(text, latency, typical_call(latency));
+		else
+			text_print(text, "null");
+	}
+	text_print(text, "\n}\n");
+}
+
+/* ---- The report ---- */
+
+DEFINE_ORDER(compare_rows, struct function_calls, -BY(rank) ?: BY(key))
 
 static bool print(struct call_lengths *latency, struct auxflow_error *error)
 {
 	struct text_out *text = latency->sink.export->text;
+	uint64_t top = latency->sink.export->output->top ?: UINT64_MAX, printed = 0;
 	struct index_map names = { 0 };
 	bool made = true;
 
 	pair_counts_sort(&latency->values);
-	vec_sort(&latency->functions, compare_totals);
 	vec_foreach (calls, &latency->functions) {
 		if (!calls->function)
 			continue;
@@ -173,17 +303,30 @@ static bool print(struct call_lengths *latency, struct auxflow_error *error)
 
 		made = made &&
 		       index_map_put(&names, name_key(calls->function), rows == NO_INDEX ? 1 : 2);
+		calls->rank = rank_of(&(struct call_example){ .nanoseconds = calls->time,
+							      .off_cpu = calls->off_cpu,
+							      .instructions = calls->instructions,
+							      .self = calls->self },
+				      latency->rank);
 	}
-	print_heading(text, latency);
+	vec_sort(&latency->functions, compare_rows);
+	(is_json(latency) ? print_json_heading : print_heading)(text, latency);
 	vec_foreach (calls, &latency->functions) {
-		if (!made || !calls->function)
+		if (!made || !calls->function || printed++ >= top)
 			continue;
-		print_figures(text, latency, calls);
+		if (is_json(latency))
+			text_print(text, "%s\n    {\"name\": ", printed > 1 ? "," : "");
+		else
+			print_figures(text, latency, calls);
 		made = print_name(text, latency, calls, &names);
+		if (is_json(latency))
+			print_json_figures(text, latency, calls);
 	}
 	index_map_free(&names);
+	if (is_json(latency))
+		print_json_end(text, latency);
 	return (made || fail_memory(error)) &&
-	       (!latency->examples.count || print_detail(latency, error));
+	       (is_json(latency) || !latency->examples.count || print_detail(latency, error));
 }
 
 static struct auxflow_summary *report(const struct export *export, enum measure main,
@@ -200,6 +343,10 @@ static struct auxflow_summary *report(const struct export *export, enum measure 
 
 struct auxflow_summary *write_latency(const struct export *export, struct auxflow_error *error)
 {
+	if (export->output->rank == AUXFLOW_RANK_CPU &&
+	    !require_time(export, "ranking by time on the CPU", error))
+		return NULL;
+
 	bool lacks_time = !export->capture->split.has_time;
 	struct auxflow_summary *summary =
 		lacks_time ? NULL : report(export, BY_TIME, &lacks_time, error);
