@@ -28,28 +28,57 @@ char *put_location(char *out, const struct view *view, struct auxflow_code *stor
 	return put_hex(stpcpy(out, "0x"), file ? location.link_address : address);
 }
 
+/* Where a row comes from, or where it goes. */
+static struct location locate(const struct row *row, bool is_target, struct auxflow_code *store)
+{
+	uint64_t address = !is_target ? row->ip : row->has_to ? row->to : 0;
+
+	return address ? view_locate(&row->context->view, store, address) : (struct location){ 0 };
+}
+
+static char *put_function(char *out, struct location location, struct auxflow_code *store)
+{
+	return location.symbol ? put_name(out, symbol_name(store, location.symbol,
+							   location.dso->file->name))
+			       : out;
+}
+
+static size_t find_lines(const struct row *row, struct auxflow_code *store,
+			 struct source_line *lines, size_t capacity)
+{
+	struct location location = locate(row, false, store);
+	struct image *image = location.dso ? location.dso->image : NULL;
+
+	return image ? source_lines_at(store, image, location.link_address, lines, capacity) : 0;
+}
+
+static size_t path_length(const struct source_line *line)
+{
+	return (line->folder ? strlen(line->folder) + 1 : 0) + strlen(line->file);
+}
+
+static char *put_path(char *out, const struct source_line *line)
+{
+	if (line->folder)
+		out = stpcpy(stpcpy(out, line->folder), "/");
+	return stpcpy(out, line->file);
+}
+
 static char *put_source(char *out, const struct row *row, struct auxflow_code *store)
 {
 	enum {
 		MOST_INLINED = 16,
 		WORDS_BETWEEN = 32
 	};
-	struct location location = view_locate(&row->context->view, store, row->ip);
-	struct image *image = location.dso ? location.dso->image : NULL;
 	struct source_line lines[MOST_INLINED];
-	size_t count =
-		image ? source_lines_at(store, image, location.link_address, lines, MOST_INLINED)
-		      : 0;
+	size_t count = find_lines(row, store, lines, MOST_INLINED);
 	const char *limit = out + LONGEST_NAME - WORDS_BETWEEN;
 
 	for (const struct source_line *line = lines; line < lines + count; line++) {
-		if ((line->folder ? strlen(line->folder) : 0) + strlen(line->file) >
-		    (size_t)MAX(limit - out, 0))
+		if (path_length(line) > (size_t)MAX(limit - out, 0))
 			break;
-		out = stpcpy(out, line > lines ? " inlined at " : "");
-		if (line->folder)
-			out = stpcpy(stpcpy(out, line->folder), "/");
-		out = put_decimal(stpcpy(stpcpy(out, line->file), ":"), line->line);
+		out = put_path(stpcpy(out, line > lines ? " inlined at " : ""), line);
+		out = put_decimal(stpcpy(out, ":"), line->line);
 	}
 	return out;
 }
@@ -124,6 +153,7 @@ static char *put_words(char *out, enum field field, const struct row *row,
 {
 	const struct view *view = &row->context->view;
 	const struct dso *dso;
+	struct source_line line;
 
 	switch (field) {
 	case FIELD_COMM:
@@ -141,10 +171,20 @@ static char *put_words(char *out, enum field field, const struct row *row,
 	case FIELD_TO_SYM:
 		return row->has_to && row->to ? put_location(out, view, store, row->to) : out;
 	case FIELD_DSO:
-		dso = row->ip ? view_locate(view, store, row->ip).dso : NULL;
+		dso = locate(row, false, store).dso;
 		return dso ? put_name(out, dso->file->name) : out;
 	case FIELD_SRC:
-		return row->ip ? put_source(out, row, store) : out;
+		return put_source(out, row, store);
+	case FIELD_FUNCTION:
+		if (row->call.function)
+			return put_name(out, row->call.function);
+		return put_function(out, locate(row, false, store), store);
+	case FIELD_TO_FUNCTION:
+		return put_function(out, locate(row, true, store), store);
+	case FIELD_FILE:
+		return find_lines(row, store, &line, 1) && path_length(&line) < LONGEST_NAME
+			       ? put_path(out, &line)
+			       : out;
 	case FIELD_ASM:
 		return put_instruction(out, row, store);
 	case FIELD_CALL_SITE:
@@ -178,6 +218,8 @@ static char *put_value(char *out, const struct line_format *format, enum field f
 {
 	enum auxflow_syntax syntax = format->syntax;
 	char words[LONGEST_WORDS];
+	struct location location;
+	struct source_line line;
 	size_t length;
 
 	switch (field) {
@@ -189,6 +231,15 @@ static char *put_value(char *out, const struct line_format *format, enum field f
 	case FIELD_DURATION:
 	case FIELD_INSTRUCTIONS:
 		return put_measure(out, format, field, row);
+	case FIELD_OFFSET:
+	case FIELD_TO_OFFSET:
+		location = locate(row, field == FIELD_TO_OFFSET, store);
+		return location.symbol ? put_decimal(out, (int64_t)(location.link_address -
+								    location.symbol->address))
+				       : put_nothing(out, syntax);
+	case FIELD_LINE:
+		return find_lines(row, store, &line, 1) ? put_decimal(out, line.line)
+							: put_nothing(out, syntax);
 	case FIELD_CPU:
 		return put_decimal(out, row->context->cpu);
 	case FIELD_PID:

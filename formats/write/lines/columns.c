@@ -18,6 +18,12 @@ static const char *const field_names[FIELD_COUNT] = {
 	[FIELD_SRC] = "src",
 	[FIELD_BYTES] = "bytes",
 	[FIELD_ASM] = "asm",
+	[FIELD_FUNCTION] = "function",
+	[FIELD_OFFSET] = "offset",
+	[FIELD_TO_FUNCTION] = "to_function",
+	[FIELD_TO_OFFSET] = "to_offset",
+	[FIELD_FILE] = "file",
+	[FIELD_LINE] = "line",
 	[FIELD_DEPTH] = "depth",
 	[FIELD_INSTRUCTIONS] = "instructions",
 	[FIELD_DURATION] = "duration",
@@ -88,7 +94,7 @@ static void add_for_programs(struct line_format *format, enum field field)
 static bool fail_field(const struct line_format *format, struct auxflow_error *error,
 		       const char *name, size_t length)
 {
-	char names[256], *end = names;
+	char names[FIELD_COUNT * 16], *end = names;
 
 	for (enum field field = 0; field < fields_end(format); field++)
 		end = stpcpy(stpcpy(end, field ? "," : ""), field_names[field]);
