@@ -15,6 +15,10 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 		*error = text->error;
 		return false;
 	}
+	if (sink->take && !sink->take(sink, span, error))
+		return false;
+	if (sink->take && span)
+		return true;
 	if (!span)
 		return check_choice(&sink->stacks.finder, sink->export->capture->recorded.name,
 				    error) &&
@@ -33,7 +37,7 @@ struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_err
 		(struct sink){ .detail = DETAIL_RUNS, .follow = follow, .follows_hidden = true };
 	if (!call_stacks_init(&sink->stacks, export->capture->history.store,
 			      call_options_of(export->options, sink->folds_stubs),
-			      &sink->listener) &&
+			      sink->listener.enter ? &sink->listener : NULL) &&
 	    !fail_memory(error))
 		return NULL;
 	return decode_flow(export->capture, export->options, &sink->sink, error);

@@ -6,9 +6,15 @@
 
 /* A writer starts with one, so that a pointer to the listener is one to the writer. */
 struct stack_sink {
-	struct call_listener listener;
+	struct call_listener listener; /* all zero to only keep the stacks */
 	/* Sees each gap, note and report that is shown, after the stacks have; or NULL. */
 	bool (*take_event)(struct stack_sink *sink, const struct span_view *span);
+	/*
+	 * Or NULL. It gets each span in place of the stacks, and passes it on in pieces of its own
+	 * choice. Then it gets NULL, while the frames are still open.
+	 */
+	bool (*take)(struct stack_sink *sink, const struct span_view *span,
+		     struct auxflow_error *error);
 	const struct export *export;
 	bool folds_stubs;
 	struct call_stacks stacks;
