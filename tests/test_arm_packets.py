@@ -98,9 +98,9 @@ def test_settings(tmp_path, config, trace, flow, engine):
     assert flow_of(record(tmp_path, trace, config=config), "--engine", engine) == flow
 
 
-def test_only_the_a32_part_goes_to_opencsd(tmp_path):
+def test_a32_stays_on_the_fast_engine(tmp_path):
     account = record(tmp_path, CASES["A32 in the middle"][0]).stats()["trace_bytes"]
-    assert account["fast"] > len(START) and account["library"] and not account["undecoded"]
+    assert account["fast"] == account["total"]
 
 
 def test_indirect_branch_without_an_address_blames_the_file(tmp_path):

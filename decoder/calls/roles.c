@@ -67,7 +67,7 @@ static unsigned stack_uses(enum isa isa, const uint8_t *code, size_t size)
 			break;
 		if (isa_is_x86(isa))
 			uses |= x86_stack_use(isa, code + at, length);
-		else if (isa < ISA_A32)
+		else if (!isa_is_aarch32(isa))
 			uses |= a64_stack_use(load32(code + at));
 	}
 	return uses;

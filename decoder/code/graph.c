@@ -57,15 +57,16 @@ bool graph_fail_full(const struct graph *graph, struct auxflow_error *error)
 }
 
 const struct region *graph_region(struct graph *graph, const struct image *image,
-				  uint64_t file_offset, uint32_t size)
+				  uint64_t file_offset, uint32_t size, uint64_t address)
 {
+	uint32_t skew = address & 2;
 	uint64_t key = hash_mix(hash_mix((uintptr_t)image) + file_offset) + size;
 
 	for (uint32_t id; (id = index_map_get(&graph->region_index, key)) != NO_INDEX; key++) {
 		const struct region *known = &graph->regions[id];
 
 		if (known->image == image && known->file_offset == file_offset &&
-		    known->size == size)
+		    known->size == size && known->skew == skew)
 			return known;
 	}
 
@@ -77,8 +78,9 @@ const struct region *graph_region(struct graph *graph, const struct image *image
 		return NULL;
 	}
 	graph->regions[graph->region_count++] =
-		(struct region){ image,   file_offset, image->memory + file_offset, size, 0, id,
-				 buckets, image->file };
+		(struct region){ image, file_offset, image->memory + file_offset,
+				 size,  0,           id,
+				 skew,  buckets,     image->file };
 	return &graph->regions[id];
 }
 
@@ -94,6 +96,19 @@ static uint32_t find_in_chain(const struct graph *graph, uint32_t id, const stru
 	while (id && !same_run(&graph->nodes[id], wanted))
 		id = graph->nodes[id].same_bucket;
 	return id;
+}
+
+/* Complete the @instruction at offset @at, which ends a run. */
+static struct instruction in_place(const struct region *region, enum isa isa, uint32_t at,
+				   struct instruction instruction)
+{
+	if (!isa_is_thumb(isa) || instruction.kind == AUXFLOW_KIND_NONE)
+		return instruction;
+
+	uint32_t before = MIN(at, THUMB_LOOK_BACK);
+
+	return thumb_in_place(instruction, region->bytes + at,
+			      region_load(region, at - before, before), region->skew + at);
 }
 
 static void discover(const struct region *region, struct node *node)
@@ -118,6 +133,11 @@ static void discover(const struct region *region, struct node *node)
 			if (!node->instructions)
 				node->control = instruction.control;
 			return;
+		}
+		if (unlikely(isa_is_aarch32(node->isa))) {
+			instruction = in_place(region, node->isa, at, instruction);
+			node->may_fall_through = instruction.may_fall_through;
+			node->changes_set = instruction.changes_set;
 		}
 		node->instructions++;
 		node->size += instruction.size;
@@ -228,7 +248,7 @@ uint32_t graph_link(struct graph_writer *writer, uint32_t id, bool taken)
 	if (offset >= writer->graph->regions[node->region].size)
 		return NO_NODE;
 
-	struct node wanted = { .isa = node->isa,
+	struct node wanted = { .isa = node->isa ^ (taken && node->changes_set),
 			       .region = node->region,
 			       .offset = (uint32_t)offset };
 	uint32_t next = intern(writer, &wanted);
@@ -248,19 +268,28 @@ const uint8_t *node_bytes(const struct graph *graph, const struct node *node, un
 		       : NULL;
 }
 
-enum control node_last_control(const struct graph *graph, const struct node *node)
+static struct instruction last_instruction(const struct graph *graph, const struct node *node)
 {
-	const uint8_t *last =
-		node->stated ? node_bytes(graph, node, (unsigned)node->size - node->last_size,
-					  node->size)
-			     : NULL;
+	unsigned at = (unsigned)node->size - node->last_size;
+	const uint8_t *last = node->stated ? node_bytes(graph, node, at, node->size) : NULL;
 
-	return last ? instruction_decode(node->isa, last, node->last_size).control : node->control;
+	if (!last)
+		return (struct instruction){ .control = node->control,
+					     .may_fall_through = node->may_fall_through };
+	return in_place(&graph->regions[node->region], node->isa, node->offset + at,
+			instruction_decode(node->isa, last, node->last_size));
+}
+
+bool node_is_conditional(const struct graph *graph, const struct node *node)
+{
+	struct instruction last = last_instruction(graph, node);
+
+	return last.control == CONTROL_CONDITIONAL || last.may_fall_through;
 }
 
 bool node_is_indirect(const struct graph *graph, const struct node *node)
 {
-	enum control control = node_last_control(graph, node);
+	enum control control = last_instruction(graph, node).control;
 
 	return control >= CONTROL_RETURN && control < CONTROL_INVALID;
 }

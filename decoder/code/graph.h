@@ -30,7 +30,9 @@ struct node {
 	uint8_t kind;    /* enum auxflow_kind, if it is taken */
 	uint8_t last_size;
 	uint8_t isa;
-	bool stated; /* its extent was given, not discovered: it is counted but never followed */
+	bool may_fall_through : 1, changes_set : 1; /* see struct instruction */
+	bool stated : 1; /* its extent was given, not discovered: it is counted but never followed
+			  */
 	int32_t displacement;
 	uint32_t region;
 	uint32_t same_bucket;
@@ -43,6 +45,7 @@ struct region {
 	uint32_t size;
 	uint32_t spill; /* more bytes after those, for an instruction that begins in the region */
 	uint32_t id;
+	uint32_t skew; /* bit 1 of its address, on which the target of Thumb's BLX depends */
 	/* Chains of nodes by offset. Near code lands in near buckets, and nothing is rehashed. */
 	_Atomic uint32_t *buckets;
 	struct file_copy *file; /* that holds `bytes`, or NULL if they are all there */
@@ -102,15 +105,24 @@ static inline uint64_t place_in(const struct region *region, enum isa isa, uint3
 	return (uint64_t)isa << 56 | (uint64_t)region->id << 32 | offset;
 }
 
+/* Turns a point in A32 into one in T32. NODE_NOWHERE can have it too, until there is code. */
+#define PLACE_THUMB (UINT64_C(1) << 56)
+
+static inline bool place_is_point(uint64_t place)
+{
+	return place >> 32 & 0xffffff;
+}
+
 static inline uint32_t place_offset(const struct graph *graph, uint64_t place)
 {
-	return place >> 32 ? (uint32_t)place : graph->nodes[place].offset;
+	return place_is_point(place) ? (uint32_t)place : graph->nodes[(uint32_t)place].offset;
 }
 
 /* NULL where there is no code. */
 static inline const struct region *place_region(const struct graph *graph, uint64_t place)
 {
-	uint32_t id = place >> 32 ? place >> 32 & 0xffffff : graph->nodes[place].region;
+	uint32_t id = place_is_point(place) ? place >> 32 & 0xffffff
+					    : graph->nodes[(uint32_t)place].region;
 
 	return id ? &graph->regions[id] : NULL;
 }
@@ -121,7 +133,7 @@ bool graph_fail_full(const struct graph *graph, struct auxflow_error *error);
 
 /* The caller keeps other threads out of this one call. */
 const struct region *graph_region(struct graph *graph, const struct image *image,
-				  uint64_t file_offset, uint32_t size);
+				  uint64_t file_offset, uint32_t size, uint64_t address);
 
 /* These give NODE_NOWHERE, and set `full`, when the graph has no room. */
 uint32_t graph_node_at_point(struct graph_writer *writer, uint64_t place);
@@ -142,15 +154,15 @@ void node_offsets(const struct graph *graph, const struct node *node,
 const uint8_t *node_bytes(const struct graph *graph, const struct node *node, unsigned first,
 			  unsigned end);
 
-/* Of its last instruction, also if the node is stated. */
-enum control node_last_control(const struct graph *graph, const struct node *node);
+/* Whether its last instruction is a branch that may not be taken, also if the node is stated. */
+bool node_is_conditional(const struct graph *graph, const struct node *node);
 
 /* Whether its last instruction takes its target from a register or memory. */
 bool node_is_indirect(const struct graph *graph, const struct node *node);
 
 static inline uint32_t graph_node_at(struct graph_writer *writer, uint64_t place)
 {
-	return place >> 32 ? graph_node_at_point(writer, place) : (uint32_t)place;
+	return place_is_point(place) ? graph_node_at_point(writer, place) : (uint32_t)place;
 }
 
 /* NO_NODE if it is in another mapping. */
@@ -160,6 +172,12 @@ ALWAYS_INLINE uint32_t graph_successor(struct graph_writer *writer, const struct
 	uint32_t next = atomic_load_explicit(&nodes[id].next[taken], memory_order_acquire);
 
 	return likely(next) ? next : graph_link(writer, id, taken);
+}
+
+/* 1 if its successor is in T32. */
+static inline unsigned node_leads_to_thumb(const struct node *node, bool taken)
+{
+	return isa_is_thumb(node->isa) != (taken && node->changes_set);
 }
 
 /* From the node's start to its successor. */

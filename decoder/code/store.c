@@ -157,12 +157,13 @@ void store_forget(struct auxflow_code *store, const struct unpacked_archive *unp
 }
 
 const struct region *store_region(struct auxflow_code *store, const struct image *image,
-				  uint64_t file_offset, uint32_t size)
+				  uint64_t file_offset, uint32_t size, uint64_t address)
 {
 	pthread_mutex_lock(&store->lock);
 
 	uint32_t known = store->graph.region_count;
-	const struct region *region = graph_region(&store->graph, image, file_offset, size);
+	const struct region *region =
+		graph_region(&store->graph, image, file_offset, size, address);
 
 	if (store->graph.region_count != known)
 		store->table_bytes += size / 8;
@@ -186,7 +187,8 @@ const struct region *store_copied_region(struct auxflow_code *store, const struc
 	}
 
 	const struct image *copy = store_adopt(store, image_copy(like->bytes, size));
-	const struct region *made = copy ? store_region(store, copy, 0, like->size) : NULL;
+	const struct region *made =
+		copy ? store_region(store, copy, 0, like->size, like->skew) : NULL;
 
 	if (!made || !index_map_put(&store->copied_regions, key, made->id))
 		return NULL;

@@ -96,7 +96,7 @@ void store_forget(struct auxflow_code *store, const struct unpacked_archive *unp
 struct image *store_find(struct auxflow_code *store, struct dso *dso);
 
 const struct region *store_region(struct auxflow_code *store, const struct image *image,
-				  uint64_t file_offset, uint32_t size);
+				  uint64_t file_offset, uint32_t size, uint64_t address);
 const struct symbol_table *store_symbols(struct auxflow_code *store, struct image *image);
 
 /* The separate file with @image's symbols and DWARF, or NULL. */

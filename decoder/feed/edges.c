@@ -31,8 +31,7 @@ static bool add_direct(struct edge_list *list, const struct graph *graph,
 	const struct node *node = counted->node;
 
 	if (!counted->executions[taken] ||
-	    !(taken ? node->control <= CONTROL_CALL
-		    : node_last_control(graph, node) == CONTROL_CONDITIONAL))
+	    !(taken ? node->control <= CONTROL_CALL : node_is_conditional(graph, node)))
 		return true;
 	return add(list, graph, node, address_of(graph, node) + (uint64_t)node_reach(node, taken),
 		   taken, counted->executions[taken]);

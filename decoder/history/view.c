@@ -176,8 +176,8 @@ static struct code_lookup look(const struct view *view, struct auxflow_code *sto
 
 		uint64_t size = MIN(mapping->end - mapping->start, image->size - offset);
 
-		mapping->region = region =
-			store_region(store, image, offset, (uint32_t)MIN(size, INT32_MAX));
+		mapping->region = region = store_region(
+			store, image, offset, (uint32_t)MIN(size, INT32_MAX), mapping->start);
 		lookup.out_of_memory = !region;
 	}
 	if (region && address - mapping->start < region->size)

@@ -189,8 +189,7 @@ static void pass_equal_runs(struct engine_pair *pair)
 		if (pair->fast.instruction || pair->library.instruction ||
 		    thread_of(&pair->fast) != thread_of(&pair->library) || a->ip != b->ip ||
 		    a->to != b->to || a->kind != b->kind || ours->size != theirs->size ||
-		    ours->instructions != theirs->instructions ||
-		    (ours->isa != theirs->isa && theirs->isa != ISA_A64))
+		    ours->instructions != theirs->instructions || ours->isa != theirs->isa)
 			return;
 		pair->agreed += ours->instructions;
 		pair->fast.step++;
@@ -279,6 +278,9 @@ static void verify_unit(struct verifier *verifier, struct worker *worker,
 	struct unit_decoder *fast = pair.fast.decoder, *library = pair.library.decoder;
 	struct token at[2];
 	bool agree = fast && library && compare(&pair, at);
+	/* Where the fast engine hands over, the library is compared with itself. */
+	uint64_t same_opinion =
+		agree ? MIN(pair.agreed, fast->builder.walker.stated_instructions) : 0;
 
 	pthread_mutex_lock(&verifier->lock);
 	if (!fast || !library)
@@ -287,8 +289,8 @@ static void verify_unit(struct verifier *verifier, struct worker *worker,
 		verifier->failed = true;
 	else if (!agree && number < verifier->first_difference)
 		describe_difference(verifier, &pair, at), verifier->first_difference = number;
-	verifier->verdict->instructions += pair.agreed;
-	verifier->verdict->unchecked += pair.unchecked;
+	verifier->verdict->instructions += pair.agreed - same_opinion;
+	verifier->verdict->unchecked += pair.unchecked + same_opinion;
 	pthread_mutex_unlock(&verifier->lock);
 	unit_destroy(fast);
 	unit_destroy(library);

@@ -37,6 +37,7 @@ ALWAYS_INLINE unsigned count_of(uint64_t bits)
 struct variant {
 	bool x86, uses_stack, counting;
 	bool counts_targets; /* for profiles */
+	bool aarch32;        /* bit 0 of an address says that it is T32 */
 };
 
 /* The cursor and the recording, in registers. */
@@ -138,6 +139,9 @@ ALWAYS_INLINE const struct effect *run_group(struct fast_cursor *fast, uint32_t 
 /* The branch that ran last went to @address. */
 ALWAYS_INLINE void land(struct fast_cursor *fast, uint64_t address, const struct variant is)
 {
+	uint64_t thumb = address & is.aarch32;
+
+	address -= thumb;
 	if (!is.counting)
 		fast->out[-1].to = address;
 	if (unlikely(address - fast->bias >= fast->mapped_size)) {
@@ -147,7 +151,7 @@ ALWAYS_INLINE void land(struct fast_cursor *fast, uint64_t address, const struct
 		fast->mapped_size = mapped->size;
 		fast->mapped_place = mapped->place;
 	}
-	fast->place = fast->mapped_place + (address - fast->bias);
+	fast->place = fast->mapped_place + (address - fast->bias) + thumb * PLACE_THUMB;
 	if (is.counts_targets) {
 		pair_counts_add(&fast->walker->worker->targets, fast->open_branch, fast->place,
 				fast->keeps);
@@ -257,7 +261,8 @@ ALWAYS_INLINE bool follow_to(struct fast_cursor *fast, struct decisions *read, u
 		const struct graph *graph = fast->walker->worker->graph;
 
 		/* With branch broadcast, an address may just repeat what the code says. */
-		return !fast->stop && fast->bias + place_offset(graph, fast->place) == address;
+		return !fast->stop && fast->bias + place_offset(graph, fast->place) ==
+					      address - (address & is.aarch32);
 	}
 	if (unlikely(fast->bits > 1)) {
 		if (!may_carry(fast, is))

@@ -150,6 +150,12 @@ ALWAYS_INLINE enum group_stop walk_arm(struct walk *walk, bool uses_stack)
 			continue;
 		}
 		if (unlikely(!(taken | (control == CONTROL_CONDITIONAL)))) {
+			if (node->may_fall_through) {
+				walk->bits >>= 1;
+				if (!run_direct(walk, false))
+					return STOP_LEAVES;
+				continue;
+			}
 			/* Some cores do report a jump to the next instruction as not taken. */
 			if (control > CONTROL_CALL || node->displacement)
 				return STOP_CONTRADICTION;
@@ -194,7 +200,7 @@ ALWAYS_INLINE void walk_group(struct graph_writer *writer, bool x86, struct effe
 	for (int i = 0; i < MAX_GROUP_PUSHES; i++) {
 		const struct node *caller = &walk->nodes[walk->callers[i]];
 
-		effect->pushes[i] = caller->offset + caller->size;
+		effect->pushes[i] = caller->offset + caller->size + isa_is_thumb(caller->isa);
 	}
 	if (walk->branch)
 		effect->pushes[MAX_GROUP_PUSHES - 1] = walk->branch;

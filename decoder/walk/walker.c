@@ -38,11 +38,27 @@ size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, siz
 	return region_read(region, address - mapped->start, buffer, size);
 }
 
+static uint64_t thumb_bit_of(const struct walker *walker, uint64_t address)
+{
+	return address & isa_is_aarch32(walker->isa);
+}
+
+/* 1 if the walker is in T32. */
+static uint64_t thumb_bit(const struct walker *walker)
+{
+	uint64_t place = walker->cursor.place;
+
+	return place >> 32 ? thumb_bit_of(walker, place / PLACE_THUMB)
+			   : isa_is_thumb(walker->worker->graph->nodes[place].isa);
+}
+
 void walker_jump(struct walker *walker, uint64_t address)
 {
-	const struct tlb_entry *mapped = walker_find(walker, address);
+	uint64_t thumb = thumb_bit_of(walker, address);
+	const struct tlb_entry *mapped = walker_find(walker, address - thumb);
 
-	walker->cursor.place = mapped->place + (address - mapped->start);
+	walker->cursor.place =
+		mapped->place + (address - thumb - mapped->start) + thumb * PLACE_THUMB;
 	walker->cursor.bias = mapped->start;
 }
 
@@ -52,11 +68,15 @@ static void check_watch(struct walker *walker, uint64_t address)
 		walker->watch.notify(walker->watch.context);
 }
 
-static void retranslate(struct walker *walker)
+static void retranslate(struct walker *walker, enum isa isa)
 {
-	walker->view_key = walker->view.key ^ (uint64_t)walker->isa << 60;
-	if (walker->cursor.place && walker->cursor.place != NODE_AWAITING)
-		walker_jump(walker, walker_address(walker));
+	bool has_address = walker->cursor.place && walker->cursor.place != NODE_AWAITING;
+	uint64_t thumb = has_address && isa_is_aarch32(isa) ? thumb_bit(walker) : 0;
+
+	walker->isa = isa;
+	walker->view_key = walker->view.key ^ (uint64_t)isa << 60;
+	if (has_address)
+		walker_jump(walker, walker_address(walker) | thumb);
 }
 
 void walker_set_view(struct walker *walker, const struct view *view)
@@ -65,21 +85,20 @@ void walker_set_view(struct walker *walker, const struct view *view)
 
 	walker->view = *view;
 	if (changed)
-		retranslate(walker);
+		retranslate(walker, walker->isa);
 }
 
 void walker_set_isa(struct walker *walker, enum isa isa)
 {
-	if (isa != walker->isa) {
-		walker->isa = isa;
-		retranslate(walker);
-	}
+	assert(!isa_is_thumb(isa));
+	if (isa != walker->isa)
+		retranslate(walker, isa);
 }
 
 void walker_arrive(struct walker *walker, uint64_t address)
 {
 	if (walker->target_is_open && likely(!walker->worker->out_of_memory))
-		vec_last(walker->recording.steps)->to = address;
+		vec_last(walker->recording.steps)->to = address - thumb_bit_of(walker, address);
 	walker->target_is_open = false;
 	walker_jump(walker, address);
 	if (walker->open_branch && walker->worker->targets.slots)
@@ -165,6 +184,7 @@ static bool is_endless(struct walker *walker, unsigned visits)
 enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop, unsigned stops)
 {
 	const struct node *node = &walker->worker->graph->nodes[walker->cursor.place];
+	bool taken = stop == STOP_LEAVES_TAKEN;
 
 	if (stops == 1)
 		walker->loop_check.bit_count = UINT32_MAX;
@@ -174,8 +194,8 @@ enum walk_result walker_handle_stop(struct walker *walker, enum group_stop stop,
 		return walker_return(walker);
 	case STOP_LEAVES:
 	case STOP_LEAVES_TAKEN:
-		walker_jump(walker, walker_address(walker) +
-					    (uint64_t)node_reach(node, stop == STOP_LEAVES_TAKEN));
+		walker_jump(walker, (walker_address(walker) + (uint64_t)node_reach(node, taken)) |
+					    node_leads_to_thumb(node, taken));
 		check_watch(walker, walker_address(walker));
 		__attribute__((fallthrough));
 	case STOP_SPINNING:
@@ -285,7 +305,7 @@ static void pass_direct(struct walker *walker, bool taken, bool commit)
 		run_node(walker, (uint32_t)walker->cursor.place, taken, next);
 	if (commit && node->control == CONTROL_CALL)
 		walker->stack[walker->cursor.depth++ % RETURN_STACK_SIZE] = address + node->size;
-	walker_jump(walker, next);
+	walker_jump(walker, next | node_leads_to_thumb(node, taken));
 	if (commit)
 		check_watch(walker, next);
 }
@@ -332,7 +352,7 @@ static enum walk_result run_part(struct walker *walker, unsigned size, enum auxf
 		return WALK_CONTRADICTION;
 	if (commit)
 		run_node(walker, part, kind != AUXFLOW_KIND_NONE, kind ? 0 : end);
-	walker_jump(walker, end);
+	walker_jump(walker, end | thumb_bit(walker));
 	return WALK_OK;
 }
 
@@ -404,11 +424,12 @@ void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *sh
 	bool taken = shape->kind != AUXFLOW_KIND_NONE;
 
 	walker_arrive(walker, ip);
-	if (walker->cursor.place == NODE_NOWHERE)
+	if (!place_is_point(walker->cursor.place))
 		return;
 	check_watch(walker, ip);
+	walker->stated_instructions += shape->instructions;
 	run_node(walker, graph_stated_node(&walker->worker->writer, walker->cursor.place, shape),
-		 taken, taken ? 0 : ip + shape->size);
+		 taken, taken ? 0 : walker_address(walker) + shape->size);
 	if (taken)
 		walker->cursor.place = NODE_AWAITING;
 	else

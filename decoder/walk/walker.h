@@ -32,11 +32,12 @@ struct walker {
 	struct worker *worker;
 	enum walk_mode mode;
 	struct recording recording;
-	bool target_is_open;       /* the last step recorded still lacks its `to` */
-	uint32_t open_branch;      /* in a count: the node whose target is the next address */
-	uint64_t deferred_targets; /* those that came after later branches' bits */
-	uint32_t rules;            /* GROUP_USES_STACK or 0 */
-	enum isa isa;
+	bool target_is_open;          /* the last step recorded still lacks its `to` */
+	uint32_t open_branch;         /* in a count: the node whose target is the next address */
+	uint64_t deferred_targets;    /* those that came after later branches' bits */
+	uint64_t stated_instructions; /* those that a library followed */
+	uint32_t rules;               /* GROUP_USES_STACK or 0 */
+	enum isa isa; /* for both A32 and T32 it is A32, and the place tells them apart */
 	struct view view;
 	uint64_t view_key; /* with the ISA mixed in */
 	struct {
@@ -76,7 +77,10 @@ const struct node *walker_node(struct walker *walker);
 /* For the libraries: copy up to @size bytes of code, and return how many. */
 size_t walker_read(struct walker *walker, uint64_t address, uint8_t *buffer, size_t size);
 
-/* Go to @address, which is also the target of a branch that is waiting for one. */
+/*
+ * Go to @address, which is also the target of a branch that is waiting for one. In A32 and T32, bit
+ * 0 says that it is T32, here and on the return stack.
+ */
 void walker_arrive(struct walker *walker, uint64_t address);
 /* The same for the branch that ran last, although bits of later branches are waiting. */
 void walker_arrive_late(struct walker *walker, uint64_t address);

@@ -182,7 +182,7 @@ static void link_files(struct auxflow_code *store, struct image *image)
 /* An instruction can begin at any of the last bytes, so that some are cut off. */
 static void read_instructions(struct auxflow_code *store, struct image *image)
 {
-	enum isa isa = *image_bytes(image, 0, image->size) % (ISA_T32 + 1);
+	enum isa isa = *image_bytes(image, 0, image->size) % ISA_COUNT;
 	char text[LONGEST_ASSEMBLY];
 
 	for (size_t left = MIN(image->size, 24); left; left--) {

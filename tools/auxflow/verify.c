@@ -12,13 +12,17 @@ static void print_verdict(const struct auxflow_verdict *verdict, FILE *out)
 		fprintf(out, "The fast engine and %s differ after %s instructions:\n%s\n",
 			verdict->library, with_commas(verdict->instructions).text, difference);
 		free(difference);
-	} else {
+	} else if (verdict->instructions || !verdict->unchecked) {
 		fprintf(out, "The fast engine and %s agree on %s instructions.\n", verdict->library,
 			with_commas(verdict->instructions).text);
 	}
 	if (verdict->unchecked)
-		fprintf(out, "%s more were not checked, because of known faults in %s.\n",
-			with_commas(verdict->unchecked).text, verdict->library);
+		fprintf(out,
+			"%s %s were not checked: there is no second opinion where %s alone follows "
+			"the code, or has known faults.\n",
+			with_commas(verdict->unchecked).text,
+			verdict->instructions || verdict->differs ? "more" : "instructions",
+			verdict->library);
 }
 
 /* A verdict says nothing of loss, and two engines that decode nothing agree too. */

@@ -12,11 +12,6 @@ static bool speculates(const struct etm_decoder *decoder)
 	return decoder->setup->idr8;
 }
 
-static enum isa etm_isa(const struct etm_setup *setup)
-{
-	return setup->idr2 >> 31 ? ISA_A64_TRACED_WAITS : ISA_A64;
-}
-
 /* ---- OpenCSD ---- */
 
 static void enter_thread_for_library(struct unit_decoder *unit, int32_t tid)
@@ -117,7 +112,7 @@ static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet
 
 static bool needs_library(const struct etm_decoder *decoder, const struct etm_packet *packet)
 {
-	return (decoder->reads_aarch32 || decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY) &&
+	return decoder->unit->setup->engine == AUXFLOW_ENGINE_LIBRARY &&
 	       (packet->has_address || packet->atom_count) && unit_owns_bytes(decoder->unit) &&
 	       decoder->has_info && (decoder->has_context || packet->has_context);
 }
@@ -152,17 +147,12 @@ static void pass_flow(struct etm_decoder *decoder, const struct etm_packet *pack
 	decoder->sync = SYNC_DONE;
 	if (speculates(decoder))
 		return;
-	if (decoder->library && continues &&
-	    (decoder->reads_aarch32 || unit->setup->engine == AUXFLOW_ENGINE_LIBRARY)) {
+	if (decoder->library && continues) {
 		opencsd_flush(decoder->library);
 	} else if (decoder->library) {
 		take_back(decoder);
-		walker_set_isa(etm_walker(decoder), etm_isa(decoder->setup));
 		if (!decoder->saw_trace_on)
 			walker_arrive(etm_walker(decoder), packet->address);
-		decoder->begins = decoder->saw_trace_on;
-		decoder->tid = decoder->stated_tid;
-		decoder->has_context = true;
 	} else {
 		etm_finish_at(decoder, packet->address);
 	}
@@ -177,8 +167,6 @@ static void track_sync(struct etm_decoder *decoder, const struct etm_packet *pac
 		decoder->stated_tid = AUXFLOW_UNKNOWN;
 	etm_packet_tid(decoder->setup, packet, &decoder->stated_tid);
 
-	if (packet->has_context)
-		decoder->reads_aarch32 = !packet->is_aarch64;
 	if (packet->type == ETM_SYNC) {
 		see_sync(decoder, position);
 	} else if (packet->type == ETM_INFO) {
@@ -285,7 +273,16 @@ static void start_sequence(struct unit_decoder *unit)
 					 .stated_tid = AUXFLOW_UNKNOWN,
 					 .time_is_stale = true };
 	walker_use_return_stack(&unit->builder.walker, setup->configr & CONFIG_RETURN_STACK);
-	walker_set_isa(&unit->builder.walker, etm_isa(setup));
+	walker_set_isa(&unit->builder.walker, etm_isa(setup, true));
+}
+
+/* The inner loops for A64 would take a T32 address that is repeated for an odd one. */
+static bool may_repeat_thumb(struct etm_decoder *decoder)
+{
+	const uint64_t *history = decoder->reader.history;
+
+	return (history[0] | history[1] | history[2]) & 1 &&
+	       !isa_is_aarch32(etm_walker(decoder)->isa);
 }
 
 static void decode(struct unit_decoder *unit)
@@ -298,7 +295,7 @@ static void decode(struct unit_decoder *unit)
 	}
 	if (decoder->following && decoder->sync != SYNC_NEEDS_ADDRESS &&
 	    !decoder->expects_address && !decoder->stack_restarts && !decoder->has_pending_q &&
-	    !decoder->reads_aarch32 && !speculates(decoder))
+	    !speculates(decoder) && !may_repeat_thumb(decoder))
 		etm_inner_loop(decoder);
 	if (unit->window.at < unit->window.limit)
 		next_packet(decoder);

@@ -1,7 +1,7 @@
 /*
  * The ETMv4 and ETE backend. decoder.c reads packets and finds the sync points, flow.c follows the
  * code, threads.c tells who runs and when, and inner_loop.c takes the atoms and addresses that
- * make up nearly all trace. OpenCSD follows the code in flow.c's place where it is not A64.
+ * make up nearly all trace. With the library engine, OpenCSD takes flow.c's place.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct etm_decoder {
 
 	bool has_info; /* since the last loss, so addresses can be trusted */
 	/* As of the last packet read, which may be ahead of the flow. */
-	bool reads_aarch32, saw_trace_on;
+	bool saw_trace_on;
 	bool follows_trace_on; /* the same before that packet */
 	bool crashes_opencsd;  /* something since the last A-sync would */
 	int32_t stated_tid;
@@ -36,6 +36,7 @@ struct etm_decoder {
 	bool has_left;        /* by an exception, and no instruction has been traced since */
 	bool begins;          /* at the next address */
 	bool stack_restarts;  /* at the next address */
+	uint64_t target;      /* the last address outside the inner loop; see etm_target() */
 	bool has_pending_q;
 	uint64_t pending_q;
 	enum auxflow_cause stack_lost_to;
@@ -55,6 +56,13 @@ struct etm_decoder {
 static inline struct walker *etm_walker(struct etm_decoder *decoder)
 {
 	return &decoder->unit->builder.walker;
+}
+
+static inline enum isa etm_isa(const struct etm_setup *setup, bool is_aarch64)
+{
+	if (setup->idr2 >> 31)
+		return is_aarch64 ? ISA_A64_TRACED_WAITS : ISA_A32_TRACED_WAITS;
+	return is_aarch64 ? ISA_A64 : ISA_A32;
 }
 
 /* Act on an element that is known to have happened. */
@@ -90,4 +98,4 @@ void etm_reach_switch(struct unit_decoder *unit);
 /* A time that the last packet is not after, or UINT64_MAX. */
 uint64_t etm_latest_time(const struct etm_decoder *decoder);
 /* How an exception of this @number leaves user code. */
-enum edge_type etm_edge_type(uint64_t number);
+enum edge_type etm_edge_type(const struct etm_setup *setup, uint64_t number);

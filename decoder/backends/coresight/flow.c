@@ -1,11 +1,12 @@
-/* What each element of ETMv4 and ETE trace means for the walk through A64 code. */
+/* What each element of ETMv4 and ETE trace means for the walk through the code. */
 #include "decoder/backends/coresight/decoder.h"
 
 enum {
 	CONFIG_BRANCH_BROADCAST = 1 << 3,
-	A64_SIZE = 4,
 	EXCEPTION_IRQ = 14,
 	EXCEPTION_FIQ = 15,
+	M_EXCEPTION_SVC = 11,
+	M_FIRST_INTERRUPT = 14, /* PendSV */
 };
 
 void etm_stop_following(struct etm_decoder *decoder, enum auxflow_cause stack_lost_to)
@@ -56,9 +57,10 @@ static void add_atoms(struct etm_decoder *decoder, uint32_t atoms, unsigned coun
 	decoder->expects_address = decoder->has_left = false;
 }
 
-static void follow_from(struct etm_decoder *decoder, uint64_t address)
+static void follow_from(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
 	struct unit_decoder *unit = decoder->unit;
+	uint64_t address = packet->address;
 
 	if (!decoder->has_context || !decoder->has_info || !unit_owns_bytes(unit))
 		return;
@@ -84,7 +86,21 @@ static void follow_from(struct etm_decoder *decoder, uint64_t address)
 	decoder->following = true;
 	decoder->begins = decoder->stack_restarts = false;
 	decoder->expects_address = decoder->has_left;
-	walker_arrive(etm_walker(decoder), address);
+	decoder->target = etm_target(packet);
+	walker_arrive(etm_walker(decoder),
+		      isa_is_aarch32(etm_walker(decoder)->isa) ? decoder->target : address);
+}
+
+/* The address at which AArch32 begins may come before its context, and tells if it is T32. */
+static void set_isa(struct etm_decoder *decoder, bool is_aarch64)
+{
+	struct walker *walker = etm_walker(decoder);
+	bool enters_aarch32 = !is_aarch64 && !isa_is_aarch32(walker->isa);
+
+	walker_set_isa(walker, etm_isa(decoder->setup, is_aarch64));
+	if (enters_aarch32 && decoder->following && !awaits_target(decoder) &&
+	    (walker_address(walker) | 1) == decoder->target)
+		walker_jump(walker, decoder->target);
 }
 
 static void apply_context(struct etm_decoder *decoder, const struct etm_packet *packet)
@@ -94,6 +110,7 @@ static void apply_context(struct etm_decoder *decoder, const struct etm_packet *
 	if (!packet->has_context)
 		return;
 	etm_catch_up(decoder);
+	set_isa(decoder, packet->is_aarch64);
 	if (!etm_packet_tid(decoder->setup, packet, &decoder->tid) && decoder->restates_context)
 		decoder->tid = AUXFLOW_UNKNOWN;
 	decoder->restates_context = false;
@@ -101,6 +118,18 @@ static void apply_context(struct etm_decoder *decoder, const struct etm_packet *
 	decoder->time_is_stale |= decoder->tid != last_tid && last_tid != AUXFLOW_UNKNOWN;
 	if (decoder->following)
 		etm_enter_thread(decoder, packet->address);
+}
+
+/* Where the next @count instructions end, or 0 if that takes more than one node of T32. */
+static uint64_t end_of_count(struct walker *walker, uint64_t count)
+{
+	const struct node *node = walker_node(walker);
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+
+	if (!isa_is_thumb(node->isa))
+		return walker_address(walker) + 4 * count;
+	node_offsets(walker->worker->graph, node, offsets);
+	return count <= node->instructions ? walker_address(walker) + offsets[count] : 0;
 }
 
 /* A Q element ran @count instructions and went on at @next. Only a straight path is certain. */
@@ -113,16 +142,26 @@ static void run_count(struct etm_decoder *decoder, uint64_t count, uint64_t next
 		return;
 
 	const struct node *node = walker_node(walker);
-	uint64_t end = walker_address(walker) + count * A64_SIZE;
+	uint64_t end = end_of_count(walker, count);
 
 	if (count && count == node->instructions && node->control != CONTROL_NEXT) {
-		add_atoms(decoder, node->control != CONTROL_CONDITIONAL || next != end, 1);
+		add_atoms(decoder, !node_is_conditional(walker->worker->graph, node) || next != end,
+			  1);
 		etm_catch_up(decoder);
 	} else if (!count || end != next ||
 		   walker_run_until(walker, next, AUXFLOW_KIND_NONE) != WALK_OK) {
 		unit_gap(decoder->unit, AUXFLOW_CAUSE_UNSUPPORTED, GAP_DECODED);
 		etm_stop_following(decoder, AUXFLOW_CAUSE_UNSUPPORTED);
 	}
+}
+
+/*
+ * A Cortex-M runs nothing from its system region. It returns from an exception, or to the other
+ * security state, by a branch to a value there, and the true target follows.
+ */
+static bool is_return_value(const struct etm_decoder *decoder, uint64_t address)
+{
+	return decoder->setup->m_profile && address >= 0xe0000000;
 }
 
 /* An address where the code says that none is needed must be the one that the code gives. */
@@ -132,8 +171,10 @@ static void check_address(struct etm_decoder *decoder, uint64_t address)
 
 	if (etm_catch_up(decoder) && !decoder->expects_address && !awaits_target(decoder) &&
 	    walker_address(walker) != address) {
-		if (decoder->setup->configr & CONFIG_BRANCH_BROADCAST)
-			walker_reopen_target(walker); /* the code may have been patched */
+		/* With branch broadcast, the code may have been patched. */
+		if (decoder->setup->configr & CONFIG_BRANCH_BROADCAST ||
+		    is_return_value(decoder, walker_address(walker)))
+			walker_reopen_target(walker);
 		else
 			etm_check_walk(decoder, WALK_CONTRADICTION);
 	}
@@ -155,9 +196,19 @@ static void apply_address(struct etm_decoder *decoder, const struct etm_packet *
 
 	etm_finish_at(decoder, packet->address);
 	apply_context(decoder, packet);
-	follow_from(decoder, packet->address);
+	follow_from(decoder, packet);
 	if (ends_q)
 		withdrawals_note_barrier(decoder->unit);
+}
+
+/* A Cortex-M went from one handler's return straight into the next, and so returned nowhere. */
+static void chain_exception(struct etm_decoder *decoder)
+{
+	struct walker *walker = etm_walker(decoder);
+
+	builder_event(&decoder->unit->builder, 0, AUXFLOW_KIND_INTERRUPT);
+	walker->cursor.place = NODE_AWAITING;
+	decoder->expects_address = true;
 }
 
 /* All before the exception's address ran. Flow goes on there, unless an address follows. */
@@ -167,12 +218,18 @@ static void run_to_exception(struct etm_decoder *decoder, const struct etm_packe
 
 	etm_catch_up(decoder);
 	apply_context(decoder, packet);
-	if (packet->address_is_target)
-		follow_from(decoder, packet->address);
+	if (decoder->following && is_return_value(decoder, packet->address)) {
+		chain_exception(decoder);
+		return;
+	}
+	if (packet->address_is_target || (decoder->following && !awaits_target(decoder) &&
+					  is_return_value(decoder, walker_address(walker))))
+		follow_from(decoder, packet);
 	if (!settle_place(decoder))
 		return;
 
-	bool is_call = packet->value == EXCEPTION_CALL && walker_address(walker) != packet->address;
+	bool is_call = etm_edge_type(decoder->setup, packet->value) == EDGE_SYSCALL &&
+		       walker_address(walker) != packet->address;
 
 	if (!etm_check_walk(decoder,
 			    walker_run_until(walker, packet->address,
@@ -183,8 +240,12 @@ static void run_to_exception(struct etm_decoder *decoder, const struct etm_packe
 	decoder->expects_address = true;
 }
 
-enum edge_type etm_edge_type(uint64_t number)
+enum edge_type etm_edge_type(const struct etm_setup *setup, uint64_t number)
 {
+	if (setup->m_profile)
+		return number == M_EXCEPTION_SVC     ? EDGE_SYSCALL
+		       : number >= M_FIRST_INTERRUPT ? EDGE_INTERRUPT
+						     : EDGE_TRAP;
 	return number == EXCEPTION_CALL                             ? EDGE_SYSCALL
 	       : number == EXCEPTION_IRQ || number == EXCEPTION_FIQ ? EDGE_INTERRUPT
 								    : EDGE_TRAP;
@@ -194,13 +255,14 @@ static void apply_exception(struct etm_decoder *decoder, const struct etm_packet
 {
 	run_to_exception(decoder, packet);
 	decoder->has_left = true;
-	unit_exit(decoder->unit, etm_edge_type(packet->value), packet->address);
+	unit_exit(decoder->unit, etm_edge_type(decoder->setup, packet->value), packet->address);
 }
 
-/* The branch at @source was taken, and none before it. */
-static void apply_source(struct etm_decoder *decoder, uint64_t source)
+/* The branch at the packet's address was taken, and none before it. */
+static void apply_source(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
 	struct walker *walker = etm_walker(decoder);
+	uint64_t source = packet->address;
 
 	if (settle_place(decoder) && source < walker_address(walker))
 		etm_check_walk(decoder, WALK_CONTRADICTION);
@@ -215,13 +277,13 @@ static void apply_source(struct etm_decoder *decoder, uint64_t source)
 			if (etm_catch_up(decoder) && walker_address(walker) != end)
 				etm_check_walk(decoder, WALK_CONTRADICTION);
 		} else {
-			if (end - A64_SIZE != source)
+			if (end - node->last_size != source)
 				etm_check_walk(decoder, WALK_CONTRADICTION);
 			break;
 		}
 	}
 	if (!decoder->following)
-		follow_from(decoder, source);
+		follow_from(decoder, packet);
 	add_atoms(decoder, 1, 1);
 }
 
@@ -277,7 +339,7 @@ void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet)
 		apply_exception(decoder, packet);
 		break;
 	case ETM_SOURCE:
-		apply_source(decoder, packet->address);
+		apply_source(decoder, packet);
 		break;
 	case ETM_Q:
 		decoder->has_pending_q = true;

@@ -38,14 +38,24 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 				      etm_atoms[header - FIRST_ATOM_HEADER] >> 24);
 		if (unlikely(at >= limit))
 			break;
-		if (header == HEADER_SHORT && at[1] & 0x80) {
+		if (is.aarch32 && header == HEADER_SHORT + 1 && at[1] & 0x80) {
+			address = etm_thumb_address(load16(at + 1), newest, 0xffff);
+			size = 3;
+		} else if (is.aarch32 && header == HEADER_SHORT + 1) {
+			address = etm_thumb_address(at[1], newest, 0xff);
+			size = 2;
+		} else if (is.aarch32 && header == HEADER_LONG_32 + 1) {
+			address = etm_thumb_address(load32(at + 1), 0, UINT32_MAX);
+			size = 5;
+		} else if (header == HEADER_SHORT && at[1] & 0x80) {
 			address = etm_short_address(load16(at + 1) | 0x80U, newest);
 			size = 3;
 		} else if (header == HEADER_SHORT) {
 			address = etm_short_address(at[1] & 0x7fU, newest);
 			size = 2;
 		} else if (header == HEADER_LONG_32) {
-			address = etm_long_address(load32(at + 1), newest, UINT32_MAX);
+			address = etm_long_address(load32(at + 1), is.aarch32 ? 0 : newest,
+						   UINT32_MAX);
 			size = 5;
 		} else if (header >= FIRST_ATOM_HEADER) {
 			if ((is_stuck = !follow_some(&fast, &read, GROUPS_AT_A_TIME * GROUP_BITS,
@@ -91,20 +101,31 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 		return read_packets(decoder, limit, (struct variant){ __VA_ARGS__ });    \
 	}
 
-DEFINE_VARIANT(count, .counting = true)
-DEFINE_VARIANT(count_with_stack, .counting = true, .uses_stack = true)
-DEFINE_VARIANT(profile, .counting = true, .counts_targets = true)
-DEFINE_VARIANT(profile_with_stack, .counting = true, .counts_targets = true, .uses_stack = true)
-DEFINE_VARIANT(record, .counting = false)
-DEFINE_VARIANT(record_with_stack, .uses_stack = true)
+struct loops {
+	inner_loop *count, *profile, *record;
+};
+
+#define DEFINE_LOOPS(name, ...)                                                               \
+	DEFINE_VARIANT(count_##name, .counting = true, __VA_ARGS__)                           \
+	DEFINE_VARIANT(profile_##name, .counting = true, .counts_targets = true, __VA_ARGS__) \
+	DEFINE_VARIANT(record_##name, __VA_ARGS__)                                            \
+	static const struct loops name = { count_##name, profile_##name, record_##name };
+
+DEFINE_LOOPS(a64, .aarch32 = false)
+DEFINE_LOOPS(a64_with_stack, .uses_stack = true)
+DEFINE_LOOPS(aarch32, .aarch32 = true)
+DEFINE_LOOPS(aarch32_with_stack, .aarch32 = true, .uses_stack = true)
 
 void etm_inner_loop(struct etm_decoder *decoder)
 {
-	bool has_stack = etm_walker(decoder)->rules;
-	inner_loop *counter = has_stack ? count_with_stack : count;
+	const struct walker *walker = etm_walker(decoder);
+	const struct loops *loops = isa_is_aarch32(walker->isa)
+					    ? walker->rules ? &aarch32_with_stack : &aarch32
+				    : walker->rules ? &a64_with_stack
+						    : &a64;
 
-	if (etm_walker(decoder)->worker->targets.slots)
-		counter = has_stack ? profile_with_stack : profile;
-	etm_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_ADDRESS, counter,
-						has_stack ? record_with_stack : record));
+	etm_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_ADDRESS,
+						walker->worker->targets.slots ? loops->profile
+									      : loops->count,
+						loops->record));
 }

@@ -36,7 +36,6 @@ static void leave_opencsd(void)
 enum {
 	FEED_SIZE = 128,
 	ETM3_EXCEPTION_SVC = 10, /* PTM's too */
-	M_EXCEPTION_SVC = 11,
 };
 
 struct opencsd_engine {
@@ -47,8 +46,9 @@ struct opencsd_engine {
 	uint64_t waiting_position;
 	uint64_t reports_from;
 	uint64_t cached_view; /* the key of the code that OpenCSD may have in its cache */
-	bool begins, is_lost;
-	uint64_t lost_at;
+	bool begins, is_lost, expects_address;
+	uint64_t position; /* of the packet that the element at hand is from */
+	uint64_t lost_at;  /* the same for the last range, which may be or turn out to be false */
 	uint64_t addresses[FEED_SIZE]; /* the positions of the latest address packets */
 	unsigned address_count;
 
@@ -72,7 +72,7 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 
 	(void)space;
 	/* OpenCSD fetches four bytes even for a short Thumb instruction at the end of a mapping. */
-	if (got == 2 && size >= 4 && arm_decode(ISA_T32, buffer, got).size) {
+	if (got == 2 && size >= 4 && aarch32_decode(ISA_T32, buffer, got).size) {
 		memset(buffer + got, 0, 2);
 		got = 4;
 	}
@@ -98,9 +98,15 @@ void opencsd_drop_stale_code(struct opencsd_engine *engine)
 
 /* ---- Ranges ---- */
 
-static enum isa isa_of(ocsd_isa isa)
+static const struct etm_setup *setup_of(const struct opencsd_engine *engine)
 {
-	return isa == ocsd_isa_aarch64 ? ISA_A64 : isa == ocsd_isa_thumb2 ? ISA_T32 : ISA_A32;
+	return engine->client.unit->window.stream->etm;
+}
+
+/* As the walker takes it. */
+static uint64_t address_in(const ocsd_generic_trace_elem *range, uint64_t address)
+{
+	return address | (range->isa == ocsd_isa_thumb2);
 }
 
 static bool ends_in_branch(const ocsd_generic_trace_elem *range)
@@ -142,7 +148,10 @@ static struct node next_run(struct walker *walker, const ocsd_generic_trace_elem
 	struct node run = { 0 };
 
 	while (run.instructions < MAX_NODE_INSTRUCTIONS && run.size < size) {
-		uint8_t next_size = arm_decode(walker->isa, code + run.size, size - run.size).size;
+		uint8_t next_size =
+			instruction_decode(range->isa == ocsd_isa_thumb2 ? ISA_T32 : walker->isa,
+					   code + run.size, size - run.size)
+				.size;
 
 		if (!next_size)
 			break;
@@ -151,6 +160,61 @@ static struct node next_run(struct walker *walker, const ocsd_generic_trace_elem
 		run.instructions++;
 	}
 	return run;
+}
+
+/* The flow is false until the trace gives an address. */
+static void lose_flow(struct opencsd_engine *engine, enum auxflow_cause cause)
+{
+	if (cause == AUXFLOW_CAUSE_WRONG_CODE)
+		unit_walk_failed(engine->client.unit, WALK_CONTRADICTION, cause);
+	else
+		unit_gap(engine->client.unit, cause, GAP_DECODED);
+	engine->has_range = false;
+	engine->is_lost = true;
+}
+
+/* The first branch of the waiting range, by our own reading of the code; or NULL. */
+static const struct node *first_branch(struct opencsd_engine *engine, uint64_t *end)
+{
+	const ocsd_generic_trace_elem *range = &engine->range;
+	struct walker *walker = walker_of(engine);
+	struct walk_cursor cursor = walker->cursor;
+	const struct node *node;
+
+	*end = range->st_addr;
+	do {
+		walker_jump(walker, address_in(range, *end));
+		node = walker_node(walker);
+		*end += node->size;
+	} while (!node->kind && node->size && *end < range->en_addr);
+	walker_rewind(walker, cursor);
+	return node->kind && *end <= range->en_addr ? node : NULL;
+}
+
+/*
+ * In A32 and T32, OpenCSD knows no IT blocks, and older versions miss ERET and the loops of
+ * Armv8.1-M. So the code decides how the range ends. False if it cannot have run.
+ */
+static bool check_range(struct opencsd_engine *engine, enum auxflow_kind *kind)
+{
+	const ocsd_generic_trace_elem *range = &engine->range;
+	uint64_t end;
+	const struct node *branch = first_branch(engine, &end);
+
+	if (!branch)
+		return true;
+	if (end < range->en_addr) {
+		lose_flow(engine, AUXFLOW_CAUSE_UNSUPPORTED);
+		return false;
+	}
+	if (range->last_instr_exec) {
+		*kind = branch->kind;
+	} else if (!branch->may_fall_through &&
+		   (branch->control > CONTROL_CALL || branch->displacement)) {
+		lose_flow(engine, AUXFLOW_CAUSE_WRONG_CODE);
+		return false;
+	}
+	return true;
 }
 
 /* Tell the waiting range, in as many runs as its length and the mappings need. */
@@ -162,7 +226,12 @@ static void tell_range(struct opencsd_engine *engine, bool ends_in_call)
 	if (!engine->has_range)
 		return;
 	engine->has_range = false;
-	walker_set_isa(walker, isa_of(range->isa));
+	walker_set_isa(walker, etm_isa(setup_of(engine), range->isa == ocsd_isa_aarch64));
+
+	enum auxflow_kind kind = ends_in_call ? AUXFLOW_KIND_SYSCALL : kind_of(range);
+
+	if (range->isa != ocsd_isa_aarch64 && !check_range(engine, &kind))
+		return;
 	for (uint64_t ip = range->st_addr; ip < range->en_addr;) {
 		struct node run = next_run(walker, range, ip);
 
@@ -171,8 +240,8 @@ static void tell_range(struct opencsd_engine *engine, bool ends_in_call)
 			return;
 		}
 		if (ip + run.size == range->en_addr)
-			run.kind = (uint8_t)(ends_in_call ? AUXFLOW_KIND_SYSCALL : kind_of(range));
-		walker_stated_run(walker, ip, &run);
+			run.kind = (uint8_t)kind;
+		walker_stated_run(walker, address_in(range, ip), &run);
 		ip += run.size;
 	}
 }
@@ -216,24 +285,49 @@ static bool extend_range(struct opencsd_engine *engine, const ocsd_generic_trace
 	return true;
 }
 
+/* After false flow: whether no address has come since, up to the element at hand. */
+static bool stays_lost(struct opencsd_engine *engine)
+{
+	for (unsigned i = 0; engine->is_lost && i < FEED_SIZE; i++)
+		engine->is_lost = engine->addresses[i] <= engine->lost_at ||
+				  engine->addresses[i] > engine->position;
+	return engine->is_lost;
+}
+
+/* ETMv3 and PTM gave @address where the code goes straight on. ETMv4 has the fast engine to tell.
+ */
+static bool jumps_without_branch(const struct opencsd_engine *engine, uint64_t address)
+{
+	const struct walker *walker = walker_of(engine);
+
+	return !engine->client.reads_packets && !engine->expects_address && walker->cursor.place &&
+	       walker->cursor.place != NODE_AWAITING && walker_address(walker) != address;
+}
+
 static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_elem *range)
 {
 	struct unit_decoder *unit = engine->client.unit;
 
 	/* For an ETMv3 P-header without atoms, OpenCSD sends stale addresses and no size. */
-	if (unit->window.stream->etm->protocol == PROTOCOL_ETM3 && !range->last_instr_sz) {
+	if (setup_of(engine)->protocol == PROTOCOL_ETM3 && !range->last_instr_sz) {
 		tell_range(engine, false);
 		unit_gap(unit, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED);
 		return;
 	}
 	if (extend_range(engine, range))
 		return;
+	tell_range(engine, false);
+	if (stays_lost(engine))
+		return;
+	if (jumps_without_branch(engine, range->st_addr))
+		unit_walk_failed(unit, WALK_CONTRADICTION, AUXFLOW_CAUSE_WRONG_CODE);
+	engine->expects_address = false;
+	engine->lost_at = engine->position;
 	arrive(engine, range->st_addr);
 	/* OpenCSD accepts an unconditional branch that is not taken. */
 	if (range->isa == ocsd_isa_aarch64 && ends_in_branch(range) && !range->last_instr_exec &&
 	    !range->last_instr_cond) {
-		unit_walk_failed(unit, WALK_CONTRADICTION, AUXFLOW_CAUSE_WRONG_CODE);
-		engine->is_lost = true;
+		lose_flow(engine, AUXFLOW_CAUSE_WRONG_CODE);
 		return;
 	}
 	engine->range.isa = range->isa;
@@ -246,13 +340,21 @@ static void take_range(struct opencsd_engine *engine, const ocsd_generic_trace_e
 static void run_to_exception(struct opencsd_engine *engine,
 			     const ocsd_generic_trace_elem *exception)
 {
-	unsigned call = engine->client.unit->window.stream->etm->m_profile ? M_EXCEPTION_SVC
-			: engine->client.reads_packets                     ? EXCEPTION_CALL
-									   : ETM3_EXCEPTION_SVC;
-	bool is_call = exception->exception_number == call && engine->has_range &&
-		       engine->range.last_i_type == OCSD_INSTR_OTHER;
+	const struct etm_setup *setup = setup_of(engine);
+	bool ends_range = engine->has_range && engine->range.last_i_type == OCSD_INSTR_OTHER;
+	bool is_call = ends_range &&
+		       (engine->client.reads_packets || setup->m_profile
+				? etm_edge_type(setup, exception->exception_number) == EDGE_SYSCALL
+				: exception->exception_number == ETM3_EXCEPTION_SVC);
 	struct walker *walker = walker_of(engine);
 
+	engine->expects_address = true;
+	/* OpenCSD walks past an address at which no instruction starts. */
+	if (ends_range && engine->client.reads_packets && exception->excep_ret_addr &&
+	    engine->range.en_addr != exception->en_addr) {
+		lose_flow(engine, AUXFLOW_CAUSE_WRONG_CODE);
+		return;
+	}
 	tell_range(engine, is_call);
 	if (is_call || (!walker->cursor.place && !engine->begins))
 		return;
@@ -265,8 +367,9 @@ static void run_to_exception(struct opencsd_engine *engine,
 static void take_exception(struct opencsd_engine *engine, const ocsd_generic_trace_elem *exception)
 {
 	run_to_exception(engine, exception);
-	if (exception->excep_ret_addr && walker_of(engine)->isa == ISA_A64)
-		unit_exit(engine->client.unit, etm_edge_type(exception->exception_number),
+	if (exception->excep_ret_addr && engine->client.reads_packets)
+		unit_exit(engine->client.unit,
+			  etm_edge_type(setup_of(engine), exception->exception_number),
 			  exception->en_addr);
 }
 
@@ -275,7 +378,7 @@ static void take_exception(struct opencsd_engine *engine, const ocsd_generic_tra
 static void take_context(struct opencsd_engine *engine, const ocsd_pe_context *context)
 {
 	struct unit_decoder *unit = engine->client.unit;
-	enum tid_field field = etm_tid_field(unit->window.stream->etm);
+	enum tid_field field = etm_tid_field(setup_of(engine));
 	int32_t tid = AUXFLOW_UNKNOWN;
 
 	if (field == TID_IN_VMID && context->vmid_valid)
@@ -325,24 +428,25 @@ static void take_other(struct opencsd_engine *engine, const ocsd_generic_trace_e
 	}
 }
 
+/* The index has 32 bits, and lies close to what is being fed. */
+static uint64_t position_of(const struct opencsd_engine *engine, ocsd_trc_index_t index)
+{
+	return engine->waiting_position +
+	       (uint64_t)(int64_t)(int32_t)((uint32_t)index - (uint32_t)engine->waiting_position);
+}
+
 static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_index_t index,
 					 const uint8_t id, const ocsd_generic_trace_elem *element)
 {
 	struct opencsd_engine *engine = (struct opencsd_engine *)context;
-	/* The index has 32 bits, and lies close to what is being fed. */
-	uint64_t position =
-		engine->waiting_position +
-		(uint64_t)(int64_t)(int32_t)((uint32_t)index - (uint32_t)engine->waiting_position);
 	bool is_flow = element->elem_type != OCSD_GEN_TRC_ELEM_PE_CONTEXT &&
-		       element->elem_type != OCSD_GEN_TRC_ELEM_TRACE_ON;
+		       element->elem_type != OCSD_GEN_TRC_ELEM_TRACE_ON &&
+		       element->elem_type != OCSD_GEN_TRC_ELEM_TIMESTAMP;
 
 	(void)id;
-	for (unsigned i = 0; engine->is_lost && i < FEED_SIZE; i++)
-		engine->is_lost =
-			engine->addresses[i] <= engine->lost_at || engine->addresses[i] > position;
-	if (position < engine->reports_from || (engine->is_lost && is_flow))
+	engine->position = position_of(engine, index);
+	if (engine->position < engine->reports_from || (stays_lost(engine) && is_flow))
 		return OCSD_RESP_CONT;
-	engine->lost_at = engine->is_lost ? engine->lost_at : position;
 	if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE) {
 		take_range(engine, element);
 	} else if (element->elem_type == OCSD_GEN_TRC_ELEM_EXCEPTION) {
@@ -358,22 +462,36 @@ static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_ind
 
 /*
  * An ETMv3 exception can cancel the instruction before it. After another that did, there is none,
- * but OpenCSD 1.3 counts its list down past zero. It shows each packet here before it decodes it.
+ * but OpenCSD 1.3 counts its list down past zero.
  */
-static void drop_second_cancel(const void *context, const ocsd_datapath_op_t operation,
-			       const ocsd_trc_index_t index, const void *shown, const uint32_t size,
-			       const uint8_t *bytes)
+static void drop_second_cancel(struct opencsd_engine *engine, ocsd_etmv3_pkt *packet)
 {
-	struct opencsd_engine *engine = (struct opencsd_engine *)context;
-	ocsd_etmv3_pkt *packet = (ocsd_etmv3_pkt *)shown;
-
-	(void)index, (void)size, (void)bytes;
-	if (operation != OCSD_OP_DATA)
-		return;
 	if (engine->has_cancelled)
 		packet->exception.bits.cancel = 0;
 	engine->has_cancelled =
 		packet->type == ETM3_PKT_BRANCH_ADDRESS && packet->exception.bits.cancel;
+}
+
+/* OpenCSD shows each packet of ETMv3 and PTM here before it decodes it. */
+static void see_packet(const void *context, const ocsd_datapath_op_t operation,
+		       const ocsd_trc_index_t index, const void *shown, const uint32_t size,
+		       const uint8_t *bytes)
+{
+	struct opencsd_engine *engine = (struct opencsd_engine *)context;
+	const ocsd_ptm_pkt *ptm = shown;
+	ocsd_etmv3_pkt *etm3 = (ocsd_etmv3_pkt *)shown;
+	bool is_ptm = setup_of(engine)->protocol == PROTOCOL_PTM;
+
+	(void)size, (void)bytes;
+	if (operation != OCSD_OP_DATA)
+		return;
+	if (!is_ptm)
+		drop_second_cancel(engine, etm3);
+	/* The range that a branch's packet gives still lies before its address. */
+	if (is_ptm ? ptm->type == PTM_PKT_BRANCH_ADDRESS || ptm->type == PTM_PKT_I_SYNC
+		   : etm3->type == ETM3_PKT_BRANCH_ADDRESS || etm3->type == ETM3_PKT_I_SYNC ||
+			     etm3->type == ETM3_PKT_I_SYNC_CYCLE)
+		opencsd_note_address(engine, position_of(engine, index) + 1);
 }
 
 static bool add_decoder(struct opencsd_engine *engine, const struct etm_setup *setup)
@@ -408,9 +526,9 @@ static bool add_decoder(struct opencsd_engine *engine, const struct etm_setup *s
 	return ocsd_dt_create_decoder(engine->tree, decoders[setup->protocol].name,
 				      OCSD_CREATE_FLG_FULL_DECODER,
 				      decoders[setup->protocol].config, &channel) == OCSD_OK &&
-	       (setup->protocol != PROTOCOL_ETM3 ||
+	       (engine->client.reads_packets ||
 		ocsd_dt_attach_packet_callback(engine->tree, channel, OCSD_C_API_CB_PKT_MON,
-					       (void *)drop_second_cancel, engine) == OCSD_OK);
+					       (void *)see_packet, engine) == OCSD_OK);
 }
 
 struct opencsd_engine *opencsd_create(const struct opencsd_client *client)

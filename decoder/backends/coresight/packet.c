@@ -96,8 +96,7 @@ static void take_address(struct packet_bytes *reading, enum address_form form, u
 		if (form == FORM_SHORT)
 			replaced = low_bits(8 * size);
 		if (variant)
-			address = (history[0] & ~replaced) | (payload & ~UINT64_C(0xff)) |
-				  (payload & 0x7f) << 1 | 1;
+			address = etm_thumb_address(payload, history[0], replaced);
 		else if (form == FORM_SHORT)
 			address = etm_short_address(payload, history[0]);
 		else
@@ -120,12 +119,22 @@ static void take_context(struct packet_bytes *reading)
 	packet->has_context = true;
 	packet->exception_level = info & 3;
 	packet->is_aarch64 = info & 0x10;
+	reading->reader->is_aarch32 = !packet->is_aarch64;
 	packet->has_vmid = info & 0x40;
 	packet->has_context_id = info & 0x80;
 	if (packet->has_vmid)
 		packet->vmid = (uint32_t)take_bytes(reading, MIN(idr2 >> 10 & 31, 4));
 	if (packet->has_context_id)
 		packet->context_id = (uint32_t)take_bytes(reading, MIN(idr2 >> 5 & 31, 4));
+}
+
+/* In AArch32, a 32-bit address is whole: it takes no upper half from a 64-bit kernel's. */
+static void end_32_bit_address(struct packet_bytes *reading)
+{
+	if (!reading->reader->is_aarch32)
+		return;
+	reading->reader->history[0] &= UINT32_MAX;
+	reading->packet.address &= UINT32_MAX;
 }
 
 /* False if @header is none of the target address packets. */
@@ -139,6 +148,8 @@ static bool take_target(struct packet_bytes *reading, unsigned header)
 		take_address(reading, header < 0x85 ? FORM_32 : FORM_64,
 			     header == 0x83 || header == 0x86);
 		take_context(reading);
+		if (header < 0x85)
+			end_32_bit_address(reading);
 		return true;
 	case HEADER_MATCH ... HEADER_MATCH + 2:
 		take_address(reading, FORM_MATCH, header - HEADER_MATCH);
@@ -148,6 +159,7 @@ static bool take_target(struct packet_bytes *reading, unsigned header)
 		return true;
 	case HEADER_LONG_32 ... HEADER_LONG_32 + 1:
 		take_address(reading, FORM_32, header - HEADER_LONG_32);
+		end_32_bit_address(reading);
 		return true;
 	case HEADER_LONG_64 ... HEADER_LONG_64 + 1:
 		take_address(reading, FORM_64, header - HEADER_LONG_64);

@@ -57,10 +57,17 @@ struct etm_reader {
 	uint64_t history[3]; /* newest first; bit 0 marks Thumb */
 	uint64_t timestamp;
 	uint32_t cycle_threshold;
+	bool is_aarch32; /* by the last context */
 };
 
 /* Read the packet at @at, which is below @end. 48 bytes from @at must be readable. */
 struct etm_packet etm_read_packet(struct etm_reader *reader, const uint8_t *at, const uint8_t *end);
+
+/* With bit 0 set for T32, as the walker takes it. */
+static inline uint64_t etm_target(const struct etm_packet *packet)
+{
+	return packet->address | packet->is_thumb;
+}
 
 const char *etm_packet_name(enum etm_type type);
 
@@ -95,4 +102,10 @@ ALWAYS_INLINE uint64_t etm_long_address(uint64_t payload, uint64_t last, uint64_
 		(payload & ~UINT64_C(0xffff)) | (payload & 0x7f) << 2 | (payload & 0x7f00) << 1;
 
 	return last ^ ((last ^ bits) & replaced);
+}
+
+/* A T32 address of any length, with bit 0 set. */
+ALWAYS_INLINE uint64_t etm_thumb_address(uint64_t payload, uint64_t last, uint64_t replaced)
+{
+	return (last & ~replaced) | (payload & ~UINT64_C(0xff)) | (payload & 0x7f) << 1 | 1;
 }

@@ -20,7 +20,7 @@ struct capstone {
 struct disassembler {
 	struct lazy_library library;
 	struct capstone api;
-	csh handles[ISA_T32 + 1];
+	csh handles[ISA_COUNT];
 };
 
 static char *put_bytes(char *out, const uint8_t *bytes, size_t size)
@@ -86,16 +86,17 @@ static csh capstone_for(struct auxflow_code *store, enum isa isa)
 				"Arm instructions are shown as numbers"))
 		return 0;
 	if (!own->handles[isa])
-		store_check(store, own->api.cs_open(isa < ISA_A32 ? CS_ARCH_ARM64 : CS_ARCH_ARM,
-						    isa == ISA_T32 ? CS_MODE_THUMB : CS_MODE_ARM,
-						    &own->handles[isa]) != CS_ERR_MEM);
+		store_check(store,
+			    own->api.cs_open(isa_is_aarch32(isa) ? CS_ARCH_ARM : CS_ARCH_ARM64,
+					     isa_is_thumb(isa) ? CS_MODE_THUMB : CS_MODE_ARM,
+					     &own->handles[isa]) != CS_ERR_MEM);
 	return own->handles[isa];
 }
 
 /* As objdump shows what is too new for it. Thumb has its upper half first. */
 static char *put_unknown(char *out, enum isa isa, const uint8_t *bytes, size_t size)
 {
-	size_t swap = isa == ISA_T32 && size == 4 ? 2 : 0;
+	size_t swap = isa_is_thumb(isa) && size == 4 ? 2 : 0;
 
 	out = stpcpy(out, ".inst 0x");
 	while (size--)

@@ -8,9 +8,13 @@ enum isa {
 	ISA_X86_32,
 	ISA_X86_16,
 	ISA_A64,
-	ISA_A64_TRACED_WAITS, /* WFI and WFE take an atom */
-	ISA_A32,
+	ISA_A32, /* even, and T32 has the next number: bit 0 is the Thumb bit */
 	ISA_T32,
+	/* WFI and WFE take an atom. */
+	ISA_A32_TRACED_WAITS,
+	ISA_T32_TRACED_WAITS,
+	ISA_A64_TRACED_WAITS,
+	ISA_COUNT,
 };
 
 enum control {
@@ -28,8 +32,11 @@ enum control {
 
 struct instruction {
 	uint8_t size;
-	uint8_t control;      /* enum control */
-	uint8_t kind;         /* enum auxflow_kind, if it is taken */
+	uint8_t control; /* enum control */
+	uint8_t kind;    /* enum auxflow_kind, if it is taken */
+	/* These two are for A32 and T32, where calls and returns can have a condition too. */
+	bool may_fall_through : 1;
+	bool changes_set : 1; /* the direct target is in the other one */
 	int32_t displacement; /* of a direct branch's target from the next instruction */
 };
 
@@ -40,17 +47,39 @@ struct instruction x86_decode_thoroughly(enum isa isa, const uint8_t *code, size
 struct ZydisDecoder_;
 void x86_init_zydis(struct ZydisDecoder_ *decoder, enum isa isa);
 
-/* For A32 and T32 only the size is filled in: OpenCSD follows that code. */
-struct instruction arm_decode(enum isa isa, const uint8_t *code, size_t available);
+struct instruction a64_decode(enum isa isa, const uint8_t *code, size_t available);
+struct instruction aarch32_decode(enum isa isa, const uint8_t *code, size_t available);
+
+enum {
+	THUMB_LOOK_BACK = 64
+};
+
+/*
+ * A T32 @branch at @code also depends on its @address, and on an IT among the @before bytes that
+ * precede it. THUMB_LOOK_BACK of them are enough.
+ */
+struct instruction thumb_in_place(struct instruction branch, const uint8_t *code, size_t before,
+				  uint64_t address);
 
 static inline bool isa_is_x86(enum isa isa)
 {
 	return isa <= ISA_X86_16;
 }
 
+static inline bool isa_is_aarch32(enum isa isa)
+{
+	return isa >= ISA_A32 && isa <= ISA_T32_TRACED_WAITS;
+}
+
+static inline bool isa_is_thumb(enum isa isa)
+{
+	return isa == ISA_T32 || isa == ISA_T32_TRACED_WAITS;
+}
+
 static inline struct instruction instruction_decode(enum isa isa, const uint8_t *code,
 						    size_t available)
 {
-	return isa_is_x86(isa) ? x86_decode(isa, code, available)
-			       : arm_decode(isa, code, available);
+	return isa_is_x86(isa)       ? x86_decode(isa, code, available)
+	       : isa_is_aarch32(isa) ? aarch32_decode(isa, code, available)
+				     : a64_decode(isa, code, available);
 }

@@ -69,8 +69,10 @@ static struct instruction branch(unsigned size, enum control control, enum auxfl
 	/* A call to the next instruction only fetches the IP, and the CPU does not stack it. */
 	if (control == CONTROL_CALL && !displacement)
 		control = CONTROL_JUMP;
-	return (struct instruction){ (uint8_t)size, (uint8_t)control, (uint8_t)kind,
-				     (int32_t)displacement };
+	return (struct instruction){ .size = (uint8_t)size,
+				     .control = (uint8_t)control,
+				     .kind = (uint8_t)kind,
+				     .displacement = (int32_t)displacement };
 }
 
 /* Size 0 if the tables do not cover it. */

@@ -87,8 +87,9 @@ static struct instruction decode_rex2(const uint8_t *code, size_t prefixes)
 
 	/* JMPABS holds its target, but the trace states that too. */
 	if (!(rex2[1] & 0x88) && rex2[2] == 0xa1)
-		return (struct instruction){ (uint8_t)(prefixes + 11), CONTROL_INDIRECT_JUMP,
-					     AUXFLOW_KIND_JUMP, 0 };
+		return (struct instruction){ .size = (uint8_t)(prefixes + 11),
+					     .control = CONTROL_INDIRECT_JUMP,
+					     .kind = AUXFLOW_KIND_JUMP };
 	if (reserved_rows >> (rex2[2] >> 4) & 1 ||
 	    (!escapes &&
 	     is_among(rex2[2], "\x0f\x26\x2e\x36\x3e\x62\x64\x65\x66\x67\xc4\xc5\xd5\xf0\xf2\xf3")))

@@ -18,7 +18,7 @@ enum {
 static struct instruction decode(uint32_t word)
 {
 	word = htole32(word);
-	return arm_decode(ISA_A64_TRACED_WAITS, (const uint8_t *)&word, sizeof word);
+	return a64_decode(ISA_A64_TRACED_WAITS, (const uint8_t *)&word, sizeof word);
 }
 
 uint32_t a64_retarget(uint32_t word, uint64_t address, uint64_t target)

@@ -121,7 +121,7 @@ static void walk(struct search *search, uint64_t address, unsigned used, uint64_
 			site += address + 4 - site->address >= site->size;
 		}
 
-		struct instruction instruction = arm_decode(stretch->isa, code, 4);
+		struct instruction instruction = a64_decode(stretch->isa, code, 4);
 
 		address += 4;
 		if (instruction.control == CONTROL_NEXT)

@@ -230,7 +230,10 @@ static bool predict_return(struct etm *etm, const struct block *block, uint64_t 
 		memmove(etm->returns + 1, etm->returns, rest);
 		etm->returns[0] = block->next_address;
 	}
-	if (block->end != END_RETURN || etm->returns[0] != ip)
+	/* In 32-bit code, BX LR and others that return are plain indirect jumps. */
+	bool may_return = block->end == END_RETURN ||
+			  (block->mode != MODE_64 && block->end == END_INDIRECT_JUMP);
+	if (!may_return || etm->returns[0] != ip)
 		return false;
 	memmove(etm->returns, etm->returns + 1, rest);
 	etm->returns[RETURN_STACK_SIZE - 1] = 0;

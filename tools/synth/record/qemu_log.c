@@ -10,6 +10,7 @@ enum {
 	BUFFER_SIZE = 1 << 20,
 	BLOCK_SLOTS = 1 << 22,
 	MAX_GUEST_FILES = 1024,
+	MMAP2_UNIT = 4096,
 };
 
 /* QEMU names a block by the host address of its translation. */
@@ -50,18 +51,18 @@ static struct block_slot *find_slot(struct parser *parser, uint64_t host_address
 	return &parser->slots[index];
 }
 
-/* "HOST [SEGMENT/ADDRESS/FLAGS/FLAGS] SYMBOL" */
+/* "HOST [STATE/ADDRESS/FLAGS/FLAGS] SYMBOL" */
 static void parse_execution(struct parser *parser, const char *text)
 {
 	uint64_t host_address = parse_hex(text);
 	struct block_slot *slot = find_slot(parser, host_address);
-	const char *address;
-	if (parser->new_instructions && (address = strchr(text, '/'))) {
+	const char *state = strchr(text, '['), *address;
+	if (parser->new_instructions && state && (address = strchr(state, '/'))) {
 		if (!slot->host_address && ++parser->slots_used == BLOCK_SLOTS)
 			die("the program has too many blocks");
 		slot->host_address = host_address;
-		slot->block = parser->listener->translated(parse_hex(address + 1),
-							   parser->new_instructions);
+		slot->block = parser->listener->translated(
+			parse_hex(address + 1), parser->new_instructions, parse_hex(state + 1));
 		parser->new_instructions = 0;
 	}
 	if (!slot->host_address)
@@ -90,6 +91,8 @@ static void parse_mmap(struct parser *parser, const char *line)
 		   &parser->mapping_offset) == 2 &&
 	    fd < MAX_GUEST_FILES)
 		parser->mapping_path = parser->open_files[fd];
+	if (strstr(line, " mmap2("))
+		parser->mapping_offset *= MMAP2_UNIT;
 }
 
 static void parse_line(struct parser *parser, const char *line)
@@ -111,7 +114,7 @@ static void parse_line(struct parser *parser, const char *line)
 		parser->mapping_path = NULL;
 	} else if (strstr(line, " openat(")) {
 		parse_open(parser, line);
-	} else if (strstr(line, " mmap(")) {
+	} else if (strstr(line, " mmap(") || strstr(line, " mmap2(")) {
 		parse_mmap(parser, line);
 	} else if (strstr(line, " clone(") || strstr(line, " vfork(") ||
 		   after_prefix(line, "--- SIG")) {

@@ -13,8 +13,8 @@ struct qemu_listener {
 	/* The lowest code address of the program, and the address where execution starts. */
 	void (*loaded)(uint64_t code_start, uint64_t entry);
 	void (*mapped_code)(const char *path, uint64_t address, uint64_t file_offset);
-	/* Returns the id by which executed() will name the block. */
-	uint32_t (*translated)(uint64_t address, size_t instructions);
+	/* Returns the id by which executed() will name the block. @state is QEMU's own. */
+	uint32_t (*translated)(uint64_t address, size_t instructions, uint64_t state);
 	void (*executed)(uint32_t block);
 };
 

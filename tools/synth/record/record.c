@@ -74,7 +74,8 @@ static void on_loaded(uint64_t code_start, uint64_t entry)
 	map_image(recording.program, code_start - recording.program->code_start);
 	if (recording.program->interpreter) {
 		struct image *interpreter = open_guest_file(recording.program->interpreter);
-		map_image(interpreter, entry - interpreter->entry);
+		/* On Arm, an entry in T32 is odd. */
+		map_image(interpreter, round_up(entry - interpreter->entry, 2));
 	}
 }
 
@@ -86,20 +87,22 @@ static void on_mapped_code(const char *path, uint64_t address, uint64_t file_off
 	map_image(image, address - image->segments.items->address);
 }
 
-/* In a 32-bit program, which must not be relocated, the symbols tell. */
-static enum mode mode_at(uint64_t address)
+/* In a 32-bit x86 program, which must not be relocated, the symbols tell. */
+static enum mode mode_at(uint64_t address, uint64_t qemu_state)
 {
+	enum {
+		QEMU_THUMB = 1 << 23
+	};
 	static const char prefix_of_16_bit_code[] = "code16_";
 	enum arch arch = recording.run.arch;
 	if (arch == ARCH_X86_64 || arch == ARCH_AARCH64)
 		return MODE_64;
-	vec_foreach (function, &recording.program->functions) {
-		bool is_thumb = arch == ARCH_ARM && function->address % 2;
-		if (address - (function->address - is_thumb) < function->size &&
-		    (is_thumb || !strncmp(function->name, prefix_of_16_bit_code,
-					  strlen(prefix_of_16_bit_code))))
+	if (arch == ARCH_ARM)
+		return qemu_state & QEMU_THUMB ? MODE_16 : MODE_32;
+	vec_foreach (function, &recording.program->functions)
+		if (address - function->address < function->size &&
+		    !strncmp(function->name, prefix_of_16_bit_code, strlen(prefix_of_16_bit_code)))
 			return MODE_16;
-	}
 	return MODE_32;
 }
 
@@ -116,11 +119,11 @@ static struct instruction instruction_at(uint64_t address, enum mode mode)
 	die("the code at %" PRIx64 " is in no file", address);
 }
 
-static uint32_t on_translated(uint64_t address, size_t instructions)
+static uint32_t on_translated(uint64_t address, size_t instructions, uint64_t qemu_state)
 {
 	struct block block = { .address = address,
 			       .next_address = address,
-			       .mode = mode_at(address) };
+			       .mode = mode_at(address, qemu_state) };
 	struct instruction last = { .kind = END_PLAIN };
 	while (block.lengths.size < instructions) {
 		if (last.kind != END_PLAIN)

@@ -5,7 +5,9 @@
 
 static struct instruction a64(enum control control, enum auxflow_kind kind)
 {
-	return (struct instruction){ 4, (uint8_t)control, (uint8_t)kind, 0 };
+	return (struct instruction){ .size = 4,
+				     .control = (uint8_t)control,
+				     .kind = (uint8_t)kind };
 }
 
 /* The target is a signed count of words from the branch, in @bits bits from bit @lowest. */
@@ -76,13 +78,9 @@ static struct instruction decode_a64(uint32_t word, bool waits)
 	return a64(is_waypoint(word, waits) ? CONTROL_WAYPOINT : CONTROL_NEXT, AUXFLOW_KIND_NONE);
 }
 
-struct instruction arm_decode(enum isa isa, const uint8_t *code, size_t available)
+struct instruction a64_decode(enum isa isa, const uint8_t *code, size_t available)
 {
-	uint8_t size = isa == ISA_T32 && available >= 2 && load16(code) < 0xe800 ? 2 : 4;
-
-	if (available < size)
+	if (available < 4)
 		return (struct instruction){ .control = CONTROL_CUT_OFF };
-	if (isa == ISA_A32 || isa == ISA_T32)
-		return (struct instruction){ .size = size, .control = CONTROL_NEXT };
 	return decode_a64(load32(code), isa == ISA_A64_TRACED_WAITS);
 }
