@@ -10,8 +10,6 @@ enum {
 	/* Trace is older than the AUX record that names it, give or take this. */
 	CLOCK_SKEW_NANOSECONDS = 100000,
 	PROBE_BYTES = 64,
-	/* A job ends only between spans, so those of ordered output are kept short. */
-	SPAN_BYTES = 128,
 };
 
 struct unit_decoder *unit_create(const struct unit_setup *setup, const struct backend *backend,

@@ -189,6 +189,11 @@ struct stream_position unit_locate(const struct unit_decoder *unit);
 /* If streams are merged by their bytes, the flow that follows gets the order of the window. */
 void unit_update_order(struct unit_decoder *unit);
 
+/* A job ends only between spans, so a recording ends one after so much trace. */
+enum {
+	SPAN_BYTES = 128
+};
+
 /* An inner loop: it reads packets that start below @limit, and the decisions right after them. */
 typedef enum walk_result inner_loop(void *decoder, const uint8_t *limit);
 

@@ -25,10 +25,27 @@ static void choose_mode(struct span_builder *builder)
 		builder->walker.mode = setup->detail == DETAIL_COUNTS ? WALK_COUNT : WALK_RECORD;
 }
 
+static struct line_guess guess_lines(const struct flow_setup *setup)
+{
+	enum {
+		BRANCHES_IN_PATH = 4,
+		RUN_SHIFT = 2, /* a run has about four instructions */
+		NONE = 63
+	};
+
+	if (setup->detail == DETAIL_INSTRUCTIONS)
+		return (struct line_guess){ 0, 0 };
+	if (!setup->takes_paths || setup->emits_steps)
+		return (struct line_guess){ 1, NONE };
+	return setup->detail == DETAIL_RUNS ? (struct line_guess){ 1, RUN_SHIFT }
+					    : (struct line_guess){ BRANCHES_IN_PATH, NONE };
+}
+
 void builder_init(struct span_builder *builder, const struct flow_setup *setup, int32_t cpu,
 		  uint64_t order)
 {
 	builder->setup = setup;
+	builder->lines = guess_lines(setup);
 	builder->now.order = order;
 	builder->latest = builder->order_limit = UINT64_MAX;
 	builder->context = (struct context){
@@ -108,65 +125,31 @@ static bool expand_paths(struct span_builder *builder)
 	return true;
 }
 
-/* Weights only share out the work, so a guess will do. */
-static uint32_t guess_lines(const struct flow_setup *setup, uint32_t steps, uint32_t instructions)
-{
-	enum {
-		BRANCHES_IN_PATH = 4,
-		INSTRUCTIONS_IN_RUN = 4
-	};
-
-	if (setup->detail == DETAIL_INSTRUCTIONS)
-		return instructions;
-	if (!setup->takes_paths || setup->emits_steps)
-		return steps;
-	return setup->detail == DETAIL_RUNS ? steps + instructions / INSTRUCTIONS_IN_RUN
-					    : steps * BRANCHES_IN_PATH;
-}
-
 void builder_end_span(struct span_builder *builder)
 {
 	struct batch *batch = builder->batch;
+	struct worker *worker = builder->walker.worker;
 
 	if (!builder->setup->takes_paths && batch->steps.count > builder->span_first_step)
-		worker_check(builder->walker.worker, expand_paths(builder));
+		worker_check(worker, expand_paths(builder));
+
 	uint64_t instructions =
 		builder->walker.cursor.instructions - builder->span_first_instruction;
-	uint32_t first = (uint32_t)builder->span_first_step;
-	uint32_t steps = (uint32_t)batch->steps.count - first;
 
 	if (!instructions && !builder->span_has_event)
 		return;
 	if (likely(!builder->is_withdrawing))
 		note_progress(builder);
+	if (builder->walker.mode != WALK_DISCARD) {
+		if (unlikely(!builder->context_is_in_batch))
+			builder->context_is_in_batch = vec_push(&batch->contexts, builder->context);
+		if (worker_check(worker,
+				 builder->context_is_in_batch && vec_reserve(&batch->spans, 1)))
+			builder_put_span(builder, batch->steps.count, instructions, true);
+	}
 	builder->span_first_step = batch->steps.count;
 	builder->span_first_instruction += instructions;
 	builder->span_has_event = false;
-	if (builder->walker.mode == WALK_DISCARD)
-		return;
-	if (unlikely(!builder->context_is_in_batch))
-		builder->context_is_in_batch = vec_push(&batch->contexts, builder->context);
-
-	uint32_t lines = guess_lines(builder->setup, steps, (uint32_t)instructions);
-
-	if (unlikely(!builder->context_is_in_batch || !vec_reserve(&batch->spans, 1))) {
-		worker_check(builder->walker.worker, false);
-		return;
-	}
-
-	/* Member by member: a copy would stall on the stores that have just made its source. */
-	uint32_t weight = batch_weight(batch) + lines;
-	struct span *span = &batch->spans.items[batch->spans.count++];
-
-	assert(steps <= MAX_SPAN_STEPS);
-	span->at.time = builder->now.time;
-	span->at.order = builder->now.order;
-	span->instructions = instructions;
-	span->weight = weight;
-	span->context = (uint32_t)batch->contexts.count - 1;
-	span->first = first;
-	span->steps = steps & MAX_SPAN_STEPS;
-	span->type = SPAN_FLOW;
 }
 
 void builder_end_batch(struct span_builder *builder, bool ends_unit)
@@ -186,9 +169,7 @@ void builder_set_time(struct span_builder *builder, uint64_t time)
 	if (builder->now.time - time < OVERSHOOT_NANOSECONDS)
 		return;
 	builder_end_span(builder);
-	builder->now.time = time;
-	if (builder->setup->order == ORDER_BY_TIME)
-		builder->now.order = MAX(builder->now.order, MIN(time, builder->order_limit));
+	builder_date(builder, time);
 	if (unlikely(filter_has_time(builder->setup->options)))
 		choose_mode(builder);
 }

@@ -46,10 +46,17 @@ struct flow_setup {
 	size_t batch_steps;
 };
 
+/* How many lines of output a span makes. That only shares out the work, so a guess will do. */
+struct line_guess {
+	uint8_t for_each_step;
+	uint8_t instruction_shift;
+};
+
 struct span_builder {
 	const struct flow_setup *setup;
 	struct batch *batch; /* NULL between two */
 	struct instant now;
+	struct line_guess lines;
 	uint64_t earliest, latest; /* the thread's slice: estimates of time stay within it */
 	uint64_t order_limit;
 	uint64_t moment;
@@ -84,12 +91,55 @@ bool builder_batch_is_full(const struct span_builder *builder);
 
 void builder_end_span(struct span_builder *builder);
 
+/* Give the open span a @time. */
+ALWAYS_INLINE void builder_date(struct span_builder *builder, uint64_t time)
+{
+	builder->now.time = time;
+	if (builder->setup->order == ORDER_BY_TIME)
+		builder->now.order = MAX(builder->now.order, MIN(time, builder->order_limit));
+}
+
 static inline bool builder_span_is_long(const struct span_builder *builder)
 {
 	return builder->batch->steps.count - builder->span_first_step >= SPAN_STEPS;
 }
 
+/* Put a span after the batch's last, which needs room. It counts only if it @is_kept. */
+ALWAYS_INLINE void builder_put_span(struct span_builder *builder, size_t end_step,
+				    uint64_t instructions, bool is_kept)
+{
+	struct batch *batch = builder->batch;
+	uint32_t first = (uint32_t)builder->span_first_step, steps = (uint32_t)end_step - first;
+	uint32_t weight = batch_weight(batch) + steps * builder->lines.for_each_step +
+			  (uint32_t)(instructions >> builder->lines.instruction_shift);
+	struct span *span = &batch->spans.items[batch->spans.count];
+
+	/* Member by member: a copy would stall on the stores that have just made its source. */
+	assert(steps <= MAX_SPAN_STEPS && batch->spans.count < batch->spans.capacity);
+	span->at.time = builder->now.time;
+	span->at.order = builder->now.order;
+	span->instructions = instructions;
+	span->weight = weight;
+	span->context = (uint32_t)batch->contexts.count - 1;
+	span->first = first;
+	span->steps = steps & MAX_SPAN_STEPS;
+	span->type = SPAN_FLOW;
+	batch->spans.count += is_kept;
+}
+
+/* Whether the open span is kept, and ending it would take no more than builder_put_span(). */
+static inline bool builder_is_in_plain_flow(const struct span_builder *builder)
+{
+	const struct flow_setup *setup = builder->setup;
+
+	return builder->walker.mode != WALK_DISCARD && builder->batch->has_flow &&
+	       builder->context_is_in_batch && !builder->gaps.is_open && !builder->span_has_event &&
+	       builder->now.time >= builder->earliest && setup->marks != MARKS_ALL &&
+	       (setup->takes_paths || builder->walker.mode == WALK_COUNT);
+}
+
 void builder_set_time(struct span_builder *builder, uint64_t time);
+
 /* The next time at which the filter starts or stops keeping the flow, or UINT64_MAX. */
 uint64_t builder_next_edge(const struct span_builder *builder);
 /* Times stay within @slice, or with NULL within nothing. */

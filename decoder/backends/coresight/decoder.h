@@ -89,8 +89,27 @@ enum tid_field etm_tid_field(const struct etm_setup *setup);
 /* False if the packet does not state the thread. */
 bool etm_packet_tid(const struct etm_setup *setup, const struct etm_packet *packet, int32_t *tid);
 
-uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp);
+ALWAYS_INLINE uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp)
+{
+	const struct flow_setup *setup = &unit->setup->flow;
+
+	return timestamp && setup->timestamps.valid ? ticks_to_time(&setup->timestamps, timestamp)
+						    : timestamp;
+}
+
+/* The time at which the thread or its code may change. */
+static inline uint64_t etm_deadline(const struct etm_decoder *decoder)
+{
+	const struct unit_decoder *unit = decoder->unit;
+
+	return unit->setup->flow.common_clock ? MIN(unit->builder.context.view.expires,
+						    slices_handover(unit->thread.slices))
+					      : UINT64_MAX;
+}
+
 void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp);
+/* The inner loop has passed timestamps. */
+void etm_end_ticks(struct etm_decoder *decoder);
 /* Code of `tid` runs next, at @address if that is not 0: set the thread and, if it is stale, the
  * time. */
 void etm_enter_thread(struct etm_decoder *decoder, uint64_t address);

@@ -1,16 +1,33 @@
 /*
- * Atoms and addresses are over 99% of Arm trace. This loop reads them as packet.c does, but
- * straight into the fast cursor.
+ * Atoms, addresses and timestamps are over 99% of Arm trace. This loop reads them as packet.c does,
+ * but straight into the fast cursor.
  */
 #include "decoder/backends/coresight/decoder.h"
-#include "decoder/walk/fast_path.h"
+#include "decoder/backends/ticks.h"
 
 enum {
 	LONGEST_ADDRESS = 9,
+	LONGEST_TIMESTAMP = 10,
 	GROUPS_AT_A_TIME = 2,
 	HEADER_SHORT_CYCLE_COUNT = 0x0c, /* and 0x0d, with one byte more */
 	HEADER_TINY_CYCLE_COUNT = 0x10,  /* with four bits of its own */
 };
+
+/*
+ * A count lets atoms pile up past timestamps. All their flow gets the last time that it reached,
+ * which is that of the last timestamp before an atom.
+ */
+struct passed_time {
+	uint64_t reached;
+	unsigned atoms_before; /* of those that are still to be followed */
+};
+
+ALWAYS_INLINE void pass_time(struct passed_time *passed, const struct ticker *ticker,
+			     struct decisions read)
+{
+	passed->reached = read.count != passed->atoms_before ? ticker->time : passed->reached;
+	passed->atoms_before = read.count;
+}
 
 /*
  * Reads packets that start below @limit, and the atoms after them. Each size of address has a
@@ -25,6 +42,8 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 	const uint8_t *at = decoder->unit->window.at;
 	struct decisions read;
 	struct fast_cursor fast = fast_cursor_load(etm_walker(decoder), &read, is);
+	struct ticker ticker = ticker_begin(decoder->unit, etm_deadline(decoder));
+	struct passed_time passed = { ticker.time, read.count };
 	bool is_stuck = false;
 
 	for (;;) {
@@ -53,11 +72,30 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 		} else if (header == HEADER_SHORT) {
 			address = etm_short_address(at[1] & 0x7fU, newest);
 			size = 2;
+		} else if (header == HEADER_TIMESTAMP) {
+			uint64_t timestamp = decoder->reader.timestamp;
+			const uint8_t *end = etm_update_timestamp(at + 1, &timestamp);
+			uint64_t time = etm_time(decoder->unit, timestamp);
+
+			if (!ticker_allows(&ticker, time))
+				break;
+			if (is.counting) {
+				pass_time(&passed, &ticker, read);
+				ticker.time = time;
+			} else if ((is_stuck = !follow_some(&fast, &read, read.count, true, is))) {
+				break;
+			} else {
+				tick(&ticker, &fast, time);
+			}
+			decoder->reader.timestamp = timestamp;
+			at = end;
+			continue;
 		} else if (header == HEADER_LONG_32) {
 			address = etm_long_address(load32(at + 1), is.aarch32 ? 0 : newest,
 						   UINT32_MAX);
 			size = 5;
 		} else if (header >= FIRST_ATOM_HEADER) {
+			passed.atoms_before -= GROUPS_AT_A_TIME * GROUP_BITS;
 			if ((is_stuck = !follow_some(&fast, &read, GROUPS_AT_A_TIME * GROUP_BITS,
 						     false, is)))
 				break;
@@ -80,6 +118,7 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 		} else {
 			break;
 		}
+		passed.atoms_before -= read.count;
 		if ((is_stuck = !follow_to(&fast, &read, address, is)))
 			break;
 		third = second;
@@ -92,6 +131,12 @@ ALWAYS_INLINE enum walk_result read_packets(struct etm_decoder *decoder, const u
 	history[1] = second;
 	history[2] = third;
 	fast_cursor_store(&fast, is);
+	ticker_end(&ticker);
+	if (is.counting) {
+		pass_time(&passed, &ticker, read);
+		builder_date(ticker.builder, passed.reached);
+	}
+
 	return fast_path_finish(fast.walker, read, is_stuck, fast.stop);
 }
 
@@ -123,9 +168,12 @@ void etm_inner_loop(struct etm_decoder *decoder)
 					    ? walker->rules ? &aarch32_with_stack : &aarch32
 				    : walker->rules ? &a64_with_stack
 						    : &a64;
+	uint64_t timestamp = decoder->reader.timestamp;
 
-	etm_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_ADDRESS,
+	etm_check_walk(decoder, unit_inner_loop(decoder->unit, LONGEST_TIMESTAMP,
 						walker->worker->targets.slots ? loops->profile
 									      : loops->count,
 						loops->record));
+	if (decoder->reader.timestamp != timestamp)
+		etm_end_ticks(decoder);
 }

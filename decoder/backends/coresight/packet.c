@@ -207,18 +207,8 @@ static enum etm_type read_info(struct packet_bytes *reading)
 
 static enum etm_type read_timestamp(struct packet_bytes *reading, bool has_cycles)
 {
-	uint64_t value = 0, *timestamp = &reading->reader->timestamp;
-	unsigned bits = 0;
-
-	for (bool more = true; more && bits < 64;) {
-		uint8_t byte = *reading->at++;
-
-		more = byte & 0x80;
-		value |= (uint64_t)(bits < 56 ? byte & 0x7f : byte) << bits;
-		bits += bits < 56 ? 7 : 8;
-	}
-	*timestamp = bits < 64 ? (*timestamp & ~low_bits(bits)) | value : value;
-	reading->packet.value = *timestamp;
+	reading->at = etm_update_timestamp(reading->at, &reading->reader->timestamp);
+	reading->packet.value = reading->reader->timestamp;
 	if (has_cycles)
 		take_varint(reading);
 	return ETM_TIMESTAMP;

@@ -79,6 +79,7 @@ const uint8_t *etm_find_sync(const uint8_t *at, const uint8_t *end);
 enum {
 	FIRST_ATOM_HEADER = 0xc0,
 	MOST_ATOMS = 24,
+	HEADER_TIMESTAMP = 0x02,
 	HEADER_MATCH = 0x90,
 	HEADER_SHORT = 0x95,
 	HEADER_LONG_32 = 0x9a,
@@ -94,6 +95,19 @@ ALWAYS_INLINE uint64_t etm_short_address(uint64_t payload, uint64_t last)
 	uint64_t replaced = payload & 0x80 ? 0x1ffff : 0x1ff;
 
 	return last ^ ((last ^ ((payload & 0x7f) << 2 | (payload & 0xff00) << 1)) & replaced);
+}
+
+/* The payload at @at replaces the low bits of @timestamp. Returns its end. */
+ALWAYS_INLINE const uint8_t *etm_update_timestamp(const uint8_t *at, uint64_t *timestamp)
+{
+	for (unsigned bits = 0; bits < 56; bits += 7) {
+		*timestamp = (*timestamp & ~(UINT64_C(0x7f) << bits)) | (uint64_t)(*at & 0x7f)
+										<< bits;
+		if (!(*at++ & 0x80))
+			return at;
+	}
+	*timestamp = (*timestamp & low_bits(56)) | (uint64_t)*at << 56;
+	return at + 1;
 }
 
 ALWAYS_INLINE uint64_t etm_long_address(uint64_t payload, uint64_t last, uint64_t replaced)

@@ -33,14 +33,6 @@ bool etm_packet_tid(const struct etm_setup *setup, const struct etm_packet *pack
 	return true;
 }
 
-uint64_t etm_time(const struct unit_decoder *unit, uint64_t timestamp)
-{
-	const struct flow_setup *setup = &unit->setup->flow;
-
-	return timestamp && setup->timestamps.valid ? ticks_to_time(&setup->timestamps, timestamp)
-						    : timestamp;
-}
-
 void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp)
 {
 	struct span_builder *builder = &decoder->unit->builder;
@@ -49,11 +41,16 @@ void etm_set_time(struct etm_decoder *decoder, uint64_t timestamp)
 		return;
 	decoder->time = etm_time(decoder->unit, timestamp);
 	decoder->time_is_stale = false;
-	if (builder->setup->common_clock && decoder->following &&
-	    decoder->time >= MIN(builder->context.view.expires,
-				 slices_handover(decoder->unit->thread.slices)))
+	if (decoder->following && decoder->time >= etm_deadline(decoder))
 		etm_enter_thread(decoder, 0);
 	builder_set_time(builder, decoder->time);
+}
+
+void etm_end_ticks(struct etm_decoder *decoder)
+{
+	if (etm_time(decoder->unit, decoder->reader.timestamp) != decoder->unit->builder.now.time)
+		etm_catch_up(decoder);
+	etm_set_time(decoder, decoder->reader.timestamp);
 }
 
 /* The next timestamp, if the thread still runs by then; else 0. */

@@ -1,7 +1,6 @@
 #include "decoder/backends/pt/clock.h"
 
 enum {
-	SCALE_SHIFT = 16,
 	TSC_BITS = 56,
 	TMA_CTC_BITS = 16
 };
@@ -11,15 +10,11 @@ static bool counts_periods(const struct pt_setup *setup)
 	return setup->mtc && setup->tsc_ctc_numerator && setup->tsc_ctc_denominator;
 }
 
-static uint64_t crystal_to_ticks(const struct pt_setup *setup, uint64_t crystal)
-{
-	return crystal * setup->tsc_ctc_numerator / setup->tsc_ctc_denominator;
-}
-
 static void set_tsc(struct pt_clock *clock, uint64_t low, uint64_t reference)
 {
 	/* The packet lacks the top byte: take the one that lands nearest the reference. */
 	clock->tsc = reference ? reference + (uint64_t)sign_extend(low - reference, TSC_BITS) : low;
+	clock->ticks = clock->tsc;
 	clock->mtc_state = MTC_IGNORED;
 	clock->scaled_ticks = 0;
 }
@@ -35,6 +30,7 @@ static void align_crystal(struct pt_clock *clock, uint64_t tma)
 			  crystal_to_ticks(setup, crystal & low_bits(setup->mtc_period));
 	clock->last_mtc = (uint8_t)(crystal >> setup->mtc_period);
 	clock->periods = 0;
+	clock->ticks = clock->tsc;
 	clock->mtc_state = MTC_FIRST;
 }
 
@@ -72,51 +68,14 @@ bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, 
 		return true;
 	case PT_CBR:
 		clock->ratio = (uint8_t)ratio;
-		clock->cycle_scale =
-			ratio ? ((uint32_t)clock->capture->pt.max_non_turbo_ratio << SCALE_SHIFT) /
-					ratio
-			      : 0;
+		clock->cycle_scale = ratio ? ((uint32_t)clock->capture->pt.max_non_turbo_ratio
+					      << CYCLE_SCALE_SHIFT) /
+						     ratio
+					   : 0;
 		return true;
 	default:
 		return false;
 	}
-}
-
-ALWAYS_INLINE uint64_t true_ticks(const struct pt_clock *clock)
-{
-	const struct pt_setup *setup = &clock->capture->pt;
-
-	if (clock->mtc_state == MTC_RUNNING && clock->periods)
-		return clock->mtc_base +
-		       crystal_to_ticks(setup, clock->periods << setup->mtc_period);
-	return clock->tsc;
-}
-
-static uint64_t time_after(const struct pt_clock *clock, uint64_t extra_ticks)
-{
-	const struct time_conversion *conversion = &clock->capture->time_conversion;
-
-	if (!clock->tsc)
-		return 0;
-
-	uint64_t ticks = true_ticks(clock) + extra_ticks;
-
-	return conversion->valid ? ticks_to_time(conversion, ticks) : ticks;
-}
-
-uint64_t pt_clock_estimate_ticks(const struct pt_clock *clock)
-{
-	return true_ticks(clock) + (clock->scaled_ticks >> SCALE_SHIFT);
-}
-
-uint64_t pt_clock_true_time(const struct pt_clock *clock)
-{
-	return time_after(clock, 0);
-}
-
-uint64_t pt_clock_estimate(const struct pt_clock *clock)
-{
-	return time_after(clock, clock->scaled_ticks >> SCALE_SHIFT);
 }
 
 uint64_t pt_clock_period(const struct capture *capture)

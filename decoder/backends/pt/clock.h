@@ -4,9 +4,14 @@
 #include "decoder/backends/pt/packet.h"
 #include "decoder/capture/capture.h"
 
+enum {
+	CYCLE_SCALE_SHIFT = 16
+};
+
 struct pt_clock {
 	const struct capture *capture;
-	uint64_t tsc; /* of the last TSC packet; 0 before the first */
+	uint64_t tsc;   /* of the last TSC packet; 0 before the first */
+	uint64_t ticks; /* the last true time */
 	/* MTC periods since the TSC value `mtc_base`. They mean something only after a TMA. */
 	uint64_t mtc_base, periods;
 	uint8_t last_mtc;
@@ -25,10 +30,32 @@ struct pt_clock {
 bool pt_clock_update(struct pt_clock *clock, const struct intel_packet *packet, uint64_t reference);
 
 /* In perf's nanoseconds, or in ticks if the capture has no conversion. 0 if not yet known. */
-uint64_t pt_clock_true_time(const struct pt_clock *clock);
-uint64_t pt_clock_estimate(const struct pt_clock *clock);
+ALWAYS_INLINE uint64_t pt_clock_convert(const struct pt_clock *clock, uint64_t ticks)
+{
+	const struct time_conversion *conversion = &clock->capture->time_conversion;
 
-uint64_t pt_clock_estimate_ticks(const struct pt_clock *clock);
+	return !clock->tsc ? 0 : conversion->valid ? ticks_to_time(conversion, ticks) : ticks;
+}
+
+ALWAYS_INLINE uint64_t pt_clock_true_time(const struct pt_clock *clock)
+{
+	return pt_clock_convert(clock, clock->ticks);
+}
+
+ALWAYS_INLINE uint64_t pt_clock_estimate_ticks(const struct pt_clock *clock)
+{
+	return clock->ticks + (clock->scaled_ticks >> CYCLE_SCALE_SHIFT);
+}
+
+ALWAYS_INLINE uint64_t pt_clock_estimate(const struct pt_clock *clock)
+{
+	return pt_clock_convert(clock, pt_clock_estimate_ticks(clock));
+}
+
+ALWAYS_INLINE uint64_t crystal_to_ticks(const struct pt_setup *setup, uint64_t crystal)
+{
+	return crystal * setup->tsc_ctc_numerator / setup->tsc_ctc_denominator;
+}
 
 /* The length of an MTC period, rounded up; 0 without MTC packets. */
 uint64_t pt_clock_period(const struct capture *capture);
@@ -41,7 +68,13 @@ ALWAYS_INLINE unsigned pt_clock_periods_to(const struct pt_clock *clock, uint8_t
 
 ALWAYS_INLINE void pt_clock_pass(struct pt_clock *clock, uint8_t mtc, unsigned periods)
 {
+	const struct pt_setup *setup = &clock->capture->pt;
+
 	clock->periods += periods;
+	if (likely(clock->periods))
+		clock->ticks = clock->mtc_base +
+			       crystal_to_ticks(setup, clock->periods << setup->mtc_period);
+
 	clock->last_mtc = mtc;
 	clock->scaled_ticks = 0;
 }

@@ -4,7 +4,7 @@
  * times.
  */
 #include "decoder/backends/pt/decoder.h"
-#include "decoder/walk/fast_path.h"
+#include "decoder/backends/ticks.h"
 
 enum {
 	HEADER_MTC = 0x59,
@@ -42,6 +42,22 @@ ALWAYS_INLINE unsigned pass_time(struct pt_clock *clock, const uint8_t *at,
 	clock->cycles += cycles;
 	clock->scaled_ticks += cycles * clock->cycle_scale;
 	return 1 + more;
+}
+
+ALWAYS_INLINE void tell_time(struct pt_decoder *decoder, struct fast_cursor *fast,
+			     struct ticker *ticker, const struct variant is)
+{
+	uint64_t time = pt_clock_estimate(&decoder->clock);
+
+	if (ticker_allows(ticker, time)) {
+		tick(ticker, fast, time);
+	} else if (decoder->clock.tsc) {
+		ticker_end(ticker);
+		fast_cursor_store(fast, is);
+		pt_tell_time(decoder);
+		fast_cursor_load_output(fast, is);
+		*ticker = ticker_begin(decoder->unit, UINT64_MAX);
+	}
 }
 
 /* A count looks at no time, so it must stop short of where a filter on time changes its mind. */
@@ -91,6 +107,8 @@ ALWAYS_INLINE enum walk_result read_packets(struct pt_decoder *decoder, const ui
 	struct decisions read;
 	struct fast_cursor fast = fast_cursor_load(pt_walker(decoder), &read, is);
 	uint64_t last_period = is.counting ? periods_to_count(decoder) : decoder->deadline_periods;
+	struct ticker ticker =
+		is.counting ? (struct ticker){ 0 } : ticker_begin(decoder->unit, UINT64_MAX);
 	bool is_stuck = false;
 
 	for (;;) {
@@ -121,11 +139,8 @@ ALWAYS_INLINE enum walk_result read_packets(struct pt_decoder *decoder, const ui
 			if (unlikely(!(size = pass_time(&decoder->clock, at, last_period))))
 				break;
 			at += size;
-			if (!is.counting && decoder->clock.tsc) {
-				fast_cursor_store(&fast, is);
-				pt_tell_time(decoder);
-				fast_cursor_load_output(&fast, is);
-			}
+			if (!is.counting)
+				tell_time(decoder, &fast, &ticker, is);
 			continue;
 		} else if ((header & 0x1f) == HEADER_TIP && pt_ip_forms[header >> 5].size > 1) {
 			ip = pt_expand_ip(&pt_ip_forms[header >> 5], at + 1, last_ip);
@@ -144,6 +159,8 @@ ALWAYS_INLINE enum walk_result read_packets(struct pt_decoder *decoder, const ui
 	window_seek(&decoder->unit->window, at);
 	decoder->reader.last_ip = last_ip;
 	fast_cursor_store(&fast, is);
+	if (!is.counting)
+		ticker_end(&ticker);
 	if (is_stuck && fast.stop == STOP_AT_TARGET)
 		return take_deferred_tip(decoder);
 	return fast_path_finish(fast.walker, read, is_stuck, fast.stop);

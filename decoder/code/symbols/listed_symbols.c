@@ -2,6 +2,8 @@
 
 #include "decoder/code/text_lines.h"
 
+#include <ctype.h>
+
 enum {
 	/* kallsyms has no sizes. The last function of a module must not cover all that follows. */
 	LONGEST_KERNEL_FUNCTION = 1 << 20
@@ -35,10 +37,20 @@ struct listed {
 	const char *name;
 };
 
+/* A kernel has 100,000 lines, and strtoull() would take most of the time. */
+static uint64_t read_address(char **text)
+{
+	uint64_t address = 0;
+
+	for (unsigned char digit; isxdigit(digit = (unsigned char)**text); ++*text)
+		address = address << 4 | ((digit & 15U) + 9U * (digit >> 6));
+	return address;
+}
+
 /* "ffffffff81000000 T _text", and for a module "\t[name]". Hidden addresses are 0. */
 static struct listed parse_kallsyms(char *line)
 {
-	struct listed entry = { .address = strtoull(line, &line, 16), .name = "" };
+	struct listed entry = { .address = read_address(&line), .name = "" };
 
 	if (strnlen(line, 4) < 4)
 		return entry;

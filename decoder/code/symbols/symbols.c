@@ -163,11 +163,25 @@ static bool set_aliases_apart(struct symbol_table *table)
 
 const char *symbols_make_name(struct symbol_table *table, const char *name, const char *suffix)
 {
-	char *made;
+	enum {
+		CHUNK_SIZE = 16 << 10
+	};
+	size_t size = strlen(name) + strlen(suffix) + 1;
 
-	if (!vec_reserve(&table->made_names, 1) || asprintf(&made, "%s%s", name, suffix) < 0)
-		return NULL;
-	return table->made_names.items[table->made_names.count++] = made;
+	if (table->chunk_room < size) {
+		char *chunk =
+			vec_reserve(&table->name_chunks, 1) ? malloc(size + CHUNK_SIZE) : NULL;
+
+		if (!chunk)
+			return NULL;
+		table->name_chunks.items[table->name_chunks.count++] = chunk;
+		table->chunk_room = size + CHUNK_SIZE;
+	}
+
+	char *made = *vec_last(&table->name_chunks) + (table->chunk_room -= size);
+
+	stpcpy(stpcpy(made, name), suffix);
+	return made;
 }
 
 bool symbols_add_made(struct symbol_table *table, struct symbol symbol, const char *name,
@@ -213,9 +227,9 @@ void symbol_table_destroy(struct symbol_table *table)
 		return;
 	vec_foreach (symbol, &table->symbols)
 		free(symbol->made_name);
-	vec_foreach (name, &table->made_names)
-		free(*name);
-	vec_free(&table->made_names);
+	vec_foreach (chunk, &table->name_chunks)
+		free(*chunk);
+	vec_free(&table->name_chunks);
 	vec_free(&table->symbols);
 	vec_free(&table->aliases);
 	vec_free(&table->handlers);

@@ -34,7 +34,8 @@ struct symbol_table {
 	symbol_list symbols;
 	symbol_list aliases;                  /* the other names, by address */
 	VEC(struct exception_table) handlers; /* by function */
-	VEC(char *) made_names;               /* such as "strlen@plt" */
+	VEC(char *) name_chunks;              /* for made names, such as "strlen@plt" */
+	size_t chunk_room;                    /* at the start of the last */
 	struct image *unpacked;               /* that holds some of the names, or NULL */
 };
 
