@@ -37,10 +37,16 @@ ALWAYS_INLINE uint8_t *radix_sort_items(uint8_t *from, uint8_t *to, size_t count
 ALWAYS_INLINE bool radix_sort(void *items, size_t count, const size_t size, const size_t key,
 			      const uint64_t bias)
 {
-	uint8_t *spare = count ? malloc(count * size) : NULL;
+	size_t sorted = 1;
+
+	for (const uint8_t *item = items; sorted < count; sorted++, item += size)
+		if (load64(item + key) + bias > load64(item + size + key) + bias)
+			break;
+
+	uint8_t *spare = sorted < count ? malloc(count * size) : NULL;
 
 	if (!spare)
-		return !count;
+		return sorted >= count;
 	if (radix_sort_items(items, spare, count, size, key, bias) == spare)
 		memcpy(items, spare, count * size);
 	free(spare);

@@ -10,6 +10,17 @@ struct line_reader {
 	char line[1024]; /* a longer one is cut */
 };
 
+/* Go to the first line that has @text, or else to the end. */
+static inline void skip_to_line_with(struct line_reader *reader, const char *text)
+{
+	size_t size = reader->file ? reader->file->size : 0;
+	const uint8_t *all = reader->text = size ? image_bytes(reader->file, 0, size) : NULL;
+	const uint8_t *found = all ? memmem(all, size, text, strlen(text)) : NULL;
+	const uint8_t *before = found ? memrchr(all, '\n', (size_t)(found - all)) : NULL;
+
+	reader->position = before ? (size_t)(before + 1 - all) : found ? 0 : size;
+}
+
 static inline bool next_line(struct line_reader *reader)
 {
 	if (!reader->file || reader->position >= reader->file->size)

@@ -134,6 +134,7 @@ bool add_unmapped_symbols(const struct dso *dso, struct symbol_table *table)
 		return symbols_add(table, start, exit - start, "tramp_vectors") &&
 		       symbols_add(table, exit, start + dso->text.size - exit, "tramp_exit");
 	/* Only generated code: a module's last function would lend its name to all after it. */
+	skip_to_line_with(&reader, "\t");
 	while (added && next_line(&reader)) {
 		char *owner =
 			strstr(reader.line, "\t[__builtin__") ?: strstr(reader.line, "\t[bpf]");

@@ -52,11 +52,14 @@ static struct listed parse_kallsyms(char *line)
 {
 	struct listed entry = { .address = read_address(&line), .name = "" };
 
-	if (strnlen(line, 4) < 4)
+	if (!line[0] || !line[1] || !line[2])
 		return entry;
+
+	int type = tolower((unsigned char)line[1]);
+
 	entry.name = line + 3;
 	line[3 + strcspn(entry.name, "\t ")] = '\0';
-	if (entry.address && strchr("tTwW", line[1]) && *entry.name != '$')
+	if (entry.address && (type == 't' || type == 'w') && *entry.name != '$')
 		entry.size = LONGEST_KERNEL_FUNCTION;
 	return entry;
 }
@@ -103,6 +106,7 @@ uint64_t kallsyms_address(const struct image *kallsyms, const char *name)
 {
 	struct line_reader reader = { .file = kallsyms };
 
+	skip_to_line_with(&reader, name);
 	while (next_line(&reader)) {
 		struct listed entry = parse_kallsyms(reader.line);
 
