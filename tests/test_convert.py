@@ -351,3 +351,12 @@ def test_discard_keeps_only_the_manifest(convert, fleet, out):
 def test_refusals_make_no_folder(convert, out, arguments, status, advice):
     assert advice in convert(*arguments, status=status).stderr
     assert not out.exists()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_manifest_is_read_as_json(convert, redone, fleet, out, ending):
+    """As `jq -cS` or an editor leaves it."""
+    convert(fleet)
+    lines = [json.dumps(line, sort_keys=True, separators=(",", ":")) for line in manifest(out)]
+    (out / "manifest.jsonl").write_bytes("".join(line + ending for line in lines).encode())
+    assert redone(fleet) == set()

@@ -67,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *path = path_in_out_dir(&arguments, MANIFEST_NAME);
 	FILE *file = checked(fopen(path, "w+e"));
 
+	require(load_manifest_parser(&(struct auxflow_error){ 0 }));
 	require(fwrite(data, 1, size, file) == size && fseek(file, 0, SEEK_SET) == 0);
 	require(read_list(file, check_round_trip, NULL));
 	fclose(file);

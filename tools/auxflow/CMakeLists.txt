@@ -3,7 +3,7 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(auxflow-commands OBJECT ${cli_sources})
 target_include_directories(auxflow-commands PUBLIC .)
 # The static library, because one more shared one would slow every start.
-target_link_libraries(auxflow-commands PUBLIC auxflow Threads::Threads)
+target_link_libraries(auxflow-commands PUBLIC auxflow Threads::Threads ${CMAKE_DL_LIBS})
 if(AUXFLOW_FUZZ)
   target_compile_options(auxflow-commands PRIVATE -fsanitize=fuzzer-no-link)
 endif()

@@ -209,7 +209,8 @@ struct manifest *manifest_open(const struct arguments *arguments, struct auxflow
 
 	manifest->path = path_in_out_dir(arguments, MANIFEST_NAME);
 	pthread_mutex_init(&manifest->lock, NULL);
-	if (!lock_and_read(manifest, true, &manifest->by_id, error)) {
+	if (!load_manifest_parser(error) ||
+	    !lock_and_read(manifest, true, &manifest->by_id, error)) {
 		manifest_close(manifest);
 		return NULL;
 	}

@@ -1,5 +1,8 @@
 #include "manifest_line.h"
 
+#include <cjson/cJSON.h>
+#include <dlfcn.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,78 +43,106 @@ char *format_manifest_line(const struct task *task, const char *cause)
 	return checked(text);
 }
 
-/* A quote inside a string has a backslash before it, so no name can pass for a key. */
-static const char *find_value(const char *text, const char *key)
-{
-	char pattern[48];
-	int length = snprintf(pattern, sizeof pattern, "\"%s\": ", key);
-	const char *found = strstr(text, pattern);
+/* Loaded for `convert` alone, because linking it would slow the start of every command. */
+static struct {
+	__typeof__(cJSON_Parse) *parse;
+	__typeof__(cJSON_Delete) *free;
+	__typeof__(cJSON_GetObjectItemCaseSensitive) *member;
+} json;
 
-	return found ? found + length : "";
+bool load_manifest_parser(struct auxflow_error *error)
+{
+	void *library = dlopen("libcjson.so.1", RTLD_LAZY | RTLD_NODELETE);
+
+	if (library && (json.parse = dlsym(library, "cJSON_Parse")) &&
+	    (json.free = dlsym(library, "cJSON_Delete")) &&
+	    (json.member = dlsym(library, "cJSON_GetObjectItemCaseSensitive")))
+		return true;
+	return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "cJSON, which reads the manifest, cannot be loaded (%s); install libcjson1",
+		    dlerror());
 }
 
-static uint64_t find_number(const char *text, const char *key)
+/* NULL if @text is no JSON. A line must not pass for that just because memory ran out. */
+static cJSON *parse(const char *text)
 {
-	const char *value = find_value(text, key);
+	errno = 0;
 
-	return *value == '"' ? strtoull(value + 1, NULL, 16) : strtoull(value, NULL, 10);
+	cJSON *root = json.parse(text);
+
+	return errno == ENOMEM ? checked(root) : root;
 }
 
-/* The hash of the JSON string at @text, as it is written. */
-static uint64_t hash_json_string(const char *text)
+static const char *text_of(const cJSON *object, const char *key)
 {
-	uint64_t hash = 0;
+	const cJSON *value = json.member(object, key);
 
-	for (text++; *text && *text != '"'; text++) {
-		if (*text == '\\' && text[1])
-			hash = hash_number(hash, (unsigned char)*text++);
-		hash = hash_number(hash, (unsigned char)*text);
-	}
-	return hash;
+	return value && value->type == cJSON_String ? value->valuestring : NULL;
 }
 
+static uint64_t count_of(const cJSON *object, const char *key)
+{
+	const cJSON *value = json.member(object, key);
+
+	return value && value->type == cJSON_Number && value->valuedouble >= 0 &&
+			       value->valuedouble < 0x1p64
+		       ? (uint64_t)value->valuedouble
+		       : 0;
+}
+
+static bool read_hash(const cJSON *object, const char *key, uint64_t *hash)
+{
+	const char *text = text_of(object, key) ?: "";
+
+	*hash = strtoull(text, NULL, 16);
+	return strlen(text) == 16 && strspn(text, "0123456789abcdef") == 16;
+}
+
+/* Bytes that are no UTF-8 come back from JSON as other bytes, so every name takes that way. */
 uint64_t manifest_output_key(const char *output)
 {
 	char *text = escaped(output, AUXFLOW_JSON);
-	uint64_t key = hash_json_string(text);
+	cJSON *name = checked(parse(text));
+	uint64_t key = hash_string(0, name->valuestring);
 
+	json.free(name);
 	free(text);
 	return key;
 }
 
-static enum status find_status(const char *text)
+static enum status status_of(const cJSON *root)
 {
-	const char *value = find_value(text, "status");
-
-	for (enum status status = 0; *value && status < STATUS_COUNT; status++)
-		if (strncmp(value + 1, status_names[status], strlen(status_names[status])) == 0)
+	for (enum status status = 0; status < STATUS_COUNT; status++)
+		if (strcmp(text_of(root, "status") ?: "", status_names[status]) == 0)
 			return status;
 	return STATUS_FAILED;
 }
 
 bool parse_manifest_line(char *text, struct manifest_line *line)
 {
-	const char *output = find_value(text, "output");
-	const char *stamp = find_value(text, "stamp");
+	cJSON *root = strchr(text, '\n') ? parse(text) : NULL;
+	const char *output = text_of(root, "output");
 
-	if (strlen(stamp) != strlen("\"0123456789abcdef\"}\n") || !strstr(stamp, "}\n"))
-		return false;
 	*line = (struct manifest_line){
 		.text = text,
-		.id = find_number(text, "id"),
-		.output_key = *output == '"' ? hash_json_string(output) : 0,
+		.output_key = output ? hash_string(0, output) : 0,
 		.result = {
-			.status = find_status(text),
-			.instructions = find_number(text, "instructions"),
-			.has_flow = *output == '"',
-			.has_output = *output == '"',
-			.output_bytes = find_number(text, "output_bytes"),
-			.stamp = find_number(text, "stamp"),
+			.status = status_of(root),
+			.instructions = count_of(root, "instructions"),
+			.has_flow = output,
+			.has_output = output,
+			.output_bytes = count_of(root, "output_bytes"),
 		},
 	};
 	for (enum auxflow_cause cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
-		line->result.gaps[cause] = find_number(text, auxflow_cause_name(cause));
-	return true;
+		line->result.gaps[cause] =
+			count_of(json.member(root, "gaps_by_cause"), auxflow_cause_name(cause));
+
+	bool is_ours =
+		read_hash(root, "id", &line->id) && read_hash(root, "stamp", &line->result.stamp);
+
+	json.free(root);
+	return is_ours;
 }
 
 bool is_torn_manifest_line(const char *text)

@@ -1,4 +1,4 @@
-/* One line of the manifest. Only what format_manifest_line() writes can be read back. */
+/* One line of the manifest. */
 #pragma once
 
 #include "batch.h"
@@ -12,6 +12,9 @@ struct manifest_line {
 
 /* The caller frees the result. */
 char *format_manifest_line(const struct task *task, const char *cause);
+
+/* Before the functions below, and before there are other threads. */
+bool load_manifest_parser(struct auxflow_error *error);
 
 /* False if @text is torn or someone else's. `line->text` borrows it. */
 bool parse_manifest_line(char *text, struct manifest_line *line);
