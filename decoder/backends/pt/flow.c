@@ -127,6 +127,10 @@ static void handle_tnt(struct pt_decoder *decoder, const struct intel_packet *pa
 		pt_catch_up(decoder, false);
 	if (decoder->state == PT_FOLLOWING)
 		walker_add_bits(pt_walker(decoder), packet->value, packet->count);
+	else if (decoder->state == PT_OFF && decoder->unit->window.at == decoder->unit->window.end)
+		/* A stray last byte is where the buffer was cut off, as those of lldb's tests are.
+		 */
+		pt_give_up(decoder, unit_cut_cause(decoder->unit), GAP_IMPLIED, PT_LOST);
 	else if (decoder->state == PT_OFF)
 		pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
 	decoder->bits_were_dropped = true;
