@@ -144,6 +144,15 @@ enum auxflow_raw {
 	AUXFLOW_RAW_PT,
 	AUXFLOW_RAW_ETR,  /* ETMv4 or ETE in formatter frames */
 	AUXFLOW_RAW_TRBE, /* the same without frames */
+	AUXFLOW_RAW_SPE,
+	/* The packets of one source, and the same in frames. Of these, a feed takes Cortex-M's
+	 * ETMv4. */
+	AUXFLOW_RAW_ETM3,
+	AUXFLOW_RAW_PTM,
+	AUXFLOW_RAW_CORTEX_M,
+	AUXFLOW_RAW_ETR_ETM3,
+	AUXFLOW_RAW_ETR_PTM,
+	AUXFLOW_RAW_ETR_CORTEX_M,
 };
 
 /**
@@ -169,6 +178,8 @@ struct auxflow_input {
 		trace_ids; /* in a bare ETR buffer; by default those that it begins with */
 	struct {
 		uint32_t configr, idr0, idr1, idr2, idr8, devarch;
+		uint32_t etmcr, etmccer, etmidr; /* ETMv3 and PTM */
+		uint32_t reserved;
 	} etm; /* for bare Arm buffers; docs/trace-kinds.md has the defaults */
 };
 

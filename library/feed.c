@@ -52,6 +52,11 @@ static bool set_up(struct auxflow_feed *feed, const struct auxflow_input *input,
 	if (!describe_raw(&feed->described, input, &feed->feed.named_ids, error) ||
 	    !add_images(&feed->described, input, error))
 		return false;
+	feed->feed.etm = raw_source(input);
+	if (input->raw == AUXFLOW_RAW_SPE || feed->feed.etm.armv7)
+		return fail(
+			error, AUXFLOW_ERROR_UNSUPPORTED,
+			"a feed takes no SPE, ETMv3 or PTM; open a file with auxflow_open_input()");
 	if (!history_init(&feed->history, &feed->described, code))
 		return fail_memory(error);
 	feed->code = (struct supplied_code){ .store = code,
@@ -59,9 +64,9 @@ static bool set_up(struct auxflow_feed *feed, const struct auxflow_input *input,
 					     .context = options->context };
 	feed->history.supplied = &feed->code;
 	feed->sink = record_sink_for(&code->graph, options->records, options->context);
-	feed->feed.driver = find_driver(feed->described.pmu,
-					input->raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW : 0);
-	feed->feed.etm = raw_source(input);
+	feed->feed.driver = find_driver(
+		feed->described.pmu,
+		input->raw == AUXFLOW_RAW_PT || raw_has_frames(input->raw) ? 0 : AUX_FORMAT_RAW);
 	return supply_images(feed, error) &&
 	       (feed_init(&feed->feed, &feed->history,
 			  options->records ? &feed->sink.sink : NULL) ||

@@ -90,7 +90,7 @@ def test_every_spelling_reads_the_same(auxflow, tmp_path, spelling):
     ("[device_list]", "[other]", "snapshot.ini has no devices"),
     ("buffers=", "other=", "trace.ini has no buffers"),
     ("[buffer1]", "[other]", "trace.ini has no file in [buffer1]"),
-    ("=coresight", "=dstream_coresight", "format 'dstream_coresight'"),
+    ("=coresight", "=dstream_other", "format 'dstream_other'"),
     ("=0x1000", "=here", "a.ini has no number for address"),
     ("TRCIDR2", "other", "etm.ini has no number for TRCIDR2"),
     ("=frames.bin", "=fifo", "regular file"),

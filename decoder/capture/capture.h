@@ -357,7 +357,8 @@ struct capture {
 	uint64_t written_at; /* when its file last changed, as modified_at() gives it */
 	enum architecture architecture;
 	bool by_simpleperf;
-	bool is_bare; /* it is only trace, which the user described */
+	bool has_unlisted_sources; /* its frames are known to hold more than `etms` */
+	bool is_bare;              /* it is only trace, which the user described */
 
 	enum trace_pmu pmu;
 	const char *pmu_name; /* or NULL */

@@ -38,8 +38,8 @@ static int id_before(const struct track *track, uint32_t block, uint8_t *buffer)
 		else
 			return -1;
 	}
-	if (id < 0)
-		id = ID_NOT_YET_KNOWN;
+	if (id < 0 || id == ID_NOT_YET_KNOWN)
+		id = track->first_id;
 	for (; first < block; first++)
 		track->summaries[first].id_after = (uint8_t)(id | ID_IS_KNOWN);
 	return id;
@@ -62,7 +62,7 @@ static uint32_t count_data(struct unpacked *unpacked, const uint8_t *frames, siz
 static bool fill(struct frame_slot *slot, const struct track *track, struct block_part part)
 {
 	uint8_t frames[BLOCK_SIZE];
-	int id = part.from ? ID_NOT_YET_KNOWN : id_before(track, part.block, frames);
+	int id = part.from ? track->first_id : id_before(track, part.block, frames);
 	struct block_summary *summary = &track->summaries[part.block];
 
 	if (!slot->unpacked)

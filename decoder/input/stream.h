@@ -104,7 +104,9 @@ struct track_note {
 
 struct track {
 	bool has_frames;
-	bool is_open; /* more blocks may come; see feed/live_stream.h */
+	uint8_t first_id; /* in force until the frames name one: its only source's, or
+			     ID_NOT_YET_KNOWN */
+	bool is_open;     /* more blocks may come; see feed/live_stream.h */
 	unsigned flow_streams;
 	const struct extent *extents;
 	VEC(struct fragment) fragments;

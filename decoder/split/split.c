@@ -246,7 +246,7 @@ static enum stream_kind kind_of(const struct etm_setup *etm)
 									       : STREAM_ETM3;
 }
 
-static bool add_sink_streams(struct splitter *splitter, const struct track *track,
+static bool add_sink_streams(struct splitter *splitter, struct track *track,
 			     const struct track_origin *origin)
 {
 	struct split *split = splitter->split;
@@ -274,6 +274,11 @@ static bool add_sink_streams(struct splitter *splitter, const struct track *trac
 		if (!vec_push(&split->streams, stream))
 			return false;
 	}
+	/* A buffer that has wrapped need not name its id again if it never changes. */
+	track->first_id = sources == 1 && next_id(&taken, 1) != ID_COUNT &&
+					  !splitter->capture->has_unlisted_sources
+				  ? (uint8_t)next_id(&taken, 1)
+				  : ID_NOT_YET_KNOWN;
 	/* Stray ids hide no flow in a sink that no CPU feeds. */
 	if (sources && !flow_sources)
 		others.kind = STREAM_NO_INSTRUCTIONS;

@@ -92,12 +92,16 @@ static char *put_packet(char *out, struct window *window, struct listing *listin
 		is_bad = packet.type <= ETM_CUT;
 		is_padding = packet.type == ETM_PADDING && *at;
 		size = packet.size;
+		/* A broken A-sync is one line, up to the byte that breaks it. */
+		while (packet.type == ETM_BAD && !at[size - 1] && at + size < window->end)
+			size++;
 	}
 	while (is_padding && at + size < window->limit && at[size] == *at)
 		size++;
 	if (is_padding && size > 1)
 		out = put_unsigned(stpcpy(out, " x"), size);
-	listing->synced = !is_bad;
+	/* Most headers of ETMv4 are whole packets, so its listing soon finds back by itself. */
+	listing->synced = !is_bad || window->stream->kind == STREAM_ETM4;
 	window_skip(window, size);
 	return is_bad ? put_bytes(out, at, size) : out;
 }

@@ -151,6 +151,8 @@ def other_decoders():
         "ptm-frames": b"\3\x40" + Arm.frames(sync + address + b"\x20\x84\x86\x84\x07\x84"),
         "bare-pt": b"\4\0" + Pt.start() + Pt.tnt("TNT") + Pt.tip(BASE) + Pt.DISABLE,
         "bare-etr": b"\5\0" + Arm.frames(arm),
+        "trace-port": b"\5\0" + b"\0\xff\xff\xff\x7f\xff\x7f" + Arm.frames(arm),
+        "bare-cortex-m": b"\6\xf1" + bytes(11) + b"\x80\1\0\x83\0\x10\0\0\0\xf7\7\x96\2\xf7",
         "fed-etr": b"\5\3" + Arm.frames(arm),
         "bare-trbe": b"\6\0" + arm,
     }

@@ -133,6 +133,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		exercise_records(kind, data[1], data + 2, size - 2);
 	else if (kind <= PTM)
 		exercise_armv7(kind, data[1], data + 2, size - 2);
+	else if (kind == BARE_TRBE && data[1] >= 0xf0)
+		exercise_bare(AUXFLOW_RAW_SPE +
+				      data[1] % (AUXFLOW_RAW_ETR_CORTEX_M - AUXFLOW_RAW_TRBE),
+			      0, data + 2, size - 2);
 	else
 		exercise_bare(AUXFLOW_RAW_PT + (kind - BARE_PT), data[1] % 8, data + 2, size - 2);
 	return 0;

@@ -28,7 +28,9 @@ static bool parse_part(const char *what, const char *text, uint64_t most, uint64
 
 const char *raw_names(size_t index)
 {
-	static const char *const names[] = { "pt", "etr", "trbe", NULL };
+	static const char *const names[] = { "pt",      "etr",          "trbe",     "spe",
+					     "etm3",    "ptm",          "cortex-m", "etr-etm3",
+					     "etr-ptm", "etr-cortex-m", NULL };
 
 	return names[index];
 }
@@ -101,8 +103,8 @@ bool add_trace_ids(struct arguments *arguments, char *value)
 
 static const char *register_names(size_t index)
 {
-	static const char *const names[] = { "configr", "idr0",    "idr1", "idr2",
-					     "idr8",    "devarch", NULL };
+	static const char *const names[] = { "configr", "idr0",  "idr1",    "idr2",   "idr8",
+					     "devarch", "etmcr", "etmccer", "etmidr", NULL };
 
 	return names[index];
 }
@@ -110,8 +112,9 @@ static const char *register_names(size_t index)
 bool set_etm_registers(struct arguments *arguments, char *value)
 {
 	const __auto_type etm = &arguments->input.etm;
-	uint32_t *const registers[] = { &etm->configr, &etm->idr0, &etm->idr1,
-					&etm->idr2,    &etm->idr8, &etm->devarch };
+	uint32_t *const registers[] = { &etm->configr, &etm->idr0,    &etm->idr1,
+					&etm->idr2,    &etm->idr8,    &etm->devarch,
+					&etm->etmcr,   &etm->etmccer, &etm->etmidr };
 
 	for (char *item; (item = strsep(&value, ","));) {
 		int choice = parse_choice("--etm", strsep(&item, "="), register_names);

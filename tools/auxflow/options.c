@@ -293,7 +293,7 @@ const struct option_spec common_options[] = {
 	{ "output", "FILE", "write there, whole or not at all",
 	  OPTIONS_CAPTURE | OPTIONS_OUTPUT, .apply = set_output, .letter = 'o',
 	  .again = IS_REFUSED },
-	{ "raw", "KIND", "CAPTURE is a bare buffer of pt, etr or trbe trace",
+	{ "raw", "KIND", "bare pt, etr, trbe, spe, [etr-]{etm3,ptm,cortex-m}",
 	  OPTIONS_CAPTURE, .apply = set_raw, .choices = raw_names },
 	{ "image", "CODE", "FILE@ADDRESS[:OFFSET:SIZE]; may repeat",
 	  OPTIONS_CAPTURE, .apply = add_image, .again = ADDS },

@@ -99,8 +99,9 @@ enum exit_code judge(const struct auxflow_summary *summary, const struct argumen
 
 	if (gave_no_flow(summary, &arguments->options, arguments->output.show)) {
 		message("%s: no instructions could be decoded; %s", path,
-			lacks_code(summary) ? "supply the code that ran with --symfs"
-					    : "'auxflow dump' shows what the trace holds");
+			!lacks_code(summary)   ? "'auxflow dump' shows what the trace holds"
+			: arguments->input.raw ? "supply the code that ran with --image"
+					       : "supply the code that ran with --symfs");
 		return EXIT_FAILED;
 	}
 	if (!has_flow(summary, arguments->output.show) && has_filter(&arguments->options))

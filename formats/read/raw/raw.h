@@ -8,6 +8,8 @@
 bool describe_raw(struct capture *capture, const struct auxflow_input *input, struct id_set *ids,
 		  struct auxflow_error *error);
 
+bool raw_has_frames(enum auxflow_raw raw);
+
 /* A source of Arm trace as @input describes it, with no CPU or trace id. */
 struct etm_setup raw_source(const struct auxflow_input *input);
 

@@ -1,9 +1,11 @@
 /* A bare buffer becomes one ring with one AUX record, as if perf had recorded it. */
 #include "decoder/backends/pt/packet.h"
+#include "decoder/backends/spe/packet.h"
 #include "decoder/base/file.h"
 #include "decoder/input/frames.h"
 #include "formats/base/input.h"
 #include "formats/read/raw/raw.h"
+#include "formats/read/raw/trace_port.h"
 
 enum {
 	HEAD_SIZE = 1 << 20, /* what is read to learn what the user did not say */
@@ -25,20 +27,66 @@ static bool has_tsc(const uint8_t *at, const uint8_t *end)
 	return false;
 }
 
-struct etm_setup raw_source(const struct auxflow_input *input)
+static bool has_spe_timestamp(const uint8_t *at, const uint8_t *end)
+{
+	for (struct spe_packet packet; at < end; at += packet.size)
+		if ((packet = spe_read_packet(at, end)).type == SPE_TIMESTAMP)
+			return true;
+	return false;
+}
+
+bool raw_has_frames(enum auxflow_raw raw)
+{
+	return raw == AUXFLOW_RAW_ETR || raw >= AUXFLOW_RAW_ETR_ETM3;
+}
+
+/* The defaults are those of a Cortex-A7 and a Cortex-A15. */
+static struct etm_setup older_source(const struct auxflow_input *input, bool is_ptm)
+{
+	return (struct etm_setup){ .protocol = is_ptm ? PROTOCOL_PTM : PROTOCOL_ETM3,
+				   .armv7 = true,
+				   .etmcr = input->etm.etmcr,
+				   .etmccer = input->etm.etmccer
+						      ?: is_ptm ? 0x34c01ac2
+								: 0x344008f2,
+				   .etmidr = input->etm.etmidr
+						     ?: is_ptm ? 0x411cf312
+							       : 0x410cf250 };
+}
+
+static struct etm_setup newer_source(const struct auxflow_input *input, bool is_cortex_m)
 {
 	uint32_t devarch = input->etm.devarch ?: input->raw == AUXFLOW_RAW_TRBE ? ETE_DEVARCH : 0;
 	bool is_ete = (devarch & 0xffff) == ETE_ARCHITECTURE;
 
 	return (struct etm_setup){ .protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4,
 				   .configr = input->etm.configr,
-				   .idr0 = input->etm.idr0 ?: 0x28000ea1,
+				   .idr0 = input->etm.idr0
+						   ?: is_cortex_m ? 0x280006e1
+								  : 0x28000ea1,
 				   .idr1 = input->etm.idr1
 						   ?: is_ete ? 0x4100fff0
+					      : is_cortex_m  ? 0x4100f454
 							     : 0x4100f403,
-				   .idr2 = input->etm.idr2 ?: 0x1088,
+				   .idr2 = input->etm.idr2
+						   ?: is_cortex_m ? 0x4
+								  : 0x1088,
 				   .idr8 = input->etm.idr8,
 				   .devarch = devarch };
+}
+
+struct etm_setup raw_source(const struct auxflow_input *input)
+{
+	enum auxflow_raw raw = input->raw;
+	bool is_ptm = raw == AUXFLOW_RAW_PTM || raw == AUXFLOW_RAW_ETR_PTM;
+	bool is_cortex_m = raw == AUXFLOW_RAW_CORTEX_M || raw == AUXFLOW_RAW_ETR_CORTEX_M;
+	bool is_etm3 = raw == AUXFLOW_RAW_ETM3 || raw == AUXFLOW_RAW_ETR_ETM3 ||
+		       (is_cortex_m && input->etm.etmidr);
+	struct etm_setup source =
+		is_ptm || is_etm3 ? older_source(input, is_ptm) : newer_source(input, is_cortex_m);
+
+	source.m_profile = is_cortex_m;
+	return source;
 }
 
 static bool take_ids(const struct auxflow_ids *named, struct id_set *ids,
@@ -61,13 +109,19 @@ bool describe_raw(struct capture *capture, const struct auxflow_input *input, st
 {
 	bool is_pt = input->raw == AUXFLOW_RAW_PT;
 
-	if (input->raw < AUXFLOW_RAW_PT || input->raw > AUXFLOW_RAW_TRBE)
+	if (input->raw < AUXFLOW_RAW_PT || input->raw > AUXFLOW_RAW_ETR_CORTEX_M)
 		return fail(error, AUXFLOW_ERROR_OPTION,
-			    "set `raw` to AUXFLOW_RAW_PT, AUXFLOW_RAW_ETR or AUXFLOW_RAW_TRBE");
+			    "set `raw` to the kind of trace, such as AUXFLOW_RAW_PT");
+	if (input->raw >= AUXFLOW_RAW_ETM3 && !raw_has_frames(input->raw) && input->trace_ids.count)
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "only frames have trace ids; for those, choose etr-etm3, etr-ptm or "
+			    "etr-cortex-m");
 	capture->container = "bare buffer";
 	capture->is_bare = true;
 	capture->traces_kernel = true;
-	capture->pmu = is_pt ? PMU_INTEL_PT : PMU_CORESIGHT;
+	capture->pmu = is_pt                           ? PMU_INTEL_PT
+		       : input->raw == AUXFLOW_RAW_SPE ? PMU_ARM_SPE
+						       : PMU_CORESIGHT;
 	capture->architecture = is_pt ? ARCHITECTURE_X86 : ARCHITECTURE_ARM;
 	/* Each of these also decodes trace that was made without it. */
 	if (is_pt)
@@ -78,29 +132,30 @@ bool describe_raw(struct capture *capture, const struct auxflow_input *input, st
 						 .family = input->cpu.family,
 						 .model = input->cpu.model,
 						 .stepping = input->cpu.stepping };
-	return input->raw != AUXFLOW_RAW_ETR || take_ids(&input->trace_ids, ids, error);
+	return !raw_has_frames(input->raw) || take_ids(&input->trace_ids, ids, error);
 }
 
-static bool set_up(struct capture *capture, const struct auxflow_input *input, const uint8_t *head,
-		   size_t size, struct auxflow_error *error)
+/* The sources are those that the user names, or else those that the first frames do. */
+static bool add_sources(struct capture *capture, const struct auxflow_input *input,
+			struct id_set ids, const uint8_t *head, size_t size)
 {
 	struct etm_setup source = raw_source(input);
-	struct id_set ids = { { 0 } };
+	struct id_set seen = { { 0 } };
 
-	if (!describe_raw(capture, input, &ids, error))
-		return false;
-	if (input->raw == AUXFLOW_RAW_PT)
-		capture->pt.tsc = has_tsc(head, head + size);
-	else if (input->raw == AUXFLOW_RAW_TRBE)
+	for (size_t at = 0; raw_has_frames(input->raw) && at < size - size % FRAME_SIZE; at += 2)
+		if (head[at] & 1 && head[at] > 1 && head[at] >> 1 < FIRST_RESERVED_ID)
+			id_set_add(&seen, head[at] >> 1);
+	if (!input->trace_ids.count)
+		ids = seen;
+	if (next_id(&ids, 0) == ID_COUNT)
 		id_set_add(&ids, 1);
-	else if (!input->trace_ids.count)
-		for (size_t at = 0; at < size - size % FRAME_SIZE; at += 2)
-			if (head[at] & 1)
-				id_set_add(&ids, head[at] >> 1);
-	for (source.trace_id = 1; source.trace_id < FIRST_RESERVED_ID; source.trace_id++) {
+	for_each_id (id, &seen)
+		capture->has_unlisted_sources |= !id_set_has(&ids, id);
+	for_each_id (id, &ids) {
+		source.trace_id = (uint8_t)id;
 		source.cpu = (int32_t)capture->etms.count;
-		if (id_set_has(&ids, source.trace_id) && !vec_push(&capture->etms, source))
-			return fail_memory(error);
+		if (!vec_push(&capture->etms, source))
+			return false;
 	}
 	return true;
 }
@@ -151,23 +206,36 @@ bool add_pt_buffer(struct capture *capture, int32_t cpu, int32_t tid, struct aux
 bool read_raw(struct capture *capture, const struct auxflow_input *input,
 	      struct auxflow_error *error)
 {
-	struct ring ring = { .cpu = AUXFLOW_UNKNOWN,
-			     .tid = AUXFLOW_UNKNOWN,
-			     .has_sink = input->raw != AUXFLOW_RAW_PT };
+	struct id_set ids = { { 0 } };
 	size_t size;
 
+	if (!describe_raw(capture, input, &ids, error))
+		return false;
 	if (!vec_last(&capture->files)->size)
 		return fail(error, AUXFLOW_ERROR_NO_TRACE,
 			    "%s is empty; check that the program ran while tracing was on",
 			    capture->name);
 
+	bool has_sources = capture->pmu == PMU_CORESIGHT, has_frames = raw_has_frames(input->raw);
+	struct ring ring = { .cpu = AUXFLOW_UNKNOWN,
+			     .tid = AUXFLOW_UNKNOWN,
+			     .has_sink = has_sources };
+
+	if (!add_ring(capture, ring, has_sources && !has_frames ? AUX_FORMAT_RAW << 8 : 0, 1))
+		return fail_memory(error);
+	if (has_frames && !keep_only_frames(capture, vec_last(&capture->rings), PORT_PLAIN, error))
+		return false;
+
 	uint8_t *head = read_head(capture, &size, error);
-	bool read = head &&
-		    (add_ring(capture, ring,
-			      input->raw == AUXFLOW_RAW_TRBE ? AUX_FORMAT_RAW << 8 : 0, 1) ||
-		     fail_memory(error)) &&
-		    set_up(capture, input, head, size, error);
+
+	if (!head)
+		return false;
+	capture->pt.tsc = capture->pmu == PMU_INTEL_PT && has_tsc(head, head + size);
+	capture->spe_timestamps =
+		capture->pmu == PMU_ARM_SPE && has_spe_timestamp(head, head + size);
+
+	bool added = !has_sources || add_sources(capture, input, ids, head, size);
 
 	free(head);
-	return read;
+	return added || fail_memory(error);
 }

@@ -1,5 +1,6 @@
 /* snapshot.ini, and the trace.ini that ties sources to buffers and cores. */
 #include "formats/base/input.h"
+#include "formats/read/raw/trace_port.h"
 #include "formats/read/snapshot/devices.h"
 #include "formats/read/snapshot/snapshot.h"
 
@@ -53,6 +54,7 @@ static bool read_buffer(struct snapshot *snapshot, const struct ini_file *ini, c
 	const struct ini_section *section = ini_section(ini, title);
 	const char *files = ini_value(section, "file"), *format = ini_value(section, "format");
 	bool raw = !strcasecmp(format, "source_data");
+	bool is_dstream = !strcasecmp(format, "dstream_coresight");
 	uint32_t sink = (uint32_t)capture->rings.count;
 	struct ring ring = {
 		.cpu = AUXFLOW_UNKNOWN, .tid = AUXFLOW_UNKNOWN, .has_sink = true, .sink = sink
@@ -63,9 +65,10 @@ static bool read_buffer(struct snapshot *snapshot, const struct ini_file *ini, c
 				    .tid = AUXFLOW_UNKNOWN };
 	char name[PATH_MAX];
 
-	if (!raw && *format && strcasecmp(format, "coresight") != 0)
+	if (!raw && !is_dstream && *format && strcasecmp(format, "coresight") != 0)
 		return fail(snapshot->error, AUXFLOW_ERROR_UNSUPPORTED,
-			    "%s gives [%s] the format '%s'; export it as coresight or source_data",
+			    "%s gives [%s] the format '%s'; export it as coresight, "
+			    "dstream_coresight or source_data",
 			    ini->path, title, format);
 	if (!vec_push(&capture->rings, ring) ||
 	    !vec_push(&vec_last(&capture->rings)->records, whole) ||
@@ -74,8 +77,10 @@ static bool read_buffer(struct snapshot *snapshot, const struct ini_file *ini, c
 	while (ini_next_item(&files, name, sizeof name))
 		if (!add_buffer_file(snapshot, vec_last(&capture->rings), name))
 			return false;
-	return vec_last(&capture->rings)->payloads.count ||
-	       fail_missing(snapshot, ini, "file", title);
+	if (!vec_last(&capture->rings)->payloads.count)
+		return fail_missing(snapshot, ini, "file", title);
+	return raw || keep_only_frames(capture, vec_last(&capture->rings),
+				       is_dstream ? PORT_DSTREAM : PORT_PLAIN, snapshot->error);
 }
 
 static struct etm_setup *source_named(const struct snapshot *snapshot, const char *name)
