@@ -606,6 +606,91 @@ struct auxflow_verdict {
 bool auxflow_verify(struct auxflow_capture *capture, const struct auxflow_options *options,
 		    struct auxflow_verdict *verdict, struct auxflow_error *error);
 
+/* ---- Tallies: counts by function, line, branch or instruction ---- */
+
+/** Adds up one capture or many. It serves one thread at a time, and keeps its own names. */
+struct auxflow_tally;
+
+/** What gets a row. The comments name the fields that tell rows apart, besides `binary`. */
+enum auxflow_by {
+	AUXFLOW_BY_FUNCTION, /* function */
+	AUXFLOW_BY_LINE,     /* file and line; without those, function */
+	AUXFLOW_BY_BRANCH,   /* address */
+	AUXFLOW_BY_FILE,     /* file */
+	AUXFLOW_BY_BINARY,
+	AUXFLOW_BY_INSTRUCTION, /* address; all those of one function, also if they never ran */
+};
+
+/** Set `size` to sizeof the struct. Zero is the default of every other field. */
+struct auxflow_tally_options {
+	size_t size;
+	enum auxflow_by by;
+	bool own_lines;       /* by instruction: fill in `own_file` and `own_line` */
+	const char *function; /* by instruction: a name as for auxflow_options */
+};
+
+/** Sums over SPE's samples. */
+struct auxflow_samples {
+	uint64_t count;
+	uint64_t latency; /* in cycles */
+	uint64_t l1_misses, llc_misses, tlb_misses, mispredictions;
+};
+
+/** Where a branch led. */
+struct auxflow_target {
+	const char *binary, *function;
+	uint64_t address, offset;
+	uint64_t count;
+};
+
+/** What does not apply or is not known is NULL or 0. Later versions can add fields. */
+struct auxflow_row {
+	const char *binary;   /* the code file, as recorded */
+	const char *function; /* of a line, the one that ran most of it */
+	uint64_t address;     /* as linked; for kcore and a JIT's code, as it ran */
+	uint64_t offset;      /* in the function */
+	const char *file;     /* of the source; for inlined code the innermost */
+	const char
+		*own_file; /* in the function that was asked for: for inlined code, of the call */
+	uint32_t line, own_line;
+	uint64_t instructions;
+	uint64_t count; /* how often a line, branch or instruction ran; for SPE, was sampled */
+	uint64_t taken; /* how many of those times a branch was taken */
+	enum auxflow_kind kind; /* of a branch */
+	const char *assembly;   /* by instruction */
+	/* By instruction, commonest first. Code that is not traced or not known is no target. */
+	const struct auxflow_target *const *targets;
+	size_t target_count;
+	struct auxflow_samples samples;
+};
+
+struct auxflow_tally *auxflow_tally_create(const struct auxflow_tally_options *options,
+					   struct auxflow_error *error);
+void auxflow_tally_destroy(struct auxflow_tally *tally);
+
+/**
+ * Count @capture like auxflow_count(), add it and give its own summary. It can then be closed.
+ * Further errors: OPTION if code ran, but not the tally's `function`. A failure adds nothing, or
+ * else makes all later calls on @tally fail too.
+ */
+struct auxflow_summary *auxflow_tally_add(struct auxflow_tally *tally,
+					  struct auxflow_capture *capture,
+					  const struct auxflow_options *options,
+					  struct auxflow_error *error);
+
+/**
+ * Call it once, after the last capture. It gives the sum of the summaries, in which functions of
+ * one name and file are one. That and the rows belong to @tally.
+ */
+const struct auxflow_summary *auxflow_tally_end(struct auxflow_tally *tally,
+						struct auxflow_error *error);
+
+/**
+ * After the end: instructions by address, and other rows by their instructions or else latency,
+ * highest first. NULL past the last.
+ */
+const struct auxflow_row *auxflow_tally_row(const struct auxflow_tally *tally, size_t index);
+
 /* ---- Feeds: bare trace from memory ---- */
 
 /**

@@ -24,6 +24,7 @@
 #include "library/record_sink.h"
 #include "library/sized.h"
 #include "library/span_sink.h"
+#include "library/tally.h"
 
 #include <unistd.h>
 
@@ -259,6 +260,18 @@ struct auxflow_summary *auxflow_count(struct auxflow_capture *capture,
 
 	counts_deinit(&counts);
 	return if_complete(capture, summary, error);
+}
+
+struct auxflow_summary *auxflow_tally_add(struct auxflow_tally *tally,
+					  struct auxflow_capture *capture,
+					  const struct auxflow_options *options,
+					  struct auxflow_error *error)
+{
+	struct auxflow_options ours;
+
+	return adopt_options(capture, &ours, options, error)
+		       ? tally_capture(tally, capture, &ours, error)
+		       : NULL;
 }
 
 bool auxflow_start_time(struct auxflow_capture *capture, uint64_t *time,

@@ -12,7 +12,7 @@ import pytest
 from support.programs import TESTDATA
 from support.running import Terminal, wait_until
 
-COMMANDS = ["info", "decode", "stats", "verify", "dump", "convert", "pack", "script", "export",
+COMMANDS = ["info", "decode", "stats", "annotate", "verify", "dump", "convert", "pack", "script", "export",
             "merge", "latency"]
 SYMFS = ("--symfs", TESTDATA / "symfs")
 PT = TESTDATA / "pt.data"

@@ -67,6 +67,11 @@ def test_arm(survives, arm, operation):
     survives(arm, *operation.split())
 
 
+@pytest.mark.parametrize("by", ["0", "1", "2", "5 main"])
+def test_tally(survives, pt, by):
+    survives(pt, "tally", *by.split())
+
+
 @pytest.mark.parametrize("trace", ["pt", "trbe"])
 def test_verify(survives, tmp_path, trace):
     if trace == "pt":

@@ -71,6 +71,15 @@ static bool add_node(struct lister *lister, const struct node *node, uint64_t ex
 
 DEFINE_ORDER(compare_functions, struct auxflow_function, -BY(instructions) ?: strcmp(a->file, b->file) ?: strcmp(a->name ?: "", b->name ?: ""))
 
+bool index_dsos_by_image(const struct history *history, struct index_map *index)
+{
+	for (uint32_t i = (uint32_t)history->dso_count; i--;)
+		if (history->dsos[i].searched && history->dsos[i].image &&
+		    !index_map_put(index, (uintptr_t)history->dsos[i].image, i))
+			return false;
+	return true;
+}
+
 bool list_functions(const struct history *history, const struct counts *counts,
 		    function_list *functions)
 {
@@ -78,12 +87,8 @@ bool list_functions(const struct history *history, const struct counts *counts,
 				 .functions = functions,
 				 .history = history };
 
-	bool listed = true;
+	bool listed = index_dsos_by_image(history, &lister.dso_by_image);
 
-	for (uint32_t i = (uint32_t)history->dso_count; listed && i--;)
-		if (history->dsos[i].searched && history->dsos[i].image)
-			listed = index_map_put(&lister.dso_by_image,
-					       (uintptr_t)history->dsos[i].image, i);
 	vec_foreach (counted, &counts->nodes)
 		listed = listed && add_node(&lister, counted->node,
 					    counted->executions[0] + counted->executions[1]);

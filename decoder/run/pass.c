@@ -183,6 +183,12 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 	return !pass->planner.failed;
 }
 
+static bool take_counts(struct counts *counts, const struct pipeline *pipeline)
+{
+	return counts_take(counts, pipeline->counted) &&
+	       sample_counts_locate(&pipeline->totals.samples, pipeline->counted->store, counts);
+}
+
 /* With a sink in @pipeline, or else with @counts. */
 static struct auxflow_summary *make_pass(const struct auxflow_capture *capture,
 					 const struct auxflow_options *options,
@@ -210,7 +216,7 @@ static struct auxflow_summary *make_pass(const struct auxflow_capture *capture,
 	    schedule_plan(&pipeline, &pass.planned, options->jobs, error) &&
 	    check_formats(capture, error) &&
 	    check_choice(&inside.stacks.finder, capture->recorded.name, error) &&
-	    (!counts || counts_take(counts, pipeline.counted) || fail_memory(error)) &&
+	    (!counts || take_counts(counts, &pipeline) || fail_memory(error)) &&
 	    !(summary = summary_create(&pipeline, counts, &capture->split, &pass.planned)))
 		fail_memory(error);
 	function_filter_deinit(&inside);

@@ -276,7 +276,7 @@ static void *work(void *context)
 		pipeline->sink && pipeline->sink->create_renderer ? pipeline->sink : NULL;
 	struct worker *worker = worker_for(&pipeline->setup->flow, pipeline->count_use);
 	void *renderer = sink ? sink->create_renderer(sink) : NULL;
-	struct totals totals = { 0 };
+	struct totals totals = { .keeps_samples = !pipeline->sink };
 	struct decoding decoding = { pipeline, worker, NULL, &totals };
 	bool is_ready = worker && (renderer || !sink) &&
 			totals_init(&totals, pipeline->setup->flow.history);

@@ -11,6 +11,7 @@ void totals_deinit(struct totals *totals)
 	free(totals->gaps_by_file);
 	vec_free(&totals->threads);
 	index_map_free(&totals->thread_index);
+	sample_counts_deinit(&totals->samples);
 }
 
 static struct thread_total *find_thread(struct totals *totals, int32_t pid, int32_t tid)
@@ -87,8 +88,12 @@ bool totals_add(struct totals *totals, const struct history *history, const stru
 		return totals_add_flow(totals, batch, span, span + 1, number);
 	widen_times(totals, span->at.time, span->at.time);
 	if (span->type == SPAN_REPORT) {
-		add_report(totals, &batch->reports.items[span->first]);
-		return true;
+		const struct trace_report *report = &batch->reports.items[span->first];
+
+		add_report(totals, report);
+		return !totals->keeps_samples || report->type != AUXFLOW_REPORT_SPE ||
+		       sample_counts_add(&totals->samples,
+					 &batch->contexts.items[span->context].view, report);
 	}
 
 	const struct gap *gap = &batch->gaps.items[span->first];
@@ -123,5 +128,5 @@ bool totals_merge(struct totals *totals, const struct totals *other, const struc
 		thread->instructions += part->instructions;
 		keep_later(&thread->last, part->last);
 	}
-	return true;
+	return sample_counts_merge(&totals->samples, &other->samples);
 }

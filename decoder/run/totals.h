@@ -1,7 +1,7 @@
 /* What one worker has seen of the flow, to be added up into the summary. */
 #pragma once
 
-#include "decoder/flow/batch.h"
+#include "decoder/run/sample_counts.h"
 
 struct thread_total {
 	int32_t pid, tid;
@@ -22,6 +22,8 @@ struct totals {
 	VEC(struct thread_total) threads;
 	struct index_map thread_index;
 	struct thread_total *latest;
+	bool keeps_samples;
+	struct sample_counts samples;
 };
 
 /* @totals starts as all zero. */

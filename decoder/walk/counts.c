@@ -73,4 +73,5 @@ void counts_deinit(struct counts *counts)
 {
 	vec_free(&counts->nodes);
 	vec_free(&counts->edges);
+	vec_free(&counts->samples);
 }

@@ -1,6 +1,7 @@
 /* What a count found: how often each node ran, and where to. */
 #pragma once
 
+#include "decoder/history/view.h"
 #include "decoder/walk/group.h"
 
 struct counted_node {
@@ -16,9 +17,23 @@ struct counted_edge {
 	uint64_t count;
 };
 
+struct sampled_code {
+	struct location location;
+	const struct region *region; /* NULL if its bytes are not known */
+	uint32_t offset;
+};
+
+/* SPE's samples of one instruction. For a branch, those that went on at `next`. */
+struct counted_sample {
+	struct sampled_code code, next;
+	bool is_branch, is_taken;
+	struct auxflow_samples sums;
+};
+
 struct counts {
 	VEC(struct counted_node) nodes;
-	VEC(struct counted_edge) edges; /* one can come up several times */
+	VEC(struct counted_edge) edges;     /* one can come up several times */
+	VEC(struct counted_sample) samples; /* the same holds for these */
 };
 
 /* Add the counts of @other, times a @sign of 1 or -1, to those of @worker. Both must be settled. */

@@ -156,6 +156,32 @@ static bool export_flow(struct auxflow_capture *capture)
 	return note_summary(auxflow_export(capture, &chosen, &layout, output, &error));
 }
 
+/* Arguments: the number of an enum auxflow_by, and a function if that needs one. */
+static bool tally_twice(struct auxflow_capture *capture)
+{
+	struct auxflow_tally_options wanted = { .size = sizeof wanted,
+						.by = (enum auxflow_by)strtoul(arguments[0], NULL, 10),
+						.own_lines = true,
+						.function = arguments[1] };
+	struct auxflow_options window = options;
+	struct auxflow_tally *tally = auxflow_tally_create(&wanted, &error);
+
+	window.time_start = window.start_is_relative = argument_count > 1;
+
+	bool added = tally && note_summary(auxflow_tally_add(tally, capture, &options, &error)) &&
+		     note_summary(auxflow_tally_add(tally, capture, &window, &error)) &&
+		     auxflow_tally_end(tally, &error);
+	const struct auxflow_row *row;
+
+	for (size_t i = 0; added && (row = auxflow_tally_row(tally, i)); i++) {
+		note_text(row->function), note_text(row->file), note_text(row->assembly);
+		note_number(row->instructions + row->count + row->taken + row->own_line);
+		note_number(row->samples.latency + row->target_count);
+	}
+	auxflow_tally_destroy(tally);
+	return added;
+}
+
 static bool use_capture(struct auxflow_capture *capture, FILE *stream)
 {
 	struct auxflow_script script = {
@@ -175,6 +201,8 @@ static bool use_capture(struct auxflow_capture *capture, FILE *stream)
 		note_text(auxflow_warning(capture, i));
 	if (is("count"))
 		return note_summary(auxflow_count(capture, &options, &error));
+	if (is("tally"))
+		return tally_twice(capture);
 	if (is("read"))
 		return note_summary(auxflow_read(capture, &options, note_records, NULL, &error));
 	if (is("spans"))

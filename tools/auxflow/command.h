@@ -18,6 +18,8 @@ enum option_group {
 	OPTIONS_EXPORT = 1 << 8,
 	OPTIONS_OUTPUT = 1 << 9,  /* -o alone */
 	OPTIONS_STACKS = 1 << 10, /* only those about call stacks */
+	OPTIONS_RANKING = 1 << 11,
+	OPTIONS_SOURCE = 1 << 12,
 	OPTIONS_LATENCY = 1 << 16,
 };
 
@@ -37,6 +39,13 @@ struct arguments {
 	struct auxflow_options options;
 	struct auxflow_output output;
 	struct auxflow_script script;
+	struct auxflow_tally_options tally;
+	struct {
+		bool is_wanted;
+		uint64_t top;                  /* or 0 */
+		const struct measure *measure; /* or NULL */
+	} ranking;
+	struct strings source_folders;
 	const char *output_path;
 	uint32_t strict_causes; /* a bit for each enum auxflow_cause */
 	bool json;
@@ -68,11 +77,11 @@ struct command {
 	/* Explains an option or operand that it does not take, if it knows better than the parser.
 	 */
 	bool (*refuse)(const char *word, bool is_close_to_option);
-	/* A command has one of these. `work` finds its one capture and its output open. */
+	/* `work` finds its one capture and its output open. If `run` is set too, that decides. */
 	enum exit_code (*work)(struct session *session);
 	enum exit_code (*run)(const struct arguments *arguments);
 };
 
-extern const struct command info_command, decode_command, stats_command, verify_command,
-	dump_command, convert_command, pack_command, script_command, export_command, merge_command,
-	latency_command;
+extern const struct command info_command, decode_command, stats_command, annotate_command,
+	verify_command, dump_command, convert_command, pack_command, script_command, export_command,
+	merge_command, latency_command;

@@ -21,7 +21,7 @@ void print_overview(const struct command *const *commands, FILE *out)
 {
 	fprintf(out, "Usage: auxflow COMMAND [OPTIONS] [CAPTURE]\n\n%s\nCommands:\n", help_purpose);
 	for (; *commands; commands++)
-		fprintf(out, "  %-9s%s\n", (*commands)->name, (*commands)->summary);
+		fprintf(out, "  %-10s%s\n", (*commands)->name, (*commands)->summary);
 	fprintf(out,
 		"\n%s\n%s\nExamples:\n%s\n"
 		"'auxflow COMMAND --help' has options and examples. Also: auxflow --version\n",

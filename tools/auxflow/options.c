@@ -4,6 +4,7 @@
 
 #include "export_options.h"
 #include "input_options.h"
+#include "stats/tally_options.h"
 #include "values.h"
 
 #define HIGHEST_CPU 65536
@@ -278,6 +279,16 @@ const struct option_spec common_options[] = {
 	  OPTIONS_TEXT, .apply = set_depth },
 	{ "no-inline", NULL, "leave inlined functions out of call stacks",
 	  OPTIONS_TEXT | OPTIONS_EXPORT | OPTIONS_STACKS, FLAG(options.no_inline) },
+	{ "by", "WHAT", "rank by function, line, branch, file or binary",
+	  OPTIONS_RANKING, .apply = set_by, .choices = by_names },
+	{ "top", "N", "list only the first N; the default for text is 20",
+	  OPTIONS_RANKING, .apply = set_row_limit },
+	{ "rank", "MEASURE", "for SPE: by latency (the default), l1_misses, ...",
+	  OPTIONS_RANKING, .apply = set_measure, .choices = measure_names, .mistaken_as = "--sort" },
+	{ "source", NULL, "show lines of source in place of instructions",
+	  OPTIONS_SOURCE, FLAG(tally.own_lines) },
+	{ "source-dir", "DIR", "the same, with the sources in DIR; may repeat",
+	  OPTIONS_SOURCE, .apply = add_source_folder, .again = ADDS },
 	{ "show", "WHAT", "branches (the default), instructions, calls or gaps",
 	  OPTIONS_TEXT, .apply = set_show, .choices = show_names, .mistaken_as = "--itrace" },
 	{ "fields", "LIST", "columns for programs, with tabs between them",

@@ -26,6 +26,16 @@ static const struct option_spec *find_spec(const struct command *command, int co
 	return NULL;
 }
 
+/* Whether @spec is another command's, and this one has its own option of that name. */
+static bool is_shadowed(const struct command *command, const struct option_spec *spec)
+{
+	for (const struct option_spec *own = NULL;
+	     !command_takes(command, spec) && (own = next_option(command, own));)
+		if (strcmp(own->name, spec->name) == 0)
+			return true;
+	return false;
+}
+
 /* It gets the whole table, so that another command's --cpu is not taken for --cpu-model. */
 static void describe_for_getopt(const struct command *command, struct option *long_options,
 				char *letters)
@@ -37,6 +47,8 @@ static void describe_for_getopt(const struct command *command, struct option *lo
 			    : spec->value           ? required_argument
 						    : no_argument;
 
+		if (is_shadowed(command, spec))
+			continue;
 		*long_options++ =
 			(struct option){ spec->name, value, NULL, option_code(command, spec) };
 		if (spec->letter) {
@@ -160,7 +172,7 @@ static bool check_together(const struct arguments *arguments)
 			return false;
 		}
 	}
-	if (command->work && arguments->operands.count > 1) {
+	if (!command->run && arguments->operands.count > 1) {
 		message("%s takes one capture, but got both '%s' and '%s'", command->name,
 			arguments->operands.items[0], arguments->operands.items[1]);
 		return false;
@@ -190,6 +202,7 @@ bool parse_arguments(const struct command *command, int argc, char **argv,
 		.options.size = sizeof arguments->options,
 		.output.size = sizeof arguments->output,
 		.script.size = sizeof arguments->script,
+		.tally.size = sizeof arguments->tally,
 		.batch = { .shard_count = 1, .code_megabytes = 512 },
 	};
 	describe_for_getopt(command, long_options, letters);
@@ -219,6 +232,7 @@ void arguments_free(struct arguments *arguments)
 {
 	free(arguments->operands.items);
 	free(arguments->symfs.items);
+	free(arguments->source_folders.items);
 	free((void *)arguments->input.images);
 	free((void *)arguments->input.trace_ids.ids);
 	free(arguments->batch.lists.items);

@@ -27,20 +27,19 @@ static bool is_part_of_capture(const char *output, const char *capture)
 	return inside;
 }
 
-static bool check_paths(struct session *session)
+bool check_paths(const struct arguments *arguments, const char *path, struct auxflow_error *error)
 {
-	const char *output = session->arguments->output_path;
+	const char *output = arguments->output_path;
 
-	if (strcmp(session->path, "-") == 0 && isatty(STDIN_FILENO))
-		return fail(&session->error, AUXFLOW_ERROR_OPTION,
+	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+		return fail(error, AUXFLOW_ERROR_OPTION,
 			    "standard input is a terminal; pipe a capture in, or name one");
-	if (session->arguments->input.raw && strcmp(session->path, "-") != 0 &&
-	    !auxflow_is_archive(session->path) && auxflow_is_capture(session->path))
-		return fail(&session->error, AUXFLOW_ERROR_OPTION,
-			    "%s is a whole capture, not a bare buffer; leave --raw out",
-			    session->path);
-	if (output && is_part_of_capture(output, session->path))
-		return fail(&session->error, AUXFLOW_ERROR_WRITE,
+	if (arguments->input.raw && strcmp(path, "-") != 0 && !auxflow_is_archive(path) &&
+	    auxflow_is_capture(path))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "%s is a whole capture, not a bare buffer; leave --raw out", path);
+	if (output && is_part_of_capture(output, path))
+		return fail(error, AUXFLOW_ERROR_WRITE,
 			    "-o %s would overwrite the input; choose another name", output);
 	return true;
 }
@@ -83,7 +82,8 @@ enum exit_code run_session(const struct arguments *arguments)
 	if (arguments->output_path)
 		output_files_guard();
 	temporary_folder_guard(session.path);
-	if (!check_paths(&session) || !output_file_open(&session.output, file, &session.error))
+	if (!check_paths(arguments, session.path, &session.error) ||
+	    !output_file_open(&session.output, file, &session.error))
 		return report_error(&session.error);
 	enum exit_code code = open_capture(&session) ? arguments->command->work(&session)
 						     : report_error(&session.error);
@@ -134,6 +134,23 @@ enum exit_code session_export(struct session *session)
 	session_show_progress(session, true);
 	return session_finish_flow(session, auxflow_export(session->capture, &session->options,
 							   output, fd, &session->error));
+}
+
+struct auxflow_summary *session_tally(struct session *session, struct auxflow_tally **tally)
+{
+	struct auxflow_error *error = &session->error;
+
+	if (!(*tally = auxflow_tally_create(&session->arguments->tally, error)))
+		return NULL;
+	session_show_progress(session, false);
+
+	struct auxflow_summary *summary =
+		auxflow_tally_add(*tally, session->capture, &session->options, error);
+
+	if (!summary || auxflow_tally_end(*tally, error))
+		return summary;
+	auxflow_summary_free(summary);
+	return NULL;
 }
 
 static bool on_progress(void *context, uint64_t done, uint64_t total)

@@ -30,6 +30,12 @@ enum exit_code session_finish_flow(struct session *session, struct auxflow_summa
 /* Write the capture as the arguments' `output` says, and finish. */
 enum exit_code session_export(struct session *session);
 
+/* Count the capture into a new @tally, which is ended. Destroy that also if this gives NULL. */
+struct auxflow_summary *session_tally(struct session *session, struct auxflow_tally **tally);
+
+/* Whether the capture at @path goes with the options and the output. */
+bool check_paths(const struct arguments *arguments, const char *path, struct auxflow_error *error);
+
 /* Have `options` drive a progress bar. @streams: the output is written while decoding. */
 void session_show_progress(struct session *session, bool streams);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "batch.h"
+#include "capture_search.h"
 #include "files.h"
 #include "hash.h"
 #include "list.h"
@@ -25,18 +26,6 @@ static void add_task(struct batch *batch, const char *input, size_t mirrored)
 	append(batch->tasks.items, batch->tasks.count, task);
 }
 
-/* What cannot be read may be a capture, so it must not be passed over in silence. */
-static bool deserves_task(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) != 0)
-		return errno == EACCES;
-	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-		return false;
-	return auxflow_is_capture(path) || (access(path, R_OK) != 0 && errno == EACCES);
-}
-
 static void pass_over(struct batch *batch, const char *path)
 {
 	batch->passed_over++;
@@ -47,23 +36,19 @@ static void pass_over(struct batch *batch, const char *path)
 	}
 }
 
-/* Links to captures count. Links to other folders are not followed, so there are no loops. */
-static void search_folder(struct batch *batch, char *folder)
-{
-	FTS *walk = checked(fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL));
-	size_t mirrored = strcmp(folder, "/") == 0 ? 1 : strlen(folder) + 1;
+struct search {
+	struct batch *batch;
+	size_t mirrored;
+};
 
-	for (FTSENT *entry; (entry = fts_read(walk));) {
-		if (entry->fts_level == FTS_ROOTLEVEL || entry->fts_info == FTS_DP)
-			continue;
-		if (entry->fts_info == FTS_DNR || deserves_task(entry->fts_path)) {
-			add_task(batch, entry->fts_path, mirrored);
-			fts_set(walk, entry, FTS_SKIP);
-		} else if (entry->fts_info != FTS_D) {
-			pass_over(batch, entry->fts_path);
-		}
-	}
-	fts_close(walk);
+static void add_found(void *context, const char *path, bool is_capture)
+{
+	const struct search *search = context;
+
+	if (is_capture)
+		add_task(search->batch, path, search->mirrored);
+	else
+		pass_over(search->batch, path);
 }
 
 /* A link to a file keeps its own name. A path that leads nowhere is left as it is. */
@@ -86,9 +71,10 @@ static void add_input(void *batch, const char *path)
 	struct stat status;
 	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	char *location = locate(path, is_folder);
+	struct search search = { batch, strcmp(location, "/") == 0 ? 1 : strlen(location) + 1 };
 
-	if (is_folder && !deserves_task(location))
-		search_folder(batch, location);
+	if (is_folder_of_captures(location))
+		search_for_captures(location, add_found, &search);
 	else
 		add_task(batch, location, (size_t)(base_name(location) - location));
 	free(location);

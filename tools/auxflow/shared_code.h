@@ -1,4 +1,4 @@
-/* The code store that all captures of a batch share, within the bound of --code-memory. */
+/* The code store that all captures of a batch or a sum share, within the bound of --code-memory. */
 #pragma once
 
 #include "command.h"

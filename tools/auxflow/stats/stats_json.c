@@ -103,8 +103,23 @@ static void print_reports(const struct auxflow_summary *summary, FILE *out)
 		summary->cycles, summary->timed_instructions);
 }
 
-void print_stats_json(const struct auxflow_summary *summary, FILE *out)
+static void print_fleet(const struct fleet *fleet, FILE *out)
 {
+	fputs(",\n \"captures\": [", out);
+	for (size_t i = 0; i < fleet->count; i++) {
+		begin_item(i, out);
+		print_json_name("\"path\": ", fleet->members[i].path, out);
+		print_json_number(", \"instructions\": ", fleet->members[i].instructions, out);
+		print_json_number(", \"gaps\": ", fleet->members[i].gaps, out);
+		print_json_name(", \"error\": ", fleet->members[i].failure, out);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
+void print_stats_json(const struct stats *stats, FILE *out)
+{
+	const struct auxflow_summary *summary = stats->summary;
 	const __auto_type flags = &summary->aux_flags;
 
 	print_json_name("{\"trace\": ", summary->trace, out);
@@ -113,7 +128,9 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 	print_time("last_time", summary->last_time, out);
 	fprintf(out, ",\n \"time_in_ticks\": %s", summary->time_in_ticks ? "true" : "false");
 	print_threads(summary, out);
-	print_functions(summary, out);
+	if (stats->arguments->tally.by != AUXFLOW_BY_FUNCTION)
+		print_functions(summary, out);
+	print_ranking_json(stats, out);
 	print_reports(summary, out);
 	fprintf(out,
 		",\n \"aux_flags\": {\"truncated\": %" PRIu64 ", \"overwrite\": %" PRIu64
@@ -123,5 +140,7 @@ void print_stats_json(const struct auxflow_summary *summary, FILE *out)
 	print_json_causes(summary->gaps, true, out);
 	print_files(summary, out);
 	print_account(summary, out);
+	if (stats->fleet)
+		print_fleet(stats->fleet, out);
 	fputs("}\n", out);
 }

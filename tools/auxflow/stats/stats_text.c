@@ -7,6 +7,7 @@
 
 #define SHOWN_THREADS 8
 #define SHOWN_FUNCTIONS 10
+#define SHOWN_ROWS 20
 #define SHOWN_FILES 8
 
 static size_t at_most(size_t count, size_t limit)
@@ -28,22 +29,39 @@ static void print_left_out(size_t count, size_t shown, FILE *out)
 		fprintf(out, "  and %s more (--json lists all)\n", with_commas(count - shown).text);
 }
 
-static void print_headline(const struct auxflow_summary *summary, bool filtered, FILE *out)
+static void print_time(const struct auxflow_summary *summary, FILE *out)
 {
-	uint64_t gaps = count_gaps(summary->gaps, ALL_CAUSES);
-
-	fprintf(out, "%s: %s instruction%s in %s thread%s%s\n", summary->trace,
-		with_commas(summary->instructions).text, plural(summary->instructions),
-		with_commas(summary->thread_count).text, plural(summary->thread_count),
-		filtered ? ", after the filters" : "");
-	if (summary->last_time && summary->time_in_ticks)
+	if (summary->time_in_ticks)
 		fprintf(out, "Time: %s to %s billion ticks (%s ticks, of an unknown rate)\n",
 			as_seconds(summary->first_time).text, as_seconds(summary->last_time).text,
 			with_commas(summary->last_time - summary->first_time).text);
-	else if (summary->last_time)
+	else
 		fprintf(out, "Time: %s to %s (%s)\n", as_seconds(summary->first_time).text,
 			as_seconds(summary->last_time).text,
 			as_duration(summary->last_time - summary->first_time).text);
+}
+
+static void print_headline(const struct stats *stats, FILE *out)
+{
+	const struct auxflow_summary *summary = stats->summary;
+	uint64_t gaps = count_gaps(summary->gaps, ALL_CAUSES);
+	uint64_t samples = summary->reports[AUXFLOW_REPORT_SPE];
+
+	if (samples && !summary->instructions)
+		fprintf(out, "%s: %s sample%s", summary->trace, with_commas(samples).text,
+			plural(samples));
+	else
+		fprintf(out, "%s: %s instruction%s in %s thread%s", summary->trace,
+			with_commas(summary->instructions).text, plural(summary->instructions),
+			with_commas(summary->thread_count).text, plural(summary->thread_count));
+	fputs(has_filter(&stats->arguments->options) ? ", after the filters\n" : "\n", out);
+	/* Each machine has its own clock. */
+	if (stats->fleet)
+		fprintf(out, "Captures: %s counted, %s failed\n",
+			with_commas(stats->fleet->count - stats->fleet->failed).text,
+			with_commas(stats->fleet->failed).text);
+	else if (summary->last_time)
+		print_time(summary, out);
 	if (gaps)
 		fprintf(out, "Incomplete: the flow has %s gap%s\n", with_commas(gaps).text,
 			plural(gaps));
@@ -60,7 +78,8 @@ static void print_reports(const struct auxflow_summary *summary, FILE *out)
 			with_commas(summary->cycles).text,
 			(double)summary->timed_instructions / (double)summary->cycles);
 	for (enum auxflow_report report = 0; report < AUXFLOW_REPORT_COUNT; report++) {
-		if (!summary->reports[report] || report == AUXFLOW_REPORT_CYCLES)
+		if (!summary->reports[report] || report == AUXFLOW_REPORT_CYCLES ||
+		    (report == AUXFLOW_REPORT_SPE && !summary->instructions))
 			continue;
 		fprintf(out, "%s%s %s", is_first ? "Also in the trace: " : ", ",
 			with_commas(summary->reports[report]).text, auxflow_report_name(report));
@@ -200,14 +219,24 @@ static void print_account(const struct auxflow_summary *summary, FILE *out)
 			    "not decoded: ", auxflow_cause_name(cause), out);
 }
 
-void print_stats_text(const struct auxflow_summary *summary, const struct arguments *arguments,
-		      FILE *out)
+void print_stats_text(const struct stats *stats, FILE *out)
 {
-	print_headline(summary, has_filter(&arguments->options), out);
-	print_reports(summary, out);
-	if (summary->thread_count)
+	const struct auxflow_summary *summary = stats->summary;
+	const __auto_type ranking = &stats->arguments->ranking;
+	bool only_ranks = ranking->is_wanted || ranking->top || ranking->measure;
+
+	print_headline(stats, out);
+	if (!only_ranks)
+		print_reports(summary, out);
+	if (!only_ranks && summary->thread_count)
 		print_threads(summary, out);
-	if (summary->function_count)
+	if (stats->rows.count && (only_ranks || !summary->function_count))
+		print_ranking_text(stats,
+				   ranking->top
+					   ?: only_ranks ? SHOWN_ROWS
+							 : SHOWN_FUNCTIONS,
+				   out);
+	else if (!only_ranks && summary->function_count)
 		print_functions(summary, out);
 	if (count_gaps(summary->gaps, ALL_CAUSES))
 		print_loss(summary, out);
@@ -215,5 +244,6 @@ void print_stats_text(const struct auxflow_summary *summary, const struct argume
 		print_files(summary, out);
 	if (summary->unchecked_file_count)
 		print_unchecked_files(summary, out);
-	print_account(summary, out);
+	if (!only_ranks)
+		print_account(summary, out);
 }

@@ -60,7 +60,9 @@ struct auxflow_capture *shared_code_open(struct shared_code *shared, const char 
 		pthread_rwlock_rdlock(&shared->lock);
 	}
 	struct auxflow_capture *capture =
-		shared->code ? auxflow_open(path, shared->code, error) : NULL;
+		shared->code
+			? auxflow_open_input(path, &shared->arguments->input, shared->code, error)
+			: NULL;
 
 	pthread_rwlock_unlock(&shared->lock);
 	return capture;

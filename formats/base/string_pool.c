@@ -1,0 +1,48 @@
+#include "formats/base/string_pool.h"
+
+#include <stdio.h>
+
+const char *pool_string(struct string_pool *pool, const char *text)
+{
+	if (!text)
+		return NULL;
+
+	uint64_t key = hash_bytes(text, strlen(text));
+
+	for (char **known; (known = vec_find(&pool->strings, &pool->index, key)); key++)
+		if (!strcmp(*known, text))
+			return *known;
+
+	char *copy = strdup(text);
+
+	if (copy && vec_add(&pool->strings, &pool->index, key, copy))
+		return copy;
+	free(copy);
+	pool->out_of_memory = true;
+	return "";
+}
+
+const char *pool_path(struct string_pool *pool, const char *folder, const char *file)
+{
+	char *path;
+
+	if (!folder || !file)
+		return pool_string(pool, file);
+	if (asprintf(&path, "%s/%s", folder, file) < 0) {
+		pool->out_of_memory = true;
+		return "";
+	}
+
+	const char *pooled = pool_string(pool, path);
+
+	free(path);
+	return pooled;
+}
+
+void string_pool_deinit(struct string_pool *pool)
+{
+	vec_foreach (text, &pool->strings)
+		free(*text);
+	vec_free(&pool->strings);
+	index_map_free(&pool->index);
+}
