@@ -57,6 +57,36 @@ static unsigned a64_stack_use(uint32_t word)
 	return source == FRAME_POINTER ? RESTORES : source <= LAST_NOT_PRESERVED;
 }
 
+/* Of SP from the register @source. T32 has its frame pointer in r7, and A32 in r11. */
+static unsigned aarch32_move_use(unsigned source)
+{
+	return source == 7 || source == 11 ? RESTORES : source != 13;
+}
+
+static unsigned a32_stack_use(uint32_t word)
+{
+	unsigned base = word >> 16 & 15;
+
+	if ((word & 0x0feffff0) == 0x01a0d000) /* MOV */
+		return aarch32_move_use(word & 15);
+	if ((word & 0x0ff0f000) == 0x0240d000 || (word & 0x0ff0f000) == 0x0280d000) /* SUB, ADD */
+		return aarch32_move_use(base);
+	if ((word & 0x0e50f000) == 0x0410d000 || (word & 0x0e102000) == 0x08102000) /* LDR, LDM */
+		return word >> 28 == 15 ? 0 : aarch32_move_use(base);
+	return 0;
+}
+
+static unsigned t32_stack_use(const uint8_t *code, size_t size)
+{
+	unsigned first = load16(code);
+
+	if (size == 2)
+		return (first & 0xff87) == 0x4685 ? aarch32_move_use(first >> 3 & 15) : 0; /* MOV */
+	return (first & 0xff70) == 0xf850 && load16(code + 2) >> 12 == 13                  /* LDR */
+		       ? aarch32_move_use(first & 15)
+		       : 0;
+}
+
 static unsigned stack_uses(enum isa isa, const uint8_t *code, size_t size)
 {
 	unsigned uses = 0;
@@ -67,8 +97,11 @@ static unsigned stack_uses(enum isa isa, const uint8_t *code, size_t size)
 			break;
 		if (isa_is_x86(isa))
 			uses |= x86_stack_use(isa, code + at, length);
-		else if (!isa_is_aarch32(isa))
-			uses |= a64_stack_use(load32(code + at));
+		else if (isa_is_thumb(isa))
+			uses |= t32_stack_use(code + at, length);
+		else
+			uses |= (isa_is_aarch32(isa) ? a32_stack_use
+						     : a64_stack_use)(load32(code + at));
 	}
 	return uses;
 }
@@ -88,8 +121,10 @@ static void read_code(struct function *function, const struct image *image)
 							       : ISA_A32;
 	GElf_Ehdr header;
 
-	function->starts_process |=
-		gelf_getehdr(image->elf, &header) && header.e_entry == symbol->address;
+	if (image->symbols)
+		symbols_find_isa(image->symbols, symbol->address, &isa);
+	function->starts_process |= gelf_getehdr(image->elf, &header) &&
+				    header.e_entry - isa_is_thumb(isa) == symbol->address;
 	function->may_switch_stacks = code && symbol->size <= LONGEST_SWITCH &&
 				      stack_uses(isa, code, symbol->size) == LOADS;
 }
@@ -105,6 +140,9 @@ static bool is_thunk(const char *name)
 		"__*_veneer",
 		"__AArch64*Thunk_*",
 		"__ARM*Thunk_*",
+		"__Thumb*Thunk_*",
+		"__*_from_thumb",
+		"__*_from_arm",
 	};
 
 	/* Nearly every name is ruled out by this alone. */

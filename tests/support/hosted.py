@@ -10,8 +10,12 @@ import pytest
 from support.programs import TESTDATA, TIMEOUT_SECONDS, Program
 
 SOURCES = TESTDATA / "programs" / "hosted"
-TRACES = {"x86_64": "pt", "aarch64": "trbe"}
-ARCHITECTURES = list(TRACES)
+TRACES = {"x86_64": "pt", "aarch64": "trbe", "arm": "etr"}
+ARCHITECTURES = ["x86_64", "aarch64"]  # 32-bit Arm has tests of its own
+
+
+def triplet(arch):
+    return "arm-linux-gnueabihf" if arch == "arm" else f"{arch}-linux-gnu"
 
 
 def tool(name, *arguments, **options):
@@ -32,7 +36,7 @@ class Traced:
         self.symfs = self.folder / "symfs"
         self.code = self.symfs / "bin" / binary.name
         tool(f"qemu-{arch}", "--version")
-        foreign = [] if arch == os.uname().machine else ["--sysroot", f"/usr/{arch}-linux-gnu"]
+        foreign = [] if arch == os.uname().machine else ["--sysroot", f"/usr/{triplet(arch)}"]
         self.printed = Program("auxflow-synth")(
             "record", "-o", self.folder / "run", "--symfs", self.symfs, *foreign,
             "--as", f"/bin/{binary.name}", "--", binary).stdout
@@ -52,9 +56,9 @@ def traced(tmp_path_factory):
     @cache
     def trace(source, arch, *flags, clang=False):
         binary = tmp_path_factory.mktemp("traced") / (SOURCES / source).stem
-        compiler = [f"{arch}-linux-gnu-{'g++' if source.endswith('.cpp') else 'gcc'}"]
+        compiler = [f"{triplet(arch)}-{'g++' if source.endswith('.cpp') else 'gcc'}"]
         if clang:
-            compiler = ["clang", f"--target={arch}-linux-gnu"]
+            compiler = ["clang", f"--target={triplet(arch)}"]
         if "-fuse-ld=lld" in flags:
             tool("ld.lld", "--version")
         tool(*compiler, *flags, "-Wl,--build-id", "-o", binary, SOURCES / source)

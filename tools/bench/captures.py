@@ -21,6 +21,7 @@ PROGRAMS = TESTDATA / "programs" / "bench"
 # Rings of a few megabytes, as `perf record` sets up.
 ROOMY = ("--fragment", 256 << 10, "--drain", 1 << 20)
 ONE_THREAD = ("--sample-time", *ROOMY)
+ARM_32 = ("thumb", "arm")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Recipe:
     programs: Sequence[str]
     millions: float  # of instructions in one run of each program
     options: Command = ONE_THREAD
+    arch: str = ""  # if not the trace's 64-bit one: "thumb" or "arm"
 
 
 EVERYDAY = ("database", "interpreter", "compressor")
@@ -75,6 +77,10 @@ class Capture:
 
 def architecture(trace: str) -> str:
     return "x86_64" if trace in ("pt", "bts") else "aarch64"
+
+
+def triplet(arch: str) -> str:
+    return "arm-linux-gnueabihf" if arch in ARM_32 else f"{arch}-linux-gnu"
 
 
 def digest(*parts: object) -> str:
@@ -154,8 +160,8 @@ class Workshop:
         for recipe in recipes:
             name = f"{recipe.trace}-{recipe.name}"
             if self._only in name:
-                runs = [self._record(architecture(recipe.trace), program, recipe.millions)
-                        for program in recipe.programs]
+                runs = [self._record(recipe.arch or architecture(recipe.trace), program,
+                                     recipe.millions) for program in recipe.programs]
                 yield self._encode(name, recipe.trace, runs, recipe.options)
 
     def repeat_sample(self, name: str, trace: str, sample: str, times: int, options: Command
@@ -174,9 +180,10 @@ class Workshop:
         binary = self._cache / f"{program}-{arch}"
         if not binary.exists():
             (source,) = PROGRAMS.glob(f"{program}.*")
-            compiler = f"{arch}-linux-gnu-{'g++' if source.suffix == '.cpp' else 'gcc'}"
+            compiler = f"{triplet(arch)}-{'g++' if source.suffix == '.cpp' else 'gcc'}"
             # With -O2, the 4,096 functions of sprawl.c take minutes to compile.
-            run([compiler, "-O1" if program == "sprawl" else "-O2", "-o", binary, source])
+            run([compiler, "-O1" if program == "sprawl" else "-O2",
+                 *([f"-m{arch}"] if arch in ARM_32 else []), "-o", binary, source])
         return binary
 
     def _record(self, arch: str, program: str, millions: float) -> Path:
@@ -184,7 +191,7 @@ class Workshop:
         path = self._cache / f"{program}-{arch}-{size}.run"
         if not path.exists():
             print(f"  (running {program} for {arch} under QEMU)", file=sys.stderr)
-            foreign = [] if arch == os.uname().machine else ["--sysroot", f"/usr/{arch}-linux-gnu"]
+            foreign = [] if arch == os.uname().machine else ["--sysroot", f"/usr/{triplet(arch)}"]
             partial = path.with_suffix(".partial")
             run([self._synth, "record", "-o", partial, "--symfs", self._symfs, *foreign,
                  "--as", f"/{arch}/{program}", "--", self._compile(arch, program), size])

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from captures import ONE_THREAD, Capture, Recipe, Workshop
+from captures import ARM_32, EVERYDAY, ONE_THREAD, Capture, Recipe, Workshop
 from measure import Command, seconds
 from rows import auxflow, perf_script, stats_against_library
 from table import Figure, Row, Unit, ratio
 
 ARM_FEATURES = [Recipe(feature, "trbe", ["database"], 20, (f"--{feature}", *ONE_THREAD))
                 for feature in ("return-stack", "branch-broadcast", "cycle-counts")]
+ARM_32_BIT = [Recipe(f"{arch}-{program}", "etr", [program], 100, arch=arch)
+              for arch in ARM_32 for program in EVERYDAY]
 
 LEDGER, MODES_X86, MODES_ARM = "x86_64/ledger", "i386/modes", "arm/modes"
 REPEATS = 100  # of runs with 120,000 to 200,000 instructions
@@ -58,7 +60,7 @@ KIND_ROWS = [
     Row("arm-features", "return stack, branch broadcast and cycle counts against OpenCSD",
         Unit.FASTER, lambda shop: stats_against_library(shop, shop.make_all(ARM_FEATURES))),
     Row("a32-t32", "ETMv4 stats --jobs 1 on A32 and T32 against OpenCSD", Unit.FASTER,
-        partial(flow, "a32-t32", "etr", MODES_ARM, ())),
+        lambda shop: stats_against_library(shop, shop.make_all(ARM_32_BIT))),
     Row("etmv3", "ETMv3 stats --jobs 1 against OpenCSD", Unit.FASTER,
         partial(flow, "etmv3", "etr", MODES_ARM, ("--protocol", "etm3"))),
     Row("ptm", "PTM stats --jobs 1 against OpenCSD", Unit.FASTER,

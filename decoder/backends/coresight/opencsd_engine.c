@@ -349,12 +349,6 @@ static void run_to_exception(struct opencsd_engine *engine,
 	struct walker *walker = walker_of(engine);
 
 	engine->expects_address = true;
-	/* OpenCSD walks past an address at which no instruction starts. */
-	if (ends_range && engine->client.reads_packets && exception->excep_ret_addr &&
-	    engine->range.en_addr != exception->en_addr) {
-		lose_flow(engine, AUXFLOW_CAUSE_WRONG_CODE);
-		return;
-	}
 	tell_range(engine, is_call);
 	if (is_call || (!walker->cursor.place && !engine->begins))
 		return;

@@ -138,16 +138,28 @@ static uint32_t import_of_a64(const struct loader *loader, const uint8_t *code, 
 			     adrp_page(adrp, address + first) + (uint64_t)(load >> 10 & 0xfff) * 8);
 }
 
-/* add ip, pc, #N << 20; add ip, ip, #N << 12; ldr pc, [ip, #N]! */
+/* The number that an A32 ADD has: a byte, rotated. */
+static uint32_t a32_immediate(uint32_t word)
+{
+	unsigned rotation = word >> 7 & 30;
+
+	return (word & 0xff) >> rotation | (word & 0xff) << (-rotation & 31);
+}
+
+/* add ip, pc, #N; one or two of add ip, ip, #N; ldr pc, [ip, #N]! */
 static uint32_t import_of_a32(const struct loader *loader, const uint8_t *code, uint64_t address)
 {
-	uint32_t high = load32(code) ^ 0xe28fc600, middle = load32(code + 4) ^ 0xe28cca00,
-		 low = load32(code + 8) ^ 0xe5bcf000;
+	size_t at = load16(code) == 0x4778 ? 4 : 0; /* BX PC, where T32 jumps to the stub */
+	uint32_t slot = (uint32_t)(address + at + 8), add = 0xe28fc;
 
-	if (high > 0xff || middle > 0xff || low > 0xfff)
+	/* If the slot is far, lld has ldr ip, [pc, #4]; add ip, ip, pc; ldr pc, [ip]; .word N */
+	if (load64(code) == 0xe08cc00fe59fc004 && load32(code + 8) == 0xe59cf000)
+		return index_map_get(&loader->import_index, slot + 4 + load32(code + 12));
+	for (; at < LONGEST_STUB - 4 && load32(code + at) >> 12 == add; at += 4, add = 0xe28cc)
+		slot += a32_immediate(load32(code + at));
+	if (add != 0xe28cc || load32(code + at) >> 12 != 0xe5bcf)
 		return NO_INDEX;
-	return index_map_get(&loader->import_index,
-			     address + 8 + (high << 20 | middle << 12 | low));
+	return index_map_get(&loader->import_index, slot + (load32(code + at) & 0xfff));
 }
 
 /* A stub reaches to the next. What comes before the first leads to the dynamic linker. */

@@ -13,6 +13,9 @@ const char *symbols_make_name(struct symbol_table *table, const char *name, cons
 /* Append a nameless symbol for each function that has unwind data, and list the handlers. */
 bool add_unwind_symbols(const struct image *image, struct symbol_table *table);
 
+/* The same for the functions of 32-bit Arm that have handlers. */
+bool add_exidx_symbols(const struct image *image, struct symbol_table *table);
+
 /* Append a symbol for each PLT stub. The table must have the resolvers of its ifuncs. */
 bool add_plt_symbols(const struct image *image, struct symbol_table *table);
 

@@ -24,6 +24,19 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name, bool is_outdat
 				      : 1);
 }
 
+/* The mapping symbols $a, $t and $d tell, and without them a function's bit 0. */
+static bool add_arm_content(struct symbol_table *table, const GElf_Sym *symbol, const char *name)
+{
+	bool is_mapping =
+		name[0] == '$' && name[1] && strchr("atd", name[1]) && (!name[2] || name[2] == '.');
+
+	return (!is_mapping && GELF_ST_TYPE(symbol->st_info) != STT_FUNC) ||
+	       vec_push(&table->contents,
+			(struct arm_content){ symbol->st_value & ~UINT64_C(1),
+					      is_mapping && name[1] == 'd',
+					      is_mapping ? name[1] == 't' : symbol->st_value & 1 });
+}
+
 static bool add_symbol(const struct image *image, struct symbol_table *table,
 		       const GElf_Sym *symbol, const char *name, bool is_outdated)
 {
@@ -69,12 +82,17 @@ static bool is_outdated(const struct elf_symbol *symbol, const Elf_Data *version
 static bool add_symbols(const struct image *image, struct symbol_table *table,
 			const Elf_Data *versions)
 {
+	bool is_aarch32 =
+		image->architecture == ARCHITECTURE_ARM && gelf_getclass(image->elf) == ELFCLASS32;
+
 	for_each_section (section, image)
 		if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
 			for_each_symbol (symbol, image, section)
 				if (symbol.entry.st_shndx &&
-				    !add_symbol(image, table, &symbol.entry, symbol.name,
-						is_outdated(&symbol, versions)))
+				    (!add_symbol(image, table, &symbol.entry, symbol.name,
+						 is_outdated(&symbol, versions)) ||
+				     (is_aarch32 &&
+				      !add_arm_content(table, &symbol.entry, symbol.name))))
 					return false;
 	return true;
 }
@@ -212,7 +230,9 @@ struct symbol_table *symbol_table_create(struct auxflow_code *store, const struc
 	if (!table || !image->is_elf)
 		return table;
 	if (!add_named_symbols(store, image, debug, table) || !add_plt_symbols(image, table) ||
-	    !add_unwind_symbols(image, table) || !vec_radix_sort(&table->symbols, address, 0) ||
+	    !add_unwind_symbols(image, table) || !add_exidx_symbols(image, table) ||
+	    !vec_radix_sort(&table->contents, address, 0) ||
+	    !vec_radix_sort(&table->symbols, address, 0) ||
 	    !vec_radix_sort(&table->handlers, function, 0) || !set_aliases_apart(table) ||
 	    !name_ifunc_variants(image, table)) {
 		symbol_table_destroy(table);
@@ -233,6 +253,7 @@ void symbol_table_destroy(struct symbol_table *table)
 	vec_free(&table->symbols);
 	vec_free(&table->aliases);
 	vec_free(&table->handlers);
+	vec_free(&table->contents);
 	image_destroy(table->unpacked);
 	free(table);
 }
@@ -251,6 +272,16 @@ const struct symbol *symbol_at(const struct symbol_table *table, uint64_t addres
 		return NULL;
 	*same_until = MIN(*same_until, symbol->address + symbol->size);
 	return symbol;
+}
+
+bool symbols_find_isa(const struct symbol_table *table, uint64_t address, enum isa *isa)
+{
+	size_t count = vec_count_at_most(&table->contents, address, address);
+
+	if (!count || !isa_is_aarch32(*isa))
+		return true;
+	*isa = table->contents.items[count - 1].is_thumb ? ISA_T32 : ISA_A32;
+	return !table->contents.items[count - 1].is_data;
 }
 
 const struct symbol *symbol_next_alias(const struct symbol_table *table,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/code/image.h"
+#include "decoder/code/isa/instruction.h"
 
 #define RANK_UNSIZED 32U
 #define RANK_NAMELESS 64U
@@ -30,10 +31,17 @@ struct exception_table {
 	uint64_t function, size, address;
 };
 
+/* In a file for 32-bit Arm, what lies from @address on. */
+struct arm_content {
+	uint64_t address;
+	bool is_data, is_thumb;
+};
+
 struct symbol_table {
 	symbol_list symbols;
 	symbol_list aliases;                  /* the other names, by address */
 	VEC(struct exception_table) handlers; /* by function */
+	VEC(struct arm_content) contents;     /* by address */
 	VEC(char *) name_chunks;              /* for made names, such as "strlen@plt" */
 	size_t chunk_room;                    /* at the start of the last */
 	struct image *unpacked;               /* that holds some of the names, or NULL */
@@ -63,6 +71,9 @@ bool symbols_keep_best(struct symbol_table *table);
 /* NULL if no function holds @address. The answer is the same up to @same_until. */
 const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address,
 			       uint64_t *same_until);
+
+/* Make @isa, if it is A32 or T32, the one that the symbols give for @address. False for data. */
+bool symbols_find_isa(const struct symbol_table *table, uint64_t address, enum isa *isa);
 
 /* For people: demangled, or "libc.so.6+0x2a0f0" for a nameless function in @file. */
 const char *symbol_name(struct auxflow_code *store, const struct symbol *symbol, const char *file);

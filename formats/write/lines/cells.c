@@ -90,6 +90,10 @@ static char *put_instruction(char *out, const struct row *row, struct auxflow_co
 		return out;
 
 	struct instruction instruction = instruction_decode(row->isa, row->bytes, row->size);
+
+	if (isa_is_thumb(row->isa))
+		instruction = thumb_in_place(instruction, row->bytes, 0, row->ip);
+
 	uint64_t target =
 		instruction.control <= CONTROL_CALL
 			? row->ip + instruction.size + (uint64_t)(int64_t)instruction.displacement

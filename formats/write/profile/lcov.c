@@ -133,9 +133,19 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 
 		if (!code)
 			break;
+		/* Between A32 and T32 instructions lie constants and tables. */
+		if (!symbols_find_isa(coverage->symbols, fact.address, &isa)) {
+			fact.address++;
+			offset++;
+			continue;
+		}
 
 		struct instruction instruction = instruction_decode(isa, code, size);
+		size_t before = MIN(offset, THUMB_LOOK_BACK);
 
+		if (isa_is_thumb(isa) && instruction.kind &&
+		    image_bytes(image, offset - before, before))
+			instruction = thumb_in_place(instruction, code, before, fact.address);
 		if (instruction.control >= CONTROL_INVALID)
 			break;
 		if (!fact.path || !count_instruction(coverage, &fact) ||
