@@ -114,6 +114,13 @@ def test_a_return_without_a_condition_must_be_taken(decode, before, engine):
                   "--engine", engine) == ["wrong_code"]
 
 
+def test_assembly_has_the_conditions_of_it_and_every_profile(decode):
+    code = halves(0xBF0C, 0x2001, 0x2002, 0x2003, 0xF3EF8009, 0xE8D10FAF, 0xE7FE)
+    assert decode(code, ON + thumb(2, b"\x20") + atoms("E"), "--show", "instructions",
+                  fields="asm")[:-1] == ["moveq r0, #1", "movne r0, #2", "movs r0, #3",
+                                         "mrs r0, psp", "lda r0, [r1]"]
+
+
 @pytest.mark.parametrize("at", [0, 2])
 @pytest.mark.parametrize("stack", [True, False])
 def test_changes_of_instruction_set(decode, at, stack):
@@ -273,14 +280,29 @@ def test_stacks_are_those_that_the_program_printed(auxflow, traced, flags):
 
 @pytest.mark.parametrize("flags", [("-mthumb",), ("-marm", "-Wl,--long-plt"),
                                    ("-mthumb", "-fuse-ld=lld")])
-def test_stubs_and_their_callers_are_named(auxflow, traced, flags):
+def test_stubs_are_named_after_where_they_lead(auxflow, traced, flags):
     program = traced("counts.c", "arm", "-O2", *flags, clang="-fuse-ld=lld" in flags)
-    text = auxflow("decode", *program.capture(), "--fields", "kind,asm,to_sym").stdout
-    calls = [(asm, to) for kind, asm, to in rows(text)
-             if kind in ("call", "jmp") and "@plt" in to and "#" in asm and "pc" not in asm]
+    flow = rows(auxflow("decode", *program.capture(), "--fields", "kind,asm,to_sym").stdout)
+    calls = [(asm, to) for _, asm, to in flow if "@plt" in to and re.match(r"\w+(\.w)? #", asm)]
     assert "__libc_start_main@plt" in {to for _, to in calls}
-    # Thumb's jumps come in through a prefix, which is part of the stub.
-    assert [(asm, to) for asm, to in calls if not asm.endswith(f"<{to}>") or "+" in to] == []
+    assert [(asm, to) for asm, to in calls if not asm.endswith(f"<{to}>")] == []
+
+
+def test_a_stub_begins_with_its_prefix_for_thumb(auxflow, traced):
+    program = traced("stacks.cpp", "arm", "-O2", "-g", "-rdynamic")
+    flow = rows(auxflow("decode", *program.capture(), "--fields", "asm,sym").stdout)
+    prefixes = {sym for asm, sym in flow if asm.startswith("bx pc") and "plt" in sym}
+    assert prefixes and all(sym.endswith("@plt") for sym in prefixes)
+
+
+def test_annotate_leaves_out_constants(auxflow, traced):
+    program = traced("counts.c", "arm", "-O0", "-g", "-mthumb")
+    listing = tool("arm-linux-gnueabihf-objdump", "--disassemble=rare", program.binary)
+    theirs = re.findall(r"^ *(\w+):\t.*?\t(\S+)", listing, re.M)
+    capture, *symfs = program.capture()
+    ours = auxflow.json("annotate", capture, "rare", *symfs)["instructions"]
+    assert ".word" in dict(theirs).values()
+    assert len(ours) == sum(name[0] != "." for _, name in theirs)
 
 
 @pytest.mark.parametrize("flag", SETS)

@@ -104,11 +104,8 @@ static struct instruction in_place(const struct region *region, enum isa isa, ui
 {
 	if (!isa_is_thumb(isa) || instruction.kind == AUXFLOW_KIND_NONE)
 		return instruction;
-
-	uint32_t before = MIN(at, THUMB_LOOK_BACK);
-
-	return thumb_in_place(instruction, region->bytes + at,
-			      region_load(region, at - before, before), region->skew + at);
+	return thumb_in_place(instruction, region->bytes + at, region_look_back(region, isa, at),
+			      region->skew + at);
 }
 
 static void discover(const struct region *region, struct node *node)

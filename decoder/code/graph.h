@@ -70,6 +70,14 @@ static inline size_t region_load(const struct region *region, uint64_t offset, s
 		       : 0;
 }
 
+/* For T32: make the bytes that lead up to @offset ready, and return how many are. */
+static inline size_t region_look_back(const struct region *region, enum isa isa, uint64_t offset)
+{
+	size_t size = MIN(offset, THUMB_LOOK_BACK);
+
+	return isa_is_thumb(isa) ? region_load(region, offset - size, size) : 0;
+}
+
 /* Copy up to @size bytes, and return how many. @region may be NULL. */
 static inline size_t region_read(const struct region *region, uint64_t offset, uint8_t *buffer,
 				 size_t size)

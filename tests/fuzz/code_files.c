@@ -195,7 +195,7 @@ static void read_instructions(struct auxflow_code *store, struct image *image)
 		require(zydis.control >= CONTROL_INVALID ||
 			(ours.size == zydis.size && ours.control == zydis.control &&
 			 ours.kind == zydis.kind && ours.displacement == zydis.displacement));
-		put_assembly(text, store, isa, code, ours.size, 0x1000);
+		put_assembly(text, store, isa, code, ours.size, 0, 0x1000);
 	}
 }
 

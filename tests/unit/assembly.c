@@ -9,9 +9,9 @@ static void unknown_ones_are_shown_as_objdump_does(void **state)
 	char text[LONGEST_ASSEMBLY + 1];
 
 	(void)state;
-	*put_assembly(text, store, ISA_T32, bytes, sizeof bytes, 0) = '\0';
+	*put_assembly(text, store, ISA_T32, bytes, sizeof bytes, 0, 0) = '\0';
 	assert_string_equal(text, ".inst 0xfffefff0");
-	*put_assembly(text, store, ISA_A64, bytes, sizeof bytes, 0) = '\0';
+	*put_assembly(text, store, ISA_A64, bytes, sizeof bytes, 0, 0) = '\0';
 	assert_string_equal(text, ".inst 0xfff0fffe");
 	store_release(store);
 }

@@ -243,25 +243,24 @@ static bool starts_instruction(const uint8_t *at, const uint8_t *earliest)
 	return starts;
 }
 
-/* A branch can only be the last of its block. The flow may have come into the block's middle. */
-static bool ends_it_block(const uint8_t *code, size_t before)
+size_t thumb_it_distance(const uint8_t *code, size_t before)
 {
 	enum {
 		LONGEST_BLOCK = 14 /* bytes from IT to its fourth instruction */
 	};
 
 	for (size_t back = 2; back <= MIN(before, LONGEST_BLOCK); back += 2) {
-		const uint8_t *it = code - back, *last = it + 2;
+		const uint8_t *it = code - back, *member = it + 2;
 		unsigned half = load16(it), mask = half & 15;
 
 		if (half >> 8 != 0xbf || !mask || (half >> 4 & 15) >= ALWAYS)
 			continue;
-		for (; mask & 7 && last < code; mask <<= 1)
-			last += load16(last) < FIRST_WIDE ? 2 : 4;
-		if (last == code && !(mask & 7) && starts_instruction(it, code - before))
-			return true;
+		for (; mask & 7 && member < code; mask <<= 1)
+			member += load16(member) < FIRST_WIDE ? 2 : 4;
+		if (member == code && starts_instruction(it, code - before))
+			return back;
 	}
-	return false;
+	return 0;
 }
 
 struct instruction thumb_in_place(struct instruction branch, const uint8_t *code, size_t before,
@@ -269,5 +268,5 @@ struct instruction thumb_in_place(struct instruction branch, const uint8_t *code
 {
 	if (branch.changes_set)
 		branch.displacement -= (int32_t)(address & 2);
-	return ends_it_block(code, before) ? with_condition(branch) : branch;
+	return thumb_it_distance(code, before) ? with_condition(branch) : branch;
 }

@@ -17,10 +17,21 @@ struct capstone {
 	LAZY_POINTER(cs_errno);
 };
 
+/* Capstone knows what Armv8 and the M profile added only in modes that lack older instructions. */
+enum mode {
+	MODE_A64,
+	MODE_A32,
+	MODE_A32_V8,
+	MODE_T32,
+	MODE_T32_V8,
+	MODE_T32_M,
+	MODE_COUNT
+};
+
 struct disassembler {
 	struct lazy_library library;
 	struct capstone api;
-	csh handles[ISA_COUNT];
+	csh handles[MODE_COUNT];
 };
 
 static char *put_bytes(char *out, const uint8_t *bytes, size_t size)
@@ -69,8 +80,14 @@ static char *put_x86(char *out, enum isa isa, const uint8_t *bytes, size_t size,
 }
 
 /* 0 if capstone is not on this machine. */
-static csh capstone_for(struct auxflow_code *store, enum isa isa)
+static csh capstone_for(struct auxflow_code *store, enum mode mode)
 {
+	static const cs_mode flags[MODE_COUNT] = {
+		[MODE_A32_V8] = CS_MODE_V8,
+		[MODE_T32] = CS_MODE_THUMB,
+		[MODE_T32_V8] = CS_MODE_THUMB | CS_MODE_V8,
+		[MODE_T32_M] = CS_MODE_THUMB | CS_MODE_MCLASS,
+	};
 	static const struct lazy_symbol symbols[] = {
 		LAZY_SYMBOL(struct capstone, cs_open),   LAZY_SYMBOL(struct capstone, cs_close),
 		LAZY_SYMBOL(struct capstone, cs_disasm), LAZY_SYMBOL(struct capstone, cs_free),
@@ -85,12 +102,11 @@ static csh capstone_for(struct auxflow_code *store, enum isa isa)
 				ARRAY_COUNT(symbols), &own->api,
 				"Arm instructions are shown as numbers"))
 		return 0;
-	if (!own->handles[isa])
+	if (!own->handles[mode])
 		store_check(store,
-			    own->api.cs_open(isa_is_aarch32(isa) ? CS_ARCH_ARM : CS_ARCH_ARM64,
-					     isa_is_thumb(isa) ? CS_MODE_THUMB : CS_MODE_ARM,
-					     &own->handles[isa]) != CS_ERR_MEM);
-	return own->handles[isa];
+			    own->api.cs_open(mode == MODE_A64 ? CS_ARCH_ARM64 : CS_ARCH_ARM,
+					     flags[mode], &own->handles[mode]) != CS_ERR_MEM);
+	return own->handles[mode];
 }
 
 /* As objdump shows what is too new for it. Thumb has its upper half first. */
@@ -104,31 +120,51 @@ static char *put_unknown(char *out, enum isa isa, const uint8_t *bytes, size_t s
 	return out;
 }
 
-static char *put_arm(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
-		     size_t size, uint64_t address)
+/* The last instruction of the bytes, or NULL if this mode cannot read them all. */
+static char *put_last(char *out, struct auxflow_code *store, enum mode mode, const uint8_t *bytes,
+		      size_t size, uint64_t address)
 {
-	csh handle = capstone_for(store, isa);
-	cs_insn *instruction;
+	csh handle = capstone_for(store, mode);
+	const struct capstone *api = handle ? &store->disassembler->api : NULL;
+	cs_insn *all;
+	size_t count = api ? api->cs_disasm(handle, bytes, size, address, 0, &all) : 0;
 
-	if (!handle ||
-	    !store->disassembler->api.cs_disasm(handle, bytes, size, address, 1, &instruction)) {
-		store_check(store,
-			    !handle || store->disassembler->api.cs_errno(handle) != CS_ERR_MEM);
-		return put_unknown(out, isa, bytes, size);
+	if (!count) {
+		store_check(store, !api || api->cs_errno(handle) != CS_ERR_MEM);
+		return NULL;
 	}
-	out += sprintf(out, "%s%s%s", instruction->mnemonic, *instruction->op_str ? " " : "",
-		       instruction->op_str);
-	store->disassembler->api.cs_free(instruction, 1);
+
+	const cs_insn *last = &all[count - 1];
+
+	out = last->address + last->size == address + size
+		      ? out + sprintf(out, "%s%s%s", last->mnemonic, *last->op_str ? " " : "",
+				      last->op_str)
+		      : NULL;
+	api->cs_free(all, count);
 	return out;
 }
 
+static char *put_arm(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
+		     size_t size, size_t before, uint64_t address)
+{
+	bool is_thumb = isa_is_thumb(isa);
+	size_t back = is_thumb ? thumb_it_distance(bytes, before) : 0;
+	enum mode mode = is_thumb ? MODE_T32 : isa_is_aarch32(isa) ? MODE_A32 : MODE_A64;
+	enum mode last = is_thumb ? MODE_T32_M : isa_is_aarch32(isa) ? MODE_A32_V8 : MODE_A64;
+	char *end = NULL;
+
+	for (; !end && mode <= last; mode++)
+		end = put_last(out, store, mode, bytes - back, size + back, address - back);
+	return end ?: put_unknown(out, isa, bytes, size);
+}
+
 char *put_assembly(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
-		   size_t size, uint64_t address)
+		   size_t size, size_t before, uint64_t address)
 {
 	if (isa_is_x86(isa))
 		return put_x86(out, isa, bytes, size, address);
 	pthread_mutex_lock(&store->lock);
-	out = put_arm(out, store, isa, bytes, size, address);
+	out = put_arm(out, store, isa, bytes, size, before, address);
 	pthread_mutex_unlock(&store->lock);
 	return out;
 }

@@ -7,8 +7,11 @@ enum {
 	LONGEST_ASSEMBLY = 256
 };
 
-/* Writes no more than LONGEST_ASSEMBLY bytes and no NUL; nothing if it cannot. Returns the end. */
+/*
+ * Writes no more than LONGEST_ASSEMBLY bytes and no NUL; nothing if it cannot. Returns the end. So
+ * many bytes @before the instruction can be read, of which T32 needs THUMB_LOOK_BACK.
+ */
 char *put_assembly(char *out, struct auxflow_code *store, enum isa isa, const uint8_t *bytes,
-		   size_t size, uint64_t address);
+		   size_t size, size_t before, uint64_t address);
 
 void disassembler_destroy(struct disassembler *disassembler);

@@ -55,9 +55,11 @@ enum {
 };
 
 /*
- * A T32 @branch at @code also depends on its @address, and on an IT among the @before bytes that
- * precede it. THUMB_LOOK_BACK of them are enough.
+ * Bytes back to the IT that gives the T32 instruction at @code a condition, or 0. The flow may have
+ * come into the block's middle, so this reads the @before bytes; THUMB_LOOK_BACK are enough.
  */
+size_t thumb_it_distance(const uint8_t *code, size_t before);
+/* A T32 @branch also depends on that, and on its @address. */
 struct instruction thumb_in_place(struct instruction branch, const uint8_t *code, size_t before,
 				  uint64_t address);
 

@@ -100,7 +100,7 @@ static char *put_instruction(char *out, const struct row *row, struct auxflow_co
 		: row->has_to ? row->to
 			      : 0;
 
-	out = put_assembly(out, store, row->isa, row->bytes, row->size, row->ip);
+	out = put_assembly(out, store, row->isa, row->bytes, row->size, row->before, row->ip);
 	if (target)
 		out = stpcpy(put_location(stpcpy(out, " <"), &row->context->view, store, target),
 			     ">");

@@ -19,7 +19,7 @@ struct row {
 	bool has_ip, has_to;
 	enum auxflow_kind kind;
 	const uint8_t *bytes; /* of the instruction, or NULL */
-	uint8_t size;
+	uint8_t size, before; /* see put_assembly() */
 	enum isa isa;
 	struct {
 		const char *function; /* NULL unless the row is of a call tree */

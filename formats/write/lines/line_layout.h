@@ -89,6 +89,10 @@ static inline struct row row_of_step(const struct graph *graph, const struct ste
 			     .has_to = branches,
 			     .kind = branches ? step->kind : AUXFLOW_KIND_NONE,
 			     .bytes = bytes,
+			     .before = bytes ? (uint8_t)region_look_back(
+						       &graph->regions[node->region], node->isa,
+						       node->offset + offsets[index])
+					     : 0,
 			     .size = bytes ? (uint8_t)(offsets[index + 1] - offsets[index]) : 0 };
 }
 

@@ -211,9 +211,10 @@ static char *put_code(char *out, const struct script_lines *lines, uint32_t fiel
 		out = stpcpy(out, " insn:");
 	for (unsigned i = 0; fields & SHOW_INSN && i < row->size; i++)
 		out = put_hex(put_hex(stpcpy(out, " "), row->bytes[i] >> 4), row->bytes[i] & 15);
-	return fields & SHOW_DISASM ? put_assembly(stpcpy(out, "\t\t"), lines->names.store,
-						   row->isa, row->bytes, row->size, row->ip)
-				    : out;
+	return fields & SHOW_DISASM
+		       ? put_assembly(stpcpy(out, "\t\t"), lines->names.store, row->isa, row->bytes,
+				      row->size, row->before, row->ip)
+		       : out;
 }
 
 /* ---- Branches ---- */

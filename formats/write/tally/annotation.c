@@ -20,6 +20,7 @@ struct annotator {
 	struct auxflow_code *store;
 	struct index_map indirect_rows; /* by the place of the branch */
 	enum isa isa;                   /* of the nearest code that ran */
+	size_t before;                  /* bytes that can be read before the instruction at hand */
 };
 
 static struct location locate_linked(struct auxflow_code *store, const struct dso *dso,
@@ -52,7 +53,8 @@ static const char *assembly_of(struct annotator *annotator, const uint8_t *bytes
 			       uint64_t address, const struct auxflow_target *target)
 {
 	char text[LONGEST_ASSEMBLY + LONGEST_TARGET_NAME + 32];
-	char *end = put_assembly(text, annotator->store, annotator->isa, bytes, size, address);
+	char *end = put_assembly(text, annotator->store, annotator->isa, bytes, size,
+				 annotator->before, address);
 	char *name = target->function ? name_shorten(target->function) : NULL;
 
 	*end = '\0';
@@ -98,7 +100,7 @@ static uint32_t add_row(struct annotator *annotator, const struct selected_range
 					       : (struct instruction){ .control = CONTROL_CUT_OFF };
 
 	if (isa_is_thumb(annotator->isa) && instruction.kind)
-		instruction = thumb_in_place(instruction, bytes, 0, place.address);
+		instruction = thumb_in_place(instruction, bytes, annotator->before, place.address);
 	if ((*is_direct = instruction.control <= CONTROL_CALL))
 		target = direct_target(annotator, location, &place,
 				       instruction.size +
@@ -129,6 +131,18 @@ static bool add_unused(struct annotator *annotator, const struct selected_range 
 			: NULL;
 
 	for (size_t size; bytes && address < end; address += size, bytes += size) {
+		const struct image *image = range->dso->image;
+
+		size = 1;
+		if (image->symbols && !symbols_find_isa(image->symbols, address, &annotator->isa))
+			continue;
+		annotator->before =
+			isa_is_thumb(annotator->isa) &&
+					image_bytes_at(image, address - THUMB_LOOK_BACK,
+						       THUMB_LOOK_BACK) == bytes - THUMB_LOOK_BACK
+				? THUMB_LOOK_BACK
+				: 0;
+
 		struct location location = locate_linked(annotator->store, range->dso, address);
 		struct instruction instruction = instruction_decode(
 			annotator->isa, bytes, MIN(end - address, LONGEST_INSTRUCTION));
@@ -155,6 +169,10 @@ static bool add_used(struct annotator *annotator, const struct selected_range *r
 	struct location location = locate_instruction(annotator->code, first);
 	size_t size = first->region ? region_load(first->region, first->offset, first->size) : 0;
 	bool is_direct;
+
+	annotator->isa = first->isa;
+	annotator->before = size ? region_look_back(first->region, first->isa, first->offset) : 0;
+
 	uint32_t row = add_row(annotator, range, &location,
 			       size ? first->region->bytes + first->offset : NULL, size,
 			       sum_of_instruction(first, end), &is_direct);
