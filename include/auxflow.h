@@ -560,6 +560,25 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 				       const struct auxflow_output *output, int fd,
 				       struct auxflow_error *error);
 
+/** What auxflow_export() would write for one binary. Later versions can add fields. */
+struct auxflow_profile {
+	const char *binary;   /* as recorded */
+	const char *build_id; /* in hex, or "" */
+	const void *bytes;
+	size_t size;
+	const char *problem; /* why this binary can have none; else NULL */
+};
+
+/** It must not keep @profile. False stops the run. */
+typedef bool auxflow_profile_callback(void *context, const struct auxflow_profile *profile);
+
+/** Count once, and make a compiler profile or coverage of each binary that ran. */
+struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
+					    const struct auxflow_options *options,
+					    const struct auxflow_output *output,
+					    auxflow_profile_callback *callback, void *context,
+					    struct auxflow_error *error);
+
 /** perf script's options; see docs/script.md. Set `size`. Zero is every other field's default. */
 struct auxflow_script {
 	size_t size;
@@ -589,8 +608,9 @@ struct auxflow_summary *auxflow_script(struct auxflow_capture *capture,
 				       struct auxflow_error *error);
 
 /**
- * Add up AutoFDO, llvm-profgen or BOLT profiles of one build, and write the sum to @fd. Errors:
- * those of writing, READ, DAMAGED, UNSUPPORTED, and OPTION for profiles that do not go together.
+ * Add up AutoFDO, llvm-profgen or BOLT profiles of one build, folded stacks or lcov files, and
+ * write the sum to @fd. Errors: those of writing, READ, DAMAGED, and UNSUPPORTED for files that do
+ * not go together.
  */
 bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error);
 

@@ -17,7 +17,7 @@
 #include "formats/read/archive.h"
 #include "formats/read/reader.h"
 #include "formats/write/lines/columns.h"
-#include "formats/write/profile/writers.h"
+#include "formats/write/merge/merge.h"
 #include "formats/write/script/request.h"
 #include "formats/write/script/script.h"
 #include "library/exports.h"
@@ -330,6 +330,23 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 		return NULL;
 	return if_complete(capture, export_flow(capture, &our_options, &our_output, fd, error),
 			   error);
+}
+
+struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
+					    const struct auxflow_options *options,
+					    const struct auxflow_output *output,
+					    auxflow_profile_callback *callback, void *context,
+					    struct auxflow_error *error)
+{
+	struct auxflow_options our_options;
+	struct auxflow_output our_output;
+
+	if (!adopt_options(capture, &our_options, options, error) ||
+	    !adopt(&our_output, sizeof our_output, output, error))
+		return NULL;
+	return if_complete(
+		capture, export_each(capture, &our_options, &our_output, callback, context, error),
+		error);
 }
 
 bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error)

@@ -1,5 +1,6 @@
 #include "library/exports.h"
 
+#include "formats/write/profile/each.h"
 #include "formats/write/profile/writers.h"
 #include "formats/write/stacks/writers.h"
 #include "formats/write/text/flow_text.h"
@@ -95,8 +96,11 @@ static bool fail_without_flow(const struct export *export, const struct auxflow_
 	if (export->capture->recorded.pmu == PMU_ARM_SPE || (reports && !is_filtered))
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: this %s trace has samples or events, but no flow of instructions "
-			    "to make %s of; 'auxflow decode' lists them",
-			    name, summary->trace, format);
+			    "to make %s of; 'auxflow decode' lists them%s",
+			    name, summary->trace, format,
+			    summary->reports[AUXFLOW_REPORT_SPE]
+				    ? ", and 'auxflow stats' adds them up"
+				    : "");
 	if (is_filtered)
 		return fail(error, AUXFLOW_ERROR_UNSUPPORTED,
 			    "%s: no instructions match the filters, so there is no %s to write; "
@@ -120,8 +124,10 @@ static bool check_content(const struct export *export, const struct auxflow_summ
 {
 	const struct auxflow_output *output = export->output;
 	const char *name = export->capture->recorded.name;
+	bool is_sampled = formats[output->format].write == write_profile &&
+			  summary->reports[AUXFLOW_REPORT_SPE];
 
-	if (!summary->instructions)
+	if (!summary->instructions && !is_sampled)
 		/* The summary names the code that is missing, which an error has no room for. */
 		return summary->gaps[AUXFLOW_CAUSE_MISSING_CODE] ||
 		       summary->gaps[AUXFLOW_CAUSE_WRONG_CODE] ||
@@ -159,4 +165,36 @@ struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 
 	return summary_if(
 		summary, text_end(&text, summary && check_content(&export, summary, error), error));
+}
+
+struct auxflow_summary *export_each(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options,
+				    const struct auxflow_output *output,
+				    auxflow_profile_callback *callback, void *context,
+				    struct auxflow_error *error)
+{
+	if (!export_check(output, error))
+		return NULL;
+
+	exporter *whole = formats[output->format].write;
+	binary_writer *write = whole == write_profile ? write_profile_of
+			       : whole == write_lcov  ? write_lcov_of
+			       : whole == write_drcov ? write_drcov_of
+						      : NULL;
+	struct text_out none = { 0 };
+	const struct export export = { capture, options, output, &none };
+	size_t made;
+
+	if (!write || output->binary) {
+		error_set(
+			error, AUXFLOW_ERROR_OPTION,
+			"only compiler profiles and coverage can be made for each binary, and none "
+			"can then be named");
+		return NULL;
+	}
+
+	struct auxflow_summary *summary = write_for_each(&export, write, whole == write_profile,
+							 callback, context, &made, error);
+
+	return summary_if(summary, summary && (made || check_content(&export, summary, error)));
 }

@@ -10,3 +10,9 @@ struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options,
 				    const struct auxflow_output *output, int fd,
 				    struct auxflow_error *error);
+
+struct auxflow_summary *export_each(const struct auxflow_capture *capture,
+				    const struct auxflow_options *options,
+				    const struct auxflow_output *output,
+				    auxflow_profile_callback *callback, void *context,
+				    struct auxflow_error *error);

@@ -12,8 +12,8 @@ import pytest
 from support.programs import TESTDATA
 from support.running import Terminal, wait_until
 
-COMMANDS = ["info", "decode", "stats", "annotate", "verify", "dump", "convert", "pack", "script", "export",
-            "merge", "latency"]
+COMMANDS = ["info", "decode", "stats", "annotate", "verify", "dump", "convert", "pack", "script",
+            "export", "merge", "latency"]
 SYMFS = ("--symfs", TESTDATA / "symfs")
 PT = TESTDATA / "pt.data"
 TRUTH = json.loads((TESTDATA / "pt.data.json").read_text())

@@ -55,7 +55,7 @@ def arm(tmp_path_factory):
     "script -", "script qbGL +srccode",
     "script i1000ibc +srcline,+insn", "text", "text compress last=5000",
     "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
-    "llvm-profgen compress", "bolt", "lcov", "drcov", "folded", "flamegraph",
+    "llvm-profgen compress", "bolt binary=all compress", "bolt", "lcov", "drcov", "folded", "flamegraph",
     "perfetto", "latency", "latency function=main", "text show=3 last=200"])
 def test_pt(survives, pt, operation):
     survives(pt, *operation.split())
@@ -65,6 +65,13 @@ def test_pt(survives, pt, operation):
     "count", "read", "dump", "pack", "script b", "text show=1 last=2000 asm", "bolt"])
 def test_arm(survives, arm, operation):
     survives(arm, *operation.split())
+
+
+@pytest.mark.parametrize("operation", ["tally 1", "bolt"])
+def test_spe(survives, synth, tmp_path, operation):
+    synth("encode", "--trace", "spe", "--loads", "-o", tmp_path / "data",
+          SYMFS.parent / "runs/aarch64/machine.run")
+    survives(tmp_path / "data", *operation.split())
 
 
 @pytest.mark.parametrize("by", ["0", "1", "2", "5 main"])
@@ -134,8 +141,9 @@ def test_lldb_bundle(survives, tmp_path):
     survives(bundle.write(tmp_path / "bundle", bundle.index(per_cpu=True)), "count")
 
 
-def test_merge(survives, auxflow, pt, tmp_path):
-    auxflow("export", "autofdo", pt, "--symfs", SYMFS, "-o", tmp_path / "profile")
+@pytest.mark.parametrize("name", ["autofdo", "lcov", "folded"])
+def test_merge(survives, auxflow, pt, tmp_path, name):
+    auxflow("export", name, pt, "--symfs", SYMFS, "-o", tmp_path / "profile")
     survives("-", "merge", tmp_path / "profile", tmp_path / "profile")
 
 

@@ -24,9 +24,10 @@ def spe(synth, tmp_path_factory):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_export_with_nothing_to_write(auxflow, spe, tmp_path, name):
+    takes_samples = name in ("autofdo", "llvm-profgen", "bolt")
     for arguments, cause in [(spe, "has samples or events, but no flow"),
                              ((*PT, "--tid", 1), "no instructions match the filters"),
-                             (PT[:1], "was not found")]:
+                             (PT[:1], "was not found")][takes_samples:]:
         result = auxflow("export", name, *arguments, "-o", tmp_path / "out", status=1)
         assert cause in result.stderr
         assert not list(tmp_path.iterdir())
@@ -47,7 +48,7 @@ def test_timeline_without_a_call_that_is_long_enough(auxflow):
 
 
 def test_convert_keeps_no_empty_export(auxflow, spe, tmp_path):
-    auxflow("convert", *spe, "--to", "bolt", "--out-dir", tmp_path, status=1)
+    auxflow("convert", *spe, "--to", "folded", "--out-dir", tmp_path, status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["manifest.jsonl"]
     assert json.loads((tmp_path / "manifest.jsonl").read_text())["status"] == "failed"
 

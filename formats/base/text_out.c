@@ -9,20 +9,21 @@ enum {
 	FULL_BYTES = 256 << 10
 };
 
-static void flush(struct text_out *text)
+void text_flush(struct text_out *text)
 {
-	if (text->compresses && !compress_buffer(&text->compressor, &text->buffer))
+	if (!text->failed && text->compresses && !compress_buffer(&text->compressor, &text->buffer))
 		text->failed = !fail_memory(&text->error);
-	else
-		text->failed = !output_write(text->fd, &text->buffer, &text->error);
+	if (text->failed || text->is_kept)
+		return;
+	text->failed = !output_write(text->fd, &text->buffer, &text->error);
 	text->has_flushed = true;
 	text->buffer.count = 0;
 }
 
 char *text_room(struct text_out *text, size_t size)
 {
-	if (!text->failed && text->buffer.count >= FULL_BYTES)
-		flush(text);
+	if (!text->is_kept && text->buffer.count >= FULL_BYTES)
+		text_flush(text);
 	if (!text->failed && !vec_reserve(&text->buffer, size + 1))
 		text->failed = !fail_memory(&text->error);
 	return text->failed ? NULL : text->buffer.items + text->buffer.count;
@@ -91,8 +92,8 @@ void text_json_time(struct text_out *text, uint64_t time)
 
 bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error)
 {
-	if (is_whole && !text->failed)
-		flush(text);
+	if (is_whole)
+		text_flush(text);
 	if (text->failed)
 		*error = text->error;
 	vec_free(&text->buffer);

@@ -6,6 +6,7 @@
 
 struct text_out {
 	int fd;
+	bool is_kept; /* nothing is written: all stays in `buffer` */
 	bool compresses, failed, has_flushed;
 	byte_buffer buffer;
 	struct compressor compressor;
@@ -40,6 +41,9 @@ void text_name(struct text_out *text, const char *name, const char *barred);
 void text_json(struct text_out *text, const char *name);
 /* Nanoseconds as seconds, or null for 0. */
 void text_json_time(struct text_out *text, uint64_t time);
+
+/* Compress what the buffer holds, if that is asked for, and write it unless it `is_kept`. */
+void text_flush(struct text_out *text);
 
 /* Write the rest, if it @is_whole, and free all. False if it is not, or if writing failed. */
 bool text_end(struct text_out *text, bool is_whole, struct auxflow_error *error);

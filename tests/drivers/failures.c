@@ -129,6 +129,13 @@ static bool is(const char *name)
 	return !strcmp(operation, name);
 }
 
+static bool note_profile(void *context, const struct auxflow_profile *profile)
+{
+	(void)context;
+	note(profile->bytes, profile->size);
+	return true;
+}
+
 static bool export_flow(struct auxflow_capture *capture)
 {
 	struct auxflow_output layout = { .size = sizeof layout };
@@ -153,6 +160,11 @@ static bool export_flow(struct auxflow_capture *capture)
 		else
 			layout.fields = *word;
 	}
+	if (layout.binary && !strcmp(layout.binary, "all")) {
+		layout.binary = NULL;
+		return note_summary(
+			auxflow_export_each(capture, &chosen, &layout, note_profile, NULL, &error));
+	}
 	return note_summary(auxflow_export(capture, &chosen, &layout, output, &error));
 }
 
@@ -160,7 +172,8 @@ static bool export_flow(struct auxflow_capture *capture)
 static bool tally_twice(struct auxflow_capture *capture)
 {
 	struct auxflow_tally_options wanted = { .size = sizeof wanted,
-						.by = (enum auxflow_by)strtoul(arguments[0], NULL, 10),
+						.by = (enum auxflow_by)strtoul(arguments[0], NULL,
+									       10),
 						.own_lines = true,
 						.function = arguments[1] };
 	struct auxflow_options window = options;

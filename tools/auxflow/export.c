@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "export_each.h"
 #include "export_options.h"
 #include "session.h"
 
@@ -16,13 +17,16 @@ static bool take_format(struct arguments *arguments)
 	char *name = (char *)operands->items[0];
 
 	memmove(operands->items, operands->items + 1, --operands->count * sizeof *operands->items);
-	return set_export_format(arguments, name);
+	return set_export_format(arguments, name) &&
+	       (!wants_each_binary(arguments) || prepare_for_each(arguments));
 }
 
 static enum exit_code check_and_export(struct session *session)
 {
 	enum auxflow_format format = session->arguments->output.format;
 
+	if (wants_each_binary(session->arguments))
+		return export_each_binary(session);
 	if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO) ||
 	    !isatty(fileno(session->output.stream)))
 		return session_export(session);
@@ -40,6 +44,7 @@ const struct command export_command = {
 		   "  folded, flamegraph            stacks with weights, as text or as HTML\n"
 		   "  perfetto                      a timeline of calls, for ui.perfetto.dev\n",
 	.examples = "  auxflow export llvm-profgen --binary ./server -o server.profgen\n"
+		    "  auxflow export bolt --binary all -o profiles/\n"
 		    "  auxflow export flamegraph --weight time -o flames.html\n"
 		    "  auxflow export perfetto --function handle --min-duration 1us -o calls.fxt\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |

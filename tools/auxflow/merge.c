@@ -19,11 +19,13 @@ static enum exit_code merge(const struct arguments *arguments)
 const struct command merge_command = {
 	.name = "merge",
 	.operands = "PROFILE... -o FILE",
-	.summary = "add up compiler profiles",
+	.summary = "add up compiler profiles, coverage or folded stacks",
 	.details =
-		"Add up autofdo, llvm-profgen or bolt profiles from 'auxflow export'. They must\n"
-		"be for one build, which is checked except for llvm-profgen.\n",
-	.examples = "  auxflow merge profiles/*.bolt -o all.bolt\n",
+		"Add up files of one format from 'auxflow export': autofdo, llvm-profgen, bolt,\n"
+		"lcov or folded. Compiler profiles must be for one build, which is checked\n"
+		"except for llvm-profgen.\n",
+	.examples = "  auxflow merge profiles/*.bolt -o all.bolt\n"
+		    "  auxflow merge tests/*.info -o all.info\n",
 	.option_groups = OPTIONS_OUTPUT,
 	.run = merge,
 };

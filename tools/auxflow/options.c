@@ -263,7 +263,7 @@ const struct option_spec common_options[] = {
 	  OPTIONS_BATCH, FLAG(batch.lists_passed_over) },
 	{ "to", "FORMAT", "a format of 'auxflow export', in place of text",
 	  OPTIONS_BATCH, .apply = set_export_format, .choices = export_format_names },
-	{ "binary", "FILE", "the program that a profile or coverage is for",
+	{ "binary", "FILE", "what a profile or coverage is for, or all",
 	  OPTIONS_EXPORT, .apply = set_binary, .again = IS_REFUSED },
 	{ "autofdo-base", "BASE", "file (the default), or load for AutoFDO 0.19",
 	  OPTIONS_EXPORT, .apply = set_autofdo_base, .choices = autofdo_base_names },

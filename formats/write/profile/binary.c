@@ -2,14 +2,25 @@
 
 #include "decoder/run/builds.h"
 
+struct auxflow_summary *count_for(const struct export *export, bool wants_edges,
+				  struct counts *counts, struct auxflow_error *error)
+{
+	struct auxflow_summary *summary =
+		count_flow(export->capture, export->options, wants_edges ? USE_EDGES : USE_COUNTS,
+			   counts, error);
+
+	if (!wants_edges)
+		counts->samples.count = 0;
+	return summary;
+}
+
 struct auxflow_summary *export_counts(const struct export *export, bool wants_edges,
 				      counts_writer *write, struct auxflow_error *error)
 {
 	struct counts counts = { 0 };
-	struct auxflow_summary *summary =
-		count_flow(export->capture, export->options, wants_edges ? USE_EDGES : USE_COUNTS,
-			   &counts, error);
-	bool written = summary && (!counts.nodes.count || write(export, &counts, error));
+	struct auxflow_summary *summary = count_for(export, wants_edges, &counts, error);
+	bool written = summary && ((!counts.nodes.count && !counts.samples.count) ||
+				   write(export, &counts, error));
 
 	counts_deinit(&counts);
 	return summary_if(summary, written);

@@ -18,6 +18,14 @@ struct binary {
 typedef bool counts_writer(const struct export *export, const struct counts *counts,
 			   struct auxflow_error *error);
 
+/* Writes one format for one binary. It fails with UNSUPPORTED if that can have no such profile. */
+typedef bool binary_writer(const struct export *export, const struct counts *counts,
+			   const struct dso *dso, struct auxflow_error *error);
+
+/* A format that @wants_edges can take SPE's samples in their place. */
+struct auxflow_summary *count_for(const struct export *export, bool wants_edges,
+				  struct counts *counts, struct auxflow_error *error);
+
 /* Count the flow and call @write, unless nothing ran. */
 struct auxflow_summary *export_counts(const struct export *export, bool wants_edges,
 				      counts_writer *write, struct auxflow_error *error);

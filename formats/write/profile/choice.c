@@ -15,6 +15,10 @@ bool list_binaries(const struct export *export, const struct counts *counts, sou
 				1);
 		}
 	}
+	vec_foreach (sample, &counts->samples)
+		if (sample->code.region)
+			listed &=
+				index_map_put(&unlisted, (uintptr_t)sample->code.region->image, 1);
 	for (size_t i = 0; listed && i < history->dso_count; i++) {
 		const struct dso *dso = &history->dsos[i];
 		const struct image *image = dso->searched ? dso->image : NULL;

@@ -61,16 +61,12 @@ static bool add_blocks(const struct export *export, const struct counts *counts,
 	return added;
 }
 
-static bool write(const struct export *export, const struct counts *counts,
-		  struct auxflow_error *error)
+/* For all modules if none is @chosen. */
+bool write_drcov_of(const struct export *export, const struct counts *counts,
+		    const struct dso *chosen, struct auxflow_error *error)
 {
-	const struct dso *chosen = NULL;
 	source_list dsos = { 0 };
 	block_list blocks = { 0 };
-
-	if (export->output->binary && !(chosen = choose_binary(export, counts, error)))
-		return false;
-
 	bool made = (chosen ? vec_push(&dsos, chosen) : list_binaries(export, counts, &dsos)) ||
 		    fail_memory(error);
 
@@ -99,6 +95,15 @@ static bool write(const struct export *export, const struct counts *counts,
 	vec_free(&dsos);
 	vec_free(&blocks);
 	return made;
+}
+
+static bool write(const struct export *export, const struct counts *counts,
+		  struct auxflow_error *error)
+{
+	const struct dso *chosen = NULL;
+
+	return (!export->output->binary || (chosen = choose_binary(export, counts, error))) &&
+	       write_drcov_of(export, counts, chosen, error);
 }
 
 struct auxflow_summary *write_drcov(const struct export *export, struct auxflow_error *error)

@@ -3,7 +3,9 @@
  * and the functions that have a copy of it add up.
  */
 #include "decoder/code/dwarf/source_lines.h"
+#include "formats/base/string_pool.h"
 #include "formats/write/profile/choice.h"
+#include "formats/write/profile/tracefile.h"
 #include "formats/write/profile/writers.h"
 
 #include <inttypes.h>
@@ -12,15 +14,9 @@ enum {
 	ENOUGH_BYTES = 32 /* for any instruction */
 };
 
-enum fact_type {
-	FACT_FUNCTION,
-	FACT_BRANCH,
-	FACT_LINE
-};
-
 struct fact {
 	const char *path;
-	enum fact_type type;
+	enum coverage_type type;
 	int line;
 	uint64_t address;
 	const struct symbol *function;
@@ -33,39 +29,36 @@ struct coverage {
 	/* A run holds an instruction from its start on, so only those in a window can. */
 	VEC(struct binary_run) window;
 	size_t next_run;
-	VEC(char *) paths;
-	struct index_map path_index; /* by the hash of the path */
+	struct string_pool names;
 	struct source_line latest;
 	const char *latest_path;
 	source_row_list definitions; /* sorted */
 	VEC(struct fact) facts;
+	tracefile entries;
 };
 
-/* One pointer for equal paths. NULL when out of memory. */
+/* @name as the file will have it: escaped, also its commas if it @has_no_commas. */
+static const char *pool_escaped(struct coverage *coverage, const char *name, bool has_no_commas)
+{
+	struct text_out text = { .is_kept = true };
+
+	text_name(&text, name, has_no_commas ? "," : "");
+	text_bytes(&text, "", 1);
+
+	const char *pooled = text.failed ? "" : pool_string(&coverage->names, text.buffer.items);
+
+	coverage->names.out_of_memory |= text.failed;
+	vec_free(&text.buffer);
+	return pooled;
+}
+
+/* NULL when out of memory. */
 static const char *path_of(struct coverage *coverage, struct source_line line)
 {
-	char *path;
-
-	if (line.file == coverage->latest.file && line.folder == coverage->latest.folder)
-		return coverage->latest_path;
-	if (asprintf(&path, "%s%s%s", line.folder ? line.folder : "", line.folder ? "/" : "",
-		     line.file) < 0)
-		return NULL;
+	if (line.file != coverage->latest.file || line.folder != coverage->latest.folder)
+		coverage->latest_path = pool_path(&coverage->names, line.folder, line.file);
 	coverage->latest = line;
-
-	uint64_t key = hash_bytes(path, strlen(path));
-
-	for (uint32_t i; (i = index_map_get(&coverage->path_index, key)) != NO_INDEX; key++) {
-		if (!strcmp(coverage->paths.items[i], path)) {
-			free(path);
-			return coverage->latest_path = coverage->paths.items[i];
-		}
-	}
-	if (!vec_add(&coverage->paths, &coverage->path_index, key, path)) {
-		free(path);
-		return NULL;
-	}
-	return coverage->latest_path = path;
+	return coverage->names.out_of_memory ? NULL : coverage->latest_path;
 }
 
 /* Fill in the counts of the instruction at the fact's address, which must not fall. */
@@ -91,7 +84,7 @@ static bool count_instruction(struct coverage *coverage, struct fact *fact)
 	return true;
 }
 
-static bool add_fact(struct coverage *coverage, struct fact fact, enum fact_type type)
+static bool add_fact(struct coverage *coverage, struct fact fact, enum coverage_type type)
 {
 	fact.type = type;
 	return vec_push(&coverage->facts, fact);
@@ -107,7 +100,7 @@ static bool add_function(struct coverage *coverage, struct fact fact)
 		fact.path = path_of(coverage, defined->line);
 		fact.line = defined->line.line;
 	}
-	return fact.path && add_fact(coverage, fact, FACT_FUNCTION);
+	return fact.path && add_fact(coverage, fact, COVERS_FUNCTION);
 }
 
 static bool add_row(struct coverage *coverage, const struct source_row *row)
@@ -152,7 +145,7 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 		    (fact.function && fact.function->address == fact.address &&
 		     !add_function(coverage, fact)) ||
 		    (instruction.kind == AUXFLOW_KIND_CONDITIONAL &&
-		     !add_fact(coverage, fact, FACT_BRANCH)))
+		     !add_fact(coverage, fact, COVERS_BRANCH)))
 			return false;
 		most = MAX(most, fact.count);
 		fact.address += instruction.size;
@@ -162,104 +155,87 @@ static bool add_row(struct coverage *coverage, const struct source_row *row)
 	if (row->low == row->high && !count_instruction(coverage, &fact))
 		return false;
 	fact.count = MAX(most, fact.count);
-	return fact.path && add_fact(coverage, fact, FACT_LINE);
+	return fact.path && add_fact(coverage, fact, COVERS_LINE);
 }
 
 DEFINE_ORDER(compare_rows, struct source_row, BY(low) ?: BY(high))
 
-DEFINE_ORDER(compare_facts, struct fact, (a->path == b->path ? 0 : strcmp(a->path, b->path)) ?: BY(type) ?: BY(line) ?: BY(address))
+DEFINE_ORDER(compare_facts, struct fact, compare_pooled(a->path, b->path) ?: BY(type) ?: BY(line) ?: BY(address))
 
-/* ---- Writing. Each takes the facts of one type and file. ---- */
+/* ---- From facts to entries ---- */
 
-static void print_functions(struct text_out *text, const struct fact *first, const struct fact *end)
+/* Mangled, as gcov has them: overloads must differ. */
+static const char *name_of(struct coverage *coverage, const struct fact *function)
 {
-	size_t hit = 0;
+	char address[24];
 
-	for (int counts = 0; counts < 2; counts++) {
-		for (const struct fact *fact = first; fact < end; fact++) {
-			if (counts)
-				text_print(text, "FNDA:%" PRIu64 ",", fact->count);
-			else
-				text_print(text, "FN:%d,", fact->line);
-			/* Mangled, as gcov has them: overloads must differ. */
-			if (fact->function->name)
-				text_name(text, fact->function->name, ",");
-			else
-				text_print(text, "0x%" PRIx64, fact->address);
-			text_print(text, "\n");
-			hit += counts && fact->count;
-		}
-	}
-	text_print(text, "FNF:%td\nFNH:%zu\n", end - first, hit);
+	snprintf(address, sizeof address, "0x%" PRIx64, function->address);
+	return pool_escaped(coverage, function->function->name ?: address, true);
 }
 
-static void print_branches(struct text_out *text, const struct fact *first, const struct fact *end)
+static uint64_t count_of_line(const struct fact *fact, const struct fact *end)
 {
-	size_t hit = 0, block = 0;
-
-	for (const struct fact *fact = first; fact < end; fact++) {
-		block = fact > first && fact[-1].line == fact->line ? block + 1 : 0;
-		for (int taken = 0; taken < 2; taken++) {
-			uint64_t count = taken ? fact->taken : fact->count - fact->taken;
-
-			if (fact->count)
-				text_print(text, "BRDA:%d,%zu,%d,%" PRIu64 "\n", fact->line, block,
-					   taken, count);
-			else
-				text_print(text, "BRDA:%d,%zu,%d,-\n", fact->line, block, taken);
-			hit += count != 0;
-		}
-	}
-	text_print(text, "BRF:%td\nBRH:%zu\n", 2 * (end - first), hit);
-}
-
-static void print_lines(struct text_out *text, const struct fact *fact, const struct fact *end)
-{
-	size_t found = 0, hit = 0;
-
-	for (; fact < end; found++) {
-		int line = fact->line;
-		uint64_t count = 0;
-
-		while (fact < end && fact->line == line) {
-			const struct symbol *function = fact->function;
-			uint64_t most = 0;
-
-			for (; fact < end && fact->line == line && fact->function == function;
-			     fact++)
-				most = MAX(most, fact->count);
-			count += most;
-		}
-		text_print(text, "DA:%d,%" PRIu64 "\n", line, count);
-		hit += count != 0;
-	}
-	text_print(text, "LF:%zu\nLH:%zu\n", found, hit);
-}
-
-static void print_files(struct text_out *text, const struct fact *fact, const struct fact *end)
-{
-	static void (*const printers[])(struct text_out *, const struct fact *,
-					const struct fact *) = {
-		[FACT_FUNCTION] = print_functions,
-		[FACT_BRANCH] = print_branches,
-		[FACT_LINE] = print_lines,
-	};
+	uint64_t count = 0;
 
 	while (fact < end) {
-		const char *path = fact->path;
+		const struct symbol *function = fact->function;
+		uint64_t most = 0;
 
-		text_print(text, "TN:\nSF:");
-		text_name(text, path, "");
-		text_print(text, "\n");
-		for (enum fact_type type = 0; type < ARRAY_COUNT(printers); type++) {
-			const struct fact *first = fact;
-
-			while (fact < end && fact->path == path && fact->type == type)
-				fact++;
-			printers[type](text, first, fact);
-		}
-		text_print(text, "end_of_record\n");
+		for (; fact < end && fact->function == function; fact++)
+			most = MAX(most, fact->count);
+		count += most;
 	}
+	return count;
+}
+
+/* The facts of one path, type and line. */
+static bool add_entries(struct coverage *coverage, const char *path, const struct fact *first,
+			const struct fact *end)
+{
+	struct coverage_entry entry = { .path = path,
+					.line = (uint32_t)first->line,
+					.type = first->type };
+
+	if (entry.type == COVERS_LINE) {
+		entry.count = count_of_line(first, end);
+		return vec_push(&coverage->entries, entry);
+	}
+	for (const struct fact *fact = first; fact < end; fact++) {
+		entry.count = fact->count;
+		if (entry.type == COVERS_FUNCTION) {
+			entry.name = name_of(coverage, fact);
+		} else {
+			entry.block = (uint64_t)(fact - first);
+			entry.was_reached = fact->count;
+			entry.branch = 0;
+			entry.count -= fact->taken;
+			if (!vec_push(&coverage->entries, entry))
+				return false;
+			entry.branch = 1;
+			entry.count = fact->taken;
+		}
+		if (!vec_push(&coverage->entries, entry))
+			return false;
+	}
+	return true;
+}
+
+static bool list_entries(struct coverage *coverage)
+{
+	const struct fact *facts = coverage->facts.items;
+	const char *path = NULL;
+
+	for (size_t first = 0, end; first < coverage->facts.count; first = end) {
+		for (end = first + 1;
+		     end < coverage->facts.count && facts[end].path == facts[first].path &&
+		     facts[end].type == facts[first].type && facts[end].line == facts[first].line;)
+			end++;
+		if (!first || facts[first - 1].path != facts[first].path)
+			path = pool_escaped(coverage, facts[first].path, false);
+		if (!add_entries(coverage, path, facts + first, facts + end))
+			return false;
+	}
+	return !coverage->names.out_of_memory;
 }
 
 static bool gather(struct coverage *coverage, struct auxflow_code *store,
@@ -278,16 +254,14 @@ static bool gather(struct coverage *coverage, struct auxflow_code *store,
 		gathered = add_row(coverage, &rows.items[i]);
 	vec_free(&rows);
 	vec_sort(&coverage->facts, compare_facts);
-	return gathered;
+	return gathered && list_entries(coverage);
 }
 
-static bool write(const struct export *export, const struct counts *counts,
-		  struct auxflow_error *error)
+bool write_lcov_of(const struct export *export, const struct counts *counts, const struct dso *dso,
+		   struct auxflow_error *error)
 {
-	struct coverage coverage = { .binary.dso = choose_binary(export, counts, error) };
-	bool made =
-		coverage.binary.dso &&
-		(gather(&coverage, export->capture->history.store, counts) || fail_memory(error));
+	struct coverage coverage = { .binary.dso = dso };
+	bool made = gather(&coverage, export->capture->history.store, counts) || fail_memory(error);
 
 	if (made && !coverage.facts.count)
 		made = fail(error, AUXFLOW_ERROR_UNSUPPORTED,
@@ -295,17 +269,22 @@ static bool write(const struct export *export, const struct counts *counts,
 			    "export drcov",
 			    coverage.binary.dso->file->name);
 	if (made)
-		print_files(export->text, coverage.facts.items,
-			    coverage.facts.items + coverage.facts.count);
-	vec_foreach (path, &coverage.paths)
-		free(*path);
-	vec_free(&coverage.paths);
-	index_map_free(&coverage.path_index);
+		tracefile_print(&coverage.entries, export->text);
+	string_pool_deinit(&coverage.names);
+	vec_free(&coverage.entries);
 	vec_free(&coverage.definitions);
 	vec_free(&coverage.facts);
 	vec_free(&coverage.window);
 	vec_free(&coverage.binary.runs);
 	return made;
+}
+
+static bool write(const struct export *export, const struct counts *counts,
+		  struct auxflow_error *error)
+{
+	const struct dso *dso = choose_binary(export, counts, error);
+
+	return dso && write_lcov_of(export, counts, dso, error);
 }
 
 struct auxflow_summary *write_lcov(const struct export *export, struct auxflow_error *error)

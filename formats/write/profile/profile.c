@@ -5,7 +5,6 @@
 
 static bool settle(entry_list *entries)
 {
-
 	size_t kept = 0;
 
 	/* With the bias, OUTSIDE adds no digits. */
@@ -14,13 +13,23 @@ static bool settle(entry_list *entries)
 	vec_foreach (entry, entries) {
 		struct profile_entry *last = kept ? &entries->items[kept - 1] : NULL;
 
-		if (!last || last->from != entry->from || last->to != entry->to)
+		if (!last || last->from != entry->from || last->to != entry->to) {
 			entries->items[kept++] = *entry;
-		else
-			last->count += MIN(entry->count, INT64_MAX - last->count);
+			continue;
+		}
+		last->count = add_counts(last->count, entry->count);
+		last->mispredictions = add_counts(last->mispredictions, entry->mispredictions);
 	}
 	entries->count = kept;
 	return true;
+}
+
+bool profile_add_branch(struct profile *profile, struct profile_entry branch)
+{
+	int ends_inside = (branch.from != OUTSIDE) + (branch.to != OUTSIDE);
+
+	return ends_inside < (profile->format == AUXFLOW_FORMAT_BOLT ? 1 : 2) ||
+	       vec_push(&profile->branches, branch);
 }
 
 bool profile_settle(struct profile *profile)
@@ -34,7 +43,8 @@ static char *put_address(char *out, uint64_t address)
 }
 
 struct spelling {
-	const char *lead, *between, *before_count, *ending;
+	const char *lead, *between, *before_count;
+	bool has_mispredictions;
 	const char *build_id; /* before the first entry's addresses; or NULL */
 };
 
@@ -52,7 +62,10 @@ static void print_entries(struct text_out *text, const entry_list *entries, stru
 		if (as.build_id && entry == entries->items)
 			out = stpcpy(stpcpy(out, as.build_id), ":");
 		out = stpcpy(put_address(out, entry->to), as.before_count);
-		text_took(text, stpcpy(put_decimal(out, (int64_t)entry->count), as.ending));
+		out = put_decimal(out, (int64_t)entry->count);
+		if (as.has_mispredictions)
+			out = put_decimal(stpcpy(out, " "), (int64_t)entry->mispredictions);
+		text_took(text, stpcpy(out, "\n"));
 	}
 }
 
@@ -63,15 +76,15 @@ void profile_print(const struct profile *profile, struct text_out *text)
 
 	if (profile->format == AUXFLOW_FORMAT_BOLT) {
 		print_entries(text, &profile->ranges,
-			      (struct spelling){ "F ", " ", " ", "\n", build_id });
+			      (struct spelling){ "F ", " ", " ", false, build_id });
 		print_entries(text, &profile->branches,
-			      (struct spelling){ "B ", " ", " ", " 0\n", NULL });
+			      (struct spelling){ "B ", " ", " ", true, NULL });
 		return;
 	}
 	text_print(text, "%zu\n", profile->ranges.count);
-	print_entries(text, &profile->ranges, (struct spelling){ "", "-", ":", "\n", NULL });
+	print_entries(text, &profile->ranges, (struct spelling){ "", "-", ":", false, NULL });
 	text_print(text, "%s%zu\n", is_autofdo ? "0\n" : "", profile->branches.count);
-	print_entries(text, &profile->branches, (struct spelling){ "", "->", ":", "\n", NULL });
+	print_entries(text, &profile->branches, (struct spelling){ "", "->", ":", false, NULL });
 	if (is_autofdo && build_id)
 		text_print(text, BUILD_ID_NOTE "%s\n", build_id);
 	if (is_autofdo && profile->base[0])

@@ -6,6 +6,7 @@
 #include "decoder/code/find/paths.h"
 #include "formats/write/profile/choice.h"
 #include "formats/write/profile/profile.h"
+#include "formats/write/profile/sampled.h"
 #include "formats/write/profile/writers.h"
 
 /* Passes that have fallen through to `next`, and may go on there. */
@@ -39,7 +40,7 @@ static bool pass_through(struct joiner *joiner, const struct binary_run *run, bo
 
 	for (size_t i = 0; left; i++) {
 		struct open_range *open = i < joiner->open.count ? &joiner->open.items[i] : NULL;
-		struct open_range executed = { { run->address, run_last_address(run), left },
+		struct open_range executed = { { run->address, run_last_address(run), left, 0 },
 					       run->address + run->counted.node->size };
 
 		if (open && (open->next != run->address || !open->range.count))
@@ -78,18 +79,12 @@ static bool add_branch(struct profile *profile, const struct binary *binary,
 
 	if (!count || from->kind == AUXFLOW_KIND_SYSCALL || from->kind == AUXFLOW_KIND_SYSRET)
 		return true;
-
-	bool from_inside =
-		binary_address(binary, &graph->regions[from->region],
-			       from->offset + from->size - from->last_size, &branch.from);
-	bool to_inside = binary_address(binary, to_region, to_offset, &branch.to);
-
-	if (profile->format == AUXFLOW_FORMAT_BOLT ? !from_inside && !to_inside
-						   : !from_inside || !to_inside)
-		return true;
-	branch.from = from_inside ? branch.from : OUTSIDE;
-	branch.to = to_inside ? branch.to : OUTSIDE;
-	return vec_push(&profile->branches, branch);
+	if (!binary_address(binary, &graph->regions[from->region],
+			    from->offset + from->size - from->last_size, &branch.from))
+		branch.from = OUTSIDE;
+	if (!binary_address(binary, to_region, to_offset, &branch.to))
+		branch.to = OUTSIDE;
+	return profile_add_branch(profile, branch);
 }
 
 static bool add_branches(struct profile *profile, const struct binary *binary,
@@ -137,16 +132,12 @@ static void rebase(entry_list *entries, const struct auxflow_output *output,
 	}
 }
 
-static bool write(const struct export *export, const struct counts *counts,
-		  struct auxflow_error *error)
+bool write_profile_of(const struct export *export, const struct counts *counts,
+		      const struct dso *dso, struct auxflow_error *error)
 {
 	const struct auxflow_output *output = export->output;
-	struct binary binary = { .dso = choose_binary(export, counts, error) };
+	struct binary binary = { .dso = dso };
 	struct profile profile = { .format = output->format };
-
-	if (!binary.dso)
-		return false;
-
 	bool is_module = binary.dso->file->kind == CODE_KERNEL_MODULE && !binary.dso->kernel->kcore;
 
 	/* Their code is known by run-time address, which a compiler would misread in silence. */
@@ -160,7 +151,9 @@ static bool write(const struct export *export, const struct counts *counts,
 	const struct image *image = binary.dso->image;
 	bool made = binary_find_runs(&binary, export_graph(export), counts) &&
 		    add_ranges(&binary, &profile.ranges) &&
-		    add_branches(&profile, &binary, export_graph(export), counts);
+		    add_branches(&profile, &binary, export_graph(export), counts) &&
+		    add_sampled_branches(&profile, &binary, counts);
+	bool is_empty = !profile.ranges.count;
 
 	/* A module's addresses count from the start of its .text. */
 	if (output->format != AUXFLOW_FORMAT_BOLT && !is_module) {
@@ -171,11 +164,23 @@ static bool write(const struct export *export, const struct counts *counts,
 		 build_id_text(&image->build_id).text);
 	snprintf(profile.base, sizeof profile.base, output->from_load_base ? LOAD_BASE : FILE_BASE);
 	made = made && profile_settle(&profile);
-	if (made)
+	if (made && !is_empty)
 		profile_print(&profile, export->text);
 	profile_deinit(&profile);
 	vec_free(&binary.runs);
-	return made || fail_memory(error);
+	return (made || fail_memory(error)) &&
+	       (!is_empty || fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+				  "%s has no samples of branches; record for longer, and without "
+				  "load_filter or store_filter",
+				  dso->file->name));
+}
+
+static bool write(const struct export *export, const struct counts *counts,
+		  struct auxflow_error *error)
+{
+	const struct dso *dso = choose_binary(export, counts, error);
+
+	return dso && write_profile_of(export, counts, dso, error);
 }
 
 struct auxflow_summary *write_profile(const struct export *export, struct auxflow_error *error)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "batch.h"
+#include "export_each.h"
 #include "manifest.h"
 #include "output_file.h"
 #include "shared_code.h"
@@ -14,6 +15,11 @@ static bool check_usage(const struct arguments *arguments, struct auxflow_error 
 			    "convert needs captures, folders of them or --from-list FILE");
 	if (!arguments->batch.out_dir)
 		return fail(error, AUXFLOW_ERROR_OPTION, "convert needs --out-dir DIR");
+	if (wants_each_binary(arguments))
+		return fail(
+			error, AUXFLOW_ERROR_OPTION,
+			"convert writes one file for each capture, so name one binary; 'auxflow "
+			"export' takes --binary all");
 	for (size_t i = 0; i < arguments->operands.count; i++)
 		if (strcmp(arguments->operands.items[i], "-") == 0)
 			return fail(error, AUXFLOW_ERROR_OPTION,
