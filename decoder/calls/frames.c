@@ -14,6 +14,13 @@ void make_room(struct mover it)
 	pop_to(it, 0, FATE_LOST);
 }
 
+static void tell_if_chosen(struct mover it, struct call_frame *frame, bool is_inside_chosen)
+{
+	frame->is_shown = false;
+	if (is_inside_chosen || !it.stacks->finder.options.chosen)
+		tell_entry(it, frame);
+}
+
 /* ---- Inlined frames ---- */
 
 /* The innermost inlined call that the listener has heard of in @host, or NULL. */
@@ -66,7 +73,7 @@ static void tell_inlined(struct mover it, const struct call_frame *host,
 		it.stacks->out_of_memory = true;
 		return;
 	}
-	tell_entry(it, vec_last(&it.stack->inlined), host->is_shown || call->is_inside_chosen);
+	tell_if_chosen(it, vec_last(&it.stack->inlined), host->is_shown || call->is_inside_chosen);
 }
 
 void show_inlined(struct mover it, uint64_t address)
@@ -88,10 +95,24 @@ void show_frames(struct mover it)
 			if (is_passed_over(it, frame))
 				return;
 			stack->told = depth;
-			tell_entry(it, frame, frame->is_under_chosen || frame->function->is_chosen);
+			tell_if_chosen(it, frame, frame->is_under_chosen || frame->function->is_chosen);
 		}
 		tell_inlined(it, frame, frame->at.inlined, 0);
 	}
+}
+
+void show_pushed(struct mover it)
+{
+	struct call_frame *frame = top(it);
+
+	if (is_passed_over(it, frame))
+		return;
+	if (it.stack->told + 1 != depth_of(it) || frame->at.inlined) {
+		show_frames(it);
+		return;
+	}
+	it.stack->told++;
+	tell_if_chosen(it, frame, frame->is_under_chosen || frame->function->is_chosen);
 }
 
 const char *frame_call_site(struct call_stacks *stacks, const struct call_stack *stack,

@@ -44,6 +44,7 @@ static inline bool frame_is_inside_chosen(const struct call_frame *frame)
 
 /* Tell the listener all that it has yet to hear, unless the flow is hidden. */
 void show_frames(struct mover it);
+void show_pushed(struct mover it);
 /* The last frame has come to @address, in another inlined call or in none. */
 void show_inlined(struct mover it, uint64_t address);
 void close_inlined(struct mover it, enum frame_fate fate);
@@ -56,7 +57,8 @@ ALWAYS_INLINE void start_meters(struct mover it, struct call_frame *frame)
 	const volatile struct meters *now = &it.stack->now;
 
 	frame->entry = (struct meters){ now->time, now->instructions, now->off_cpu, now->gaps };
-	frame->is_late = it.stack->is_hidden;
+		if (unlikely(it.stack->is_hidden))
+		frame->is_late = true;
 }
 
 /*
@@ -87,13 +89,11 @@ ALWAYS_INLINE struct call_frame *begin_push(struct mover it, const struct functi
 	return frame;
 }
 
-ALWAYS_INLINE void tell_entry(struct mover it, struct call_frame *frame, bool is_inside_chosen)
+ALWAYS_INLINE void tell_entry(struct mover it, struct call_frame *frame)
 {
 	struct call_listener *listener = it.stacks->listener;
 
-	frame->is_shown = is_inside_chosen || !it.stacks->finder.options.chosen;
-	if (!frame->is_shown)
-		return;
+	frame->is_shown = true;
 	if (unlikely(it.stacks->out_of_memory || !listener->enter(listener, it.stack, frame)))
 		it.stacks->out_of_memory = true;
 	it.stack->depth++;
@@ -120,16 +120,13 @@ ALWAYS_INLINE void end_push(struct mover it, struct call_frame *frame)
 {
 	struct call_stack *stack = it.stack;
 
-	if (stack->is_hidden || !it.stacks->listener)
-		return;
-	if (is_passed_over(it, frame))
-		return;
-	if (unlikely(stack->told + 1 != stack->frames.count || frame->at.inlined)) {
-		show_frames(it);
-		return;
+	if (likely(stack->shows_all && stack->told + 1 == stack->frames.count &&
+		   !frame->function->is_folded && !frame->at.inlined)) {
+		stack->told++;
+		tell_entry(it, frame);
+	} else if (!stack->is_hidden && it.stacks->listener) {
+		show_pushed(it);
 	}
-	stack->told++;
-	tell_entry(it, frame, frame->is_under_chosen || frame->function->is_chosen);
 }
 
 /* The frame can still be read until the next push. */

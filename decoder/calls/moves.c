@@ -64,53 +64,71 @@ static enum action action_of(const struct move *move)
 	if (move->kind == AUXFLOW_KIND_NONE || (callee == code && !code->is_folded) ||
 	    (callee->is_folded && !move->is_indirect))
 		return ACTION_NONE;
-	return move->to_entry && jump_is_tail_call(code, callee) ? ACTION_TAIL_CALL : ACTION_BRANCH;
+	return move->to_entry && jump_is_tail_call(code, callee,
+						   move->kind == AUXFLOW_KIND_CONDITIONAL)
+		       ? ACTION_TAIL_CALL
+		       : ACTION_BRANCH;
 }
 
-void aim_move(struct call_stacks *stacks, const struct view *view, struct move *move, uint64_t to)
+static void aim_move(struct mover it, struct move *move, uint64_t to)
 {
 	move->to = to;
-	if (to && move->kind != AUXFLOW_KIND_NONE) {
-		struct found_site target = find_site(&stacks->finder, view, to);
+	if (to && move->kind != AUXFLOW_KIND_NONE && move->kind != AUXFLOW_KIND_RETURN) {
+		struct found_site target = site_at(it, to);
 
 		move->callee = target.site.code;
 		move->to_entry = target.is_entry;
 	}
-	move->action = (uint8_t)action_of(move);
+	move->action =
+		(uint8_t)(move->kind == AUXFLOW_KIND_RETURN ? ACTION_RETURN : action_of(move));
 }
 
-const struct known_path *learn_moves(struct call_stacks *stacks, const struct view *view,
-				     const struct step *key)
+static bool needs_frames(const struct move *move)
 {
-	struct step steps[MAX_GROUP_STEPS], whole = *key;
+	bool enters = move->action == ACTION_PLAIN_CALL || move->action == ACTION_TAIL_CALL;
+
+	return move->loads_stack_pointer || (enters && move->callee->is_chosen) ||
+	       (move->site.inlined && move->site.inlined->is_inside_chosen) ||
+	       (move->site.code->is_folded && move->action != ACTION_NONE &&
+		move->action != ACTION_TAIL_CALL);
+}
+
+const struct known_path *learn_moves(struct mover it, const struct step *whole)
+{
+	struct call_stacks *stacks = it.stacks;
+	const struct view *view = &it.stack->view;
+	struct step steps[MAX_GROUP_STEPS], key = move_key(whole, hash_mix(view->key));
+	const struct known_path *known = NULL;
 	size_t count = 1;
 
-	whole.to = 0;
-	if (whole.group)
-		count = path_expand(&stacks->finder.store->graph, &whole, true, steps);
+	if (whole->group)
+		count = path_expand(&stacks->finder.store->graph, whole, true, steps);
+	else if (stacks->graph->nodes[whole->node].instructions)
+		steps[0] = *whole;
 	else
-		steps[0] = whole;
-	if (count && key->to & 1)
-		steps[count - 1].to = 0;
+		return NULL;
 	stacks->learnt.count = 0;
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct node *node = &stacks->graph->nodes[step->node];
 		struct move *move = add_instructions(stacks, view, step);
 
-		if (!move)
+		if (!move) {
+			stacks->out_of_memory = true;
 			return NULL;
+		}
 		move->next = step->ip + node->size;
-		move->has_open_target = !step->to;
 		move->kind = (uint8_t)step->kind;
 		move->last_size = node->last_size;
 		move->is_indirect =
 			step->kind != AUXFLOW_KIND_NONE && node_is_indirect(stacks->graph, node);
-		if (step->kind == AUXFLOW_KIND_RETURN) {
-			move->to = step->to;
-			move->action = ACTION_RETURN;
-		} else {
-			aim_move(stacks, view, move, step->to);
-		}
+		aim_move(it, move, step->to);
 	}
-	return path_cache_add(&stacks->paths, key, stacks->learnt.items, stacks->learnt.count);
+	vec_foreach (move, &stacks->learnt) {
+		move->plain_action = needs_frames(move) ? ACTION_BRANCH : move->action;
+		if (move < vec_last(&stacks->learnt))
+			move->to = move[1].ip;
+	}
+	known = path_cache_add(&stacks->paths, &key, stacks->learnt.items, stacks->learnt.count);
+	stacks->out_of_memory |= !known;
+	return known;
 }

@@ -1,7 +1,7 @@
 /* What a step or a path means for the stack, worked out once. */
 #pragma once
 
-#include "decoder/calls/stacks.h"
+#include "decoder/calls/frames.h"
 
 enum action {
 	ACTION_NONE,
@@ -16,23 +16,52 @@ struct move {
 	struct site site;
 	uint64_t ip;   /* of the first */
 	uint64_t next; /* the address after the last */
-	/* If the step tells where it leads, these four are for where it last did. */
-	uint64_t to;
+	uint64_t to;   /* 0 if the flow leaves what is traced */
 	const struct function *callee;
-	uint8_t action; /* enum action */
-	bool to_entry;
 	uint16_t instructions;
-	uint8_t kind;      /* enum auxflow_kind */
-	uint8_t last_size; /* of the last instruction */
+	uint8_t action;       /* enum action */
+	uint8_t plain_action; /* the same, or ACTION_BRANCH if it needs real frames */
+	uint8_t kind;         /* enum auxflow_kind */
+	uint8_t last_size;    /* of the last instruction */
+	bool to_entry : 1;
 	bool is_indirect : 1;
-	bool has_open_target : 1; /* only the step tells */
 	bool loads_stack_pointer : 1;
 };
 
-/* The move leads to @to, which is 0 if the flow leaves what is traced. */
-void aim_move(struct call_stacks *stacks, const struct view *view, struct move *move, uint64_t to);
+/* Whether an ACTION_TAIL_CALL is one in a frame of @function. */
+ALWAYS_INLINE bool is_tail_call(const struct move *move, const struct function *function,
+				uint64_t return_address)
+{
+	return move->to != return_address && move->callee->family != function->family;
+}
 
-/* @key is a step with instructions, or a path, whose `to` is made from the key of @view. That is
- * odd if the step has one. */
-const struct known_path *learn_moves(struct call_stacks *stacks, const struct view *view,
-				     const struct step *key);
+struct move_range {
+	const struct move *first, *end;
+};
+
+/* The moves depend on the symbols too. */
+ALWAYS_INLINE struct step move_key(const struct step *step, uint64_t view_hash)
+{
+	struct step key = *step;
+
+	key.ip += view_hash;
+	return key;
+}
+
+/* NULL for an event, or when out of memory. */
+const struct known_path *learn_moves(struct mover it, const struct step *step);
+
+/* They last until the next call. An event has none. @view_hash is hash_mix() of the view's key. */
+ALWAYS_INLINE struct move_range moves_of(struct mover it, const struct step *step,
+					 uint64_t view_hash)
+{
+	struct step key = move_key(step, view_hash);
+	const struct known_path *known = path_slot(&it.stacks->paths, &key);
+
+	if (!path_is_known(known, &key) && !(known = learn_moves(it, step)))
+		return (struct move_range){ 0 };
+
+	const struct move *first = path_items(&it.stacks->paths, known);
+
+	return (struct move_range){ first, first + known->count };
+}

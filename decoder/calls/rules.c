@@ -54,38 +54,6 @@ static void find_frame(struct mover it, struct target to, bool is_caller)
 	end_push(it, frame);
 }
 
-/* The frame keeps its place in the stack, and what goes with that. */
-ALWAYS_INLINE void replace_frame(struct mover it, const struct function *function,
-				 const struct function *code, uint64_t from, uint64_t to)
-{
-	struct call_stack *stack = it.stack;
-	struct call_frame *frame = top(it);
-	bool was_passed_over = frame->function->is_folded && stack->told < depth_of(it);
-
-	pop(it, FATE_TAIL_CALL);
-	stack->frames.count++;
-	if (unlikely(it.stacks->finder.saw_chosen) && !frame->is_under_chosen &&
-	    frame_is_inside_chosen(frame))
-		frame->follows_chosen = frame->is_under_chosen = true;
-	frame->function = function;
-	frame->at = (struct site){ code, NULL };
-	frame->address = to;
-	frame->serial = ++it.stacks->serial;
-	frame->inner_calls = 0;
-	frame->is_resumed = frame->is_caller = frame->is_mixed = false;
-	if (!was_passed_over) {
-		frame->origin = ORIGIN_TAIL_CALL;
-		frame->call_site = from;
-		start_meters(it, frame);
-	}
-	end_push(it, frame);
-}
-
-void follow_tail_call(struct mover it, const struct function *callee, uint64_t from, uint64_t to)
-{
-	replace_frame(it, callee, callee, from, to);
-}
-
 static void tail_call(struct mover it, struct target to, uint64_t from)
 {
 	replace_frame(it, function_of(it, to), to.code, from, to.address);
@@ -311,13 +279,6 @@ static void leave_kernel(struct mover it, bool leaves_all, enum frame_fate fate)
 }
 
 /* ---- Branches ---- */
-
-/* Whether the frame's function goes on there. */
-static bool stays_in(const struct call_frame *frame, const struct function *code)
-{
-	return code == frame->at.code || code->family == frame->function->family ||
-	       code->is_folded || (code->role == ROLE_STUB && frame->function->role == ROLE_STUB);
-}
 
 /* Whether @code can be a part of the frame's function that its name does not tell of. */
 static bool may_adopt(const struct call_frame *frame, const struct function *code)

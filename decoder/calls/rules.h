@@ -39,26 +39,61 @@ static inline bool call_is_plain(const struct function *caller, const struct fun
 	return !caller->may_switch_stacks && !callee->saves_context && !callee->resumes_unwinding;
 }
 
-/* Whether a jump is a tail call for certain, if it goes from @code to the entry of @callee. */
-static inline bool jump_is_tail_call(const struct function *code, const struct function *callee)
+/* Whether the frame's function goes on there. */
+static inline bool stays_in(const struct call_frame *frame, const struct function *code)
 {
-	return (code->role == ROLE_STUB ||
-		(code->role == ROLE_PLAIN && !code->may_switch_stacks && callee->linkage_name)) &&
+	return code == frame->at.code || code->family == frame->function->family ||
+	       code->is_folded || (code->role == ROLE_STUB && frame->function->role == ROLE_STUB);
+}
+
+/* Whether a jump from @code to the entry of @callee is a tail call, unless it stays in the frame.
+ */
+static inline bool jump_is_tail_call(const struct function *code, const struct function *callee,
+				     bool is_conditional)
+{
+	return (code->role == ROLE_STUB || (code->role == ROLE_PLAIN && !code->may_switch_stacks &&
+					    (callee->linkage_name || !is_conditional))) &&
 	       (callee->role == ROLE_PLAIN ||
 		(callee->role == ROLE_STUB && code->role != ROLE_STUB && !callee->is_folded)) &&
 	       callee->family != code->family;
 }
 
-/* The function at @to takes the place of the last frame. */
-void follow_tail_call(struct mover it, const struct function *callee, uint64_t from, uint64_t to);
+/* The frame keeps its place in the stack, and what goes with that. */
+ALWAYS_INLINE void replace_frame(struct mover it, const struct function *function,
+				 const struct function *code, uint64_t from, uint64_t to)
+{
+	struct call_stack *stack = it.stack;
+	struct call_frame *frame = top(it);
+	bool was_passed_over = frame->function->is_folded && stack->told < depth_of(it);
 
-ALWAYS_INLINE void follow_plain_call(struct mover it, const struct function *callee, uint64_t from,
-				     uint64_t next, uint64_t to)
+	pop(it, FATE_TAIL_CALL);
+	stack->frames.count++;
+	if (unlikely(it.stacks->finder.saw_chosen) && !frame->is_under_chosen &&
+	    frame_is_inside_chosen(frame))
+		frame->follows_chosen = frame->is_under_chosen = true;
+	frame->function = function;
+	frame->at = (struct site){ code, NULL };
+	frame->address = to;
+	frame->serial = ++it.stacks->serial;
+	frame->inner_calls = 0;
+	frame->is_resumed = frame->is_caller = frame->is_mixed = false;
+	if (!was_passed_over) {
+		frame->origin = ORIGIN_TAIL_CALL;
+		frame->is_late = false;
+		frame->call_site = from;
+		start_meters(it, frame);
+	}
+	end_push(it, frame);
+}
+
+/* A plain call. It needs end_push(). */
+ALWAYS_INLINE struct call_frame *begin_call(struct mover it, const struct function *callee,
+					    uint64_t from, uint64_t next, uint64_t to)
 {
 	struct call_frame *frame = begin_push(it, callee);
 
 	frame->return_address = next;
 	frame->address = to;
 	frame->call_site = from;
-	end_push(it, frame);
+	return frame;
 }

@@ -2,6 +2,8 @@
  * Each thread's call stack, rebuilt from its flow in order.
  *
  *   threads.c   gives each span to its thread, as the moves that moves.c works out once
+ *   plain.c     follows the calls that only return, which are nearly all, without frames
+ *   steps.c     takes all other moves
  *   rules.c     says what each branch does to the frames
  *   parked.c    keeps the stacks of coroutines that are not running
  *   frames.c    tells a listener of the frames that are to be shown, with the inlined ones
@@ -63,6 +65,30 @@ struct call_frame {
 	bool is_system_call;
 };
 
+struct reading {
+	uint64_t time, instructions;
+};
+
+/* A frame that was entered and left with nothing unusual in between. */
+struct plain_call {
+	const struct function *function;
+	uint64_t address, serial; /* see struct call_frame */
+	union {
+		uint64_t call_site;
+		const struct inlined_call *inlined;
+	};
+	struct reading entry, exit;
+	uint64_t shown_at; /* later than `entry`, if it was called through a stub that is folded */
+	uint16_t size;     /* how many it makes with those inside it, which follow it */
+	uint16_t depth;    /* one more than that of the call that it is in */
+	uint8_t origin;    /* a call, a tail call or inlined */
+	bool is_replaced;  /* by a tail call, which follows those inside it */
+};
+
+enum {
+	MAX_PLAIN_CALLS = 512 /* at a time */
+};
+
 /* Finds frames by return address and by function. It is brought up to date when it is asked. */
 struct frame_index {
 	VEC(struct indexed_frame) entries;
@@ -86,6 +112,7 @@ struct call_stack {
 	struct meters hidden_since, hidden; /* when that began, and the sum of earlier times */
 	void *user;
 
+	bool shows_all; /* there is a listener, and neither a filter nor a choice hides a frame */
 	struct view view;
 	int32_t pid;
 	uint64_t switched_out_at;       /* or 0 while it runs */
@@ -99,7 +126,8 @@ struct call_stack {
 	uint64_t inner_returns[2]; /* of the last inner calls, the latest first */
 	VEC(struct saved_context) saved;
 	struct frame_index index;
-	bool calls_on_other_stack; /* it has been seen to */
+	bool calls_on_other_stack;     /* it has been seen to */
+	struct pending_calls *pending; /* or NULL; see plain.h */
 };
 
 /* Whether all of the frame's call was seen and shown, so that the meters measure it. */
@@ -126,6 +154,13 @@ struct call_listener {
 		      struct call_frame *frame);
 	bool (*leave)(struct call_listener *listener, struct call_stack *stack,
 		      struct call_frame *frame, enum frame_fate fate);
+	/*
+	 * Or NULL. If all frames are shown, it gets most of them in place of those two, in the
+	 * order of their entries. `now` is when the first was shown, and may be changed.
+	 */
+	bool (*take_calls)(struct call_listener *listener, struct call_stack *stack,
+			   const struct plain_call *first, const struct plain_call *end);
+	bool needs_order; /* between threads. Else take_calls() may come late */
 };
 
 /* The stacks that are not running, as a tree from their innermost frames outwards. */
@@ -146,6 +181,8 @@ struct call_stacks {
 	struct index_map index;
 	struct call_stack *latest;
 	uint64_t latest_key;
+	VEC(struct pending_calls *) spare_pending;
+	size_t pending_count; /* with those */
 	struct parked_stacks parked;
 	VEC(struct call_frame) resumed; /* on their way out of `parked`, innermost first */
 	uint64_t serial;
@@ -158,6 +195,12 @@ void call_stacks_deinit(struct call_stacks *stacks);
 
 /* Take the next span of a flow with DETAIL_RUNS, paths or not. */
 bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span);
+
+/* These two are faster, but leave the thread's frames out of date until call_stack_settle(). */
+bool call_stacks_skim(struct call_stacks *stacks, const struct span_view *span);
+bool call_stacks_skim_flow(struct call_stacks *stacks, struct flow_range flow);
+void call_stack_settle(struct call_stacks *stacks, struct call_stack *stack);
+
 /* The trace is over: close every frame. */
 bool call_stacks_finish(struct call_stacks *stacks);
 

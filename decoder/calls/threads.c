@@ -1,130 +1,12 @@
 /* Gives each span of the flow to the stack of its thread. */
-#include "decoder/calls/moves.h"
-#include "decoder/calls/rules.h"
+#include "decoder/calls/plain.h"
+#include "decoder/calls/steps.h"
 
 enum {
-	FIRST_FRAMES = 16
+	FIRST_FRAMES = 16,
+	MOST_PENDING_THREADS = 512,
+	FEW_STEPS = 8
 };
-
-/* ---- Steps ---- */
-
-ALWAYS_INLINE void arrive(struct mover it, uint64_t address)
-{
-	if (unlikely(it.stack->state != FLOW_GOES_ON || address != it.stack->expected))
-		follow_arrival(it, address);
-}
-
-ALWAYS_INLINE void come_to(struct mover it, uint64_t address, struct site site)
-{
-	const struct call_frame *frame = top(it);
-
-	if (frame->at.code != site.code || frame->at.inlined != site.inlined)
-		follow_new_site(it, address, site);
-}
-
-static void note_chosen(struct mover it, struct chosen_instructions *chosen, unsigned count)
-{
-	bool is_inside = depth_of(it) && frame_is_inside_chosen(top(it));
-
-	for (unsigned i = chosen->count; is_inside && i < chosen->count + count; i++)
-		chosen->bits[i / 64] |= UINT64_C(1) << i % 64;
-	chosen->count += count;
-}
-
-static NOINLINE void take_event(struct mover it, const struct step *step,
-				struct chosen_instructions *chosen)
-{
-	uint64_t address = step->kind == AUXFLOW_KIND_BEGIN ? step->to : step->ip;
-
-	if (address) {
-		arrive(it, address);
-		come_to(it, address, site_at(it, address).site);
-	}
-	if (chosen)
-		note_chosen(it, chosen, 1);
-	if (step->kind != AUXFLOW_KIND_BEGIN && depth_of(it) && it.stack->state == FLOW_GOES_ON)
-		follow_branch(it, &(struct branch){ .next = address,
-						    .to = target_at(it, step->to),
-						    .kind = step->kind });
-}
-
-static NOINLINE void take_branch(struct mover it, const struct move *move, uint64_t to)
-{
-	struct target target = move->action == ACTION_RETURN
-				       ? target_at(it, to)
-				       : (struct target){ to, move->callee, move->to_entry };
-
-	follow_branch(it, &(struct branch){ move->next - move->last_size, move->next, target,
-					    move->kind, move->is_indirect });
-}
-
-ALWAYS_INLINE void take_last_instruction(struct mover it, struct move *move,
-					 const struct step *step)
-{
-	const struct call_frame *frame = top(it);
-	uint64_t to = move->has_open_target ? step->to : move->to;
-
-	it.stack->expected = to;
-	if (move->action == ACTION_RETURN) {
-		if (likely(to == frame->return_address && to && !frame->has_switched &&
-			   depth_of(it) > 1))
-			pop(it, FATE_RETURNED);
-		else
-			take_branch(it, move, to);
-		return;
-	}
-	if (unlikely(to != move->to))
-		aim_move(it.stacks, &it.stack->view, move, to);
-	if (move->action == ACTION_NONE)
-		return;
-	if (move->action == ACTION_PLAIN_CALL)
-		follow_plain_call(it, move->callee, move->next - move->last_size, move->next, to);
-	else if (move->action == ACTION_TAIL_CALL && !frame->has_switched &&
-		 to != frame->return_address)
-		follow_tail_call(it, move->callee, move->next - move->last_size, to);
-	else
-		take_branch(it, move, to);
-}
-
-ALWAYS_INLINE void take_step(struct mover it, const struct step *step,
-			     struct chosen_instructions *chosen)
-{
-	struct call_stacks *stacks = it.stacks;
-	struct call_stack *stack = it.stack;
-
-	if (unlikely(!step->group && !stacks->graph->nodes[step->node].instructions)) {
-		take_event(it, step, chosen);
-		return;
-	}
-
-	/* The moves depend on the symbols, and not on where the step leads. */
-	struct step key = *step;
-
-	key.to = stack->view.key << 1 | (step->to != 0);
-
-	const struct known_path *known = path_slot(&stacks->paths, &key);
-
-	if (!path_is_known(known, &key) && !(known = learn_moves(stacks, &stack->view, &key))) {
-		stacks->out_of_memory = true;
-		return;
-	}
-
-	struct move *move = path_items(&stacks->paths, known), *end = move + known->count;
-
-	if (move < end)
-		arrive(it, move->ip);
-	for (; move < end; move++) {
-		come_to(it, move->ip, move->site);
-		if (chosen)
-			note_chosen(it, chosen, move->instructions);
-		stack->now.instructions += move->instructions;
-		if (unlikely(move->loads_stack_pointer))
-			top(it)->has_switched = true;
-		take_last_instruction(it, move, step);
-	}
-}
-
-/* ---- Threads ---- */
 
 /* Each CPU has its own idle thread, and its own flow where threads are not known. */
 static uint64_t key_of(const struct context *context)
@@ -132,10 +14,18 @@ static uint64_t key_of(const struct context *context)
 	return pair_key(context->tid > 0 ? 0 : context->cpu + 2, context->tid);
 }
 
+static void set_hidden(struct mover it, bool is_hidden)
+{
+	it.stack->is_hidden = is_hidden;
+	it.stack->shows_all =
+		!is_hidden && it.stacks->listener && !it.stacks->finder.options.chosen;
+}
+
 static void destroy_stack(struct call_stack *stack)
 {
 	if (!stack)
 		return;
+	free(stack->pending);
 	vec_free(&stack->frames);
 	vec_free(&stack->inlined);
 	vec_free(&stack->saved);
@@ -159,6 +49,7 @@ struct call_stack *call_stack_of(struct call_stacks *stacks, const struct contex
 	}
 	stack->context = *context;
 	stack->state = FLOW_LOST;
+	set_hidden((struct mover){ stacks, stack }, false);
 	return stack;
 }
 
@@ -187,6 +78,27 @@ static void note_pause(struct call_stack *stack, uint64_t time)
 		stack->switched_out_at = 0;
 }
 
+ALWAYS_INLINE void pass_time(struct call_stack *stack, uint64_t time)
+{
+	if (unlikely(stack->switched_out_at))
+		note_pause(stack, time);
+	stack->now.time = MAX(stack->now.time, time);
+}
+
+static bool is_same_context(const struct context *a, const struct context *b)
+{
+	return a->view.key == b->view.key && a->comm == b->comm && a->cpu == b->cpu &&
+	       a->pid == b->pid;
+}
+
+/* Whether pending calls would see the thread otherwise than it was. */
+static bool changes_context(const struct call_stack *stack, const struct span_view *span)
+{
+	return span->is_hidden != stack->is_hidden || (!stack->now.time && span->time) ||
+	       stack->view.key != span->context->view.key ||
+	       (!span->is_hidden && !is_same_context(&stack->context, span->context));
+}
+
 /* The thread runs at the time of @span. */
 ALWAYS_INLINE struct call_stack *begin_span(struct call_stacks *stacks,
 					    const struct span_view *span)
@@ -199,21 +111,19 @@ ALWAYS_INLINE struct call_stack *begin_span(struct call_stacks *stacks,
 		if (!(stack = stacks->latest = call_stack_of(stacks, context)))
 			return NULL;
 	}
+	if (unlikely(stack->pending) && changes_context(stack, span))
+		call_stack_settle(stacks, stack);
 	if (unlikely(span->is_hidden && !stack->is_hidden)) {
 		stack->hidden_since = stack->now;
-		stack->is_hidden = true;
+		set_hidden((struct mover){ stacks, stack }, true);
 	}
-	if (unlikely(stack->switched_out_at))
-		note_pause(stack, span->time);
-	stack->now.time = MAX(stack->now.time, span->time);
+	pass_time(stack, span->time);
+
 	if (unlikely(stack->view.key != context->view.key || stack->pid != context->pid)) {
 		stack->view = context->view;
 		stack->pid = context->pid;
 	}
-	if (!span->is_hidden &&
-	    unlikely(stack->context.view.key != context->view.key ||
-		     stack->context.comm != context->comm || stack->context.cpu != context->cpu ||
-		     stack->context.pid != context->pid))
+	if (!span->is_hidden && unlikely(!is_same_context(&stack->context, context)))
 		stack->context = *context;
 	return stack;
 }
@@ -234,7 +144,7 @@ static NOINLINE void end_hiding(struct mover it, const struct step *step)
 	stack->hidden.time += stack->now.time - stack->hidden_since.time;
 	stack->hidden.instructions += stack->now.instructions - stack->hidden_since.instructions;
 	stack->hidden.off_cpu += stack->now.off_cpu - stack->hidden_since.off_cpu;
-	stack->is_hidden = false;
+	set_hidden(it, false);
 	show_frames(it);
 }
 
@@ -246,8 +156,9 @@ bool call_stacks_keep_note(const struct call_stacks *stacks, int32_t tid)
 	       (stack && stack->frames.count && frame_is_inside_chosen(vec_last(&stack->frames)));
 }
 
-static void note_gap(struct call_stack *stack, enum flow_state state)
+static void note_gap(struct call_stacks *stacks, struct call_stack *stack, enum flow_state state)
 {
+	call_stack_settle(stacks, stack);
 	stack->now.gaps++;
 	stack->state = MAX(stack->state, state);
 }
@@ -264,12 +175,12 @@ static void take_gap(struct call_stacks *stacks, const struct gap *gap)
 		state = FLOW_LACKED_CODE;
 	stacks->parked.losses += state == FLOW_LOST;
 	if (stack)
-		note_gap(stack, state);
+		note_gap(stacks, stack, state);
 	for (size_t i = 0; gap->tid <= 0 && i < stacks->stacks.count; i++) {
 		const struct context *context = &stacks->stacks.items[i]->context;
 
 		if (context->tid > 0 ? gap->tid < 0 || gap->any_thread : context->cpu == gap->cpu)
-			note_gap(stacks->stacks.items[i], state);
+			note_gap(stacks, stacks->stacks.items[i], state);
 	}
 }
 
@@ -278,6 +189,7 @@ static void note_switch_out(struct call_stacks *stacks, const struct span_view *
 	struct call_stack *stack = known_stack(stacks, span->context->tid);
 
 	if (stack && (!stack->switched_out_at || stack->longest_pause)) {
+		call_stack_settle(stacks, stack);
 		stack->switched_out_at = MAX(span->time, stack->now.time);
 		stack->longest_pause = 0;
 	}
@@ -288,18 +200,79 @@ static bool had_memory(const struct call_stacks *stacks)
 	return !(stacks->out_of_memory | stacks->finder.out_of_memory);
 }
 
+ALWAYS_INLINE struct mover begin_flow(struct call_stacks *stacks, const struct span_view *span)
+{
+	struct mover it = { stacks, begin_span(stacks, span) };
+
+	if (it.stack && unlikely(it.stack->is_hidden && !span->is_hidden) &&
+	    span->steps.first < span->steps.end)
+		end_hiding(it, span->steps.first);
+	return it;
+}
+
+/* The spans are of the thread that begin_flow() gave, and their steps are counted from @steps. */
+static bool skim(struct mover it, const struct step *steps, const struct span *span,
+		 const struct span *end)
+{
+	const struct call_listener *listener = it.stacks->listener;
+	struct call_stack *stack = it.stack;
+	bool must_settle =
+		(stack->shows_all && listener->needs_order) ||
+		it.stacks->pending_count - it.stacks->spare_pending.count >= MOST_PENDING_THREADS;
+	bool needs_frames =
+		(stack->shows_all && !listener->take_calls) ||
+		(must_settle && end[-1].first + end[-1].steps - span->first < FEW_STEPS);
+
+	/* Plain calls know no pause, and either all have a time or none. */
+	for (; span < end &&
+	       (needs_frames || stack->switched_out_at || (!stack->now.time && end[-1].at.time));
+	     span++) {
+		call_stack_settle(it.stacks, stack);
+		pass_time(stack, span->at.time);
+		take_steps(it,
+			   (struct step_range){ steps + span->first,
+						steps + span->first + span->steps },
+			   NULL);
+	}
+	if (span < end)
+		take_plain_flow(it, steps, span, end);
+	/* Other threads can take frames from one that calls on another stack. */
+	if (must_settle || stack->calls_on_other_stack)
+		call_stack_settle(it.stacks, stack);
+	return had_memory(it.stacks);
+}
+
+bool call_stacks_skim_flow(struct call_stacks *stacks, struct flow_range flow)
+{
+	struct span_view first = view_span(flow.batch, flow.first, NULL);
+	struct mover it = begin_flow(stacks, &first);
+
+	return it.stack && (!flow.batch->steps.count ||
+			    skim(it, flow.batch->steps.items, flow.first, flow.end));
+}
+
+bool call_stacks_skim(struct call_stacks *stacks, const struct span_view *view)
+{
+	if (view->type != SPAN_FLOW || view->steps.first == view->steps.end)
+		return call_stacks_take(stacks, view);
+
+	struct span span = { .at.time = view->time,
+			     .steps = (size_t)(view->steps.end - view->steps.first) &
+				      MAX_SPAN_STEPS };
+	struct mover it = begin_flow(stacks, view);
+
+	return it.stack && skim(it, view->steps.first, &span, &span + 1);
+}
+
 bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span)
 {
 	if (likely(span->type == SPAN_FLOW)) {
-		struct mover it = { stacks, begin_span(stacks, span) };
+		struct mover it = begin_flow(stacks, span);
 
 		if (!it.stack)
 			return false;
-		if (unlikely(it.stack->is_hidden && !span->is_hidden) &&
-		    span->steps.first < span->steps.end)
-			end_hiding(it, span->steps.first);
-		for (const struct step *step = span->steps.first; step < span->steps.end; step++)
-			take_step(it, step, NULL);
+		call_stack_settle(stacks, it.stack);
+		take_steps(it, span->steps, NULL);
 	} else if (span->type == SPAN_GAP) {
 		take_gap(stacks, span->gap);
 	} else if (span->type == SPAN_NOTE && span->note->switch_out && span->time) {
@@ -313,15 +286,17 @@ bool call_stacks_take_step(struct call_stacks *stacks, const struct span_view *s
 {
 	struct mover it = { stacks, begin_span(stacks, span) };
 
-	assert(!step->group && !stacks->listener);
+	assert(!step->group && !stacks->listener && !(it.stack && it.stack->pending));
 	*chosen = (struct chosen_instructions){ 0 };
 	if (it.stack)
-		take_step(it, step, chosen);
+		take_steps(it, (struct step_range){ step, step + 1 }, chosen);
 	return it.stack && had_memory(stacks);
 }
 
 bool call_stacks_finish(struct call_stacks *stacks)
 {
+	vec_foreach (stack, &stacks->stacks)
+		call_stack_settle(stacks, *stack);
 	vec_foreach (stack, &stacks->stacks)
 		pop_to((struct mover){ stacks, *stack }, 0, FATE_LOST);
 	return had_memory(stacks);
@@ -340,6 +315,9 @@ void call_stacks_deinit(struct call_stacks *stacks)
 	vec_foreach (stack, &stacks->stacks)
 		destroy_stack(*stack);
 	vec_free(&stacks->stacks);
+	vec_foreach (pending, &stacks->spare_pending)
+		free(*pending);
+	vec_free(&stacks->spare_pending);
 	vec_free(&stacks->switchers);
 	vec_free(&stacks->learnt);
 	vec_free(&stacks->resumed);

@@ -1,7 +1,10 @@
 #include "decoder/flow/path_cache.h"
 
+#include "decoder/base/pages.h"
+
 enum {
-	MOST_BYTES = 24 << 20
+	MOST_BYTES = 24 << 20,
+SLOT_BYTES = sizeof(struct known_path) << PATH_CACHE_LOG
 };
 
 _Static_assert((MAX_GROUP_STEPS) * (MAX_NODE_INSTRUCTIONS) <= UINT16_MAX,
@@ -9,14 +12,14 @@ _Static_assert((MAX_GROUP_STEPS) * (MAX_NODE_INSTRUCTIONS) <= UINT16_MAX,
 
 bool path_cache_init(struct path_cache *cache, size_t item_size)
 {
-	*cache = (struct path_cache){ .slots = calloc(1 << PATH_CACHE_LOG, sizeof *cache->slots),
+	*cache = (struct path_cache){ .slots = pages_allocate(SLOT_BYTES, 0),
 				      .item_size = item_size };
 	return cache->slots && vec_reserve(&cache->items, item_size);
 }
 
 void path_cache_deinit(struct path_cache *cache)
 {
-	free(cache->slots);
+	pages_free(cache->slots, SLOT_BYTES);
 	vec_free(&cache->items);
 }
 
@@ -27,7 +30,7 @@ struct known_path *path_cache_add(struct path_cache *cache, const struct step *k
 	size_t size = count * cache->item_size;
 
 	if (cache->items.count > MOST_BYTES) {
-		memset(cache->slots, 0, sizeof *cache->slots << PATH_CACHE_LOG);
+		memset(cache->slots, 0, SLOT_BYTES);
 		cache->items.count = 0;
 	}
 	if (!vec_reserve(&cache->items, size))

@@ -54,6 +54,12 @@ ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct
 	return view;
 }
 
+/* Spans of flow that follow each other, with one context. */
+struct flow_range {
+	const struct batch *batch;
+	const struct span *first, *end;
+};
+
 /* What an ordered stage leaves for the workers. Its data follows it, up to the next one. */
 struct sink_event {
 	uint32_t type; /* the sink's own, or SINK_EVENT_SPAN */
@@ -108,6 +114,10 @@ struct sink {
 	 */
 	bool (*follow)(struct sink *sink, const struct span_view *span, byte_buffer *events,
 		       struct auxflow_error *error);
+
+		/* Or NULL. It saves a call of follow() for each span of flow, unless there is a filter. */
+	bool (*follow_flow)(struct sink *sink, struct flow_range flow, byte_buffer *events,
+			    struct auxflow_error *error);
 
 	void *(*create_renderer)(struct sink *sink); /* or NULL, if it needs none */
 	void (*destroy_renderer)(void *renderer);

@@ -97,6 +97,24 @@ ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *b
 	return deliver(to, &view, is_ordered);
 }
 
+/* The flow of the winner's context, from @first for as long as it goes on winning. */
+ALWAYS_INLINE bool follow_flow(const struct delivery *to, struct portion *winner,
+			       const struct span *first)
+{
+	struct tournament *order = &to->job->order;
+	struct sink *sink = to->pipeline->sink;
+	contender rival = tournament_runner_up(order);
+	const struct span *end = first + 1;
+
+	while (end < winner->end && end->type == SPAN_FLOW && end->context == first->context &&
+	       ((contender)end->at.order << 64 | (size_t)order->winner) < rival)
+		end++;
+	winner->at = end;
+	tournament_replay(order, winner);
+	return sink->follow_flow(sink, (struct flow_range){ &winner->queued->batch, first, end },
+				 &to->job->events, to->error);
+}
+
 /* Totals need no order. */
 static bool add_all_but_flow(const struct delivery *to)
 {
@@ -112,6 +130,7 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 {
 	bool keeps_all_flow = !to->pipeline->filter && !to->pipeline->shown &&
 			      !filter_has_time(to->pipeline->setup->flow.options);
+		bool takes_ranges = is_ordered && keeps_all_flow && to->pipeline->sink->follow_flow;
 	portion_list *portions = &to->job->portions;
 	struct tournament *order = &to->job->order;
 
@@ -125,8 +144,13 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 	if (!tournament_begin(order, portions))
 		return fail_memory(to->error);
 	for (struct portion *next; (next = tournament_winner(order, portions));) {
-		const struct span *span = next->at++;
+				const struct span *span = next->at++;
 
+		if (takes_ranges && likely(span->type == SPAN_FLOW)) {
+			if (!follow_flow(to, next, span))
+				return false;
+			continue;
+		}
 		tournament_replay(order, next);
 		if (!(likely(keeps_all_flow && span->type == SPAN_FLOW)
 			      ? deliver_flow(to, &next->queued->batch, span, is_ordered)

@@ -32,6 +32,16 @@ ALWAYS_INLINE struct portion *tournament_winner(const struct tournament *tournam
 	return index < portions->count ? &portions->items[index] : NULL;
 }
 
+/* It is among those that the winner beat. */
+ALWAYS_INLINE contender tournament_runner_up(const struct tournament *tournament)
+{
+	contender best = ~(contender)0;
+
+	for (size_t node = (tournament->leaves + (size_t)tournament->winner) / 2; node; node /= 2)
+		best = MIN(best, tournament->losers.items[node]);
+	return best;
+}
+
 /* The winner has moved on to its next span. */
 ALWAYS_INLINE void tournament_replay(struct tournament *tournament, const struct portion *moved)
 {

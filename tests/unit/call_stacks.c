@@ -57,7 +57,7 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 
 static void assert_frames(struct program *program, struct treatment treatment, const char *expected)
 {
-	struct spelling spelling = { { enter, leave }, .text = "" };
+	struct spelling spelling = { { .enter = enter, .leave = leave }, .text = "" };
 	struct gap gap = { .cause = treatment.cause, .tid = THREAD };
 
 	assert_true(call_stacks_init(&spelling.stacks, program->history.store,

@@ -22,6 +22,18 @@ READS_SURPLUS void copy_vector(void *to, const void *from)
 	*(vector *)to = *(const vector *)from;
 }
 
+/* A fixed size is a few vector moves with no branch, so copy more than is needed. */
+ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, size_t done,
+			      const size_t at_least)
+{
+#pragma GCC unroll 8
+	for (; done < at_least; done += VECTOR_SIZE)
+		copy_vector(out + done, text + done);
+	for (; unlikely(done < length); done += VECTOR_SIZE)
+		copy_vector(out + done, text + done);
+	return out + length;
+}
+
 enum {
 	MAX_PARTS = FIELD_IP + 1,
 	LONGEST_PREFIXES = 6 * LONGEST_COMM + 256,

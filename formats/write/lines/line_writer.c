@@ -38,18 +38,6 @@ ALWAYS_INLINE const struct prefixes *prefixes_for(struct line_writer *writer,
 	return prefixes;
 }
 
-/* A fixed size is a few vector moves with no branch, so copy more than is needed. */
-ALWAYS_INLINE char *copy_over(char *out, const char *text, size_t length, size_t done,
-			      const size_t at_least)
-{
-#pragma GCC unroll 8
-	for (; done < at_least; done += VECTOR_SIZE)
-		copy_vector(out + done, text + done);
-	for (; unlikely(done < length); done += VECTOR_SIZE)
-		copy_vector(out + done, text + done);
-	return out + length;
-}
-
 ALWAYS_INLINE char *copy_part(char *out, const char **part, const size_t vectors)
 {
 	size_t length = load32((const uint8_t *)*part);

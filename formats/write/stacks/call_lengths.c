@@ -50,19 +50,26 @@ static struct open_call *open_at(struct call_lengths *lengths, uint32_t number)
 	return &lengths->open.items[number - 1];
 }
 
+ALWAYS_INLINE void note_time(struct call_lengths *lengths, const struct call_stack *stack,
+			     uint64_t time)
+{
+	struct thread_clocks *last = stack->user;
+	uint64_t breaks = stack->now.off_cpu + stack->now.gaps + stack->hidden.time;
+
+	if (last->time == time)
+		return;
+	if (last->time && last->breaks == breaks)
+		pair_counts_add(&lengths->values, CLOCK_STEPS, time - last->time, 1);
+	last->time = time;
+	last->breaks = breaks;
+}
+
 static struct thread_clocks *note_clock(struct call_lengths *lengths, struct call_stack *stack)
 {
 	struct thread_clocks *last = thread_state(stack, sizeof *last);
 
-	if (last && unlikely(last->time != stack->now.time) && !stack->is_hidden) {
-		uint64_t breaks = stack->now.off_cpu + stack->now.gaps + stack->hidden.time;
-
-		if (last->time && last->breaks == breaks)
-			pair_counts_add(&lengths->values, CLOCK_STEPS, stack->now.time - last->time,
-					1);
-		last->time = stack->now.time;
-		last->breaks = breaks;
-	}
+	if (last && !stack->is_hidden)
+		note_time(lengths, stack, stack->now.time);
 	return last;
 }
 
@@ -96,6 +103,7 @@ static NOINLINE bool find_share(struct call_lengths *lengths, struct function_ca
 				hash_mix((uintptr_t)stack) + calls->key, (struct share){ 0 });
 
 	calls->thread = stack;
+	calls->added_until = 0;
 	calls->share = share ? (uint32_t)(share - lengths->shares.items) : 0;
 	return share;
 }
@@ -249,6 +257,16 @@ static NOINLINE bool keep_example(struct call_lengths *lengths, const struct cal
 			       *call);
 }
 
+ALWAYS_INLINE void count_lengths(struct call_lengths *lengths, struct function_calls *calls,
+				 struct reading used, uint64_t self)
+{
+	calls->calls++;
+	calls->self += self;
+	count_value(lengths, calls, BY_INSTRUCTIONS, used.instructions);
+	if (lengths->main == BY_TIME)
+		count_value(lengths, calls, BY_TIME, used.time);
+}
+
 ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 			      const struct call_example *call, bool is_whole)
 {
@@ -257,11 +275,8 @@ ALWAYS_INLINE bool count_call(struct call_lengths *lengths, uint32_t function,
 	calls->left_out += !is_whole;
 	if (!is_whole)
 		return true;
-	calls->calls++;
-	calls->self += call->self;
-	count_value(lengths, calls, BY_INSTRUCTIONS, call->instructions);
-	if (lengths->main == BY_TIME)
-		count_value(lengths, calls, BY_TIME, call->nanoseconds);
+	count_lengths(lengths, calls, (struct reading){ call->nanoseconds, call->instructions },
+		      call->self);
 	return !lengths->sink.stacks.finder.options.chosen || keep_example(lengths, call);
 }
 
@@ -385,18 +400,145 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return true;
 }
 
+/* ---- Plain calls ---- */
+
+/* The last of the tail calls that @call leads to. */
+static const struct plain_call *end_of_chain(const struct plain_call *call)
+{
+	while (call->is_replaced)
+		call += call->size;
+	return call;
+}
+
+ALWAYS_INLINE uint64_t own_length(const struct call_lengths *lengths, const struct plain_call *call)
+{
+	return lengths->main == BY_TIME ? call->exit.time - call->entry.time
+					: call->exit.instructions - call->entry.instructions;
+}
+
+static NOINLINE bool add_plain_stay(struct call_lengths *lengths, const struct call_stack *stack,
+				    const struct plain_call *call)
+{
+	struct call_example stay = { .serial = call->serial,
+				     .start = call->entry.time,
+				     .end = call->exit.time,
+				     .first_instruction = call->entry.instructions,
+				     .last_instruction = call->exit.instructions,
+				     .nanoseconds = call->exit.time - call->entry.time,
+				     .instructions =
+					     call->exit.instructions - call->entry.instructions,
+				     .self = own_length(lengths, call),
+				     .tid = stack->context.tid };
+
+	for (const struct plain_call *inner = call + 1; inner < call + call->size;
+	     inner += inner->size)
+		stay.self -= own_length(lengths, inner);
+	return add_stay(lengths, stack,
+			&(struct call_frame){ .at.inlined = call->inlined,
+					      .address = call->address,
+					      .serial = call->serial,
+					      .origin = ORIGIN_INLINED },
+			(struct inlined_stays){ stay, call->address, call->function->index, true });
+}
+
+/* Only few calls have something to do at their exit. They are kept with the innermost last. */
+struct exits {
+	const struct plain_call *calls[MAX_PLAIN_CALLS + 1];
+	size_t count;
+};
+
+ALWAYS_INLINE bool take_exits(struct call_lengths *lengths, const struct call_stack *stack,
+			      struct exits *exits, const struct plain_call *next)
+{
+	while (exits->count) {
+		const struct plain_call *call = exits->calls[exits->count - 1];
+
+		if (call + call->size > next)
+			break;
+		exits->count--;
+		note_time(lengths, stack, call->exit.time);
+		if (call->origin == ORIGIN_INLINED && !add_plain_stay(lengths, stack, call))
+			return false;
+	}
+	return true;
+}
+
+/* A call within another of its function adds nothing to the totals. */
+ALWAYS_INLINE void add_plain_totals(struct call_lengths *lengths, struct function_calls *calls,
+				    const struct plain_call *last, struct reading used)
+{
+	struct share *share = &lengths->shares.items[calls->share];
+	uint64_t is_outermost = -(uint64_t)(last->exit.instructions > calls->added_until);
+
+	calls->added_until = MAX(calls->added_until, last->exit.instructions);
+	share->instructions += used.instructions & is_outermost;
+	share->time += used.time & is_outermost;
+	calls->instructions += used.instructions & is_outermost;
+	calls->time += used.time & is_outermost;
+}
+
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *first, const struct plain_call *end)
+{
+	struct call_lengths *lengths = (struct call_lengths *)listener;
+	struct thread_clocks *clocks = stack->user;
+	struct level {
+		const struct plain_call *last;
+		uint32_t function; /* or NO_INDEX, if the self time is not yet that of its row */
+	} levels[MAX_PLAIN_CALLS + 1];
+	struct exits exits;
+
+	exits.count = 0;
+	levels[first->depth - 1].function = NO_INDEX;
+	for (const struct plain_call *call = first; call < end; call++) {
+		const struct function *function = call->function;
+		struct level *level = &levels[call->depth];
+		uint64_t own = own_length(lengths, call);
+
+		if (!take_exits(lengths, stack, &exits, call) ||
+		    (unlikely(function->index >= lengths->functions.count ||
+			      lengths->functions.items[function->index].function != function) &&
+		     !add_function(lengths, function, function->index)))
+			return false;
+
+		struct function_calls *calls = &lengths->functions.items[function->index];
+
+		if (unlikely(calls->thread != stack) && !find_share(lengths, calls, stack))
+			return false;
+		note_time(lengths, stack, call->shown_at);
+		exits.calls[exits.count] = call;
+		exits.count +=
+			(call->origin == ORIGIN_INLINED) | (call->exit.time != call->shown_at);
+		if (call->origin != ORIGIN_TAIL_CALL)
+			level->last = end_of_chain(call);
+
+		struct reading used = { level->last->exit.time - call->entry.time,
+					level->last->exit.instructions - call->entry.instructions };
+
+		add_plain_totals(lengths, calls, level->last, used);
+		clocks->set_back += call->depth == first->depth ? own : 0;
+		if (level[-1].function != NO_INDEX)
+			lengths->functions.items[level[-1].function].self -= own;
+		level->function = call->origin == ORIGIN_INLINED ? NO_INDEX : function->index;
+		if (call->origin != ORIGIN_INLINED)
+			count_lengths(lengths, calls, used, own);
+	}
+	return take_exits(lengths, stack, &exits, end);
+}
+
 struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct export *export,
 				      enum measure main, struct auxflow_error *error)
 {
 	enum auxflow_rank rank = export->output->rank;
 
-	*lengths = (struct call_lengths){
-		{ .listener = { enter, leave }, .export = export, .folds_stubs = true },
-		.main = main,
-		.rank = main == BY_TIME || rank == AUXFLOW_RANK_SELF ? rank
-								     : AUXFLOW_RANK_INSTRUCTIONS,
-		.top = export->output->top ?: USUAL_TOP
-	};
+	*lengths = (struct call_lengths){ { .listener = { enter, leave, take_calls, false },
+					    .export = export,
+					    .folds_stubs = true },
+					  .main = main,
+					  .rank = main == BY_TIME || rank == AUXFLOW_RANK_SELF
+							  ? rank
+							  : AUXFLOW_RANK_INSTRUCTIONS,
+					  .top = export->output->top ?: USUAL_TOP };
 
 	struct auxflow_summary *summary = pair_counts_init(&lengths->values) || fail_memory(error)
 						  ? follow_calls(&lengths->sink, error)

@@ -28,6 +28,8 @@ struct function_calls {
 	/* Its share in the thread that called it last. */
 	const struct call_stack *thread;
 	uint32_t share;
+	uint64_t added_until; /* the instruction at which its last plain call there ends */
+
 	/* Most calls are as long as the last, and are counted here until one is not. */
 	struct repeated {
 		uint64_t value, count;

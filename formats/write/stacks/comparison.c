@@ -161,14 +161,14 @@ bool compare_calls(const struct export *export, const struct call_example calls[
 		   bool has_time, struct auxflow_error *error)
 {
 	enum auxflow_rank rank = export->output->rank;
-	struct comparison comparison = {
-		{ .listener = { enter, leave }, .export = export, .folds_stubs = true },
-		.calls = calls,
-		.by_time = has_time && rank != AUXFLOW_RANK_INSTRUCTIONS,
-		.on_cpu = rank != AUXFLOW_RANK_TIME,
-		.followed = { { .serial = calls[SLOWEST].serial },
-			      { .serial = calls[TYPICAL].serial } }
-	};
+	struct comparison comparison = { { .listener = { .enter = enter, .leave = leave },
+					   .export = export,
+					   .folds_stubs = true },
+					 .calls = calls,
+					 .by_time = has_time && rank != AUXFLOW_RANK_INSTRUCTIONS,
+					 .on_cpu = rank != AUXFLOW_RANK_TIME,
+					 .followed = { { .serial = calls[SLOWEST].serial },
+						       { .serial = calls[TYPICAL].serial } } };
 	struct auxflow_summary *summary = tree_reset(&comparison.tree) || fail_memory(error)
 						  ? follow_calls(&comparison.sink, error)
 						  : NULL;

@@ -303,7 +303,7 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 		fail_memory(error);
 		return NULL;
 	}
-	timeline->sink = (struct stack_sink){ .listener = { enter, leave },
+	timeline->sink = (struct stack_sink){ .listener = { .enter = enter, .leave = leave },
 					      .take_event = add_instant,
 					      .export = export,
 					      .folds_stubs = true };

@@ -7,7 +7,8 @@
 #include "formats/write/stacks/stack_sink.h"
 
 enum {
-	DEEPEST = 4096 /* each line of folded stacks has all its callers */
+	DEEPEST = 4096, /* each line of folded stacks has all its callers */
+	HINTS_LOG = 13
 };
 
 /* What ran between two returns to unseen callers. */
@@ -30,6 +31,7 @@ struct weights {
 	struct stack_sink sink;
 	bool by_time;
 	struct tree whole;
+	uint32_t hints[1 << HINTS_LOG]; /* for all trees: likely nodes, by parent and name */
 };
 
 /* @spared are the last instructions, which go to the next node. */
@@ -144,13 +146,59 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return true;
 }
 
+/* As tree_child(), from a table that is small enough to stay in the CPU's cache. */
+ALWAYS_INLINE uint32_t find_callee(struct weights *weights, struct tree *tree, uint32_t caller,
+				   const struct function *function)
+{
+	uint32_t *hint = &weights->hints[hash_mix((uintptr_t)function ^ (uint64_t)caller << 32) >>
+					 (64 - HINTS_LOG)];
+
+	if (likely(*hint < tree->nodes.count && tree->nodes.items[*hint].parent == caller &&
+		   tree->nodes.items[*hint].function == function))
+		return *hint;
+	return *hint = tree_find_child(tree, caller, function, function->name);
+}
+
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *first, const struct plain_call *end)
+{
+	struct weights *weights = (struct weights *)listener;
+	struct thread_tree *thread = stack->user;
+	struct tree *tree = thread->tree;
+	bool by_time = weights->by_time;
+	uint32_t callers[MAX_PLAIN_CALLS + 2];
+	const struct plain_call *last = first;
+
+	weigh(weights, thread, stack, true, 0);
+	callers[first->depth] = thread->at;
+	if (!first->function->in_kernel)
+		thread->comm = stack->context.comm;
+	for (const struct plain_call *call = first; call < end; call++) {
+		uint32_t caller = callers[call->depth];
+		uint32_t node = find_callee(weights, tree, caller, call->function);
+		uint64_t weight = by_time ? call->exit.time - call->shown_at
+					  : call->exit.instructions - call->entry.instructions;
+
+		if (unlikely(!node))
+			return false;
+		tree->nodes.items[node].weight[0] += weight;
+		tree->nodes.items[caller].weight[0] -= weight;
+		callers[call->depth + 1] = node;
+		last = call->depth == first->depth ? call : last;
+	}
+	stack->now.time = last->exit.time;
+	stack->now.instructions = last->exit.instructions;
+	weigh(weights, thread, stack, true, 0);
+	return true;
+}
+
 struct auxflow_summary *weigh_stacks(const struct export *export, bool for_people,
 				     tree_printer *print, struct auxflow_error *error)
 {
-	struct weights weights = {
-		{ .listener = { enter, leave }, .export = export, .folds_stubs = for_people },
-		.by_time = export->output->by_time
-	};
+	struct weights weights = { { .listener = { enter, leave, take_calls, false },
+				     .export = export,
+				     .folds_stubs = for_people },
+				   .by_time = export->output->by_time };
 
 	if (weights.by_time && !require_time(export, "weights by time", error))
 		return NULL;

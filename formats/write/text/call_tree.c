@@ -10,19 +10,45 @@ struct held_entries {
 	size_t written;
 };
 
+static bool is_told(const struct context *told, const struct context *context)
+{
+	return context->tid == told->tid && context->cpu == told->cpu &&
+	       context->pid == told->pid && context->comm == told->comm &&
+	       context->view.key == told->view.key;
+}
+
+static bool tell_context(struct call_tree *tree, const struct context *context)
+{
+	if (tree->events->count && is_told(&tree->told, context))
+		return true;
+	tree->told = *context;
+	return sink_event_put(tree->events, CALL_EVENT_CONTEXT, tree->told);
+}
+
+/* Room for @count lines, which the caller fills in. */
+static struct call_line *add_lines(struct call_tree *tree, const struct context *context,
+				   size_t count)
+{
+	struct call_lines *lines =
+		tell_context(tree, context)
+			? sink_event_add(tree->events, CALL_EVENT_LINES,
+					 sizeof *lines + count * sizeof *lines->lines)
+			: NULL;
+
+	if (!lines)
+		return NULL;
+	lines->count = count;
+	return lines->lines;
+}
+
 static bool add_line(struct call_tree *tree, const struct context *context,
 		     const struct call_line *line)
 {
-	const struct context *told = &tree->told;
+	struct call_line *room = add_lines(tree, context, 1);
 
-	if (!tree->events->count || context->tid != told->tid || context->cpu != told->cpu ||
-	    context->pid != told->pid || context->comm != told->comm ||
-	    context->view.key != told->view.key) {
-		tree->told = *context;
-		if (!sink_event_put(tree->events, CALL_EVENT_CONTEXT, tree->told))
-			return false;
-	}
-	return sink_event_put(tree->events, CALL_EVENT_LINE, *line);
+	if (room)
+		*room = *line;
+	return room;
 }
 
 static bool add_waiting(struct call_tree *tree)
@@ -36,29 +62,32 @@ static bool add_waiting(struct call_tree *tree)
 static struct call_line line_of(const struct call_tree *tree, const struct call_stack *stack,
 				const struct call_frame *frame)
 {
-	return (struct call_line){ .time = MAX(stack->now.time, tree->last_time),
+	/* One thread's flow can suspend frames of another. */
+	uint64_t time = MAX(stack->now.time, tree->stacks.latest->now.time);
+
+	return (struct call_line){ .time = MAX(time, tree->last_time),
 				   .ip = frame->address,
 				   .function = tree->for_people ? frame->function->short_name
 								: frame->function->name,
 				   .depth = (uint32_t)stack->depth };
 }
 
+static const char *const remarks_by_origin[] = {
+	[ORIGIN_TAIL_CALL] = "tail call", [ORIGIN_INLINED] = "inlined",
+	[ORIGIN_KERNEL] = "kernel entry", [ORIGIN_SIGNAL] = "signal",
+	[ORIGIN_NEW_STACK] = "new stack", [ORIGIN_FOUND] = "entry not seen"
+};
+
 static const char *remark_on_entry(const struct call_frame *frame)
 {
-	static const char *const remarks[] = { [ORIGIN_TAIL_CALL] = "tail call",
-					       [ORIGIN_KERNEL] = "kernel entry",
-					       [ORIGIN_SIGNAL] = "signal",
-					       [ORIGIN_NEW_STACK] = "new stack",
-					       [ORIGIN_FOUND] = "entry not seen" };
-
 	if (frame->function->role == ROLE_INLINED)
-		return "inlined";
+		return remarks_by_origin[ORIGIN_INLINED];
 	if (frame->is_resumed)
 		return "resumed";
 	if (frame->is_caller)
 		return "caller of the above";
 	return frame->is_late && frame->origin != ORIGIN_FOUND ? "entered earlier"
-							       : remarks[frame->origin];
+							       : remarks_by_origin[frame->origin];
 }
 
 static const char *remark_on_exit(const struct call_stack *stack, const struct call_frame *frame,
@@ -158,11 +187,81 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return add_waiting(tree) && add_line(tree, &stack->context, &line);
 }
 
+/* ---- Plain calls ---- */
+
+ALWAYS_INLINE void put_plain_line(struct call_tree *tree, const struct call_stack *stack,
+				  const struct plain_call *call, size_t depth, bool enters,
+				  bool leaves, struct call_line *line)
+{
+	line->time = enters ? call->shown_at : call->exit.time;
+	line->ip = call->address;
+	line->instructions = leaves ? call->exit.instructions - call->entry.instructions : 0;
+	line->duration = leaves ? call->exit.time - call->entry.time : 0;
+	line->function = tree->for_people ? call->function->short_name : call->function->name;
+	line->detail = enters ? remarks_by_origin[call->origin] : NULL;
+	line->call_site = NULL;
+	line->depth = (uint32_t)depth;
+	line->leaves = leaves;
+	line->has_duration = leaves && call->entry.time;
+	line->is_leaf = enters && leaves;
+	if (tree->shows_call_sites && enters)
+		line->call_site = call->origin == ORIGIN_INLINED
+					  ? call->inlined->call_site
+					  : find_code_name(&tree->stacks.finder, &stack->view,
+							   call->call_site)
+						    .text;
+}
+
+ALWAYS_INLINE bool takes_one_line(const struct call_tree *tree, const struct plain_call *call,
+				  bool hides_inner)
+{
+	return tree->for_people & ((call->size == 1) | hides_inner);
+}
+
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *first, const struct plain_call *end)
+{
+	struct call_tree *tree = (struct call_tree *)listener;
+	const struct plain_call *open[MAX_PLAIN_CALLS];
+	size_t open_count = 0, line_count = 0, levels = tree->most_depth - stack->depth;
+
+	if (stack->depth >= tree->most_depth)
+		return true;
+	for (const struct plain_call *call = first; call < end; call++) {
+		size_t level = (size_t)call->depth - first->depth;
+
+		line_count +=
+			level < levels ? 2U - takes_one_line(tree, call, level + 1 == levels) : 0;
+	}
+
+	struct call_line *line =
+		add_waiting(tree) ? add_lines(tree, &stack->context, line_count) : NULL;
+
+	for (const struct plain_call *call = first; line && call < end;) {
+		bool hides_inner = open_count + 1 == levels,
+		     is_leaf = takes_one_line(tree, call, hides_inner);
+
+		put_plain_line(tree, stack, call, stack->depth + open_count, true, is_leaf, line++);
+		open[open_count] = call;
+		open_count += !is_leaf;
+		call += hides_inner ? call->size : 1;
+		while (open_count && open[open_count - 1] + open[open_count - 1]->size <= call) {
+			open_count--;
+			put_plain_line(tree, stack, open[open_count], stack->depth + open_count,
+				       false, true, line++);
+		}
+	}
+	return line;
+}
+
+/* ---- The whole ---- */
+
 bool call_tree_init(struct call_tree *tree, const struct line_format *format,
 		    struct auxflow_code *store, const struct auxflow_options *options,
 		    const struct auxflow_output *output)
 {
-	*tree = (struct call_tree){ .listener = { enter, leave },
+	*tree = (struct call_tree){ .listener = { enter, leave,
+						  output->min_duration ? NULL : take_calls, true },
 				    .for_people = format->for_people,
 				    .most_depth = output->depth ?: SIZE_MAX,
 				    .min_duration = output->min_duration };
@@ -194,8 +293,7 @@ bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte
 		return add_waiting(tree) && call_stacks_finish(&tree->stacks);
 	}
 	if (span->type == SPAN_FLOW || span->is_hidden) {
-		tree->last_time = span->time; /* one thread's flow can suspend frames of another */
-		return call_stacks_take(&tree->stacks, span);
+		return call_stacks_skim(&tree->stacks, span);
 	}
 	if (!add_waiting(tree) || !call_stacks_take(&tree->stacks, span))
 		return false;
@@ -206,26 +304,8 @@ bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte
 	       sink_event_put(events, SINK_EVENT_SPAN, *span);
 }
 
-bool write_call_line(const struct line_format *format, struct auxflow_code *store,
-		     const struct context *context, const struct call_line *line, byte_buffer *out)
+bool call_tree_follow_flow(struct call_tree *tree, struct flow_range flow, byte_buffer *events)
 {
-	struct row row = { .time = line->time,
-			   .context = context,
-			   .ip = line->ip,
-			   .has_ip = true,
-			   .kind = line->leaves ? AUXFLOW_KIND_RETURN : AUXFLOW_KIND_CALL,
-			   .call = { line->function, line->depth, line->instructions,
-				     line->duration, line->has_duration, line->is_leaf,
-				     line->call_site },
-			   .detail = line->detail };
-
-	if (!vec_reserve(out, (size_t)FIELD_COUNT * LONGEST_CELL))
-		return false;
-
-	char *end = out->items + out->count;
-
-	for (unsigned i = 0; i < format->column_count; i++)
-		end = put_cell(end, format, &format->columns[i], &row, store);
-	out->count = (size_t)(stpcpy(end, format->ending) - out->items);
-	return true;
+	tree->events = events;
+	return call_stacks_skim_flow(&tree->stacks, flow);
 }

@@ -2,18 +2,11 @@
 #pragma once
 
 #include "decoder/calls/stacks.h"
-#include "formats/write/lines/cells.h"
+#include "formats/write/text/call_lines.h"
 
 enum call_event {
 	CALL_EVENT_CONTEXT, /* a struct context, for the lines that follow */
-	CALL_EVENT_LINE,
-};
-
-struct call_line {
-	uint64_t time, ip, instructions, duration;
-	const char *function, *detail, *call_site;
-	uint32_t depth;
-	bool leaves, has_duration, is_leaf;
+	CALL_EVENT_LINES,
 };
 
 /* The ordered stage. */
@@ -41,5 +34,4 @@ void call_tree_deinit(struct call_tree *tree);
 /* Takes every span in order, and then NULL. Those that are no flow are passed on. */
 bool call_tree_follow(struct call_tree *tree, const struct span_view *span, byte_buffer *events);
 
-bool write_call_line(const struct line_format *format, struct auxflow_code *store,
-		     const struct context *context, const struct call_line *line, byte_buffer *out);
+bool call_tree_follow_flow(struct call_tree *tree, struct flow_range flow, byte_buffer *events);

@@ -24,7 +24,7 @@ struct text_renderer {
 	const struct text_sink *sink;
 	struct compressor compressor;
 	struct line_writer lines;
-	const struct context *context; /* of the call tree's next line */
+	struct call_writer calls;
 };
 
 static void make_prefixes(struct line_layout *layout, const struct span_view *span,
@@ -82,6 +82,13 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	       (call_tree_follow(&sink->calls, span, events) || fail_memory(error));
 }
 
+static bool follow_flow(struct sink *base, struct flow_range flow, byte_buffer *events,
+			struct auxflow_error *error)
+{
+	return call_tree_follow_flow(&((struct text_sink *)base)->calls, flow, events) ||
+	       fail_memory(error);
+}
+
 static bool render(void *context, const struct span_view *span, byte_buffer *out)
 {
 	struct text_renderer *renderer = context;
@@ -98,10 +105,8 @@ static bool render_call(void *context, uint32_t type, const void *data, byte_buf
 	struct text_renderer *renderer = context;
 
 	if (type == CALL_EVENT_CONTEXT)
-		renderer->context = data;
-	return type == CALL_EVENT_CONTEXT ||
-	       write_call_line(&renderer->sink->format, renderer->sink->capture->history.store,
-			       renderer->context, data, out);
+		call_writer_set_context(&renderer->calls, data);
+	return type == CALL_EVENT_CONTEXT || write_call_lines(&renderer->calls, data, out);
 }
 
 static bool finish(void *context, byte_buffer *out)
@@ -117,6 +122,7 @@ static void destroy_renderer(void *context)
 	struct text_renderer *renderer = context;
 
 	line_writer_deinit(&renderer->lines);
+	call_writer_deinit(&renderer->calls);
 	compressor_deinit(&renderer->compressor);
 	free(renderer);
 }
@@ -136,7 +142,10 @@ static void *create_renderer(struct sink *base)
 		.put_parts = put_parts
 	};
 	if (line_writer_init(&renderer->lines, &sink->lines, &renderer->layout,
-			     sink->capture->history.store))
+			     sink->capture->history.store) &&
+	    (sink->format.show != AUXFLOW_SHOW_CALLS ||
+	     call_writer_init(&renderer->calls, &sink->format, sink->capture->history.store,
+			      &renderer->lines)))
 		return renderer;
 	destroy_renderer(renderer);
 	return NULL;
@@ -207,6 +216,7 @@ struct auxflow_summary *write_flow_text(const struct auxflow_capture *capture,
 		return NULL;
 	sink.sink = (struct sink){ .detail = details[output->show],
 				   .follow = shows_calls ? follow : NULL,
+				   .follow_flow = shows_calls ? follow_flow : NULL,
 				   .follows_hidden = shows_calls,
 				   .create_renderer = create_renderer,
 				   .destroy_renderer = destroy_renderer,
