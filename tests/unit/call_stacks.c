@@ -55,9 +55,22 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return spell(listener, "", marks[fate], ")");
 }
 
-static void assert_frames(struct program *program, struct treatment treatment, const char *expected)
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *call, const struct plain_call *end)
 {
-	struct spelling spelling = { { .enter = enter, .leave = leave }, .text = "" };
+	for (; call < end; call += call->size) {
+		spell(listener, call->function->name, NULL, "(");
+		take_calls(listener, stack, call + 1, call + call->size);
+		spell(listener, "", call->is_replaced ? ">" : NULL, ")");
+	}
+	return true;
+}
+
+static void assert_frames_by(bool (*take)(struct call_stacks *, const struct span_view *),
+			     struct program *program, struct treatment treatment,
+			     const char *expected)
+{
+	struct spelling spelling = { { enter, leave, take_calls, false }, .text = "" };
 	struct gap gap = { .cause = treatment.cause, .tid = THREAD };
 
 	assert_true(call_stacks_init(&spelling.stacks, program->history.store,
@@ -67,20 +80,25 @@ static void assert_frames(struct program *program, struct treatment treatment, c
 		const struct step *step = &program->steps.items[i];
 
 		if (i + 1 == treatment.gap_before)
-			assert_true(call_stacks_take(
-				&spelling.stacks, &(struct span_view){ .type = SPAN_GAP,
-								       .context = &program->context,
-								       .gap = &gap }));
-		assert_true(call_stacks_take(
-			&spelling.stacks,
-			&(struct span_view){ .type = SPAN_FLOW,
-					     .is_hidden = i < treatment.last_hidden,
-					     .context = &program->context,
-					     .steps = { step, step + 1 } }));
+			assert_true(take(&spelling.stacks,
+					 &(struct span_view){ .type = SPAN_GAP,
+							      .context = &program->context,
+							      .gap = &gap }));
+		assert_true(take(&spelling.stacks,
+				 &(struct span_view){ .type = SPAN_FLOW,
+						      .is_hidden = i < treatment.last_hidden,
+						      .context = &program->context,
+						      .steps = { step, step + 1 } }));
 	}
 	assert_true(call_stacks_finish(&spelling.stacks));
 	call_stacks_deinit(&spelling.stacks);
 	assert_string_equal(spelling.text, expected);
+}
+
+static void assert_frames(struct program *program, struct treatment treatment, const char *expected)
+{
+	assert_frames_by(call_stacks_take, program, treatment, expected);
+	assert_frames_by(call_stacks_skim, program, treatment, expected);
 }
 
 #define assert_plain_frames(program, expected) \
