@@ -516,6 +516,8 @@ enum auxflow_format {
 	AUXFLOW_FORMAT_FLAMEGRAPH,
 	AUXFLOW_FORMAT_PERFETTO,
 	AUXFLOW_FORMAT_LATENCY, /* of all functions, or in detail of the options' `function` */
+	AUXFLOW_FORMAT_STACK,   /* each thread's backtrace: at its end, the options' `time_end`, or
+				   `at` */
 	AUXFLOW_FORMAT_COUNT
 };
 
@@ -546,6 +548,9 @@ struct auxflow_output {
 	uint64_t depth;         /* call trees: only so many levels; 0 for all */
 	uint64_t top;           /* latency: so many functions, or calls of one; 0 for all, or 5 */
 	enum auxflow_rank rank; /* latency */
+	const char *at;         /* backtraces: where a FUNCTION or FILE:LINE was last reached */
+	const char *title;      /* flame graphs; NULL names the capture */
+	bool inverted;          /* flame graphs: they open with callees before callers */
 };
 
 /** Whether auxflow_export() would accept @output. */
@@ -578,6 +583,16 @@ struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
 					    const struct auxflow_output *output,
 					    auxflow_profile_callback *callback, void *context,
 					    struct auxflow_error *error);
+
+/**
+ * Write to @fd how each function's instructions differ between two captures: as text or JSON, or
+ * with AUXFLOW_FORMAT_FLAMEGRAPH as that. With the options' `function`, it is only what runs inside
+ * that, and where its flows first part. The options apply to both captures. On success, @summaries
+ * gets theirs, to free. Errors: those of auxflow_export().
+ */
+bool auxflow_diff(struct auxflow_capture *before, struct auxflow_capture *after,
+		  const struct auxflow_options *options, const struct auxflow_output *output,
+		  int fd, struct auxflow_summary *summaries[2], struct auxflow_error *error);
 
 /** perf script's options; see docs/script.md. Set `size`. Zero is every other field's default. */
 struct auxflow_script {

@@ -349,6 +349,27 @@ struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
 		error);
 }
 
+bool auxflow_diff(struct auxflow_capture *before, struct auxflow_capture *after,
+		  const struct auxflow_options *options, const struct auxflow_output *output,
+		  int fd, struct auxflow_summary *summaries[2], struct auxflow_error *error)
+{
+	const struct auxflow_capture *captures[] = { before, after };
+	struct auxflow_options our_options[2];
+	struct auxflow_output our_output;
+
+	summaries[0] = summaries[1] = NULL;
+
+	bool written = adopt_options(before, &our_options[0], options, error) &&
+		       adopt_options(after, &our_options[1], options, error) &&
+		       adopt(&our_output, sizeof our_output, output, error) &&
+		       export_diff(captures, our_options, &our_output, fd, summaries, error);
+
+	written = code_is_sound(before, error) && code_is_sound(after, error) && written;
+	for (size_t i = 0; i < ARRAY_COUNT(captures); i++)
+		summaries[i] = summary_if(summaries[i], written);
+	return written;
+}
+
 bool auxflow_merge(const char *const *paths, size_t count, int fd, struct auxflow_error *error)
 {
 	return merge_profiles(paths, count, fd, error);

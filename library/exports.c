@@ -13,6 +13,9 @@ enum {
 	TAKES_DURATION = 1 << 4,
 	TAKES_JSON = 1 << 5,
 	TAKES_RANK = 1 << 6,
+	TAKES_PLACE = 1 << 7,
+	TAKES_TOP = 1 << 8,
+	TAKES_PAGE = 1 << 9,
 };
 
 static const struct format {
@@ -28,10 +31,12 @@ static const struct format {
 	[AUXFLOW_FORMAT_LCOV] = { "lcov", ".info", write_lcov, TAKES_BINARY },
 	[AUXFLOW_FORMAT_DRCOV] = { "drcov", ".drcov", write_drcov, TAKES_BINARY },
 	[AUXFLOW_FORMAT_FOLDED] = { "folded", ".folded", write_folded, TAKES_WEIGHT },
-	[AUXFLOW_FORMAT_FLAMEGRAPH] = { "flamegraph", ".html", write_flame_graph, TAKES_WEIGHT },
+	[AUXFLOW_FORMAT_FLAMEGRAPH] = { "flamegraph", ".html", write_flame_graph,
+					TAKES_WEIGHT | TAKES_PAGE },
 	[AUXFLOW_FORMAT_PERFETTO] = { "perfetto", ".fxt", write_timeline, TAKES_DURATION },
 	[AUXFLOW_FORMAT_LATENCY] = { "latency", ".latency", write_latency,
-				     TAKES_JSON | TAKES_RANK },
+				     TAKES_JSON | TAKES_RANK | TAKES_TOP },
+	[AUXFLOW_FORMAT_STACK] = { "stack", ".stack", write_backtraces, TAKES_JSON | TAKES_PLACE },
 };
 
 const char *auxflow_format_name(enum auxflow_format format)
@@ -44,7 +49,11 @@ const char *auxflow_format_extension(enum auxflow_format format)
 	return format < AUXFLOW_FORMAT_COUNT ? formats[format].extension : "";
 }
 
-bool export_check(const struct auxflow_output *output, struct auxflow_error *error)
+/* The table of a comparison is no export, but has its options in the same struct. */
+static const struct format diff_format = { "diff", "", NULL, TAKES_JSON | TAKES_TOP };
+
+static bool check_options(const struct format *format, const struct auxflow_output *output,
+			  struct auxflow_error *error)
 {
 	bool is_tree = output->format == AUXFLOW_FORMAT_FLOW && output->show == AUXFLOW_SHOW_CALLS;
 	bool is_json = output->syntax == AUXFLOW_JSON;
@@ -56,15 +65,16 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 		{ TAKES_LAYOUT, output->show || (output->syntax && !is_json) || output->fields,
 		  "choice of lines, fields or syntax" },
 		{ TAKES_JSON, is_json, "choice of lines, fields or syntax" },
-		{ TAKES_RANK, output->top || output->rank, "ranking" },
+		{ TAKES_RANK, output->rank, "ranking" },
+		{ TAKES_TOP, output->top, "limit on its rows" },
+		{ TAKES_PAGE, output->title || output->inverted, "title or inverted view" },
+		{ TAKES_PLACE, output->at, "place to stop at" },
 		{ TAKES_BINARY, output->binary, "choice of binary" },
 		{ TAKES_BASE, output->from_load_base, "choice of address base" },
 		{ TAKES_WEIGHT, output->by_time, "choice of weight" },
 		{ TAKES_DURATION, output->min_duration && !is_tree, "minimum duration" },
 	};
 
-	if (output->format >= AUXFLOW_FORMAT_COUNT)
-		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that format");
 	if (output->rank > AUXFLOW_RANK_INSTRUCTIONS)
 		return fail(error, AUXFLOW_ERROR_OPTION, "this auxflow does not know that ranking");
 	if (!is_tree &&
@@ -73,18 +83,28 @@ bool export_check(const struct auxflow_output *output, struct auxflow_error *err
 			    "%s is for call trees; add --show calls, or leave it out",
 			    output->depth ? "--depth" : "--min-duration");
 	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
-		if (options[i].is_set && !(formats[output->format].takes & options[i].option))
+		if (options[i].is_set && !(format->takes & options[i].option))
 			return fail(error, AUXFLOW_ERROR_OPTION,
-				    "the format %s has no %s; leave that option out",
-				    formats[output->format].name, options[i].what);
+				    "the format %s has no %s; leave that option out", format->name,
+				    options[i].what);
 	return true;
+}
+
+bool export_check(const struct auxflow_output *output, struct auxflow_error *error)
+{
+	return output->format < AUXFLOW_FORMAT_COUNT
+		       ? check_options(&formats[output->format], output, error)
+		       : fail(error, AUXFLOW_ERROR_OPTION,
+			      "this auxflow does not know that format");
 }
 
 static bool fail_without_flow(const struct export *export, const struct auxflow_summary *summary,
 			      struct auxflow_error *error)
 {
 	const char *name = export->capture->recorded.name;
-	const char *format = formats[export->output->format].name;
+	const char *format = export->output->format == AUXFLOW_FORMAT_FLOW
+				     ? diff_format.name
+				     : formats[export->output->format].name;
 	enum auxflow_cause worst = 0;
 	uint64_t reports = 0;
 	bool is_filtered = filter_is_set(export->options) || export->options->function;
@@ -197,4 +217,25 @@ struct auxflow_summary *export_each(const struct auxflow_capture *capture,
 							 callback, context, &made, error);
 
 	return summary_if(summary, summary && (made || check_content(&export, summary, error)));
+}
+
+bool export_diff(const struct auxflow_capture *captures[2], const struct auxflow_options options[2],
+		 const struct auxflow_output *output, int fd, struct auxflow_summary *summaries[2],
+		 struct auxflow_error *error)
+{
+	bool is_graph = output->format == AUXFLOW_FORMAT_FLAMEGRAPH;
+
+	if (!is_graph && output->format != AUXFLOW_FORMAT_FLOW)
+		return fail(error, AUXFLOW_ERROR_OPTION, "a diff is text, JSON or a flame graph");
+	if (!check_options(is_graph ? &formats[output->format] : &diff_format, output, error))
+		return false;
+
+	struct text_out text = { .fd = fd, .compresses = output->compress };
+	const struct export sides[] = { { captures[0], &options[0], output, &text },
+					{ captures[1], &options[1], output, &text } };
+	bool made = (is_graph ? write_flame_diff : write_diff)(sides, summaries, error);
+
+	for (size_t i = 0; i < ARRAY_COUNT(sides); i++)
+		made = made && check_content(&sides[i], summaries[i], error);
+	return text_end(&text, made, error);
 }

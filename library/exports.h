@@ -16,3 +16,8 @@ struct auxflow_summary *export_each(const struct auxflow_capture *capture,
 				    const struct auxflow_output *output,
 				    auxflow_profile_callback *callback, void *context,
 				    struct auxflow_error *error);
+
+/* The caller frees @summaries either way. */
+bool export_diff(const struct auxflow_capture *captures[2], const struct auxflow_options options[2],
+		 const struct auxflow_output *output, int fd, struct auxflow_summary *summaries[2],
+		 struct auxflow_error *error);

@@ -13,7 +13,7 @@ from support.programs import TESTDATA
 from support.running import Terminal, wait_until
 
 COMMANDS = ["info", "decode", "stats", "annotate", "verify", "dump", "convert", "pack", "script",
-            "export", "merge", "latency"]
+            "export", "merge", "latency", "stack", "diff"]
 SYMFS = ("--symfs", TESTDATA / "symfs")
 PT = TESTDATA / "pt.data"
 TRUTH = json.loads((TESTDATA / "pt.data.json").read_text())

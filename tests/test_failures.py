@@ -55,10 +55,21 @@ def arm(tmp_path_factory):
     "script -", "script qbGL +srccode",
     "script i1000ibc +srcline,+insn", "text", "text compress last=5000",
     "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
-    "llvm-profgen compress", "bolt binary=all compress", "bolt", "lcov", "drcov", "folded", "flamegraph",
-    "perfetto", "latency", "latency function=main", "text show=3 last=200"])
+    "llvm-profgen compress", "bolt binary=all compress", "bolt", "lcov", "drcov", "folded",
+    "flamegraph", "perfetto", "latency", "latency function=main", "text show=3 last=200",
+    "stack", "stack at=main"])
 def test_pt(survives, pt, operation):
     survives(pt, *operation.split())
+
+
+@pytest.mark.parametrize("option", ["compress", "function=main", "graph"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_diff(survives, tmp_path, option, threads):
+    paths = []
+    for run in "sorter", "machine":
+        (tmp_path / run).mkdir()
+        paths.append(Generated(tmp_path / run, "pt", f"--threads {threads}", [run]).path)
+    survives(paths[0], "diff", f"other={paths[1]}", option)
 
 
 @pytest.mark.parametrize("operation", [

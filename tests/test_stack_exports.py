@@ -1,15 +1,13 @@
-"""Folded stacks, flame graphs, timelines and latency."""
+"""Folded stacks, timelines and latency."""
 
-import html
 import json
-import os
 import re
 from collections import Counter
 
 import pytest
 
 from support.fuchsia import Trace
-from support.hosted import ARCHITECTURES, rows, tool
+from support.hosted import ARCHITECTURES, rows
 from support.packets import Handmade, Pt
 from support.programs import TESTDATA
 
@@ -147,25 +145,3 @@ def test_latency_leaves_out_calls_that_span_a_gap(auxflow, program):
 def test_a_full_disk_is_an_error(auxflow, name):
     assert "No space" in auxflow("export", name, TESTDATA / "pt.data", *SYMFS, "-o", "/dev/full",
                                  status=1).stderr
-
-
-def test_flame_graph_searches_zooms_and_keeps_names_as_text(auxflow, traced, tmp_path):
-    name = "</script><img src=x>;\"\\"
-    program = traced("counts.c", "x86_64", "-O0", "-DRENAMED")
-    tool("x86_64-linux-gnu-objcopy", "--redefine-sym", f"rare={name}", program.code)
-    stacks = folded(auxflow, *program.capture())
-    assert name.replace(";", ":") in {stack[-1] for stack in stacks}
-    page = tmp_path / "flames.html"
-    page.write_text(auxflow("export", "flamegraph", *program.capture()).stdout + """<script>
-        [...$('graph').children].find(box => box.textContent == 'handle').click();
-        $('search').value = 'rebuild';
-        $('search').dispatchEvent(new Event('input'));</script>""")
-    dom = tool("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-               "--disable-background-networking", "--disable-component-update", "--disable-sync",
-               *(["--no-sandbox"] if os.geteuid() == 0 else []),
-               f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", page.as_uri())
-    inside = {frame: sum(weight for stack, weight in stacks.items() if frame in stack)
-              for frame in ("counts", "handle", "rebuild")}
-    assert f"handle: {inside['handle']:,} instructions" in dom
-    assert f"Matched: {inside['rebuild'] / inside['counts']:.2%}" in dom
-    assert f">{html.escape(name, quote=False)}</div>" in dom and "<img" not in dom

@@ -136,12 +136,28 @@ static bool note_profile(void *context, const struct auxflow_profile *profile)
 	return true;
 }
 
+static bool compare_with(struct auxflow_capture *capture, const char *other,
+			 const struct auxflow_options *chosen, const struct auxflow_output *layout)
+{
+	struct auxflow_code *code = auxflow_code_create(&symfs, 1, &error);
+	struct auxflow_capture *after = code ? auxflow_open(other, code, &error) : NULL;
+	struct auxflow_summary *summaries[2];
+	bool compared = after &&
+			auxflow_diff(capture, after, chosen, layout, output, summaries, &error) &&
+			note_summary(summaries[0]) && note_summary(summaries[1]);
+
+	auxflow_close(after);
+	auxflow_code_release(code);
+	return compared;
+}
+
 static bool export_flow(struct auxflow_capture *capture)
 {
 	struct auxflow_output layout = { .size = sizeof layout };
 	struct auxflow_options chosen = options;
+	const char *other = NULL;
 
-	while (strcmp(auxflow_format_name(layout.format), operation) != 0)
+	while (!is("diff") && strcmp(auxflow_format_name(layout.format), operation) != 0)
 		if (++layout.format == AUXFLOW_FORMAT_COUNT)
 			errx(2, "no such operation: %s", operation);
 	for (char **word = arguments; *word; word++) {
@@ -155,6 +171,12 @@ static bool export_flow(struct auxflow_capture *capture)
 			chosen.last = strtoull(value, NULL, 10);
 		else if (!strncmp(*word, "function=", 9))
 			chosen.function = value;
+		else if (!strncmp(*word, "at=", 3))
+			layout.at = value;
+		else if (!strcmp(*word, "graph"))
+			layout.format = AUXFLOW_FORMAT_FLAMEGRAPH;
+		else if (!strncmp(*word, "other=", 6))
+			other = value;
 		else if (!strncmp(*word, "binary=", 7))
 			layout.binary = value;
 		else
@@ -165,7 +187,8 @@ static bool export_flow(struct auxflow_capture *capture)
 		return note_summary(
 			auxflow_export_each(capture, &chosen, &layout, note_profile, NULL, &error));
 	}
-	return note_summary(auxflow_export(capture, &chosen, &layout, output, &error));
+	return other ? compare_with(capture, other, &chosen, &layout)
+		     : note_summary(auxflow_export(capture, &chosen, &layout, output, &error));
 }
 
 /* Arguments: the number of an enum auxflow_by, and a function if that needs one. */

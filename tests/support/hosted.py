@@ -70,3 +70,10 @@ def traced(tmp_path_factory):
 def rows(text):
     """The lines of flow, cut at their tabs."""
     return [line.split("\t") for line in text.splitlines() if not line.startswith("#")]
+
+
+def marked_line(source, mark):
+    """The number of the line that ends in the comment `mark`."""
+    lines = (SOURCES / source).read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"/* {mark} */"))
+    return number

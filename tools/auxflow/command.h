@@ -21,6 +21,8 @@ enum option_group {
 	OPTIONS_RANKING = 1 << 11,
 	OPTIONS_SOURCE = 1 << 12,
 	OPTIONS_LATENCY = 1 << 16,
+	OPTIONS_BACKTRACE = 1 << 17,
+	OPTIONS_DIFF = 1 << 18,
 };
 
 #define ALL_CAUSES UINT32_MAX
@@ -47,8 +49,9 @@ struct arguments {
 	} ranking;
 	struct strings source_folders;
 	const char *output_path;
-	uint32_t strict_causes; /* a bit for each enum auxflow_cause */
-	bool json;
+	const char *other_capture; /* to compare the first with */
+	uint32_t strict_causes;    /* a bit for each enum auxflow_cause */
+	bool json, flame_graph;
 	bool help;
 	struct {
 		const char *out_dir;
@@ -84,4 +87,4 @@ struct command {
 
 extern const struct command info_command, decode_command, stats_command, annotate_command,
 	verify_command, dump_command, convert_command, pack_command, script_command, export_command,
-	merge_command, latency_command;
+	merge_command, latency_command, stack_command, diff_command;

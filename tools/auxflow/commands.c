@@ -10,7 +10,7 @@
 const struct command *const commands[] = {
 	&info_command,  &decode_command,  &stats_command, &annotate_command, &verify_command,
 	&dump_command,  &convert_command, &pack_command,  &script_command,   &export_command,
-	&merge_command, &latency_command, NULL,
+	&merge_command, &latency_command, &stack_command, &diff_command,     NULL,
 };
 
 static void check_symfs(const struct strings *symfs)

@@ -95,3 +95,15 @@ bool set_top(struct arguments *arguments, char *value)
 {
 	return parse_number("--top", value, 1, INT32_MAX, &arguments->output.top);
 }
+
+bool set_point(struct arguments *arguments, char *value)
+{
+	arguments->output.at = value;
+	return true;
+}
+
+bool set_title(struct arguments *arguments, char *value)
+{
+	arguments->output.title = value;
+	return true;
+}

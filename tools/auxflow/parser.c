@@ -177,7 +177,7 @@ static bool check_together(const struct arguments *arguments)
 			arguments->operands.items[0], arguments->operands.items[1]);
 		return false;
 	}
-	if (!auxflow_output_check(&arguments->output, &error)) {
+	if (!arguments->other_capture && !auxflow_output_check(&arguments->output, &error)) {
 		message("%s", error.message);
 		return false;
 	}

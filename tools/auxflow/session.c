@@ -57,16 +57,22 @@ struct auxflow_code *create_code(const struct arguments *arguments, struct auxfl
 
 static bool open_capture(struct session *session)
 {
+	const char *other = session->arguments->other_capture;
 	struct auxflow_code *code = create_code(session->arguments, &session->error);
 
 	if (!code)
 		return false;
 	session->capture = auxflow_open_input(session->path, &session->arguments->input, code,
 					      &session->error);
+	if (session->capture && other)
+		session->other_capture = auxflow_open_input(other, &session->arguments->input, code,
+							    &session->error);
 	auxflow_code_release(code);
-	if (!session->capture)
+	if (!session->capture || (other && !session->other_capture))
 		return false;
 	session->warnings_told = report_warnings(session->capture, session->path, 0);
+	if (other)
+		session->other_warnings_told = report_warnings(session->other_capture, other, 0);
 	return true;
 }
 
@@ -82,7 +88,11 @@ enum exit_code run_session(const struct arguments *arguments)
 	if (arguments->output_path)
 		output_files_guard();
 	temporary_folder_guard(session.path);
+	if (arguments->other_capture)
+		temporary_folder_guard(arguments->other_capture);
 	if (!check_paths(arguments, session.path, &session.error) ||
+	    (arguments->other_capture &&
+	     !check_paths(arguments, arguments->other_capture, &session.error)) ||
 	    !output_file_open(&session.output, file, &session.error))
 		return report_error(&session.error);
 	enum exit_code code = open_capture(&session) ? arguments->command->work(&session)
@@ -91,8 +101,12 @@ enum exit_code run_session(const struct arguments *arguments)
 	progress_erase();
 	if (session.capture)
 		report_warnings(session.capture, session.path, session.warnings_told);
+	if (session.other_capture)
+		report_warnings(session.other_capture, arguments->other_capture,
+				session.other_warnings_told);
 	if (!session.output_ended)
 		output_file_discard(&session.output);
+	auxflow_close(session.other_capture);
 	auxflow_close(session.capture);
 	return code;
 }

@@ -7,11 +7,11 @@
 struct session {
 	const struct arguments *arguments;
 	const char *path;
-	struct auxflow_capture *capture;
+	struct auxflow_capture *capture, *other_capture;
 	struct auxflow_options options;
 	struct output_file output;
 	bool output_ended;
-	size_t warnings_told;
+	size_t warnings_told, other_warnings_told;
 	struct auxflow_error error;
 };
 

@@ -7,3 +7,10 @@ exporter write_folded;
 exporter write_flame_graph;
 exporter write_timeline;
 exporter write_latency;
+exporter write_backtraces;
+
+/* These compare two captures. The caller frees @summaries either way. */
+bool write_diff(const struct export sides[2], struct auxflow_summary *summaries[2],
+		struct auxflow_error *error);
+bool write_flame_diff(const struct export sides[2], struct auxflow_summary *summaries[2],
+		      struct auxflow_error *error);

@@ -1,0 +1,507 @@
+#include "formats/write/stacks/choices.h"
+
+#include "formats/write/stacks/call_numbers.h"
+#include "formats/write/stacks/runtime.h"
+
+/* What is known of an open frame. The frame's `user` holds `call` only for the outermost. */
+struct open_frame {
+	uint32_t call; /* its index plus 1; 0 if the frame and its callees do not count */
+	uint32_t function;
+	uint64_t number;
+	uint8_t deepest_layer; /* that counts in this call */
+	bool makes_choices, hides_callees, is_root, in_kernel;
+	uint64_t digest, choices; /* of the call, when the frame was entered */
+};
+
+struct chooser {
+	VEC(struct open_frame) frames;
+	struct open_frame jumper; /* the one that has just made a tail call */
+	bool has_jumped;
+	uint64_t address; /* of the last branch */
+	uint64_t counted; /* instructions that have gone to a function */
+	uint64_t gaps;    /* before its first call */
+	bool has_called;
+};
+
+struct node_facts {
+	uint32_t first_call; /* its index plus 1; 0 until it runs */
+	bool is_conditional, is_indirect;
+};
+
+/* The last call of a chosen function where it is inlined. */
+struct inlined_root {
+	uint64_t serial, address, number;
+	uint32_t call;
+};
+
+size_t lasting_name_length(const char *name)
+{
+	static const char *const suffixes[] = { ".isra.", ".constprop.", ".lto_priv.",
+						".llvm.", ".__uniq.",    "@plt" };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+
+		length = suffix ? MIN(length, (size_t)(suffix - name)) : length;
+	}
+	return length;
+}
+
+/* ---- Facts about the code ---- */
+
+/* Make @index an item of @vec, whose new ones are all zero. */
+#define reach_index(vec, index)                                                                   \
+	((index) < (vec)->count || (vec_reserve(vec, (index) + 1 - (vec)->count) &&               \
+				    (memset((vec)->items + (vec)->count, 0,                       \
+					    ((index) + 1 - (vec)->count) * sizeof *(vec)->items), \
+				     (vec)->count = (index) + 1)))
+
+static struct function_facts *facts_of(struct choices *choices, const struct function *function)
+{
+	if (!reach_index(&choices->functions, (size_t)function->index))
+		return NULL;
+
+	struct function_facts *facts = &choices->functions.items[function->index];
+
+	/* A function without a name is known by its size, as the next build moves it. */
+	if (unlikely(!facts->function))
+		*facts = (struct function_facts){
+			.function = function,
+			.meaning = function->linkage_name
+					   ? hash_bytes(function->name,
+							lasting_name_length(function->name))
+				   : function->symbol ? function->symbol->size
+						      : 0,
+			.layer = (uint8_t)layer_of(function),
+			.grows_stack = !strncmp(function->name, "runtime.morestack", 17)
+		};
+	return facts;
+}
+
+struct function_place place_in_function(struct choices *choices, const struct view *view,
+					uint64_t address)
+{
+	struct function_finder *finder = &choices->sink.stacks.finder;
+	struct location location = view_locate(view, finder->store, address);
+	struct function_place place = { .offset = location.link_address -
+						  (location.symbol ? location.symbol->address : 0),
+					.has_lines = location.symbol };
+
+	for (int sign = 1; sign >= -1 && place.has_lines; sign -= 2) {
+		choices->frames.count = 0;
+		if (!add_source_frames(&choices->frames, finder, &choices->paths, view,
+				       sign > 0 ? address : address - place.offset)) {
+			choices->out_of_memory = true;
+			return place;
+		}
+		place.has_lines = vec_last(&choices->frames)->line > 0;
+		place.lines += sign * vec_last(&choices->frames)->line;
+	}
+	return place;
+}
+
+/* The line tells the cases of a switch apart in any build, but not those of an inlined one. */
+static uint64_t meaning_of_target(struct choices *choices, const struct view *view,
+				  uint64_t address)
+{
+	uint64_t key = hash_mix(view->key) + address;
+	const uint64_t *known = vec_find(&choices->targets, &choices->target_index, key);
+
+	if (known)
+		return *known;
+
+	struct function_place place = place_in_function(choices, view, address);
+	struct location location = view_locate(view, choices->sink.stacks.finder.store, address);
+	bool is_inlined = place.has_lines &&
+			  source_inlined_at(choices->sink.stacks.finder.store, location.dso->image,
+					    location.link_address, &(uint64_t){ 0 });
+	uint64_t meaning = place.has_lines && !is_inlined ? (uint64_t)place.lines : place.offset;
+
+	choices->out_of_memory |= !vec_add(&choices->targets, &choices->target_index, key, meaning);
+	return meaning;
+}
+
+/* ---- Choices ---- */
+
+static uint64_t chunk_key(struct chunk_request chunk)
+{
+	return hash_mix(chunk.call) + chunk.chunk;
+}
+
+uint64_t chunk_digest(const struct choices *choices, struct chunk_request chunk)
+{
+	return choices->digests.items[index_map_get(&choices->digest_index, chunk_key(chunk))];
+}
+
+static NOINLINE void end_chunk(struct choices *choices, size_t index)
+{
+	const struct chosen_call *call = &choices->calls.items[index];
+	uint64_t *digest = vec_find_or_add(
+		&choices->digests, &choices->digest_index,
+		chunk_key((struct chunk_request){ index, call->choices / CHUNK_CHOICES - 1 }), 0);
+
+	if (digest)
+		*digest = call->digest;
+	choices->out_of_memory |= !digest;
+}
+
+static NOINLINE void keep_choice(struct choices *choices, const struct call_stack *stack,
+				 const struct open_frame *frame, struct choice choice)
+{
+	uint64_t made = choices->calls.items[frame->call - 1].choices;
+
+	/* Go can take the last choices back, so it takes a few more to be sure. */
+	choices->has_chunk |= made > (choices->request->chunk + 1) * CHUNK_CHOICES + 16;
+	if (made / CHUNK_CHOICES != choices->request->chunk)
+		return;
+	choice.view = stack->view;
+	choice.number = frame->number;
+	choice.time = stack->now.time;
+	choices->chunk.count = made % CHUNK_CHOICES;
+	choices->out_of_memory |= !vec_push(&choices->chunk, choice);
+}
+
+ALWAYS_INLINE void choose(struct choices *choices, const struct call_stack *stack,
+			  const struct open_frame *frame, struct choice choice)
+{
+	struct chosen_call *call = &choices->calls.items[frame->call - 1];
+
+	if (unlikely(stack->now.gaps != ((const struct chooser *)stack->user)->gaps))
+		call->has_gap = true;
+	if (unlikely(call->has_gap))
+		return;
+	choice.meaning = choice.meaning << 3 | choice.kind;
+	if (unlikely(choices->request) && choices->request->call == frame->call - 1)
+		keep_choice(choices, stack, frame, choice);
+	call->digest = hash_mix((call->digest ^ call->digest >> 29) + choice.meaning + 1);
+	if (unlikely(++call->choices % CHUNK_CHOICES == 0))
+		end_chunk(choices, frame->call - 1);
+}
+
+static void take_run(struct choices *choices, const struct call_stack *stack,
+		     struct chooser *thread, const struct run *run)
+{
+	const struct open_frame *frame = vec_last(&thread->frames);
+	const struct node *node = &choices->reader.graph->nodes[run->node];
+
+	if (!reach_index(&choices->nodes, (size_t)run->node)) {
+		choices->out_of_memory = true;
+		return;
+	}
+
+	struct node_facts *facts = &choices->nodes.items[run->node];
+
+	if (unlikely(!facts->first_call))
+		*facts = (struct node_facts){ frame->call,
+					      node_is_conditional(choices->reader.graph, node),
+					      node_is_indirect(choices->reader.graph, node) };
+	thread->address = run->ip + node->size - node->last_size;
+
+	struct choice choice = { .kind = run->kind == AUXFLOW_KIND_NONE ? CHOICE_NOT_TAKEN
+									: CHOICE_TAKEN,
+				 .is_new = facts->first_call == frame->call,
+				 .address = thread->address,
+				 .to = run->to ?: run->ip + node->size };
+
+	if (facts->is_indirect && run->kind == AUXFLOW_KIND_JUMP && run->to &&
+	    !find_site(&choices->sink.stacks.finder, &stack->view, run->to).is_entry) {
+		choice.kind = CHOICE_JUMP;
+		choice.meaning = meaning_of_target(choices, &stack->view, run->to);
+	} else if (!facts->is_conditional) {
+		return;
+	}
+	choose(choices, stack, frame, choice);
+}
+
+/* All that has run since the stack last changed belongs to its last frame. */
+static void catch_up(struct choices *choices, const struct call_stack *stack,
+		     struct chooser *thread)
+{
+	const struct open_frame *frame = thread->frames.count ? vec_last(&thread->frames) : NULL;
+	uint64_t shown = shown_meters(stack).instructions;
+	struct run run;
+
+	if (frame)
+		choices->functions.items[frame->function].instructions += shown - thread->counted;
+	thread->counted = shown;
+	if (stack != choices->reader.stack)
+		return;
+	if (frame && frame->call && stack->is_hidden)
+		choices->calls.items[frame->call - 1].has_gap = true;
+	if (!frame || !frame->makes_choices || stack->is_hidden)
+		skip_runs(&choices->reader, stack->now.instructions);
+	while (read_run(&choices->reader, stack->now.instructions, &run))
+		if (run.ends_step)
+			take_run(choices, stack, thread, &run);
+}
+
+/* ---- Frames ---- */
+
+/* The number of the call that a chosen @frame belongs to, and for an outermost one its `call`. */
+static bool number_call(struct choices *choices, const struct call_stack *stack,
+			const struct call_frame *frame, struct open_frame *open)
+{
+	struct chooser *thread = stack->user;
+	struct inlined_root *last = NULL;
+
+	if (frame->function->role == ROLE_INLINED) {
+		last = vec_find_or_add(&choices->roots, &choices->root_index,
+				       hash_mix((uintptr_t)stack) + (uintptr_t)frame->at.inlined,
+				       (struct inlined_root){ 0 });
+		if (!last)
+			return false;
+		if (stay_goes_on(frame, last->serial, last->address)) {
+			last->address = MAX(last->address, frame->address);
+			open->number = last->number;
+			open->call = open->is_root ? last->call : open->call;
+			return true;
+		}
+	}
+	if (frame_entry_is_shown(frame))
+		open->number = ++choices->numbered;
+	if (open->is_root && frame->is_resumed && !last) {
+		open->call = frame->is_caller ? 0 : frame->user;
+		open->number = open->call ? choices->calls.items[open->call - 1].number : 0;
+	} else if (open->is_root && frame_entry_is_shown(frame) &&
+		   (!thread->has_called || thread->gaps == stack->now.gaps)) {
+		if (choices->calls.count == UINT32_MAX - 1 ||
+		    !vec_push(&choices->calls, (struct chosen_call){ .number = open->number,
+								     .tid = stack->context.tid }))
+			return false;
+		open->call = (uint32_t)choices->calls.count;
+		thread->has_called = true;
+		thread->gaps = stack->now.gaps;
+	} else {
+		choices->left_out += open->is_root && !frame->is_resumed;
+	}
+	if (last)
+		*last = (struct inlined_root){ frame->serial, frame->address, open->number,
+					       open->is_root ? open->call : 0 };
+	return true;
+}
+
+/* What @frame has from the one that it runs under or takes the place of. */
+static struct open_frame inherit(struct choices *choices, const struct call_stack *stack,
+				 const struct call_frame *frame, const struct open_frame *from,
+				 const struct function_facts *facts)
+{
+	struct open_frame open = *from;
+	struct chosen_call *call = &choices->calls.items[from->call - 1];
+	const struct function *function = frame->function;
+	bool interrupts = frame->origin == ORIGIN_KERNEL || frame->origin == ORIGIN_SIGNAL ||
+			  (frame->is_resumed && frame->first_origin == ORIGIN_SIGNAL) ||
+			  function->in_kernel != from->in_kernel;
+
+	if (interrupts)
+		return (struct open_frame){ 0 };
+	if (function->role == ROLE_INLINED)
+		return open;
+	if (facts->grows_stack && !frame->is_resumed) {
+		/* The scheduler fails the check at a function's start, which then starts again. */
+		call->digest = from->digest;
+		call->choices = from->choices;
+	} else if (from->makes_choices && !frame->is_resumed && !function->is_folded) {
+		choose(choices, stack, from,
+		       (struct choice){
+			       .kind = CHOICE_CALL,
+			       .meaning = facts->meaning,
+			       .address = frame->call_site
+						  ?: ((const struct chooser *)stack->user)->address,
+			       .callee = function });
+	}
+	open.makes_choices = facts->layer <= open.deepest_layer && function->role != ROLE_STUB &&
+			     !function->is_folded;
+	open.hides_callees = facts->layer > MAX(open.deepest_layer, LAYER_C_LIBRARY);
+	open.digest = call->digest;
+	open.choices = call->choices;
+	return open;
+}
+
+static bool enter(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame)
+{
+	struct choices *choices = (struct choices *)listener;
+	struct chooser *thread = thread_state(stack, sizeof *thread);
+	const struct function *function = frame->function;
+	const struct function *code = function->role == ROLE_INLINED ? frame->at.code : function;
+	const struct function_facts *facts = facts_of(choices, code);
+
+	if (!thread || !facts)
+		return false;
+	catch_up(choices, stack, thread);
+
+	bool jumps = thread->has_jumped && frame->origin == ORIGIN_TAIL_CALL && !frame->is_resumed;
+	const struct open_frame *from = jumps                  ? &thread->jumper
+					: thread->frames.count ? vec_last(&thread->frames)
+							       : NULL;
+	struct open_frame open = { 0 };
+
+	thread->has_jumped = false;
+	if (from && from->call && (jumps || !from->hides_callees)) {
+		open = inherit(choices, stack, frame, from, facts);
+		open.is_root &= jumps;
+	}
+	open.function = code->index;
+	if (!open.call && (function->is_chosen || (frame->is_resumed && frame->user))) {
+		open.is_root = true;
+		open.in_kernel = function->in_kernel;
+		open.deepest_layer = facts->layer == LAYER_C_LIBRARY ? LAYER_SERVICE : facts->layer;
+	}
+	if ((function->is_chosen || (open.is_root && !open.call)) &&
+	    !number_call(choices, stack, frame, &open))
+		return false;
+	if (open.is_root && open.call && !(jumps && from->call == open.call)) {
+		struct chosen_call *call = &choices->calls.items[open.call - 1];
+
+		if (!call->choices)
+			choose(choices, stack, &open,
+			       (struct choice){ .kind = CHOICE_START, .address = frame->address });
+		open.makes_choices = true;
+		open.digest = call->digest;
+		open.choices = call->choices;
+		call->is_whole = false;
+		frame->user = open.call;
+	}
+	return vec_push(&thread->frames, open) && !choices->out_of_memory;
+}
+
+static bool leave(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame, enum frame_fate fate)
+{
+	struct choices *choices = (struct choices *)listener;
+	struct chooser *thread = stack->user;
+	bool is_inlined = frame->function->role == ROLE_INLINED;
+
+	catch_up(choices, stack, thread);
+	thread->jumper = thread->frames.items[--thread->frames.count];
+	thread->has_jumped = fate == FATE_TAIL_CALL;
+
+	const struct open_frame *open = &thread->jumper;
+
+	if (!open->call || stack->is_hidden)
+		return true;
+	if (fate == FATE_RETURNED && open->makes_choices && !is_inlined)
+		choose(choices, stack, open,
+		       (struct choice){ .kind = CHOICE_RETURN, .address = thread->address });
+	if (open->is_root && (fate == FATE_RETURNED || fate == FATE_UNWOUND)) {
+		struct chosen_call *call = &choices->calls.items[open->call - 1];
+
+		call->is_whole =
+			!call->has_gap && !frame->is_mixed && stack->now.gaps == thread->gaps;
+		choices->has_chunk |=
+			choices->request && choices->request->call == open->call - 1 && !is_inlined;
+	}
+	return !choices->out_of_memory;
+}
+
+/* ---- The pass ---- */
+
+/* A call in which its thread ends is as whole as it will get. */
+static void end_thread(struct choices *choices, const struct call_stack *stack)
+{
+	const struct chooser *thread = stack->user;
+	const struct thread *known =
+		history_thread(&choices->export.capture->history, stack->context.tid);
+
+	bool has_ended =
+		known && known->exited && !choices->export.options->time_end && !stack->is_hidden;
+
+	choices->may_lack_calls |= stack->now.gaps || stack->hidden.instructions ||
+				   (thread && thread->has_called && !has_ended);
+	if (!thread || !has_ended || stack->now.gaps != thread->gaps)
+		return;
+	for (size_t i = thread->frames.count; i--;) {
+		const struct open_frame *open = &thread->frames.items[i];
+
+		if (!open->call || choices->calls.items[open->call - 1].is_whole)
+			continue;
+		choose(choices, stack, open,
+		       (struct choice){ .kind = CHOICE_EXIT,
+					.address =
+						open->makes_choices && i + 1 == thread->frames.count
+							? stack->expected
+							: thread->address });
+		choices->calls.items[open->call - 1].is_whole =
+			!choices->calls.items[open->call - 1].has_gap;
+	}
+}
+
+static bool take(struct stack_sink *sink, const struct span_view *span, struct auxflow_error *error)
+{
+	struct choices *choices = (struct choices *)sink;
+	bool is_flow = span && span->type == SPAN_FLOW;
+
+	if (choices->has_chunk)
+		return fail(error, AUXFLOW_ERROR_STOPPED, "the rest is not needed");
+	if (span && ((is_flow && !run_reader_begin(&choices->reader, &sink->stacks, span)) ||
+		     !call_stacks_take(&sink->stacks, span)))
+		return fail_memory(error);
+	if (is_flow && choices->reader.stack->user)
+		catch_up(choices, choices->reader.stack, choices->reader.stack->user);
+	for (size_t i = 0; !span && i < sink->stacks.stacks.count; i++)
+		end_thread(choices, sink->stacks.stacks.items[i]);
+	return !(choices->out_of_memory | choices->reader.out_of_memory) || fail_memory(error);
+}
+
+static struct auxflow_summary *follow(struct choices *choices, const struct export *export,
+				      const struct chunk_request *request,
+				      struct auxflow_error *error)
+{
+	*choices = (struct choices){
+		.sink = { .listener = { enter, leave }, .take = take, .export = &choices->export },
+		.export = *export,
+		.request = request
+	};
+	return run_reader_init(&choices->reader, &export->capture->history.store->graph) ||
+			       fail_memory(error)
+		       ? follow_calls(&choices->sink, error)
+		       : NULL;
+}
+
+struct auxflow_summary *digest_choices(struct choices *choices, const struct export *export,
+				       struct auxflow_error *error)
+{
+	return follow(choices, export, NULL, error);
+}
+
+bool list_choices(struct choices *choices, const struct export *export,
+		  const struct chunk_request *request, struct auxflow_error *error)
+{
+	struct auxflow_summary *summary = follow(choices, export, request, error);
+	bool listed = summary || (choices->has_chunk && error->status == AUXFLOW_ERROR_STOPPED);
+
+	summary_if(summary, false);
+	if (listed && request->call < choices->calls.count) {
+		uint64_t made = choices->calls.items[request->call].choices;
+
+		choices->chunk.count =
+			MIN(choices->chunk.count, made - MIN(made, request->chunk * CHUNK_CHOICES));
+	}
+	return listed;
+}
+
+void choices_deinit(struct choices *choices)
+{
+	vec_foreach (stack, &choices->sink.stacks.stacks) {
+		struct chooser *thread = (*stack)->user;
+
+		if (thread)
+			vec_free(&thread->frames);
+		free(thread);
+	}
+	call_stacks_deinit(&choices->sink.stacks);
+	run_reader_deinit(&choices->reader);
+	string_pool_deinit(&choices->paths);
+	vec_free(&choices->calls);
+	vec_free(&choices->digests);
+	vec_free(&choices->functions);
+	vec_free(&choices->nodes);
+	vec_free(&choices->targets);
+	vec_free(&choices->roots);
+	vec_free(&choices->frames);
+	vec_free(&choices->chunk);
+	index_map_free(&choices->digest_index);
+	index_map_free(&choices->target_index);
+	index_map_free(&choices->root_index);
+}
