@@ -23,7 +23,10 @@ struct scheduler {
 	struct job *first_job, *last_job; /* in the order of the output */
 	struct job *spare_jobs; /* the latest first, as its buffer is still in the cache */
 	unsigned job_count, made_jobs, max_jobs;
-	bool following, writing, all_cut, failed, ends_badly;
+	/* Who has the ordered stage. It stays with one thread while that can go on, for its cache.
+	 */
+	const struct worker *follower;
+	bool writing, all_cut, failed, ends_badly;
 	struct auxflow_error *error;
 };
 
@@ -136,7 +139,7 @@ static void render(struct scheduler *scheduler, struct worker *worker, struct to
 	job->owner = worker;
 	job->out.count = 0;
 	scheduler->job_count++;
-	scheduler->following = pipeline_has_ordered_stage(pipeline);
+	scheduler->follower = pipeline_has_ordered_stage(pipeline) ? worker : NULL;
 	unlock(scheduler);
 
 	bool rendered =
@@ -146,13 +149,12 @@ static void render(struct scheduler *scheduler, struct worker *worker, struct to
 
 	if (hands_over) {
 		lock(scheduler);
-		scheduler->following = false;
+		scheduler->follower = NULL;
 		wake_another(scheduler);
 		unlock(scheduler);
 	}
 	rendered = rendered && job_render(job, pipeline, totals, renderer, &error);
 	lock(scheduler);
-	scheduler->following &= hands_over;
 	job->rendered = true;
 	if (!pipeline->setup->flow.emits_steps)
 		release_batches(scheduler, job);
@@ -188,7 +190,9 @@ static bool try_cutting(struct scheduler *scheduler, const struct worker *worker
 {
 	struct merge_lane *first = NULL;
 
-	if (scheduler->job_count == scheduler->max_jobs || scheduler->following ||
+	if (scheduler->follower == worker)
+		scheduler->follower = NULL;
+	if (scheduler->job_count == scheduler->max_jobs || scheduler->follower ||
 	    scheduler->all_cut)
 		return false;
 	prefer_own_spare(scheduler, worker);
