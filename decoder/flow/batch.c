@@ -1,5 +1,9 @@
 #include "decoder/flow/batch.h"
 
+enum {
+	CACHE_LINE = 64
+};
+
 void batch_clear(struct batch *batch)
 {
 	batch->spans.count = batch->contexts.count = batch->gaps.count = batch->steps.count = 0;
@@ -7,6 +11,24 @@ void batch_clear(struct batch *batch)
 	batch->has_leading_gap = batch->has_trailing_gap = batch->has_flow = false;
 	batch->first = batch->last = (struct instant){ 0 };
 	memset(batch->charged, 0, sizeof batch->charged);
+}
+
+/*
+ * Another core has read this memory since. Stores that come one by one would each wait for it to
+ * give up the cache line, and a burst waits for many at once.
+ */
+static void reclaim(volatile char *memory, size_t start, size_t end)
+{
+	for (; start < end; start += CACHE_LINE)
+		memory[start] = 0;
+}
+
+void batch_reclaim(struct batch *batch, size_t steps)
+{
+	reclaim((char *)batch->steps.items, batch->steps.count * sizeof(struct step),
+		MIN(batch->steps.capacity, steps) * sizeof(struct step));
+	reclaim((char *)batch->spans.items, batch->spans.count * sizeof(struct span),
+		MIN(batch->spans.capacity, steps / 2) * sizeof(struct span));
 }
 
 void batch_deinit(struct batch *batch)

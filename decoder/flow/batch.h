@@ -128,6 +128,8 @@ static inline uint32_t batch_weight(const struct batch *batch)
 
 /* Empty it, but keep its memory. */
 void batch_clear(struct batch *batch);
+/* Before it is filled with about so many @steps. */
+void batch_reclaim(struct batch *batch, size_t steps);
 void batch_deinit(struct batch *batch);
 
 /* Append a span that is no flow. */

@@ -58,6 +58,7 @@ void builder_init(struct span_builder *builder, const struct flow_setup *setup, 
 
 void builder_start_batch(struct span_builder *builder, struct worker *worker, struct batch *batch)
 {
+	batch_reclaim(batch, builder->setup->batch_steps);
 	builder->batch = batch;
 	builder->walker.worker = worker;
 	builder->walker.recording.steps = &batch->steps;
