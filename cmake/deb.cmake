@@ -20,7 +20,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 file(STRINGS ${capstone_capstone_h_FOLDER}/capstone/capstone.h capstone_major
      REGEX "define CS_API_MAJOR")
 string(REGEX MATCH "[0-9]+" capstone_major "${capstone_major}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13, libcapstone${capstone_major}, libcjson1, libdebuginfod1, libdw1, liblzma5")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13, libcapstone${capstone_major}, libcjson1, libdebuginfod1, liblzma5")
 # perf records the trace. The rest is for linking the static library.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS linux-perf ${linked_packages})
 

@@ -29,9 +29,11 @@ endmacro()
 require_header(archive.h libarchive-dev)
 require_header(capstone/capstone.h libcapstone-dev)
 require_header(elfutils/debuginfod.h libdebuginfod-dev)
-require_header(elfutils/libdw.h libdw-dev)
 require_header(cjson/cJSON.h libcjson-dev)
 require_header(lzma.h liblzma-dev)
+
+# Only for its constants.
+require_header(dwarf.h libdw-dev)
 
 require_linked(elf libelf-dev)
 require_linked(opencsd_c_api libopencsd-dev)

@@ -113,8 +113,6 @@ def test_code_without_a_descriptor(auxflow):
 
 
 @pytest.mark.parametrize("libraries, arguments, status", [
-    (["libdw.so.1"], ["decode", PT, "--last", 1, "--fields", "src"], 0),
-    (["libdw.so.1"], ["export", "lcov", PT, "--binary", "sorter"], 1),
     ([f"libcapstone.so.{major}" for major in (4, 5, 6)],
      ["decode", TESTDATA / "trbe.data", "--last", 1, "--fields", "asm"], 0),
 ])

@@ -259,9 +259,11 @@ void image_destroy(struct image *image)
 
 bool image_check(const struct image *image, struct auxflow_error *error)
 {
-	return !image || (file_copy_check(image->file, error) &&
-			  (!image->debug_searched || !image->debug ||
-			   file_copy_check(image->debug->file, error)));
+	return !image ||
+	       (file_copy_check(image->file, error) &&
+		(!image->unreadable_part || file_copy_check(image->unreadable_part->file, error)) &&
+		(!image->debug_searched || !image->debug ||
+		 file_copy_check(image->debug->file, error)));
 }
 
 const struct load_segment *image_segment_at_offset(const struct image *image, uint64_t offset)

@@ -31,6 +31,8 @@ struct image {
 	atomic_bool debug_searched;
 	struct image *debug; /* see store_debug_image() */
 	char *debug_problem; /* why a file that may be that cannot be read, or NULL */
+	_Atomic(const struct image *)
+		unreadable_part; /* a file of its DWARF that failed, or NULL */
 };
 
 /* Fails as file_copy_create() does, which gets these arguments. The caller still closes @fd. */

@@ -423,7 +423,7 @@ int main(int argc, char **argv)
 	operation = argv[4];
 	arguments = argv + 5;
 	argument_count = argc - 5;
-	/* Libraries set themselves up for good, and libdw also in this thread's own storage. */
+	/* Libraries set themselves up for good. */
 	attempt(0, false);
 	options.jobs = 2;
 	attempt(0, false);

@@ -48,11 +48,10 @@ static struct {
 static atomic_long blocks, mapped;
 
 /*
- * OpenCSD aborts when an allocation fails, and libdw, libarchive and capstone can crash: see
- * docs/library.md. libdw does report a failure to grow its pool, whose blocks are about a page or
- * more. A sanitizer must learn each thread's stack.
+ * OpenCSD aborts when an allocation fails, and libarchive and capstone can crash: see
+ * docs/library.md. A sanitizer must learn each thread's stack.
  */
-static bool is_spared(size_t size)
+static bool is_spared(void)
 {
 	static _Thread_local bool is_looking;
 	void *callers[64];
@@ -67,15 +66,14 @@ static bool is_spared(size_t size)
 			 (!strcmp(caller.dli_sname ?: "", "pthread_getattr_np") ||
 			  strstr(caller.dli_fname, "libopencsd") ||
 			  strstr(caller.dli_fname, "libcapstone") ||
-			  strstr(caller.dli_fname, "libarchive") ||
-			  (strstr(caller.dli_fname, "libdw") && size < 4000));
+			  strstr(caller.dli_fname, "libarchive"));
 	is_looking = false;
 	return spared;
 }
 
 void faults_arm(unsigned long first, bool lasts)
 {
-	is_spared(0); /* backtrace() loads a library for good */
+	is_spared(); /* backtrace() loads a library for good */
 	if (!first_failed)
 		first_failed = __real_mmap(NULL, sizeof *first_failed, PROT_READ | PROT_WRITE,
 					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -112,11 +110,11 @@ long mapped_bytes(void)
 	return mapped;
 }
 
-static bool fails_with(int cause, size_t size)
+static bool fails_with(int cause)
 {
 	unsigned long call = ++calls;
 
-	if (call < first_fault || call > last_fault || is_spared(size))
+	if (call < first_fault || call > last_fault || is_spared())
 		return false;
 	if (!atomic_exchange(&has_failed, true))
 		first_failed->count = backtrace(first_failed->callers, 16);
@@ -132,12 +130,12 @@ static void *counted(void *block)
 
 void *malloc(size_t size)
 {
-	return fails_with(ENOMEM, size) ? NULL : counted(REAL(malloc)(size));
+	return fails_with(ENOMEM) ? NULL : counted(REAL(malloc)(size));
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
-	return fails_with(ENOMEM, 0) ? NULL : counted(REAL(calloc)(nmemb, size));
+	return fails_with(ENOMEM) ? NULL : counted(REAL(calloc)(nmemb, size));
 }
 
 void *realloc(void *ptr, size_t size)
@@ -145,7 +143,7 @@ void *realloc(void *ptr, size_t size)
 	if (!ptr)
 		return malloc(size);
 	blocks -= !size;
-	return size && fails_with(ENOMEM, 0) ? NULL : REAL(realloc)(ptr, size);
+	return size && fails_with(ENOMEM) ? NULL : REAL(realloc)(ptr, size);
 }
 
 /* Sanitizers have one of their own, which does not call realloc(). */
@@ -162,9 +160,8 @@ void free(void *ptr)
 
 void *__wrap_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	void *area = fails_with(ENOMEM, 0)
-			     ? MAP_FAILED
-			     : __real_mmap(address, size, protection, flags, fd, offset);
+	void *area = fails_with(ENOMEM) ? MAP_FAILED
+					: __real_mmap(address, size, protection, flags, fd, offset);
 
 	mapped += area == MAP_FAILED ? 0 : (long)size;
 	return area;
@@ -178,14 +175,14 @@ int __wrap_munmap(void *address, size_t size)
 
 ssize_t __wrap_write(int fd, const void *bytes, size_t size)
 {
-	return fails_with(ENOSPC, 0) ? -1 : __real_write(fd, bytes, size);
+	return fails_with(ENOSPC) ? -1 : __real_write(fd, bytes, size);
 }
 
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			  void *(*work)(void *), void *context)
 {
-	return fails_with(EAGAIN, 0) ? EAGAIN
-				     : __real_pthread_create(thread, attributes, work, context);
+	return fails_with(EAGAIN) ? EAGAIN
+				  : __real_pthread_create(thread, attributes, work, context);
 }
 
 static ssize_t write_stream(void *cookie, const char *bytes, size_t size)

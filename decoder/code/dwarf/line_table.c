@@ -1,14 +1,13 @@
 #include "decoder/code/dwarf/line_table.h"
 
-#include "decoder/base/bytes.h"
-#include "decoder/base/compiler.h"
+#include "decoder/base/radix_sort.h"
 
 #include <dwarf.h>
 
-/* Past the end, all numbers are 0. */
 struct program {
-	const uint8_t *at, *end;
-	bool is_big_endian;
+	struct dwarf_cursor code, paths;
+	uint16_t version;
+	uint8_t offset_size;
 	uint8_t address_step, line_range, first_special;
 	int line_base;
 	const uint8_t *operand_counts; /* from opcode 1 */
@@ -17,55 +16,37 @@ struct program {
 	size_t sequence_start; /* its first row */
 };
 
-static const uint8_t *ahead(const struct program *program, uint64_t size)
+static bool read_header(struct program *program, struct dwarf_cursor table)
 {
-	return program->at + MIN(size, (uint64_t)(program->end - program->at));
+	program->code = dwarf_take(&table, dwarf_length(&table, &program->offset_size));
+	program->version = (uint16_t)dwarf_fixed(&program->code, 2);
+	/* The sizes of an address and a selector. */
+	dwarf_skip(&program->code, program->version >= 5 ? 2 : 0);
+
+	struct dwarf_cursor *header = &program->paths;
+
+	*header = dwarf_take(&program->code, dwarf_fixed(&program->code, program->offset_size));
+	program->address_step = dwarf_byte(header);
+	/* For VLIW, and whether rows begin statements. */
+	dwarf_skip(header, program->version >= 4 ? 2 : 1);
+	program->line_base = (int)sign_extend(dwarf_byte(header), 8);
+	program->line_range = dwarf_byte(header);
+	program->first_special = dwarf_byte(header);
+	program->operand_counts = header->at;
+	dwarf_skip(header, program->first_special - 1U);
+	return program->version >= 2 && program->version <= 5 && program->line_range &&
+	       !header->has_overrun;
 }
 
-static uint64_t fixed(struct program *program, uint64_t size)
+struct dwarf_cursor line_table_paths(struct dwarf_cursor table, uint16_t *version,
+				     uint8_t *offset_size)
 {
-	const uint8_t *end = ahead(program, MIN(size, 8));
-	uint64_t value = 0;
+	struct program program = { 0 };
+	bool is_sound = read_header(&program, table);
 
-	for (unsigned shift = 0; program->at < end; shift += 8, program->at++)
-		value = program->is_big_endian ? value << 8 | *program->at
-					       : value | (uint64_t)*program->at << shift;
-	return value;
-}
-
-static uint64_t leb128(struct program *program, bool is_signed)
-{
-	uint64_t value = 0, byte, bits = 0;
-
-	do {
-		byte = fixed(program, 1);
-		value |= bits < 64 ? (byte & 0x7f) << bits : 0;
-		bits += 7;
-	} while (byte & 0x80);
-	return is_signed && bits < 64 ? (uint64_t)sign_extend(value, (unsigned)bits) : value;
-}
-
-static bool read_header(struct program *program)
-{
-	uint64_t length = fixed(program, 4), offset_size = length == UINT32_MAX ? 8 : 4;
-
-	program->end = ahead(program, offset_size == 8 ? fixed(program, 8) : length);
-
-	uint64_t version = fixed(program, 2);
-
-	fixed(program, version >= 5 ? 2 : 0); /* the sizes of an address and a selector */
-
-	const uint8_t *opcodes = ahead(program, fixed(program, offset_size));
-
-	program->address_step = (uint8_t)fixed(program, 1);
-	fixed(program, version >= 4 ? 2 : 1); /* for VLIW, and whether rows begin statements */
-	program->line_base = (int)sign_extend(fixed(program, 1), 8);
-	program->line_range = (uint8_t)fixed(program, 1);
-	program->first_special = (uint8_t)fixed(program, 1);
-	program->operand_counts = program->at;
-	program->at = opcodes;
-	return version >= 2 && version <= 5 && program->line_range && program->first_special &&
-	       opcodes - program->operand_counts >= program->first_special - 1;
+	*version = program.version;
+	*offset_size = program.offset_size;
+	return is_sound ? program.paths : (struct dwarf_cursor){ 0 };
 }
 
 static void end_row(const struct program *program, line_table *rows)
@@ -92,20 +73,19 @@ static void end_sequence(struct program *program, line_table *rows)
 
 static void run_extended(struct program *program, line_table *rows)
 {
-	uint64_t size = leb128(program, false);
-	const uint8_t *end = ahead(program, size);
-	uint64_t opcode = size ? fixed(program, 1) : 0;
+	struct dwarf_cursor operands =
+		dwarf_take(&program->code, dwarf_leb128(&program->code, false));
+	uint8_t opcode = dwarf_byte(&operands);
 
 	if (opcode == DW_LNE_end_sequence)
 		end_sequence(program, rows);
 	else if (opcode == DW_LNE_set_address)
-		program->row.low = fixed(program, size - 1);
-	program->at = end;
+		program->row.low = dwarf_fixed(&operands, dwarf_left(&operands));
 }
 
 static bool run_opcode(struct program *program, line_table *rows)
 {
-	unsigned opcode = (unsigned)fixed(program, 1), special = opcode - program->first_special;
+	unsigned opcode = dwarf_byte(&program->code), special = opcode - program->first_special;
 	struct line_row *row = &program->row;
 	uint64_t step = program->address_step;
 
@@ -117,37 +97,60 @@ static bool run_opcode(struct program *program, line_table *rows)
 	if (!opcode)
 		run_extended(program, rows);
 	else if (opcode == DW_LNS_advance_pc)
-		row->low += leb128(program, false) * step;
+		row->low += dwarf_leb128(&program->code, false) * step;
 	else if (opcode == DW_LNS_const_add_pc)
 		row->low += (255U - program->first_special) / program->line_range * step;
 	else if (opcode == DW_LNS_fixed_advance_pc)
-		row->low += fixed(program, 2);
+		row->low += dwarf_fixed(&program->code, 2);
 	else if (opcode == DW_LNS_advance_line)
-		row->line += (uint32_t)leb128(program, true);
+		row->line += (uint32_t)dwarf_leb128(&program->code, true);
 	else if (opcode == DW_LNS_set_file)
-		row->file = (uint32_t)leb128(program, false);
+		row->file = (uint32_t)dwarf_leb128(&program->code, false);
 	else
 		for (unsigned i = 0; i < program->operand_counts[opcode - 1]; i++)
-			leb128(program, false);
+			dwarf_leb128(&program->code, false);
 	return opcode != DW_LNS_copy || add_row(program, rows);
 }
 
 DEFINE_ORDER(compare_rows, struct line_row, BY(low) ?: BY(high) ?: BY(number))
 
+static bool is_in_order(const struct line_row *rows, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (compare_rows(&rows[i - 1], &rows[i]) > 0)
+			return false;
+	return true;
+}
+
+static bool sort_rows(line_table *rows)
+{
+	if (is_in_order(rows->items, rows->count))
+		return true;
+	if (!vec_radix_sort(rows, low, 0)) {
+		rows->count = 0;
+		return false;
+	}
+	for (size_t first = 0, end; first < rows->count; first = end) {
+		for (end = first + 1;
+		     end < rows->count && rows->items[end].low == rows->items[first].low;)
+			end++;
+		if (!is_in_order(rows->items + first, end - first))
+			qsort(rows->items + first, end - first, sizeof *rows->items, compare_rows);
+	}
+	return true;
+}
+
 bool line_table_read(line_table *rows, const uint8_t *bytes, size_t size, bool is_big_endian)
 {
-	struct program program = { .at = bytes,
-				   .end = bytes + size,
-				   .is_big_endian = is_big_endian,
-				   .row = { .file = 1, .line = 1 } };
+	struct program program = { .row = { .file = 1, .line = 1 } };
 	bool has_memory = true;
 
-	if (read_header(&program))
-		while (has_memory && program.at < program.end)
+	if (read_header(&program,
+			(struct dwarf_cursor){ bytes, bytes + size, is_big_endian, false }))
+		while (has_memory && dwarf_left(&program.code))
 			has_memory = run_opcode(&program, rows);
 	rows->count = program.sequence_start;
-	vec_sort(rows, compare_rows);
-	return has_memory;
+	return sort_rows(rows) && has_memory;
 }
 
 const struct line_row *line_table_find(const line_table *rows, uint64_t address)

@@ -1,4 +1,4 @@
-/* Source files and lines from DWARF. libdw is loaded, and each unit read, on first use. */
+/* Source files and lines from DWARF. Each unit is read on first use. */
 #pragma once
 
 #include "decoder/code/store.h"
@@ -23,7 +23,7 @@ struct inlined_source {
 	struct source_line site;
 };
 
-/* Whether @image or its debug file has DWARF. This does not load libdw. */
+/* Whether @image or its debug file has DWARF. This reads none of it. */
 bool source_is_described(struct auxflow_code *store, struct image *image);
 
 /* The innermost at a link-time address, or NULL. The answer is the same up to @same_until. */
