@@ -22,9 +22,12 @@ enum {
 /* Those of tests/test_pt_packets.py and tests/test_arm_packets.py, whose traces are seeds. */
 static const char X86_CODE[] = "\x90\x75\xfd\xe8\x04\0\0\0\xff\xe0\x0f\x05\x90\xc3\x90\xeb\xfd"
 			       "\xb8\0\0\xff\xe0\x40\xff\xe0\xe9\0\x10\0\0";
-static const uint32_t ARM_CODE[] = { 0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0000,
-				     0xd4000001, 0xd503201f, 0xd65f03c0, 0x14000000,
-				     0xe320f000, 0x1afffffd, 0xe12fff10 };
+static const uint32_t ARM_CODE[] = {
+	0xd503201f, 0x54ffffe1, 0x94000003, 0xd61f0000, 0xd4000001, 0xd503201f, 0xd65f03c0,
+	0x14000000, 0xe320f000, 0x1afffffd, 0xe12fff10,
+	/* At 0x2c, T32: it eq; bx lr; blx 0x20; le 0x2c; bx r0; pop {pc} */
+	0x4770bf08, 0xeff6f7ff, 0xc007f00f, 0xbd004700
+};
 
 struct trace_setup {
 	const void *code;
