@@ -194,7 +194,7 @@ static struct code_name add_source_name(struct function_finder *finder, uint64_t
 struct code_name find_code_name(struct function_finder *finder, const struct view *view,
 				uint64_t address)
 {
-	uint64_t key = hash_mix(view->key) + address;
+	uint64_t key = hash_mix(view->shared_key) + address;
 	const struct code_name *known = vec_find(&finder->names, &finder->name_index, key);
 	char *name = NULL;
 
@@ -297,7 +297,7 @@ static NOINLINE struct found_site look_up(struct function_finder *finder, const 
 	else if (location.symbol)
 		finder->latest = (struct kept_site){
 			address - (location.link_address - location.symbol->address),
-			view->key,
+			view->shared_key,
 			{ site, (uint32_t)(until - location.symbol->address), true }
 		};
 	until = until > location.link_address ? MIN(until, inlined_until) : UINT64_MAX;
@@ -313,13 +313,15 @@ struct found_site find_site(struct function_finder *finder, const struct view *v
 	const struct kept_site *latest = &finder->latest;
 	uint64_t offset = address - latest->address;
 
-	if (offset < latest->found.size && latest->view_key == view->key)
+	if (offset < latest->found.size && latest->view_key == view->shared_key)
 		return (struct found_site){ latest->found.site,
 					    latest->found.size - (uint32_t)offset, !offset };
 
-	struct kept_site *kept = &finder->kept[(hash_mix(address + view->key) >> 32) % KEPT_SITES];
+	struct kept_site *kept =
+		&finder->kept[(hash_mix(address + view->shared_key) >> 32) % KEPT_SITES];
 
-	if (unlikely(kept->address != address || kept->view_key != view->key))
-		*kept = (struct kept_site){ address, view->key, look_up(finder, view, address) };
+	if (unlikely(kept->address != address || kept->view_key != view->shared_key))
+		*kept = (struct kept_site){ address, view->shared_key,
+					    look_up(finder, view, address) };
 	return kept->found;
 }

@@ -97,7 +97,7 @@ const struct known_path *learn_moves(struct mover it, const struct step *whole)
 {
 	struct call_stacks *stacks = it.stacks;
 	const struct view *view = &it.stack->view;
-	struct step steps[MAX_GROUP_STEPS], key = move_key(whole, hash_mix(view->key));
+	struct step steps[MAX_GROUP_STEPS], key = move_key(whole, hash_mix(view->shared_key));
 	const struct known_path *known = NULL;
 	size_t count = 1;
 

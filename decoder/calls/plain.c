@@ -322,7 +322,7 @@ static FOR_NEWER_CPUS void take_moves(struct mover it, const struct timed_move *
 /* Its moves are yet to be learnt, or too many; or it is an event. */
 static void take_new_step(struct mover it, const struct step *step, uint64_t time)
 {
-	struct move_range moves = moves_of(it, step, hash_mix(it.stack->view.key));
+	struct move_range moves = moves_of(it, step, hash_mix(it.stack->view.shared_key));
 
 	for (const struct move *move = moves.first; move < moves.end; move++)
 		take_moves(it, &(struct timed_move){ move, time }, 1);
@@ -340,7 +340,7 @@ static void take_new_step(struct mover it, const struct step *step, uint64_t tim
 static FOR_NEWER_CPUS void take_timed_steps(struct mover it, const struct step *steps,
 					    const uint64_t *times, size_t count)
 {
-	uint64_t view_hash = hash_mix(it.stack->view.key), time = it.stack->now.time;
+	uint64_t view_hash = hash_mix(it.stack->view.shared_key), time = it.stack->now.time;
 	struct timed_move moves[MOST_MOVES + USUAL_MOVES];
 
 	for (size_t at = 0; at < count;) {

@@ -79,7 +79,7 @@ void take_move(struct mover it, const struct move *move)
 
 void take_steps(struct mover it, struct step_range steps, struct chosen_instructions *chosen)
 {
-	uint64_t view_hash = hash_mix(it.stack->view.key);
+	uint64_t view_hash = hash_mix(it.stack->view.shared_key);
 
 	for (const struct step *step = steps.first; step < steps.end; step++) {
 		struct move_range moves = moves_of(it, step, view_hash);

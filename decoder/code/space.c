@@ -12,7 +12,7 @@ struct space space_empty(struct space_pool *pool)
 struct space space_copy(struct space_pool *pool, struct space *space)
 {
 	space->owner = ++pool->owners;
-	return (struct space){ space->root, ++pool->owners };
+	return (struct space){ space->root, ++pool->owners, space->hash };
 }
 
 void space_pool_forget(struct space_pool *pool, const struct dso *dso)
@@ -153,6 +153,10 @@ void space_map(struct space_pool *pool, struct space *space, const struct mappin
 	uint64_t start = mapping->start, end = mapping->end;
 	struct mapping *below, *replaced, *above;
 
+	uint64_t words[] = { space->hash, start, end, mapping->file_offset,
+			     (uintptr_t)mapping->dso };
+
+	space->hash = hash_bytes(words, sizeof words);
 	split(edit, space->root, before ? before->start : start, &below, &replaced);
 	split(edit, replaced, after ? after->end : end, &replaced, &above);
 

@@ -26,6 +26,8 @@ struct space_pool {
 struct space {
 	struct mapping *root;
 	uint32_t owner;
+	uint64_t hash; /* of all that was mapped, so it is the same for a fork that has mapped
+			  nothing */
 };
 
 /* A space with the mappings that @space has now. Later changes to one spare the other. */

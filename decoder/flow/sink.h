@@ -58,6 +58,7 @@ ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct
 struct flow_range {
 	const struct batch *batch;
 	const struct span *first, *end;
+	bool is_hidden;
 };
 
 /* What an ordered stage leaves for the workers. Its data follows it, up to the next one. */
@@ -115,7 +116,7 @@ struct sink {
 	bool (*follow)(struct sink *sink, const struct span_view *span, byte_buffer *events,
 		       struct auxflow_error *error);
 
-		/* Or NULL. It saves a call of follow() for each span of flow, unless there is a filter. */
+	/* Or NULL. It saves a call of follow() for each span of flow, unless it is filtered. */
 	bool (*follow_flow)(struct sink *sink, struct flow_range flow, byte_buffer *events,
 			    struct auxflow_error *error);
 

@@ -61,6 +61,10 @@ struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uin
 	view.key = range_key(kernel, view.kernel) << 32 ^ range_key(user, view.user);
 	if (history->capture->pokes.count && history->capture->traces_kernel)
 		see_pokes(history->capture, from, until, &view);
+	view.shared_key = view.key;
+	if (view.user.count == 1)
+		view.shared_key ^= view.user.first->space.hash ^ range_key(user, view.user);
+
 	return view;
 }
 

@@ -13,8 +13,10 @@ struct view {
 	struct poke_range pokes;
 	struct supplied_code *supplied;
 	const struct history *history;
-	uint64_t key;     /* equal keys show the same code; never 0 */
-	uint64_t expires; /* the moment when the next epoch begins, or UINT64_MAX */
+	uint64_t key;        /* equal keys show the same code; never 0 */
+	uint64_t shared_key; /* for caches: the same, and also equal in processes with the same maps
+			      */
+	uint64_t expires;    /* the moment when the next epoch begins, or UINT64_MAX */
 };
 
 struct view view_of(const struct history *history, int32_t pid, int32_t cpu, uint64_t from,

@@ -97,9 +97,25 @@ ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *b
 	return deliver(to, &view, is_ordered);
 }
 
-/* The flow of the winner's context, from @first for as long as it goes on winning. */
+/* Until when the filters hide this flow from a sink that follows it; 0 if they do not. */
+static uint64_t hidden_until(const struct pipeline *pipeline, const struct batch *batch,
+			     const struct span *span)
+{
+	const struct auxflow_options *shown = pipeline->shown;
+
+	if (pipeline->filter || !span->at.time)
+		return 0;
+	if (!filter_keeps_context(shown, &batch->contexts.items[span->context]))
+		return shown->time_end ?: UINT64_MAX;
+	return shown->time_start;
+}
+
+/*
+ * The flow of the winner's context, from @first for as long as it goes on winning. If it
+ * @is_hidden, only before the time @until.
+ */
 ALWAYS_INLINE bool follow_flow(const struct delivery *to, struct portion *winner,
-			       const struct span *first)
+			       const struct span *first, bool is_hidden, uint64_t until)
 {
 	struct tournament *order = &to->job->order;
 	struct sink *sink = to->pipeline->sink;
@@ -107,12 +123,14 @@ ALWAYS_INLINE bool follow_flow(const struct delivery *to, struct portion *winner
 	const struct span *end = first + 1;
 
 	while (end < winner->end && end->type == SPAN_FLOW && end->context == first->context &&
+	       (!is_hidden || end->at.time - 1 < until - 1) &&
 	       ((contender)end->at.order << 64 | (size_t)order->winner) < rival)
 		end++;
 	winner->at = end;
 	tournament_replay(order, winner);
-	return sink->follow_flow(sink, (struct flow_range){ &winner->queued->batch, first, end },
-				 &to->job->events, to->error);
+	return sink->follow_flow(
+		sink, (struct flow_range){ &winner->queued->batch, first, end, is_hidden },
+		&to->job->events, to->error);
 }
 
 /* Totals need no order. */
@@ -130,7 +148,8 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 {
 	bool keeps_all_flow = !to->pipeline->filter && !to->pipeline->shown &&
 			      !filter_has_time(to->pipeline->setup->flow.options);
-		bool takes_ranges = is_ordered && keeps_all_flow && to->pipeline->sink->follow_flow;
+	bool takes_ranges = is_ordered && to->pipeline->sink && to->pipeline->sink->follow_flow &&
+			    (keeps_all_flow || to->pipeline->shown);
 	portion_list *portions = &to->job->portions;
 	struct tournament *order = &to->job->order;
 
@@ -144,12 +163,18 @@ ALWAYS_INLINE bool merge(const struct delivery *to, const bool is_ordered)
 	if (!tournament_begin(order, portions))
 		return fail_memory(to->error);
 	for (struct portion *next; (next = tournament_winner(order, portions));) {
-				const struct span *span = next->at++;
+		const struct span *span = next->at++;
 
 		if (takes_ranges && likely(span->type == SPAN_FLOW)) {
-			if (!follow_flow(to, next, span))
-				return false;
-			continue;
+			uint64_t until = keeps_all_flow ? 0
+							: hidden_until(to->pipeline,
+								       &next->queued->batch, span);
+
+			if (keeps_all_flow || span->at.time < until) {
+				if (!follow_flow(to, next, span, !keeps_all_flow, until))
+					return false;
+				continue;
+			}
 		}
 		tournament_replay(order, next);
 		if (!(likely(keeps_all_flow && span->type == SPAN_FLOW)

@@ -4,6 +4,7 @@
 
 struct line_count {
 	uint64_t lines;
+	uint64_t since;        /* a time before those that were needed, or 0 */
 	unsigned enough_since; /* the round that brought the last line needed, or 0 */
 };
 
@@ -20,23 +21,47 @@ static struct line_count *find_count(const struct last_lines *last, const struct
 	return vec_find(&last->counts, &last->index, key_of(last, track, tid));
 }
 
-static uint64_t lines_in(const struct last_lines *last, const struct span_view *span)
+static bool shows_runs(const struct last_lines *last)
 {
-	return last->flow.detail == DETAIL_INSTRUCTIONS
-		       ? span->instructions
-		       : (uint64_t)(span->steps.end - span->steps.first);
+	return last->flow.detail >= DETAIL_RUNS;
+}
+
+static uint64_t lines_of_path(struct last_lines *last, const struct step *path)
+{
+	struct step key = { .node = path->node, .group = path->group }, steps[MAX_GROUP_STEPS];
+	struct known_path *known = path_slot(&last->paths, &key);
+
+	if (!path_is_known(known, &key))
+		*known = (struct known_path){ .key = key,
+					      .count = (uint16_t)path_expand(last->writer.graph,
+									     &key, shows_runs(last),
+									     steps) };
+	return known->count;
+}
+
+static uint64_t lines_in(struct last_lines *last, const struct span_view *span)
+{
+	uint64_t lines = 0;
+
+	if (last->flow.detail == DETAIL_INSTRUCTIONS)
+		return span->instructions;
+	for (const struct step *step = span->steps.first; step < span->steps.end; step++)
+		lines += step->group ? lines_of_path(last, step) : 1;
+	return lines;
 }
 
 /* ---- Counting ---- */
 
 static bool add_lines(struct last_lines *last, const struct track *track, int32_t tid,
-		      uint64_t lines)
+		      uint64_t lines, uint64_t time)
 {
 	struct line_count *count = vec_find_or_add(
 		&last->counts, &last->index, key_of(last, track, tid), (struct line_count){ 0 });
 
 	if (!count)
 		return false;
+	if (!count->enough_since)
+		count->since = count->lines ? MIN(count->since, time) : time;
 	count->lines += lines;
 	if (!count->enough_since && count->lines >= last->flow.options->last)
 		count->enough_since = last->round;
@@ -50,20 +75,29 @@ static bool count_span(struct ordered_filter *filter, struct queued_batch *queue
 	int32_t tid = span->context->tid;
 
 	span->is_hidden = true;
-	return span->type != SPAN_FLOW ||
-	       (add_lines(last, NULL, tid, lines_in(last, span)) &&
-		add_lines(last, queued->stream->track, tid, lines_in(last, span)));
+	if (span->type != SPAN_FLOW)
+		return true;
+
+	uint64_t lines = lines_in(last, span);
+
+	return add_lines(last, NULL, tid, lines, span->time) &&
+	       add_lines(last, queued->stream->track, tid, lines, span->time);
 }
 
 /*
- * A thread's last lines are among its last on each track. The streams of a sink start their units
- * at different bytes, so there it takes one more round to fill in what lies between.
+ * A thread's last lines are among its last on each track, and none is earlier than enough others.
+ * The streams of a sink start their units at different bytes, so there it takes one more round to
+ * fill in what lies between.
  */
-static bool needs_more(void *context, const struct stream *stream, int32_t tid)
+static bool needs_more(void *context, const struct stream *stream, int32_t tid, uint64_t until)
 {
 	const struct last_lines *last = context;
 	const struct flow_setup *flow = &last->flow;
 	const struct line_count *count = find_count(last, stream->track, tid);
+	const struct line_count *all = find_count(last, NULL, tid);
+
+	if (all && all->enough_since && until < all->since)
+		return false;
 
 	if (count && count->enough_since)
 		return stream->track->has_frames && count->enough_since + 1 >= last->round;
@@ -158,7 +192,7 @@ static bool expand_paths(struct last_lines *last, struct span_view *span)
 		if (!vec_reserve(steps, MAX_GROUP_STEPS) || !steps->items)
 			return false;
 		if (step->group)
-			steps->count += path_expand(last->writer.graph, step, true,
+			steps->count += path_expand(last->writer.graph, step, shows_runs(last),
 						    steps->items + steps->count);
 		else
 			steps->items[steps->count++] = *step;
@@ -177,6 +211,10 @@ static bool trim_flow(struct last_lines *last, struct span_view *span, struct li
 	if ((span->is_hidden = dropped == lines && excess))
 		return true;
 	last->has_shown = true;
+	if (!dropped)
+		return true;
+	if (last->flow.takes_paths && !expand_paths(last, span))
+		return false;
 	last->filter.cut.first = span->steps.first;
 	if (last->flow.detail == DETAIL_INSTRUCTIONS)
 		drop_instructions(&last->writer, span, dropped);
@@ -203,8 +241,7 @@ static bool trim_span(struct ordered_filter *filter, struct queued_batch *queued
 	uint64_t excess = left ? left->lines - MIN(left->lines, last->flow.options->last) : 0;
 
 	if (span->type == SPAN_FLOW)
-		return (!last->counted || expand_paths(last, span)) &&
-		       trim_flow(last, span, left, excess);
+		return trim_flow(last, span, left, excess);
 	if (span->type == SPAN_GAP)
 		span->is_hidden = excess || !(left || tid != AUXFLOW_UNKNOWN || last->has_shown ||
 					      !last->counts.count);
@@ -226,9 +263,9 @@ bool last_lines_plan(struct last_lines *last, struct planner *planner,
 				     .flow = setup->flow,
 				     .split = planner->split,
 				     .writer.graph = &setup->flow.history->store->graph };
+	made = made && path_cache_init(&last->paths, 1);
 	silent.progress = NULL;
 	counting.flow.options = &silent;
-	counting.flow.takes_paths = false;
 	counting.notes = NULL;
 	vec_foreach (stream, &planner->split->streams) {
 		if (!made || !planner_wants_stream(planner, stream))
@@ -266,6 +303,7 @@ void last_lines_deinit(struct last_lines *last)
 		vec_free(&last->counted[i]);
 	free(last->counted);
 	vec_free(&last->expanded);
+	path_cache_deinit(&last->paths);
 	vec_free(&last->counts);
 	index_map_free(&last->index);
 }

@@ -1,6 +1,7 @@
 /* Only the last lines of each thread: found by counting backwards from the end of the trace. */
 #pragma once
 
+#include "decoder/flow/path_cache.h"
 #include "decoder/run/job.h"
 #include "decoder/run/plan.h"
 
@@ -12,8 +13,9 @@ struct last_lines {
 	VEC(struct line_count) counts;
 	struct index_map index;
 	struct graph_writer writer;
-	unit_list *counted; /* for each stream, if more than those units is decoded; or NULL */
-	step_list expanded; /* of the last span */
+	unit_list *counted;      /* for each stream, if more than those units is decoded; or NULL */
+	struct path_cache paths; /* only for their counts of lines */
+	step_list expanded;      /* of the last span */
 	unsigned round;
 	bool has_shown;
 };

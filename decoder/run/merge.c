@@ -3,7 +3,9 @@
 /* Lines in a job: enough to hide its cost, few enough for its text to stay in the cache. */
 enum {
 	JOB_WEIGHT = 4096,
-	HEAVIEST_JOB = 3 * JOB_WEIGHT, /* buffers keep the size of their largest job */
+	/* A job costs something for each lane, so those of many lanes are heavier. */
+	WEIGHT_FOR_LANE = 64,
+	MOST_JOB_WEIGHT = 4 * JOB_WEIGHT,
 	LEAST_SHARE = 16
 };
 
@@ -31,12 +33,21 @@ static uint32_t weight_before(const struct batch *batch, size_t span)
 	return span ? batch->spans.items[span - 1].weight : 0;
 }
 
+/* The end of the spans from the lane's next on whose @field is at most @value. It is near. */
+#define end_of_spans(lane, field, value)                                                          \
+	({                                                                                        \
+		const struct span *spans_ = (lane)->first->batch.spans.items + (lane)->next_span; \
+		size_t all_ = (lane)->first->batch.spans.count - (lane)->next_span, reach_ = 2;   \
+		while (reach_ < all_ && spans_[reach_ - 1].field <= (value))                      \
+			reach_ *= 4;                                                              \
+		(lane)->next_span + count_at_most(spans_, MIN(reach_, all_), field, value);       \
+	})
+
 /* The end of the lane's share of its first batch: at least one span. */
 static size_t share_end(const struct merge_lane *lane, uint32_t share)
 {
-	const struct batch *batch = &lane->first->batch;
-	size_t end = vec_count_at_most(&batch->spans, weight,
-				       (uint64_t)weight_before(batch, lane->next_span) + share);
+	uint64_t weight = (uint64_t)weight_before(&lane->first->batch, lane->next_span) + share;
+	size_t end = end_of_spans(lane, weight, weight);
 
 	return MAX(end, lane->next_span + (size_t)1);
 }
@@ -48,10 +59,9 @@ static size_t cut_end(const struct merge_lane *lane, struct key cut, uint32_t sh
 	if (lane->rank > cut.rank && !cut.order)
 		return lane->next_span;
 
-	size_t end = vec_count_at_most(&lane->first->batch.spans, at.order,
-				       cut.order - (lane->rank > cut.rank));
+	uint64_t order = cut.order - (lane->rank > cut.rank);
 
-	return MAX(end, lane->next_span);
+	return end_of_spans(lane, at.order, order);
 }
 
 static void take(struct merge_lane *lane, size_t end, portion_list *portions)
@@ -130,6 +140,8 @@ static uint64_t apply_cut(const struct merger *merger, struct key cut)
 static enum cut_result cut_ordered(struct merger *merger, portion_list *portions,
 				   struct merge_lane **awaited)
 {
+	uint32_t wanted = (uint32_t)MIN(MAX(merger->lanes.count * WEIGHT_FOR_LANE, JOB_WEIGHT),
+					MOST_JOB_WEIGHT);
 	uint64_t weight;
 	uint32_t tried;
 
@@ -141,11 +153,12 @@ static enum cut_result cut_ordered(struct merger *merger, portion_list *portions
 			return CUT_MUST_WAIT;
 		weight = apply_cut(merger, cut);
 		tried = merger->share;
-		if (weight > JOB_WEIGHT * 3 / 2)
+		if (weight > wanted * 3 / 2)
 			merger->share = MAX(merger->share / 2, LEAST_SHARE);
-		else if (weight < JOB_WEIGHT / 2)
+		else if (weight < wanted / 2)
 			merger->share = MIN(merger->share * 2, JOB_WEIGHT);
-	} while (weight > HEAVIEST_JOB && merger->share < tried);
+		/* Buffers keep the size of their largest job. */
+	} while (weight > (uint64_t)3 * wanted && merger->share < tried);
 	vec_foreach (lane, &merger->lanes)
 		if ((*lane)->cut_span > (*lane)->next_span)
 			take(*lane, (*lane)->cut_span, portions);

@@ -153,7 +153,9 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 	bool has_stacks = pipeline->filter || (pipeline->sink && pipeline->sink->follows_hidden);
 
 	if (pipeline->sink) {
-		flow->takes_paths = !options->last || has_stacks;
+		/* The steps of a span that --last cuts short would not last until a sink rendered
+		 * them. */
+		flow->takes_paths = !options->last || has_stacks || !pipeline->sink->follow;
 		flow->emits_steps = pipeline->sink->emits_steps;
 		flow->marks = pipeline->sink->marks;
 		pass->setup.withdraws &= !pipeline->sink->keeps_doubtful_flow;
@@ -163,6 +165,7 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 				     &pass->planned))
 			return false;
 		pipeline->filter = &last->filter;
+		last->filter.makes_steps = !pipeline->sink->follow;
 	}
 	if (has_stacks && (!filter_widen(wide, options, flow->history) ||
 			   (options->last && !last_lines_take_plan(last, &pass->planned))))

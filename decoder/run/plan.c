@@ -168,9 +168,12 @@ static bool may_hold_thread(struct planner *planner, const struct stream *stream
 {
 	const struct flow_setup *flow = &planner->setup.flow;
 	uint64_t from = bounds->first->from, until = bounds->last->until;
+	uint64_t latest = flow->common_clock && bounds->last_time
+				  ? bounds->last_time + OVERSHOOT_NANOSECONDS
+				  : UINT64_MAX;
 
 	if (bounds->first->one_thread)
-		return threads.wants(threads.context, stream, bounds->first->tid);
+		return threads.wants(threads.context, stream, bounds->first->tid, latest);
 	if (!flow->history->has_switches || stream->cpu == AUXFLOW_UNKNOWN)
 		return true;
 	/* A gap whose thread is unknown is shown for every thread. */
@@ -195,12 +198,12 @@ static bool may_hold_thread(struct planner *planner, const struct stream *stream
 	 * side. */
 	for (slice -= slice > all; slice < slices.end; slice++) {
 		if (slice->tid == AUXFLOW_UNKNOWN ||
-		    threads.wants(threads.context, stream, slice->tid))
+		    threads.wants(threads.context, stream, slice->tid, latest))
 			return true;
 		if (slice->begin > until)
 			return false;
 	}
-	return threads.wants(threads.context, stream, bounds->last->tid);
+	return threads.wants(threads.context, stream, bounds->last->tid, latest);
 }
 
 /* Halve the range until each part is all in or all out. Only their edges are probed. */
@@ -244,11 +247,11 @@ bool planner_wants_stream(const struct planner *planner, const struct stream *st
 	return filter_keeps_cpu(options, stream->cpu);
 }
 
-static bool filter_wants(void *context, const struct stream *stream, int32_t tid)
+static bool filter_wants(void *context, const struct stream *stream, int32_t tid, uint64_t until)
 {
 	const struct flow_setup *flow = context;
 
-	(void)stream;
+	(void)stream, (void)until;
 	return filter_may_keep_thread(flow->options, flow->history, tid);
 }
 

@@ -56,7 +56,8 @@ struct unit_start planner_probe_blocks(struct planner *planner, const struct str
 				       struct unit_range blocks);
 
 struct thread_choice {
-	bool (*wants)(void *context, const struct stream *stream, int32_t tid); /* NULL for all */
+	/* NULL for all. The flow in question is not after the time @until. */
+	bool (*wants)(void *context, const struct stream *stream, int32_t tid, uint64_t until);
 	void *context;
 };
 

@@ -105,7 +105,7 @@ static const struct step_text *add_step(struct line_cache *cache, const struct s
 
 	made.count = made.size = 0;
 	if (!add_lines(cache, step, context, &made) ||
-	    !(text = begin_text(cache, step, context->view.key, made.count)))
+	    !(text = begin_text(cache, step, context->view.shared_key, made.count)))
 		return NULL;
 	memcpy(text->lines, made.lines, made.count * sizeof *made.lines);
 	text->size = made.size;
@@ -121,15 +121,16 @@ static const struct step_text *add_path(struct line_cache *cache, const struct s
 	uint32_t line_count = 0;
 
 	for (size_t i = 0; i < count; i++)
-		fetch_text(&cache->access, &steps[i], context->view.key);
+		fetch_text(&cache->access, &steps[i], context->view.shared_key);
 	for (size_t i = 0; i < count; i++) {
-		if (!(texts[i] = line_access_find(&cache->access, &steps[i], context->view.key)) &&
+		if (!(texts[i] = line_access_find(&cache->access, &steps[i],
+						  context->view.shared_key)) &&
 		    !(texts[i] = add_step(cache, &steps[i], context)))
 			return NULL;
 		line_count += texts[i]->line_count;
 	}
 
-	struct step_text *whole = begin_text(cache, path, context->view.key, line_count);
+	struct step_text *whole = begin_text(cache, path, context->view.shared_key, line_count);
 
 	if (!whole)
 		return NULL;
@@ -156,7 +157,7 @@ FOR_NEWER_CPUS bool line_cache_choose(struct line_cache *cache, struct step_rang
 	enum {
 		LINES_AT_ONCE = VECTOR_SIZE / sizeof(uint32_t) * 2
 	};
-	uint64_t view_key = context->view.key;
+	uint64_t view_key = context->view.shared_key;
 	size_t chosen = 0, total = 0;
 
 	if (!line_access_refresh(&cache->access))

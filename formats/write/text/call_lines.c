@@ -165,8 +165,9 @@ ALWAYS_INLINE bool write_line(struct call_writer *writer, const struct call_line
 			    !add_text(out, writer->text.items + kept->start, kept->size, 1))
 				return false;
 		} else {
-			uint64_t code =
-				writer->shows_code ? hash_mix(context->view.key) + line->ip : 0;
+			uint64_t code = writer->shows_code
+						? hash_mix(context->view.shared_key) + line->ip
+						: 0;
 
 			kept = find_piece(
 				writer, piece, context, line,
