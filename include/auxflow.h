@@ -518,6 +518,8 @@ enum auxflow_format {
 	AUXFLOW_FORMAT_LATENCY, /* of all functions, or in detail of the options' `function` */
 	AUXFLOW_FORMAT_STACK,   /* each thread's backtrace: at its end, the options' `time_end`, or
 				   `at` */
+	AUXFLOW_FORMAT_PPROF,
+	AUXFLOW_FORMAT_CALLGRIND,
 	AUXFLOW_FORMAT_COUNT
 };
 
@@ -551,6 +553,7 @@ struct auxflow_output {
 	const char *at;         /* backtraces: where a FUNCTION or FILE:LINE was last reached */
 	const char *title;      /* flame graphs; NULL names the capture */
 	bool inverted;          /* flame graphs: they open with callees before callers */
+	bool contexts;          /* llvm-profgen: a profile for each call stack */
 };
 
 /** Whether auxflow_export() would accept @output. */

@@ -16,6 +16,7 @@ enum {
 	TAKES_PLACE = 1 << 7,
 	TAKES_TOP = 1 << 8,
 	TAKES_PAGE = 1 << 9,
+	TAKES_CONTEXTS = 1 << 10,
 };
 
 static const struct format {
@@ -26,7 +27,8 @@ static const struct format {
 	[AUXFLOW_FORMAT_FLOW] = { "text", ".txt", NULL, TAKES_LAYOUT | TAKES_JSON },
 	[AUXFLOW_FORMAT_AUTOFDO] = { "autofdo", ".autofdo", write_profile,
 				     TAKES_BINARY | TAKES_BASE },
-	[AUXFLOW_FORMAT_LLVM_PROFGEN] = { "llvm-profgen", ".profgen", write_profile, TAKES_BINARY },
+	[AUXFLOW_FORMAT_LLVM_PROFGEN] = { "llvm-profgen", ".profgen", write_profile,
+					  TAKES_BINARY | TAKES_CONTEXTS },
 	[AUXFLOW_FORMAT_BOLT] = { "bolt", ".bolt", write_profile, TAKES_BINARY },
 	[AUXFLOW_FORMAT_LCOV] = { "lcov", ".info", write_lcov, TAKES_BINARY },
 	[AUXFLOW_FORMAT_DRCOV] = { "drcov", ".drcov", write_drcov, TAKES_BINARY },
@@ -37,6 +39,8 @@ static const struct format {
 	[AUXFLOW_FORMAT_LATENCY] = { "latency", ".latency", write_latency,
 				     TAKES_JSON | TAKES_RANK | TAKES_TOP },
 	[AUXFLOW_FORMAT_STACK] = { "stack", ".stack", write_backtraces, TAKES_JSON | TAKES_PLACE },
+	[AUXFLOW_FORMAT_PPROF] = { "pprof", ".pprof", write_pprof, 0 },
+	[AUXFLOW_FORMAT_CALLGRIND] = { "callgrind", ".callgrind", write_callgrind, 0 },
 };
 
 const char *auxflow_format_name(enum auxflow_format format)
@@ -68,6 +72,7 @@ static bool check_options(const struct format *format, const struct auxflow_outp
 		{ TAKES_RANK, output->rank, "ranking" },
 		{ TAKES_TOP, output->top, "limit on its rows" },
 		{ TAKES_PAGE, output->title || output->inverted, "title or inverted view" },
+		{ TAKES_CONTEXTS, output->contexts, "contexts" },
 		{ TAKES_PLACE, output->at, "place to stop at" },
 		{ TAKES_BINARY, output->binary, "choice of binary" },
 		{ TAKES_BASE, output->from_load_base, "choice of address base" },
@@ -181,7 +186,8 @@ struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 
 	struct text_out text = { .fd = fd, .compresses = output->compress };
 	const struct export export = { capture, options, output, &text };
-	struct auxflow_summary *summary = formats[output->format].write(&export, error);
+	exporter *write = output->contexts ? write_contexts : formats[output->format].write;
+	struct auxflow_summary *summary = write(&export, error);
 
 	return summary_if(
 		summary, text_end(&text, summary && check_content(&export, summary, error), error));
@@ -205,6 +211,11 @@ struct auxflow_summary *export_each(const struct auxflow_capture *capture,
 	const struct export export = { capture, options, output, &none };
 	size_t made;
 
+	if (output->contexts) {
+		error_set(error, AUXFLOW_ERROR_OPTION,
+			  "contexts are made for one binary at a time; name it with --binary");
+		return NULL;
+	}
 	if (!write || output->binary) {
 		error_set(
 			error, AUXFLOW_ERROR_OPTION,

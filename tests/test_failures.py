@@ -57,7 +57,7 @@ def arm(tmp_path_factory):
     "text show=1 last=2000 ip,sym,src,asm", "text show=3", "text function=main", "autofdo",
     "llvm-profgen compress", "bolt binary=all compress", "bolt", "lcov", "drcov", "folded",
     "flamegraph", "perfetto", "latency", "latency function=main", "text show=3 last=200",
-    "stack", "stack at=main"])
+    "stack", "stack at=main", "pprof", "callgrind", "text show=3 id,parent"])
 def test_pt(survives, pt, operation):
     survives(pt, *operation.split())
 

@@ -272,6 +272,7 @@ static const struct inlined_call *inlined_call(struct function_finder *finder,
 	*call = (struct inlined_call){
 		.caller = caller,
 		.function = function,
+		.site = source->site,
 		.call_site =
 			source->site.file ? add_source_name(finder, key, &source->site).text : NULL,
 		.depth = caller ? caller->depth + 1 : 1,

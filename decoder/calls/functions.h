@@ -39,7 +39,8 @@ struct function {
 struct inlined_call {
 	const struct inlined_call *caller; /* or NULL */
 	const struct function *function;
-	const char *call_site; /* FILE:LINE, or NULL */
+	struct source_line site;
+	const char *call_site; /* that as FILE:LINE, or NULL */
 	uint32_t depth;        /* 1 without a caller */
 	bool is_inside_chosen; /* by its own name, or a caller's */
 };

@@ -173,6 +173,8 @@ static bool export_flow(struct auxflow_capture *capture)
 			chosen.function = value;
 		else if (!strncmp(*word, "at=", 3))
 			layout.at = value;
+		else if (!strcmp(*word, "contexts"))
+			layout.contexts = true;
 		else if (!strcmp(*word, "graph"))
 			layout.format = AUXFLOW_FORMAT_FLAMEGRAPH;
 		else if (!strncmp(*word, "other=", 6))

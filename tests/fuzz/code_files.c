@@ -92,6 +92,13 @@ static void read_source_lines(struct auxflow_code *store, struct image *image)
 			     source_inlined_at(store, image, rows.items[i].low, &(uint64_t){ 0 });
 		     call; call = call->caller)
 			fputs(call->name ?: "", nowhere());
+
+		struct source_call calls[4];
+
+		for (count = source_calls_at(store, image, rows.items[i].low, calls,
+					     ARRAY_COUNT(calls));
+		     count--;)
+			fputs(calls[count].name, nowhere());
 	}
 	vec_free(&rows);
 }

@@ -27,7 +27,8 @@ static enum exit_code check_and_export(struct session *session)
 
 	if (wants_each_binary(session->arguments))
 		return export_each_binary(session);
-	if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO) ||
+	if ((format != AUXFLOW_FORMAT_DRCOV && format != AUXFLOW_FORMAT_PERFETTO &&
+	     format != AUXFLOW_FORMAT_PPROF) ||
 	    !isatty(fileno(session->output.stream)))
 		return session_export(session);
 	message("%s is not text for a terminal; add -o FILE", auxflow_format_name(format));
@@ -42,6 +43,7 @@ const struct command export_command = {
 		   "  autofdo, llvm-profgen, bolt   a profile of one binary, for its compiler\n"
 		   "  lcov, drcov                   coverage of source lines, or of blocks\n"
 		   "  folded, flamegraph            stacks with weights, as text or as HTML\n"
+		   "  pprof, callgrind              stacks and source lines, for their viewers\n"
 		   "  perfetto                      a timeline of calls, for ui.perfetto.dev\n",
 	.examples = "  auxflow export llvm-profgen --binary ./server -o server.profgen\n"
 		    "  auxflow export bolt --binary all -o profiles/\n"

@@ -265,6 +265,8 @@ const struct option_spec common_options[] = {
 	  OPTIONS_BATCH, .apply = set_export_format, .choices = export_format_names },
 	{ "binary", "FILE", "what a profile or coverage is for, or all",
 	  OPTIONS_EXPORT, .apply = set_binary, .again = IS_REFUSED },
+	{ "contexts", NULL, "make llvm-profgen's profile context-sensitive",
+	  OPTIONS_EXPORT, FLAG(output.contexts) },
 	{ "autofdo-base", "BASE", "file (the default), or load for AutoFDO 0.19",
 	  OPTIONS_EXPORT, .apply = set_autofdo_base, .choices = autofdo_base_names },
 	{ "weight", "WEIGHT", "of stacks: instructions (the default) or time",

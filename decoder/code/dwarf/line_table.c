@@ -59,7 +59,11 @@ static bool add_row(struct program *program, line_table *rows)
 {
 	end_row(program, rows);
 	program->row.number++;
-	return vec_push(rows, program->row);
+
+	bool added = vec_push(rows, program->row);
+
+	program->row.discriminator = 0;
+	return added;
 }
 
 static void end_sequence(struct program *program, line_table *rows)
@@ -81,6 +85,8 @@ static void run_extended(struct program *program, line_table *rows)
 		end_sequence(program, rows);
 	else if (opcode == DW_LNE_set_address)
 		program->row.low = dwarf_fixed(&operands, dwarf_left(&operands));
+	else if (opcode == DW_LNE_set_discriminator)
+		program->row.discriminator = (uint32_t)dwarf_leb128(&operands, false);
 }
 
 static bool run_opcode(struct program *program, line_table *rows)

@@ -11,6 +11,7 @@ struct line_row {
 	uint64_t low, high; /* equal for a line whose code is also the next one's */
 	uint32_t file, line;
 	uint32_t number; /* in the table */
+	uint32_t discriminator;
 };
 
 typedef VEC(struct line_row) line_table;

@@ -74,6 +74,18 @@ size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t
 	return count;
 }
 
+size_t source_calls_at(struct auxflow_code *store, struct image *image, uint64_t address,
+		       struct source_call *calls, size_t capacity)
+{
+	struct program_dwarf *program = lock_dwarf(store, image);
+	struct dwarf_unit *unit =
+		program ? unit_of_address(program, address, &(uint64_t){ 0 }) : NULL;
+	size_t count = unit ? unit_calls_at(program, unit, address, calls, capacity) : 0;
+
+	unlock_dwarf(store);
+	return count;
+}
+
 const struct inlined_source *source_inlined_at(struct auxflow_code *store, struct image *image,
 					       uint64_t address, uint64_t *same_until)
 {

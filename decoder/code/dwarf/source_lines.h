@@ -30,6 +30,16 @@ bool source_is_described(struct auxflow_code *store, struct image *image);
 const struct inlined_source *source_inlined_at(struct auxflow_code *store, struct image *image,
 					       uint64_t address, uint64_t *same_until);
 
+/* A point in a function, as a compiler's sample profile names it. */
+struct source_call {
+	const char *name; /* as a symbol would have it */
+	unsigned line, first_line, discriminator;
+};
+
+/* Like source_lines_at(). There are none unless all have a name and fit in. */
+size_t source_calls_at(struct auxflow_code *store, struct image *image, uint64_t address,
+		       struct source_call *calls, size_t capacity);
+
 /* The link-time addresses from `low` up to `high` are code of one line. There may be none. */
 struct source_row {
 	uint64_t low, high;

@@ -23,17 +23,19 @@ struct inlined_entry {
 	struct inlined_source source; /* filled in on first use */
 	struct dwarf_value origin;
 	uint32_t caller; /* the call that this one is inlined into, or NO_INDEX */
-	uint32_t file, line;
+	uint32_t file, line, discriminator;
 	bool is_described;
 };
 
 struct unit_source {
-	bool has_paths, has_rows, has_calls;
+	bool has_paths, has_rows, has_calls, has_functions;
 	path_list folders, files;
 	line_table rows;
 	struct dwarf_unit *entries; /* the unit itself or its split one, or NULL before first use */
 	VEC(struct inlined_entry) calls;
 	range_list call_ranges;
+	VEC(struct source_call) functions; /* their names and first lines */
+	range_list function_ranges;
 };
 
 static bool check(const struct dwarf_unit *unit, bool allocated)
@@ -59,6 +61,8 @@ void unit_source_destroy(struct unit_source *source)
 	vec_free(&source->rows);
 	vec_free(&source->calls);
 	vec_free(&source->call_ranges);
+	vec_free(&source->functions);
+	vec_free(&source->function_ranges);
 	free(source);
 }
 
@@ -198,6 +202,15 @@ static bool was_dropped(struct dwarf_unit *unit, const struct dwarf_entry *funct
 	return next_range(&range) && !range.low;
 }
 
+static void add_ranges(struct dwarf_unit *unit, const struct dwarf_entry *entry, uint32_t owner,
+		       range_list *ranges)
+{
+	for (struct range_reader range = ranges_of(unit, entry); next_range(&range);)
+		if (range_has_code(&range))
+			check(unit, vec_push(ranges, (struct owned_range){ range.low, range.high,
+									   owner, NO_INDEX }));
+}
+
 static uint32_t add_call(struct unit_source *source, const struct dwarf_entry *entry,
 			 uint32_t caller)
 {
@@ -206,15 +219,13 @@ static uint32_t add_call(struct unit_source *source, const struct dwarf_entry *e
 	struct inlined_entry call = { .origin = value_of(entry, AT_ORIGIN),
 				      .caller = caller,
 				      .file = (uint32_t)value_of(entry, AT_CALL_FILE).number,
-				      .line = (uint32_t)value_of(entry, AT_CALL_LINE).number };
+				      .line = (uint32_t)value_of(entry, AT_CALL_LINE).number,
+				      .discriminator =
+					      (uint32_t)value_of(entry, AT_DISCRIMINATOR).number };
 
 	if (!check(unit, vec_push(&source->calls, call)))
 		return caller;
-	for (struct range_reader range = ranges_of(unit, entry); next_range(&range);)
-		if (range_has_code(&range))
-			check(unit, vec_push(&source->call_ranges,
-					     (struct owned_range){ range.low, range.high, index,
-								   NO_INDEX }));
+	add_ranges(unit, entry, index, &source->call_ranges);
 	return index;
 }
 
@@ -309,6 +320,12 @@ const struct inlined_source *unit_inlined_at(struct program_dwarf *program, stru
 
 /* ---- Functions ---- */
 
+static bool is_definition(const struct dwarf_entry *entry)
+{
+	return entry->tag == DW_TAG_subprogram &&
+	       (value_of(entry, AT_HIGH_PC).form || value_of(entry, AT_RANGES).form);
+}
+
 static void add_definition(struct dwarf_unit *unit, const struct dwarf_entry *function,
 			   source_row_list *rows)
 {
@@ -337,7 +354,80 @@ void unit_definitions(struct program_dwarf *program, struct dwarf_unit *unit, so
 	if (!(unit = entries_of(program, unit)))
 		return;
 	for (struct dwarf_cursor cursor = unit_entries(unit); read_entry(unit, &cursor, &entry);)
-		if (entry.tag == DW_TAG_subprogram &&
-		    (value_of(&entry, AT_HIGH_PC).form || value_of(&entry, AT_RANGES).form))
+		if (is_definition(&entry))
 			add_definition(unit, &entry, rows);
+}
+
+static struct source_call name_function(struct dwarf_unit *unit, const struct dwarf_entry *entry)
+{
+	struct dwarf_value origin = value_of(entry, AT_ORIGIN),
+			   line = value_of(entry, AT_DECL_LINE);
+	struct source_call call = { 0 };
+
+	for (int plain = 0; plain < 2 && !call.name; plain++) {
+		enum attribute kind = plain ? AT_NAME : AT_LINKAGE_NAME;
+		struct dwarf_value name = value_of(entry, kind);
+		struct dwarf_unit *owner = find_inherited(unit, origin, kind, &name);
+
+		call.name = owner ? string_of(owner, name) : NULL;
+	}
+	call.first_line =
+		find_inherited(unit, origin, AT_DECL_LINE, &line) ? (unsigned)line.number : 0;
+	return call;
+}
+
+static void read_functions(struct unit_source *source)
+{
+	struct dwarf_unit *unit = source->entries;
+	struct dwarf_entry entry;
+
+	source->has_functions = true;
+	for (struct dwarf_cursor cursor = unit_entries(unit); read_entry(unit, &cursor, &entry);)
+		if (is_definition(&entry) &&
+		    check(unit, vec_push(&source->functions, name_function(unit, &entry))))
+			add_ranges(unit, &entry, (uint32_t)source->functions.count - 1,
+				   &source->function_ranges);
+	check(unit, index_ranges(&source->function_ranges));
+}
+
+size_t unit_calls_at(struct program_dwarf *program, struct dwarf_unit *unit, uint64_t address,
+		     struct source_call *calls, size_t capacity)
+{
+	const line_table *rows = unit_rows(unit);
+	uint64_t until = 0;
+
+	if (!rows || !entries_of(program, unit))
+		return 0;
+
+	struct unit_source *source = unit->source;
+
+	if (!source->has_calls)
+		read_calls(source);
+	if (!source->has_functions)
+		read_functions(source);
+
+	const struct line_row *row = line_table_find(rows, address);
+	uint32_t host = owner_until(&source->function_ranges, address, &until);
+	uint32_t inlined = owner_until(&source->call_ranges, address, &until);
+	uint32_t line = row ? row->line : 0, discriminator = row ? row->discriminator : 0;
+
+	for (size_t count = 0; host < source->functions.count && count < capacity;) {
+		const struct inlined_entry *call =
+			inlined < source->calls.count ? &source->calls.items[inlined] : NULL;
+		struct source_call *found = &calls[count++];
+
+		*found = call ? name_function(
+					source->entries,
+					&(struct dwarf_entry){ .present = 1 << AT_ORIGIN,
+							       .values[AT_ORIGIN] = call->origin })
+			      : source->functions.items[host];
+		found->line = line;
+		found->discriminator = discriminator;
+		if (!found->name || !call)
+			return found->name ? count : 0;
+		line = call->line;
+		discriminator = call->discriminator;
+		inlined = call->caller;
+	}
+	return 0;
 }

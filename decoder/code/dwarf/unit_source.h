@@ -15,6 +15,10 @@ const line_table *unit_rows(struct dwarf_unit *unit);
 const struct inlined_source *unit_inlined_at(struct program_dwarf *program, struct dwarf_unit *unit,
 					     uint64_t address, uint64_t *until);
 
+/* See source_calls_at(). */
+size_t unit_calls_at(struct program_dwarf *program, struct dwarf_unit *unit, uint64_t address,
+		     struct source_call *calls, size_t capacity);
+
 /* See source_definitions_of(). */
 void unit_definitions(struct program_dwarf *program, struct dwarf_unit *unit,
 		      source_row_list *rows);

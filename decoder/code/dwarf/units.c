@@ -48,6 +48,7 @@ static enum attribute attribute_named(uint64_t name)
 		{ DW_AT_specification, AT_ORIGIN },
 		{ DW_AT_call_file, AT_CALL_FILE },
 		{ DW_AT_call_line, AT_CALL_LINE },
+		{ 0x2136, AT_DISCRIMINATOR }, /* a GNU one, which dwarf.h lacks */
 		{ DW_AT_stmt_list, AT_STMT_LIST },
 		{ DW_AT_comp_dir, AT_COMP_DIR },
 		{ DW_AT_dwo_name, AT_DWO_NAME },

@@ -19,6 +19,7 @@ enum attribute {
 	AT_ORIGIN, /* abstract, or a specification */
 	AT_CALL_FILE,
 	AT_CALL_LINE,
+	AT_DISCRIMINATOR,
 	AT_DECL_FILE,
 	AT_DECL_LINE,
 	AT_STMT_LIST,

@@ -232,6 +232,11 @@ static char *put_value(char *out, const struct line_format *format, enum field f
 	case FIELD_DEPTH:
 		return row->call.function ? put_decimal(out, (int64_t)row->call.depth)
 					  : put_nothing(out, syntax);
+	case FIELD_ID:
+		return row->call.id ? put_unsigned(out, row->call.id) : put_nothing(out, syntax);
+	case FIELD_PARENT:
+		return row->call.parent ? put_unsigned(out, row->call.parent)
+					: put_nothing(out, syntax);
 	case FIELD_DURATION:
 	case FIELD_INSTRUCTIONS:
 		return put_measure(out, format, field, row);

@@ -26,7 +26,8 @@ struct row {
 		size_t depth;
 		uint64_t instructions, duration;
 		bool has_duration, is_leaf;
-		const char *site; /* or NULL */
+		const char *site;    /* or NULL */
+		uint64_t id, parent; /* or 0 */
 	} call;
 	const char *detail; /* or NULL */
 };

@@ -29,6 +29,8 @@ static const char *const field_names[FIELD_COUNT] = {
 	[FIELD_DURATION] = "duration",
 	[FIELD_DETAIL] = "detail",
 	[FIELD_CALL_SITE] = "call_site",
+	[FIELD_ID] = "id",
+	[FIELD_PARENT] = "parent",
 	[FIELD_TREE] = "function",
 };
 

@@ -32,6 +32,8 @@ enum field {
 	FIELD_DURATION,
 	FIELD_DETAIL, /* a remark on a call; in CSV also what a row that is no flow says */
 	FIELD_CALL_SITE,
+	FIELD_ID,
+	FIELD_PARENT,
 	FIELD_TREE, /* for people: the indented name */
 	FIELD_COUNT
 };

@@ -106,9 +106,8 @@ static bool add_branches(struct profile *profile, const struct binary *binary,
 	return true;
 }
 
-/* What the format takes off a link-time address. */
-static uint64_t base_of(const struct auxflow_output *output, const struct image *image,
-			uint64_t address)
+uint64_t profile_base(const struct auxflow_output *output, const struct image *image,
+		      uint64_t address)
 {
 	const struct load_segment *segment = image->segments.items;
 
@@ -127,8 +126,8 @@ static void rebase(entry_list *entries, const struct auxflow_output *output,
 		   const struct image *image)
 {
 	vec_foreach (entry, entries) {
-		entry->from -= base_of(output, image, entry->from);
-		entry->to -= base_of(output, image, entry->to);
+		entry->from -= profile_base(output, image, entry->from);
+		entry->to -= profile_base(output, image, entry->to);
 	}
 }
 

@@ -64,18 +64,24 @@ static bool take_with_copy(struct backtraces *all, const struct span_view *span,
 	       take_steps(all, *span, path + 1, span->steps.end);
 }
 
-/* A branch to where nothing is mapped wrecks the stack. A gap or a fault follows it. */
+static bool is_wild(struct backtraces *all, const struct span_view *span, const struct step *step)
+{
+	return step->node != NO_NODE && step->to && !(step->to >> 63) &&
+	       !find_site(&all->sink.stacks.finder, &span->context->view, step->to).site.code->dso;
+}
+
+/* A branch to where nothing is mapped wrecks the stack. A fault or a gap follows it. */
 static const struct step *find_wild_branch(struct backtraces *all, const struct span_view *span)
 {
-	const struct step *step = span->steps.end;
+	bool precedes_event = true;
 
-	while (step > span->steps.first && step[-1].node == NO_NODE)
+	for (const struct step *step = span->steps.end; step > span->steps.first;
+	     precedes_event = step->node == NO_NODE) {
 		step--;
-	if (step-- == span->steps.first || !step->to || step->to >> 63)
-		return NULL;
-	return find_site(&all->sink.stacks.finder, &span->context->view, step->to).site.code->dso
-		       ? NULL
-		       : step;
+		if (unlikely(precedes_event) && is_wild(all, span, step))
+			return step;
+	}
+	return NULL;
 }
 
 static struct watched_thread *thread_of(struct backtraces *all, const struct context *context)
@@ -85,36 +91,77 @@ static struct watched_thread *thread_of(struct backtraces *all, const struct con
 	return all->latest ? thread_state(all->latest, sizeof(struct watched_thread)) : NULL;
 }
 
-static bool copy_if_moved(struct watched_thread *thread, const struct call_stack *stack)
+static bool copy_if_moved(struct backtraces *all, struct call_stack *stack)
 {
-	bool has_moved = thread->has_moved;
+	struct watched_thread *thread = stack->user;
 
+	if (!thread->has_moved)
+		return true;
 	thread->has_moved = false;
-	return !has_moved || copy_stack(&thread->at, stack);
+	call_stack_settle(&all->sink.stacks, stack);
+	return copy_stack(&thread->at, stack);
 }
 
-static bool take_flow(struct backtraces *all, const struct span_view *span)
+/* The step at which the stack is to be copied, or NULL. */
+static const struct step *find_stop(struct backtraces *all, struct watched_thread *thread,
+				    const struct span_view *span)
+{
+	thread->has_moved = !all->point.text;
+	return all->point.text ? breakpoint_in_span(&all->point, span)
+			       : find_wild_branch(all, span);
+}
+
+static bool take_stop(struct backtraces *all, struct watched_thread *thread,
+		      const struct span_view *span, const struct step *step)
+{
+	if (all->point.text)
+		thread->at.visit = ++all->visits;
+	else
+		thread->wild.wild_target = step->to;
+	return take_with_copy(all, span, step, all->point.text ? &thread->at : &thread->wild);
+}
+
+static bool take_span(struct backtraces *all, const struct span_view *span)
 {
 	struct watched_thread *thread = thread_of(all, span->context);
-	const struct step *step;
 
-	if (!thread)
+	if (!thread || (span->is_hidden && !copy_if_moved(all, all->latest)))
 		return false;
-	if (span->is_hidden)
-		return copy_if_moved(thread, all->latest) &&
-		       call_stacks_take(&all->sink.stacks, span);
-	all->spans++;
-	if (all->point.text) {
-		if (!(step = breakpoint_in_span(&all->point, span)))
-			return call_stacks_take(&all->sink.stacks, span);
-		thread->at.span = all->spans;
-		return take_with_copy(all, span, step, &thread->at);
-	}
-	thread->has_moved = true;
-	if (likely(!(step = find_wild_branch(all, span))))
-		return call_stacks_take(&all->sink.stacks, span);
-	thread->wild.wild_target = step->to;
-	return take_with_copy(all, span, step, &thread->wild);
+
+	const struct step *step = span->is_hidden ? NULL : find_stop(all, thread, span);
+
+	return step ? take_stop(all, thread, span, step)
+		    : call_stacks_skim(&all->sink.stacks, span);
+}
+
+static bool take_flow(struct stack_sink *sink, struct flow_range flow)
+{
+	struct backtraces *all = (struct backtraces *)sink;
+	const struct step *steps = flow.batch->steps.items;
+	const struct span *span = flow.first, *last = flow.end - 1;
+	struct span_view view = { .context = &flow.batch->contexts.items[span->context] };
+	struct watched_thread *thread = thread_of(all, view.context);
+
+	if (!thread || (flow.is_hidden && !copy_if_moved(all, all->latest)))
+		return false;
+	if (steps)
+		view.steps = (struct step_range){ steps + span->first,
+						  steps + last->first + last->steps };
+
+	const struct step *step = flow.is_hidden ? NULL : find_stop(all, thread, &view);
+
+	if (likely(!step))
+		return call_stacks_skim_flow(&sink->stacks, flow);
+	while (steps + span->first + span->steps <= step)
+		span++;
+	view = view_span(flow.batch, span, NULL);
+	return (span == flow.first ||
+		call_stacks_skim_flow(&sink->stacks, (struct flow_range){ flow.batch, flow.first,
+									  span, false })) &&
+	       take_stop(all, thread, &view, step) &&
+	       (span == last ||
+		call_stacks_skim_flow(&sink->stacks, (struct flow_range){ flow.batch, span + 1,
+									  flow.end, false }));
 }
 
 /* How many of the outer frames are not the kernel's. */
@@ -137,6 +184,8 @@ static bool note_switch(struct backtraces *all, const struct span_view *span)
 {
 	struct watched_thread *thread = thread_of(all, span->context);
 
+	if (thread)
+		call_stack_settle(&all->sink.stacks, all->latest);
 	if (thread && thread->at.switched_at < last_user_time(all->latest))
 		thread->at.switched_at = span->time;
 	return thread;
@@ -162,7 +211,7 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 	bool taken = true;
 
 	if (likely(span && span->type == SPAN_FLOW))
-		return take_flow(all, span) || fail_memory(error);
+		return take_span(all, span) || fail_memory(error);
 	if (span)
 		return (call_stacks_take(&sink->stacks, span) &&
 			(span->type != SPAN_NOTE || !span->note->switch_out ||
@@ -173,10 +222,11 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 
 		if (!thread)
 			continue;
+		call_stack_settle(&sink->stacks, *stack);
 		thread->at.left_at = last_user_time(*stack);
 		thread->ends_in_gap = (*stack)->state > FLOW_LEFT;
 		thread->at.stop = stop_if_exited(all, *stack);
-		taken = taken && copy_if_moved(thread, *stack);
+		taken = taken && copy_if_moved(all, *stack);
 	}
 	return taken || fail_memory(error);
 }
@@ -279,7 +329,7 @@ static int compare_threads(const void *left, const void *right)
 
 	if (a->stop != b->stop)
 		return -BY(stop);
-	return -BY(span) ?: BY(context.pid) ?: (a->stop == STOP_INTERRUPTED ? BY(was_preempted) ?: BY(left_at) : 0) ?: BY(context.tid) ?: BY(context.cpu);
+	return -BY(visit) ?: BY(context.pid) ?: (a->stop == STOP_INTERRUPTED ? BY(was_preempted) ?: BY(left_at) : 0) ?: BY(context.tid) ?: BY(context.cpu);
 }
 
 /* Mark the threads that lost their CPU while another of their process still ran. */
@@ -343,9 +393,11 @@ struct auxflow_summary *find_backtraces(struct backtraces *all, const struct exp
 	struct auxflow_code *store = export->capture->history.store;
 	bool no_inline = export->options->no_inline;
 
-	*all = (struct backtraces){ .sink = { .take = take, .export = &all->export },
-				    .export = *export,
-				    .options = *export->options };
+	*all = (struct backtraces){
+		.sink = { .take = take, .take_flow = take_flow, .export = &all->export },
+		.export = *export,
+		.options = *export->options
+	};
 	/* Inlined frames are looked up only for what is shown. */
 	all->options.no_inline = true;
 	all->export.options = &all->options;

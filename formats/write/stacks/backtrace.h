@@ -28,7 +28,7 @@ struct backtrace {
 	/* The last time in user mode, and the first switch after that or 0. */
 	uint64_t left_at, switched_at;
 	bool was_preempted;
-	uint64_t span; /* the number of that in which it reached the breakpoint */
+	uint64_t visit;
 };
 
 struct backtraces {
@@ -38,7 +38,7 @@ struct backtraces {
 	struct breakpoint point;         /* its finder also names the frames */
 	VEC(struct backtrace *) threads; /* the most telling first */
 	struct call_stack *latest;
-	uint64_t spans;
+	uint64_t visits; /* to the breakpoint, of those that were copied */
 };
 
 /* Deinit either way. */

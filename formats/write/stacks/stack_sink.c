@@ -24,7 +24,9 @@ static bool follow_flow(struct sink *base, struct flow_range flow, byte_buffer *
 
 	(void)events;
 	return can_write(sink, error) &&
-	       (call_stacks_skim_flow(&sink->stacks, flow) || fail_memory(error));
+	       ((sink->take_flow ? sink->take_flow(sink, flow)
+				 : call_stacks_skim_flow(&sink->stacks, flow)) ||
+		fail_memory(error));
 }
 
 static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
@@ -53,10 +55,11 @@ struct auxflow_summary *follow_calls(struct stack_sink *sink, struct auxflow_err
 {
 	const struct export *export = sink->export;
 
-	sink->sink = (struct sink){ .detail = DETAIL_RUNS,
-				    .follow = follow,
-				    .follow_flow = sink->take ? NULL : follow_flow,
-				    .follows_hidden = true };
+	sink->sink =
+		(struct sink){ .detail = DETAIL_RUNS,
+			       .follow = follow,
+			       .follow_flow = sink->take && !sink->take_flow ? NULL : follow_flow,
+			       .follows_hidden = true };
 	if (!call_stacks_init(&sink->stacks, export->capture->history.store,
 			      call_options_of(export->options, sink->folds_stubs),
 			      sink->listener.enter ? &sink->listener : NULL) &&

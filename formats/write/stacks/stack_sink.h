@@ -15,6 +15,8 @@ struct stack_sink {
 	 */
 	bool (*take)(struct stack_sink *sink, const struct span_view *span,
 		     struct auxflow_error *error);
+	/* Or NULL. With `take`, it gets most flow, several spans at a time. */
+	bool (*take_flow)(struct stack_sink *sink, struct flow_range flow);
 	const struct export *export;
 	bool folds_stubs;
 	struct call_stacks stacks;

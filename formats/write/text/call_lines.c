@@ -25,8 +25,10 @@ static enum piece_subject subject_of(enum field field)
 {
 	if (!field_is_of_code(field))
 		return PIECE_OF_SPAN;
-	return field == FIELD_INSTRUCTIONS || field == FIELD_DURATION ? PIECE_OF_LENGTH
-								      : PIECE_OF_PLACE;
+	return field == FIELD_INSTRUCTIONS || field == FIELD_DURATION || field == FIELD_ID ||
+			       field == FIELD_PARENT
+		       ? PIECE_OF_LENGTH
+		       : PIECE_OF_PLACE;
 }
 
 static bool depends_on_address(enum field field)
@@ -74,7 +76,7 @@ static NOINLINE bool make_piece(struct call_writer *writer, const struct piece *
 			   .kind = line->leaves ? AUXFLOW_KIND_RETURN : AUXFLOW_KIND_CALL,
 			   .call = { line->function, line->depth, line->instructions,
 				     line->duration, line->has_duration, line->is_leaf,
-				     line->call_site },
+				     line->call_site, line->id, line->parent },
 			   .detail = line->detail };
 
 	if (writer->text.count > MOST_TEXT) {
@@ -160,7 +162,8 @@ ALWAYS_INLINE bool write_line(struct call_writer *writer, const struct call_line
 			kept = find_piece(
 				writer, piece, context, line,
 				(struct piece_key){ { shape | (unsigned)line->has_duration << 9,
-						      line->instructions, line->duration } });
+						      line->instructions, line->duration,
+						      line->id } });
 			if (!kept ||
 			    !add_text(out, writer->text.items + kept->start, kept->size, 1))
 				return false;

@@ -9,6 +9,7 @@
 struct call_line {
 	uint64_t time, ip, instructions, duration;
 	const char *function, *detail, *call_site;
+	uint64_t id, parent; /* or 0 */
 	uint32_t depth;
 	bool leaves, has_duration, is_leaf;
 };

@@ -1,7 +1,9 @@
 #include "formats/write/text/call_tree.h"
 
-/* With a minimum duration, a thread's entries are held back until they prove long enough. */
-struct held_entries {
+struct open_calls {
+	VEC(uint64_t) ids; /* if they are shown */
+	/* With a minimum duration, a thread's entries are held back until they prove long enough.
+	 */
 	VEC(struct held_entry {
 		struct call_line line;
 		struct context context;
@@ -115,6 +117,27 @@ static bool add_entry(struct call_tree *tree, const struct call_stack *stack,
 	return tree->for_people || add_waiting(tree);
 }
 
+static struct open_calls *open_calls_of(struct call_stack *stack)
+{
+	return stack->user ?: (stack->user = calloc(1, sizeof(struct open_calls)));
+}
+
+static void show_ids(const struct open_calls *open, struct call_line *line)
+{
+	line->id = *vec_last(&open->ids);
+	line->parent = open->ids.count > 1 ? vec_last(&open->ids)[-1] : 0;
+}
+
+static bool give_id(struct call_tree *tree, struct call_stack *stack, struct call_line *line)
+{
+	struct open_calls *open = open_calls_of(stack);
+
+	if (!open || !vec_push(&open->ids, ++tree->last_id))
+		return false;
+	show_ids(open, line);
+	return true;
+}
+
 static bool enter(struct call_listener *listener, struct call_stack *stack,
 		  struct call_frame *frame)
 {
@@ -128,10 +151,12 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 	line.detail = remark_on_entry(frame);
 	line.call_site =
 		tree->shows_call_sites ? frame_call_site(&tree->stacks, stack, frame) : NULL;
+	if (tree->shows_ids && !give_id(tree, stack, &line))
+		return false;
 	if (!tree->min_duration)
 		return add_entry(tree, stack, &stack->context, &line);
 
-	struct held_entries *held = stack->user ?: (stack->user = calloc(1, sizeof *held));
+	struct open_calls *held = open_calls_of(stack);
 
 	return held && vec_push(&held->entries, (struct held_entry){ line, stack->context });
 }
@@ -139,7 +164,7 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 /* The last of the thread's held entries ends. If it @is_shown, so are all. */
 static bool release_entry(struct call_tree *tree, const struct call_stack *stack, bool is_shown)
 {
-	struct held_entries *held = stack->user;
+	struct open_calls *held = stack->user;
 
 	for (; is_shown && held->written < held->entries.count; held->written++) {
 		const struct held_entry *entry = &held->entries.items[held->written];
@@ -162,13 +187,19 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 
 	struct call_line line = line_of(tree, stack, frame);
 
+	if (tree->shows_ids) {
+		struct open_calls *open = stack->user;
+
+		show_ids(open, &line);
+		open->ids.count--;
+	}
 	line.leaves = true;
 	line.instructions = stack->now.instructions - frame->entry.instructions;
 	line.has_duration = frame->entry.time;
 	line.duration = stack->now.time - frame->entry.time;
 	line.detail = remark_on_exit(stack, frame, fate);
 	if (tree->min_duration) {
-		const struct held_entries *held = stack->user;
+		const struct open_calls *held = stack->user;
 		bool is_shown =
 			held->written == held->entries.count ||
 			(stack->now.time ? line.duration : line.instructions) >= tree->min_duration;
@@ -200,6 +231,7 @@ ALWAYS_INLINE void put_plain_line(struct call_tree *tree, const struct call_stac
 	line->function = tree->for_people ? call->function->short_name : call->function->name;
 	line->detail = enters ? remarks_by_origin[call->origin] : NULL;
 	line->call_site = NULL;
+	line->id = line->parent = 0;
 	line->depth = (uint32_t)depth;
 	line->leaves = leaves;
 	line->has_duration = leaves && call->entry.time;
@@ -265,8 +297,14 @@ bool call_tree_init(struct call_tree *tree, const struct line_format *format,
 				    .for_people = format->for_people,
 				    .most_depth = output->depth ?: SIZE_MAX,
 				    .min_duration = output->min_duration };
-	for (unsigned i = 0; i < format->column_count; i++)
-		tree->shows_call_sites |= format->columns[i].field == FIELD_CALL_SITE;
+	for (unsigned i = 0; i < format->column_count; i++) {
+		enum field field = format->columns[i].field;
+
+		tree->shows_call_sites |= field == FIELD_CALL_SITE;
+		tree->shows_ids |= field == FIELD_ID || field == FIELD_PARENT;
+	}
+	if (tree->shows_ids)
+		tree->listener.take_calls = NULL;
 	return call_stacks_init(&tree->stacks, store, call_options_of(options, format->for_people),
 				&tree->listener);
 }
@@ -274,10 +312,12 @@ bool call_tree_init(struct call_tree *tree, const struct line_format *format,
 void call_tree_deinit(struct call_tree *tree)
 {
 	vec_foreach (stack, &tree->stacks.stacks) {
-		struct held_entries *held = (*stack)->user;
+		struct open_calls *held = (*stack)->user;
 
-		if (held)
+		if (held) {
 			vec_free(&held->entries);
+			vec_free(&held->ids);
+		}
 		free(held);
 	}
 	call_stacks_deinit(&tree->stacks);

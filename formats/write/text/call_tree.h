@@ -13,7 +13,8 @@ enum call_event {
 struct call_tree {
 	struct call_listener listener; /* first, so that a pointer to it is one to the whole */
 	struct call_stacks stacks;
-	bool for_people, shows_call_sites;
+	bool for_people, shows_call_sites, shows_ids;
+	uint64_t last_id;
 	size_t most_depth;
 	uint64_t min_duration;
 	byte_buffer *events;

@@ -1,0 +1,441 @@
+/*
+ * Callers that are out of sight show only as the flow returns to them. Until then, what runs hangs
+ * from an anchor, which is put under them. Anchors are then dissolved, and equal nodes joined.
+ */
+#include "formats/write/stacks/call_graph.h"
+
+#include "formats/write/stacks/call_numbers.h"
+#include "formats/write/stacks/source_frames.h"
+
+enum {
+	FEW_NODES = 1 << 16,
+	MOST_LINES = 64
+};
+
+struct graphed_thread {
+	uint32_t at;
+	uint32_t anchor; /* of the stack, or 0 if its outermost frame was seen to be called */
+	uint32_t landed; /* the anchor whose callers are being told, or 0 */
+};
+
+/* ---- Nodes ---- */
+
+static uint32_t add_node(call_node_list *nodes, struct call_node like)
+{
+	like.calls = like.latest_child = 0;
+	return nodes->count < NO_INDEX && vec_push(nodes, like) ? (uint32_t)nodes->count - 1 : 0;
+}
+
+/* 0 when out of memory. */
+static uint32_t find_or_add_node(call_node_list *nodes, struct index_map *index,
+				 struct call_node like)
+{
+	uint64_t key = hash_mix(hash_mix(pair_key((int32_t)like.parent, (int32_t)like.site)) +
+				(uintptr_t)like.function) +
+		       (uintptr_t)like.inlined;
+	uint32_t number;
+
+	for (; (number = index_map_get(index, key)) != NO_INDEX; key++) {
+		const struct call_node *node = &nodes->items[number];
+
+		if (node->parent == like.parent && node->function == like.function &&
+		    node->inlined == like.inlined && node->site == like.site)
+			return number;
+	}
+	number = add_node(nodes, like);
+	return number && index_map_put(index, key, number) ? number : 0;
+}
+
+/* NO_INDEX when out of memory. */
+static uint32_t site_at(struct call_graph *graph, const struct view *view, uint64_t address)
+{
+	uint64_t key = hash_mix(view->key) + address;
+	uint32_t number = address ? index_map_get(&graph->seen_sites, key) : 0;
+
+	if (number != NO_INDEX)
+		return number;
+
+	struct location location = view_locate(view, graph->sink.stacks.finder.store, address);
+	struct code_point point = { location.dso ? location.dso->image : NULL,
+				    location.link_address };
+	const struct code_point *site =
+		vec_find_or_add(&graph->sites, &graph->site_index,
+				hash_mix((uintptr_t)point.image) + point.address, point);
+
+	number = site ? (uint32_t)(site - graph->sites.items) : NO_INDEX;
+	return site && index_map_put(&graph->seen_sites, key, number) ? number : NO_INDEX;
+}
+
+/* ---- Joining ---- */
+
+struct joined {
+	uint32_t node; /* in the new list, plus 1; of a dissolved anchor, its parent */
+	uint32_t site; /* that its children take, if they know none */
+	bool is_in_use;
+};
+
+struct joiner {
+	struct call_graph *graph;
+	bool is_final;
+	call_node_list nodes;
+	struct index_map index;
+	struct joined *joined;
+	VEC(uint32_t) waiting; /* for their parents */
+};
+
+static bool join_node(struct joiner *joiner, uint32_t number)
+{
+	struct call_node node = joiner->graph->nodes.items[number];
+	struct joined *joined = &joiner->joined[number];
+	const struct joined *parent = &joiner->joined[node.parent];
+	uint32_t copy = parent->node - 1;
+
+	node.parent = copy;
+	if (node.is_anchor && !joined->is_in_use) {
+		*joined = (struct joined){ parent->node, node.site, false };
+		return true;
+	}
+	if (!node.site && !node.inlined)
+		node.site = parent->site;
+	if (!node.function && joiner->is_final)
+		node.site = 0;
+	copy = node.is_anchor ? add_node(&joiner->nodes, node)
+			      : find_or_add_node(&joiner->nodes, &joiner->index, node);
+	joiner->nodes.items[copy].calls += node.calls;
+	joined->node = copy + 1;
+	return copy;
+}
+
+static bool join_counts(const struct joiner *joiner, struct pair_counts *counts)
+{
+	struct pair_counts joined;
+	bool made = pair_counts_init(&joined) && !counts->out_of_memory;
+
+	for (const struct pair_count *old = counts->slots;
+	     made && old < counts->slots + counts->capacity; old++)
+		if (old->first)
+			pair_counts_add(&joined, joiner->joined[old->first].node - 1, old->second,
+					old->count);
+	pair_counts_deinit(counts);
+	*counts = joined;
+	return made && !joined.out_of_memory;
+}
+
+static bool join_nodes(struct call_graph *graph, bool is_final)
+{
+	struct joiner joiner = { graph, is_final,
+				 .joined = calloc(graph->nodes.count, sizeof *joiner.joined) };
+	bool made = joiner.joined && vec_push(&joiner.nodes, graph->nodes.items[0]);
+
+	if (made)
+		joiner.joined[0].node = 1;
+	vec_foreach (stack, &graph->sink.stacks.stacks)
+		if (made && !is_final && (*stack)->user)
+			joiner.joined[((struct graphed_thread *)(*stack)->user)->anchor].is_in_use =
+				true;
+	for (uint32_t number = 1; made && number < graph->nodes.count; number++) {
+		for (uint32_t at = number; made && !joiner.joined[at].node;
+		     at = graph->nodes.items[at].parent)
+			made = vec_push(&joiner.waiting, at);
+		while (made && joiner.waiting.count)
+			made = join_node(&joiner, joiner.waiting.items[--joiner.waiting.count]);
+	}
+	made = made && join_counts(&joiner, &graph->runs) && join_counts(&joiner, &graph->branches);
+	vec_foreach (stack, &graph->sink.stacks.stacks) {
+		struct graphed_thread *thread = (*stack)->user;
+
+		if (made && thread)
+			*thread = (struct graphed_thread){ joiner.joined[thread->at].node - 1,
+							   joiner.joined[thread->anchor].node - 1,
+							   0 };
+	}
+	vec_free(&graph->nodes);
+	index_map_free(&graph->node_index);
+	graph->nodes = joiner.nodes;
+	graph->node_index = joiner.index;
+	graph->compact_count = graph->nodes.count + graph->runs.used;
+	vec_free(&joiner.waiting);
+	free(joiner.joined);
+	return made;
+}
+
+/* ---- Following ---- */
+
+/* What ran before the thread's instruction number @until belongs to the frame that it is in. */
+static void count_runs(struct call_graph *graph, const struct call_stack *stack, bool has_frame,
+		       uint64_t until)
+{
+	const struct graphed_thread *thread = stack->user;
+	struct run run;
+
+	if (stack != graph->reader.stack)
+		return;
+	if (!has_frame || stack->is_hidden)
+		skip_runs(&graph->reader, until);
+	while (read_run(&graph->reader, until, &run)) {
+		int64_t reach = (int64_t)(run.to - run.ip);
+
+		pair_counts_add(&graph->runs, thread->at,
+				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
+		if (graph->wants_branches && run.kind != AUXFLOW_KIND_NONE &&
+		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
+			pair_counts_add(&graph->branches, thread->at,
+					(uint64_t)run.node << 32 | (uint32_t)reach, 1);
+	}
+}
+
+/* Choose where the outermost @frame goes. Each thread has its own nodes, to count inlined calls. */
+static bool begin_stack(struct call_graph *graph, struct graphed_thread *thread,
+			const struct call_stack *stack, const struct call_frame *frame)
+{
+	bool is_all_shown = !graph->sink.stacks.finder.options.chosen;
+	bool is_caller = is_all_shown && frame->is_caller && thread->anchor;
+
+	thread->landed = is_caller ? thread->anchor : 0;
+	thread->anchor = 0;
+	thread->at = find_or_add_node(&graph->nodes, &graph->node_index,
+				      (struct call_node){ .comm = stack->context.comm,
+							  .site = (uint32_t)stack->context.tid });
+	if (thread->at && is_all_shown && (is_caller || frame->first_origin == ORIGIN_FOUND))
+		thread->at = thread->anchor =
+			add_node(&graph->nodes,
+				 (struct call_node){ .parent = thread->at, .is_anchor = true });
+	if (!thread->at || !is_caller)
+		return thread->at;
+
+	uint64_t address = frame->is_resumed ? stack->expected : frame->address;
+	uint32_t site = site_at(graph, &stack->view, address - (address > 0));
+
+	graph->nodes.items[thread->landed].site = site;
+	graph->nodes.items[thread->landed].parent = thread->at;
+	return site != NO_INDEX;
+}
+
+static uint32_t child_for(struct call_graph *graph, uint32_t parent, const struct call_stack *stack,
+			  const struct call_frame *frame)
+{
+	bool is_inlined = frame->function->role == ROLE_INLINED;
+	uint32_t number = graph->nodes.items[parent].latest_child;
+	const struct call_node *latest = &graph->nodes.items[number];
+	struct call_node like = { .function = frame->function,
+				  .inlined = is_inlined ? frame->at.inlined : NULL,
+				  .parent = parent,
+				  .address_in_caller = is_inlined ? 0 : address_in_caller(frame) };
+
+	if (latest->function == like.function && latest->inlined == like.inlined &&
+	    latest->address_in_caller == like.address_in_caller)
+		return number;
+	like.site = site_at(graph, &stack->view, like.address_in_caller);
+	number = like.site == NO_INDEX ? 0
+				       : find_or_add_node(&graph->nodes, &graph->node_index, like);
+	return graph->nodes.items[parent].latest_child = number;
+}
+
+static void count_call(struct call_node *node, const struct call_frame *frame)
+{
+	bool goes_on = node->inlined && stay_goes_on(frame, node->stay_serial, node->stay_address);
+
+	node->calls += !goes_on && frame_entry_is_shown(frame);
+	node->stay_serial = frame->serial;
+	node->stay_address = goes_on ? MAX(node->stay_address, frame->address) : frame->address;
+}
+
+static bool enter(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame)
+{
+	struct call_graph *graph = (struct call_graph *)listener;
+	struct graphed_thread *thread = thread_state(stack, sizeof *thread);
+	bool is_new = !frame->is_resumed && !frame->is_late;
+
+	if (!thread)
+		return false;
+	count_runs(graph, stack, stack->depth,
+		   is_new && stack->depth ? frame->entry.instructions : stack->now.instructions);
+	if (!stack->depth && !(frame->origin == ORIGIN_TAIL_CALL && is_new && thread->anchor) &&
+	    !begin_stack(graph, thread, stack, frame))
+		return false;
+
+	uint32_t parent = thread->at;
+
+	if (!(thread->at = child_for(graph, parent, stack, frame)))
+		return false;
+	count_call(&graph->nodes.items[thread->at], frame);
+	if (unlikely(frame->is_caller) && thread->landed &&
+	    graph->nodes.items[thread->landed].parent == parent)
+		graph->nodes.items[thread->landed].parent = thread->at;
+	return true;
+}
+
+static bool leave(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame, enum frame_fate fate)
+{
+	struct call_graph *graph = (struct call_graph *)listener;
+	struct graphed_thread *thread = stack->user;
+
+	(void)frame, (void)fate;
+	count_runs(graph, stack, true, stack->now.instructions);
+	thread->at = graph->nodes.items[thread->at].parent;
+	return true;
+}
+
+static bool take(struct stack_sink *sink, const struct span_view *span, struct auxflow_error *error)
+{
+	struct call_graph *graph = (struct call_graph *)sink;
+
+	if (!span || span->type != SPAN_FLOW)
+		return !span || call_stacks_take(&sink->stacks, span) || fail_memory(error);
+	if (!run_reader_begin(&graph->reader, &sink->stacks, span) ||
+	    !call_stacks_take(&sink->stacks, span))
+		return fail_memory(error);
+
+	const struct call_stack *stack = graph->reader.stack;
+
+	count_runs(graph, stack, stack->depth, stack->now.instructions);
+	return (!graph->reader.out_of_memory &&
+		(graph->nodes.count + graph->runs.used < 2 * graph->compact_count + FEW_NODES ||
+		 join_nodes(graph, false))) ||
+	       fail_memory(error);
+}
+
+struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
+					bool wants_branches, struct auxflow_error *error)
+{
+	*graph = (struct call_graph){
+		.sink = { .listener = { enter, leave }, .take = take, .export = export },
+		.wants_branches = wants_branches
+	};
+
+	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
+		    pair_counts_init(&graph->runs) && pair_counts_init(&graph->branches) &&
+		    vec_push(&graph->nodes, (struct call_node){ 0 }) &&
+		    vec_push(&graph->sites, (struct code_point){ 0 });
+	struct auxflow_summary *summary =
+		made || fail_memory(error) ? follow_calls(&graph->sink, error) : NULL;
+
+	if (!summary || !(join_nodes(graph, true) || fail_memory(error)))
+		return summary_if(summary, false);
+	pair_counts_sort(&graph->runs);
+	pair_counts_sort(&graph->branches);
+	return summary;
+}
+
+void call_graph_deinit(struct call_graph *graph)
+{
+	vec_foreach (stack, &graph->sink.stacks.stacks)
+		free((*stack)->user);
+	call_stacks_deinit(&graph->sink.stacks);
+	run_reader_deinit(&graph->reader);
+	pair_counts_deinit(&graph->runs);
+	pair_counts_deinit(&graph->branches);
+	string_pool_deinit(&graph->paths);
+	vec_free(&graph->nodes);
+	vec_free(&graph->sites);
+	vec_free(&graph->lines);
+	index_map_free(&graph->node_index);
+	index_map_free(&graph->site_index);
+	index_map_free(&graph->seen_sites);
+	index_map_free(&graph->line_index);
+}
+
+/* ---- Addresses and lines ---- */
+
+static struct code_point start_of(const struct call_graph *graph, const struct node *node)
+{
+	const struct region *region = &graph->reader.graph->regions[node->region];
+	struct image *image = (struct image *)region->image;
+
+	return (struct code_point){ image, locate_in_image(graph->sink.stacks.finder.store, image,
+							   region->file_offset + node->offset)
+						   .link_address };
+}
+
+void counted_run(const struct call_graph *graph, const struct pair_count *counted,
+		 struct counted_run *run)
+{
+	const struct node *node = &graph->reader.graph->nodes[counted->second >> 16];
+
+	run->start = start_of(graph, node);
+	run->first = (uint8_t)(counted->second >> 8);
+	run->end = run->first + (uint8_t)counted->second;
+	node_offsets(graph->reader.graph, node, run->offsets);
+}
+
+struct code_point counted_branch(const struct call_graph *graph, const struct pair_count *counted,
+				 uint64_t *to)
+{
+	const struct node *node = &graph->reader.graph->nodes[counted->second >> 32];
+	struct code_point point = start_of(graph, node);
+
+	*to = point.address + (uint64_t)(int32_t)counted->second;
+	point.address += (uint64_t)node->size - node->last_size;
+	return point;
+}
+
+/* Without inlined frames, it is the line of the function itself. */
+static struct line_cost line_at(struct call_graph *graph, struct image *image, uint64_t address)
+{
+	struct function_finder *finder = &graph->sink.stacks.finder;
+	struct source_line lines[MOST_LINES];
+	size_t count = image ? source_lines_at(finder->store, image, address, lines,
+					       finder->options.no_inline ? MOST_LINES : 1)
+			     : 0;
+
+	if (!count)
+		return (struct line_cost){ .address = address };
+	return (struct line_cost){ pool_path(&graph->paths, lines[count - 1].folder,
+					     lines[count - 1].file),
+				   MAX(lines[count - 1].line, 0), 0, address };
+}
+
+static struct image *if_described(struct call_graph *graph, struct image *image)
+{
+	return image && source_is_described(graph->sink.stacks.finder.store, image) ? image : NULL;
+}
+
+/* Each list ends with an entry that has no instructions. */
+static bool add_lines(struct call_graph *graph, const struct pair_count *counted)
+{
+	struct counted_run run;
+
+	counted_run(graph, counted, &run);
+
+	struct image *image = if_described(graph, run.start.image);
+
+	for (unsigned i = run.first; i < run.end; i++) {
+		struct line_cost line = line_at(graph, image, run.start.address + run.offsets[i]);
+
+		if ((i == run.first || vec_last(&graph->lines)->file != line.file ||
+		     vec_last(&graph->lines)->line != line.line) &&
+		    !vec_push(&graph->lines, line))
+			return false;
+		vec_last(&graph->lines)->instructions++;
+	}
+	return vec_push(&graph->lines, (struct line_cost){ 0 }) && !graph->paths.out_of_memory;
+}
+
+const struct line_cost *lines_of_run(struct call_graph *graph, const struct pair_count *counted,
+				     const struct line_cost **end)
+{
+	uint32_t first = index_map_get(&graph->line_index, counted->second);
+
+	if (first == NO_INDEX) {
+		first = (uint32_t)graph->lines.count;
+		if (!add_lines(graph, counted) ||
+		    !index_map_put(&graph->line_index, counted->second, first))
+			return NULL;
+	}
+	for (*end = &graph->lines.items[first]; (*end)->instructions;)
+		++*end;
+	return &graph->lines.items[first];
+}
+
+struct line_cost line_of_call(struct call_graph *graph, const struct call_node *node)
+{
+	const struct code_point *site = &graph->sites.items[node->site];
+	const struct source_line *line = node->inlined ? &node->inlined->site : NULL;
+
+	if (!line)
+		return line_at(graph, if_described(graph, site->image), site->address);
+	return (struct line_cost){ .file = pool_path(&graph->paths, line->folder, line->file),
+				   .line = MAX(line->line, 0) };
+}

@@ -1,0 +1,355 @@
+/* The protocol buffer that pprof reads. Its fields can come in any order, so nothing is held back.
+ */
+#include "decoder/code/find/paths.h"
+#include "formats/write/stacks/call_graph.h"
+#include "formats/write/stacks/source_frames.h"
+#include "formats/write/stacks/writers.h"
+
+enum {
+	DEEPEST = 1024 /* each sample has all its callers */
+};
+
+/* The numbers of the fields. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING
+};
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT
+};
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES,
+	SAMPLE_LABEL
+};
+enum {
+	LABEL_KEY = 1,
+	LABEL_TEXT
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_INLINED = 10
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_ADDRESS,
+	LOCATION_LINE
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER
+};
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME,
+	FUNCTION_SYSTEM_NAME,
+	FUNCTION_FILE
+};
+
+/* A line of a function, and the location into which that is inlined. Ids count from 1. */
+struct location_line {
+	uint32_t function, outer;
+	int line;
+};
+
+/* The locations that a node's samples have around their own. */
+struct node_locations {
+	uint32_t call;   /* in its parent; 0 for the outermost */
+	uint32_t host;   /* the node of its real frame */
+	uint32_t thread; /* and that of its thread's name */
+	uint32_t depth;
+	uint32_t cut; /* its ancestor at DEEPEST, if it lies deeper */
+};
+
+struct pprof {
+	struct text_out *text;
+	struct call_graph graph;
+	struct string_pool strings;
+	struct index_map string_ids, mappings, functions, location_index;
+	VEC(struct location_line) locations;
+	VEC(struct node_locations) nodes;
+	VEC(struct sample_cost) costs;
+	byte_buffer messages[3]; /* that are being made, the innermost last */
+	bool out_of_memory;
+};
+
+struct sample_cost {
+	uint32_t location;
+	uint64_t instructions;
+};
+
+/* ---- The wire format ---- */
+
+static void put_varint(struct pprof *pprof, byte_buffer *out, uint64_t value)
+{
+	do
+		pprof->out_of_memory |=
+			!vec_push(out, (char)((value & 0x7f) | (value > 0x7f ? 0x80U : 0)));
+	while (value >>= 7);
+}
+
+static void put_number(struct pprof *pprof, byte_buffer *out, unsigned field, uint64_t value)
+{
+	put_varint(pprof, out, field << 3);
+	put_varint(pprof, out, value);
+}
+
+static void put_bytes(struct pprof *pprof, byte_buffer *out, unsigned field, const char *bytes,
+		      size_t size)
+{
+	put_varint(pprof, out, field << 3 | 2);
+	put_varint(pprof, out, size);
+	if (!vec_reserve(out, size))
+		pprof->out_of_memory = true;
+	else if (size && out->items)
+		out->count = (size_t)((char *)mempcpy(out->items + out->count, bytes, size) -
+				      out->items);
+}
+
+/* Make the message of @level a field of the one around it. Level 0 is the profile. */
+static void end_message(struct pprof *pprof, size_t level, unsigned field)
+{
+	byte_buffer *message = &pprof->messages[level], *profile = pprof->messages;
+
+	put_bytes(pprof, message - 1, field, message->items, message->count);
+	message->count = 0;
+	if (level == 1 && profile->count) {
+		text_bytes(pprof->text, profile->items, profile->count);
+		profile->count = 0;
+	}
+}
+
+/* ---- Tables ---- */
+
+/* The id of @key in @map. It @is_new if it was just given one. */
+static uint32_t id_in(struct pprof *pprof, struct index_map *map, uint64_t key, bool *is_new)
+{
+	uint32_t id = index_map_get(map, key);
+
+	*is_new = id == NO_INDEX;
+	if (*is_new)
+		pprof->out_of_memory |= !index_map_put(map, key, id = (uint32_t)map->count + 1);
+	return id;
+}
+
+static uint32_t string_id(struct pprof *pprof, const char *text)
+{
+	bool is_new;
+	uint32_t id = id_in(pprof, &pprof->string_ids,
+			    (uintptr_t)pool_string(&pprof->strings, text ?: ""), &is_new);
+
+	if (is_new)
+		put_bytes(pprof, pprof->messages, PROFILE_STRING, text, strlen(text ?: ""));
+	return id - 1;
+}
+
+/* Addresses are link-time ones. The flags keep pprof from looking up what is there already. */
+static uint32_t mapping_id(struct pprof *pprof, const struct dso *dso)
+{
+	byte_buffer *out = &pprof->messages[1];
+	bool is_new;
+	uint32_t id = id_in(pprof, &pprof->mappings, (uintptr_t)dso, &is_new);
+
+	if (!is_new)
+		return id;
+	put_number(pprof, out, MAPPING_ID, id);
+	put_number(pprof, out, MAPPING_LIMIT, UINT64_MAX);
+	put_number(pprof, out, MAPPING_FILE, string_id(pprof, dso ? dso->file->name : "[unknown]"));
+	if (dso && dso->image)
+		put_number(pprof, out, MAPPING_BUILD_ID,
+			   string_id(pprof, build_id_text(&dso->image->build_id).text));
+	for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINED; flag++)
+		put_number(pprof, out, flag, true);
+	end_message(pprof, 1, PROFILE_MAPPING);
+	return id;
+}
+
+static uint32_t function_id(struct pprof *pprof, const struct function *function, const char *file)
+{
+	byte_buffer *out = &pprof->messages[1];
+	bool is_new;
+	uint32_t id = id_in(pprof, &pprof->functions,
+			    hash_mix((uintptr_t)function) + (uintptr_t)file, &is_new);
+
+	if (!is_new)
+		return id;
+	put_number(pprof, out, FUNCTION_ID, id);
+	put_number(pprof, out, FUNCTION_NAME, string_id(pprof, name_or_unknown(function->name)));
+	put_number(pprof, out, FUNCTION_SYSTEM_NAME, string_id(pprof, function->linkage_name));
+	put_number(pprof, out, FUNCTION_FILE, string_id(pprof, file));
+	end_message(pprof, 1, PROFILE_FUNCTION);
+	return id;
+}
+
+static uint32_t location_id(struct pprof *pprof, const struct function *function,
+			    const struct line_cost *place, uint32_t outer)
+{
+	byte_buffer *out = &pprof->messages[1];
+	struct location_line line = { function_id(pprof, function, place->file), outer,
+				      place->line };
+	bool is_new;
+	uint32_t id = id_in(pprof, &pprof->location_index,
+			    hash_mix(pair_key((int32_t)line.function, (int32_t)outer)) +
+				    (uint32_t)line.line,
+			    &is_new);
+
+	pprof->out_of_memory |= is_new && !vec_push(&pprof->locations, line);
+	if (!is_new || pprof->out_of_memory)
+		return id;
+
+	uint32_t mapping = mapping_id(pprof, function->dso);
+
+	put_number(pprof, out, LOCATION_ID, id);
+	put_number(pprof, out, LOCATION_MAPPING, mapping);
+	put_number(pprof, out, LOCATION_ADDRESS, place->address);
+	for (uint32_t at = id; at; at = line.outer) {
+		line = pprof->locations.items[at - 1];
+		put_number(pprof, out + 1, LINE_FUNCTION, line.function);
+		put_number(pprof, out + 1, LINE_NUMBER, (uint64_t)line.line);
+		end_message(pprof, 2, LOCATION_LINE);
+	}
+	end_message(pprof, 1, PROFILE_LOCATION);
+	return id;
+}
+
+/* ---- Samples ---- */
+
+static uint32_t location_in(struct pprof *pprof, uint32_t node, const struct line_cost *place)
+{
+	const struct node_locations *around = &pprof->nodes.items[node];
+
+	return location_id(pprof, pprof->graph.nodes.items[node].function, place,
+			   around->host != node ? around->call : 0);
+}
+
+static bool locate_calls(struct pprof *pprof)
+{
+	const struct call_node *nodes = pprof->graph.nodes.items;
+
+	for (uint32_t i = 0; i < pprof->graph.nodes.count; i++) {
+		struct node_locations around = { .host = i, .thread = i };
+
+		if (nodes[i].function) {
+			const struct node_locations *parent = &pprof->nodes.items[nodes[i].parent];
+
+			around.thread = parent->thread;
+			around.depth = parent->depth + !nodes[i].inlined;
+			around.cut = parent->cut ?: around.depth > DEEPEST ? i : 0;
+			if (nodes[nodes[i].parent].function) {
+				struct line_cost place = line_of_call(&pprof->graph, &nodes[i]);
+
+				around.call = location_in(pprof, nodes[i].parent, &place);
+				around.host = nodes[i].inlined ? parent->host : i;
+			}
+		}
+		if (pprof->out_of_memory || !vec_push(&pprof->nodes, around))
+			return false;
+	}
+	return true;
+}
+
+static void put_sample(struct pprof *pprof, uint32_t node, struct sample_cost cost)
+{
+	static const struct function deeper = { .name = "[deeper]" };
+	const struct node_locations *nodes = pprof->nodes.items;
+	uint32_t cut =
+		nodes[node].cut ? location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0) : 0;
+	byte_buffer *out = &pprof->messages[1];
+
+	put_varint(pprof, out + 1, cost.location);
+	if (cut)
+		put_varint(pprof, out + 1, cut);
+	for (uint32_t at = nodes[node].cut ?: nodes[node].host; nodes[at].call;
+	     at = nodes[pprof->graph.nodes.items[at].parent].host)
+		put_varint(pprof, out + 1, nodes[at].call);
+	end_message(pprof, 2, SAMPLE_LOCATIONS);
+	put_number(pprof, out, SAMPLE_VALUES, cost.instructions);
+	put_number(pprof, out + 1, LABEL_KEY, string_id(pprof, "thread"));
+	put_number(pprof, out + 1, LABEL_TEXT,
+		   string_id(pprof,
+			     name_or_unknown(pprof->graph.nodes.items[nodes[node].thread].comm)));
+	end_message(pprof, 2, SAMPLE_LABEL);
+	end_message(pprof, 1, PROFILE_SAMPLE);
+}
+
+DEFINE_ORDER(compare_costs, struct sample_cost, BY(location))
+
+static void put_samples(struct pprof *pprof, uint32_t node)
+{
+	vec_sort(&pprof->costs, compare_costs);
+	vec_foreach (cost, &pprof->costs) {
+		if (cost < vec_last(&pprof->costs) && cost[1].location == cost->location)
+			cost[1].instructions += cost->instructions;
+		else
+			put_sample(pprof, node, *cost);
+	}
+	pprof->costs.count = 0;
+}
+
+/* pprof takes the first mapping for the program. That is the one which has `main`. */
+static void put_heading(struct pprof *pprof)
+{
+	string_id(pprof, "");
+	put_number(pprof, &pprof->messages[1], TYPE_NAME, string_id(pprof, "instructions"));
+	put_number(pprof, &pprof->messages[1], TYPE_UNIT, string_id(pprof, "count"));
+	end_message(pprof, 1, PROFILE_SAMPLE_TYPE);
+	vec_foreach (function, &pprof->graph.sink.stacks.finder.functions)
+		if (!strcmp((*function)->name, "main") || !strcmp((*function)->name, "main.main"))
+			mapping_id(pprof, (*function)->dso);
+}
+
+static bool print(struct pprof *pprof)
+{
+	const struct pair_count *run = pprof->graph.runs.slots,
+				*last = run + pprof->graph.runs.used;
+
+	put_heading(pprof);
+	if (!locate_calls(pprof))
+		return false;
+	for (; run < last; run++) {
+		const struct line_cost *end, *line = lines_of_run(&pprof->graph, run, &end);
+
+		for (; line && line < end; line++)
+			if (!vec_push(&pprof->costs,
+				      (struct sample_cost){ location_in(pprof, run->first, line),
+							    line->instructions * run->count }))
+				return false;
+		if (!line || pprof->out_of_memory)
+			return false;
+		if (run + 1 == last || run[1].first != run->first)
+			put_samples(pprof, run->first);
+	}
+	return !(pprof->out_of_memory | pprof->strings.out_of_memory |
+		 pprof->graph.paths.out_of_memory);
+}
+
+struct auxflow_summary *write_pprof(const struct export *export, struct auxflow_error *error)
+{
+	struct pprof pprof = { .text = export->text };
+	struct auxflow_summary *summary = make_call_graph(&pprof.graph, export, false, error);
+
+	summary = summary_if(summary, summary && (!pprof.graph.runs.used || print(&pprof) ||
+						  fail_memory(error)));
+	call_graph_deinit(&pprof.graph);
+	string_pool_deinit(&pprof.strings);
+	index_map_free(&pprof.string_ids);
+	index_map_free(&pprof.mappings);
+	index_map_free(&pprof.functions);
+	index_map_free(&pprof.location_index);
+	vec_free(&pprof.locations);
+	vec_free(&pprof.nodes);
+	vec_free(&pprof.costs);
+	for (size_t i = 0; i < ARRAY_COUNT(pprof.messages); i++)
+		vec_free(&pprof.messages[i]);
+	return summary;
+}
