@@ -3,6 +3,9 @@
 Record with -e cpu-clock/call-graph=dwarf/ (or fp) beside the trace. The kernel unwinds itself and
 frame pointers; libdw unwinds the copies of the user's stack. Each sample's interrupt is in the
 trace, and there every sampled address must lie in the function of our frame at that depth.
+
+A sample is broken if it has a return address that follows no call. Those count as disagreements,
+and a second rate leaves them out.
 """
 
 import ctypes as c
@@ -14,7 +17,7 @@ import sys
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
-Sample = namedtuple("Sample", "tid time ip addresses loose is_whole")
+Sample = namedtuple("Sample", "tid time ip addresses loose is_whole is_broken")
 MMAP2, FORK, SAMPLE = 10, 7, 9
 IP, TID, TIME, ADDR, CALLCHAIN, CPU, PERIOD, REGS_USER, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 3, 5, 7, 8, 12, 16))
@@ -79,6 +82,15 @@ class Unwinder:
         return addresses, self.is_whole and not failed
 
 
+def follows_call(address, files):
+    """Only A64's calls can be told from the bytes before an address."""
+    for start, end, offset, data in files:
+        if start + 4 <= address <= min(end, start + len(data) - offset):
+            (word,) = struct.unpack_from("<I", data, offset + address - start - 4)
+            return word >> 26 == 0x25 or word & 0xfefff000 == 0xd63f0000
+    return False
+
+
 def stubs_of(path, start):
     text = subprocess.check_output(["readelf", "-SW", "-l", path], text=True)
     found = re.search(r" \.plt +PROGBITS +(\w+) \w+ (\w+)", text)
@@ -102,16 +114,17 @@ def samples_of(capture, symfs):
                 if struct.unpack_from("<Q", data, a + 24)[0] & CALLCHAIN)
     fields, mask = (struct.unpack_from("<Q", data, attr + offset)[0] for offset in (24, 80))
     is_x86 = b"intel_pt" in data[at + total:]
-    maps, bodies, end = defaultdict(list), [], at + total
+    maps, code, bodies, end = defaultdict(list), defaultdict(list), [], at + total
     while at < end:
         kind, _, size = struct.unpack_from("<IHH", data, at)
         if kind == MMAP2:
-            pid, _, start, _, offset = struct.unpack_from("<IIQQQ", data, at + 8)
+            pid, _, start, length, offset = struct.unpack_from("<IIQQQ", data, at + 8)
             name = data[at + 72:data.index(0, at + 72)].decode()
             found = [path for path in (symfs / name[1:], capture.parent / Path(name).name)
                      if path.is_file()]
             if found:
                 maps[pid].append((found[0], first_address(found[0], start, offset)))
+                code[pid].append((start, start + length, offset, found[0].read_bytes()))
         elif kind == SAMPLE:
             bodies.append(data[at + 8:at + size])
         at += size + (struct.unpack_from("<Q", data, at + 8)[0] if kind == 71 else 0)
@@ -136,8 +149,11 @@ def samples_of(capture, symfs):
             user, is_whole = unwinders[words[2] % 2**32].unwind(
                 registers, body[8 * at + 8:8 * at + 8 + used])
             addresses += user
+        returns = [address for address in addresses if address < 1 << 48][1:]
         yield Sample(words[2] >> 32, words[3], words[1], addresses, loose,
-                     is_whole and bool(fields & REGS_USER))
+                     is_whole and bool(fields & REGS_USER),
+                     not is_x86 and not all(follows_call(address, code[words[2] % 2**32])
+                                            for address in returns))
 
 
 def difference(sample, frames):
@@ -169,7 +185,7 @@ def main(capture, symfs):
         head, _, frames = line.partition("\t")
         tid, time, ip = head.split()
         interrupts[int(tid), int(ip, 16)].append((int(time), frames))
-    outcomes, compared = Counter(), 0
+    outcomes, compared, broken = Counter(), 0, 0
     for sample in samples_of(capture, symfs):
         if (sample.tid, sample.ip) not in interrupts:
             outcomes["not in the trace"] += 1
@@ -179,12 +195,14 @@ def main(capture, symfs):
                   for start, end, name in (frame.split(" ", 2) for frame in text.split("\t"))]
         found = difference(sample, frames)
         compared += len(sample.addresses)
+        broken += bool(found and sample.is_broken)
         outcomes[found[1] if found else "agree"] += 1
         if found and os.environ.get("VERBOSE"):
             print(sample.tid, sample.time, found[0], *map(hex, sample.addresses), "\n", text)
     agree, total = outcomes.pop("agree", 0), sum(outcomes.values())
     print(f"{capture.name}: {agree} of {agree + total} agree, {agree / (agree + total):.2%}; "
           f"a sample has {compared / (agree + total):.1f} frames")
+    print(f"without {broken} that are broken, {agree / (agree + total - broken):.2%}")
     for outcome, count in outcomes.most_common(6):
         print(f"{count:8}  {outcome}")
 

@@ -449,7 +449,7 @@ static struct auxflow_summary *follow(struct choices *choices, const struct expo
 				      struct auxflow_error *error)
 {
 	*choices = (struct choices){
-		.sink = { .listener = { enter, leave }, .take = take, .export = &choices->export },
+		.sink = { .listener = { .enter = enter, .leave = leave }, .take = take, .export = &choices->export },
 		.export = *export,
 		.request = request
 	};
