@@ -47,6 +47,8 @@ ARM_ONLY = [
     f"{BUSY} --ts-source 0",
     f"{BUSY} --ts-source 2",
     "--context-ids none",
+    f"{BUSY} --timestamp-period 20 --exec",
+    f"{BUSY} --timestamp-period 20 --return-stack",
 ]
 CASES = (
     [("pt", options) for options in ANY_TRACE + PT_ONLY]
@@ -97,7 +99,7 @@ def test_library_engine_is_exact_and_verify_agrees(tmp_path, trace):
 # How far a time may be from the truth: an MTC period, or the distance between timestamps.
 @pytest.mark.parametrize("trace, options, tolerance", [
     ("pt", "", 1000), ("pt", "--cyc dense", 1000), ("etr", "", 2500), ("trbe", "", 2500),
-    ("mixed", "", 2500),
+    ("mixed", "", 2500), ("trbe", "--timestamp-period 64", 200),
 ])
 def test_cpu_and_time_of_each_instruction(tmp_path, trace, options, tolerance):
     capture = Generated(tmp_path, trace, f"{BUSY} {options}", TWO)
@@ -109,6 +111,17 @@ def test_cpu_and_time_of_each_instruction(tmp_path, trace, options, tolerance):
         assert max(abs(times[a] - int(b)) for a, b in zip(shown[1::2], truth[2::4])) <= tolerance
     times = without_events(capture.decode("--fields", "time")).split()
     assert_same("\n".join(times), "\n".join(sorted(times)))
+
+
+@pytest.mark.parametrize("options", ["", "--return-stack"])
+def test_a_count_that_passes_timestamps_has_the_times_of_the_flow(tmp_path, options):
+    capture = Generated(tmp_path, "trbe", f"{BUSY} --timestamp-period 20 {options}", TWO)
+    times = without_events(capture.instructions("time")).split()
+    start, end = times[len(times) // 3], times[len(times) // 2]
+    stats = capture.stats("--time", f"{start},{end}")
+    assert stats["instructions"] == sum(start <= time <= end for time in times)
+    assert [stats["first_time"], stats["last_time"]] == [float(start), float(end)]
+    assert capture.stats()["last_time"] == float(times[-1])
 
 
 @pytest.mark.parametrize("trace", ["pt", "trbe"])

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import BenchError, Command, run
+from measure import BenchError, Command, output_of, run
 
 ROOT = Path(__file__).resolve().parents[2]
 TESTDATA = ROOT / "testdata"
@@ -40,8 +40,12 @@ LARGE = [
     *(Recipe("cpus", trace, EVERYDAY, 100, ("--cpus", 2, "--slice", 3_000_000, *ROOMY))
       for trace in ("pt", "etr")),
 ]
-SHAPES = [
+DENSE_TIME = [
     Recipe("dense-cycles", "pt", ["database"], 100, ("--cyc", "dense", *ONE_THREAD)),
+    Recipe("dense-timestamps", "trbe", ["database"], 100, ("--timestamp-period", 64, *ONE_THREAD)),
+]
+SHAPES = [
+    *DENSE_TIME,
     *(recipe for trace in ("pt", "trbe") for recipe in (
         Recipe("run-once", trace, ["sprawl"], 1),
         Recipe("indirect-c++", trace, ["objects"], 50),
@@ -91,7 +95,7 @@ class Workshop:
     """Has the programs of a build, and makes each capture when it is first asked for."""
 
     def __init__(self, build: Path, scale: float, only: str, outside: Path | None,
-                 expected: Path | None) -> None:
+                 expected: Path | None, recordings: Sequence[Path]) -> None:
         self.auxflow = build / "auxflow"
         self.scale = scale
         self.folder = build / "bench"
@@ -99,6 +103,7 @@ class Workshop:
         self._only = only
         self._outside = outside
         self._expected = expected
+        self._recordings = recordings
         # A change to the programs or the generator must not be measured on old captures.
         sources = [*PROGRAMS.iterdir(), *(ROOT / "tools" / "synth").rglob("*.[ch]"),
                    *(TESTDATA / "runs").rglob("*.run")]
@@ -116,6 +121,18 @@ class Workshop:
         if self._outside:
             return self._take(self._outside, traces)
         return self.make_all([recipe for recipe in LARGE if recipe.trace in traces])
+
+    def recordings(self) -> Iterator[Capture]:
+        """Those from perf itself. Their true counts are not known, so these are auxflow's."""
+        for folder in self._recordings:
+            if self._only in folder.name:
+                stats = json.loads(output_of([self.auxflow, "stats", folder / "perf.data",
+                                              "--json", "--strict"]))
+                yield Capture(folder.name, folder / "perf.data", folder, stats["instructions"])
+
+    def crowd(self, cpus: int, copies: int) -> Iterator[Capture]:
+        return self.repeat_sample(f"{cpus}-cpus-{copies}-threads", "pt", "x86_64/sorter", 1,
+                                  ("--cpus", cpus, "--copies", copies, "--slice", 5000))
 
     def shapes(self) -> Iterator[Capture]:
         return self.make_all(SHAPES)

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from captures import PROGRAMS, ROOMY, TESTDATA, Capture, Workshop
 from measure import BenchError, Command, best_seconds, output_of, pipe, run, seconds
-from rows import PERF_INSTRUCTIONS, auxflow, perf_script
+from rows import PERF_INSTRUCTIONS, auxflow, perf_script, stats_seconds
 from table import Figure, Row, Unit, ratio
 
 FUNCTIONS_IN_100_MB = 500_000
@@ -65,9 +65,9 @@ def against_stats(shop: Workshop, capture: Capture, formats: Sequence[str],
     stats = auxflow(shop, "stats", capture)
     binary = binary or json.loads(output_of([*stats, "--json"]))["functions"][0]["file"]
     for name in formats:
-        export = auxflow(shop, "export", capture, "--binary", binary)
-        yield ratio(f"{capture.name} {name}", seconds([*export[:2], name, *export[2:]]),
-                    seconds(stats), Unit.COST)
+        export = auxflow(shop, f"export {name}", capture, "--binary", binary)
+        yield ratio(f"{capture.name} {name}", seconds(export), stats_seconds(shop, capture, 2),
+                    Unit.COST)
 
 
 def profiles(shop: Workshop) -> Iterator[Figure]:
@@ -82,21 +82,25 @@ def coverage(shop: Workshop) -> Iterator[Figure]:
         yield from against_stats(shop, capture, ["lcov"], capture.path.parent.name)
 
 
-def stacks_against_perf(words: Sequence[str], shop: Workshop) -> Iterator[Figure]:
+@cache
+def call_trace_seconds(shop: Workshop, capture: Capture) -> float:
     """perf is stopped after the lines of 10 million instructions, and its time is scaled up."""
+    kinds = auxflow(shop, "decode", capture, "--fields", "kind")
+    lines = int(pipe(kinds, ["grep", "-c", "-x", "-e", "call", "-e", "ret"]))
+    wanted = int(lines * min(0.9, PERF_INSTRUCTIONS * shop.scale / capture.instructions))
+
+    def run_perf() -> None:
+        if not pipe(perf_script(capture, ["--call-ret-trace"]),
+                    ["sed", "-n", f"{wanted}{{p;q}}"], check_source=False):
+            raise BenchError(f"perf script printed under {wanted:,} lines of {capture.name}")
+
+    return best_seconds(run_perf) * lines / wanted
+
+
+def stacks_against_perf(command: str, shop: Workshop) -> Iterator[Figure]:
     for capture in shop.large():
-        kinds = auxflow(shop, "decode", capture, "--fields", "kind")
-        lines = int(pipe(kinds, ["grep", "-c", "-x", "-e", "call", "-e", "ret"]))
-        wanted = int(lines * min(0.9, PERF_INSTRUCTIONS * shop.scale / capture.instructions))
-        ours = auxflow(shop, words[0], capture)
-
-        def run_perf() -> None:
-            if not pipe(perf_script(capture, ["--call-ret-trace"]),
-                        ["sed", "-n", f"{wanted}{{p;q}}"], check_source=False):
-                raise BenchError(f"perf script printed under {wanted:,} lines of {capture.name}")
-
-        yield ratio(capture.name, seconds([ours[0], *words, *ours[2:]]),
-                    best_seconds(run_perf) * lines / wanted)
+        yield ratio(capture.name, seconds(auxflow(shop, command, capture)),
+                    call_trace_seconds(shop, capture))
 
 
 EXPORT_ROWS = [
@@ -109,7 +113,7 @@ EXPORT_ROWS = [
     Row("coverage", "export drcov and lcov against stats", Unit.COST,
         coverage, goal=1.3, by_mean=True),
     Row("folded", "export folded against perf script --call-ret-trace", Unit.FASTER,
-        partial(stacks_against_perf, ["export", "folded"]), goal=20, by_mean=True),
+        partial(stacks_against_perf, "export folded"), goal=20, by_mean=True),
     Row("latency", "latency against perf script --call-ret-trace", Unit.FASTER,
-        partial(stacks_against_perf, ["latency"]), goal=20, by_mean=True),
+        partial(stacks_against_perf, "latency"), goal=20, by_mean=True),
 ]

@@ -15,11 +15,12 @@ from command_rows import COMMAND_ROWS
 from export_rows import EXPORT_ROWS
 from kind_rows import KIND_ROWS
 from measure import BenchError, output_of
+from recording_rows import RECORDING_ROWS
 from rows import ROWS as DECODE_ROWS
 from script_rows import SCRIPT_ROWS
 from table import Result, Row, print_figure, print_summary
 
-ROWS = DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS + COMMAND_ROWS
+ROWS = RECORDING_ROWS + DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS + COMMAND_ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -35,6 +36,9 @@ def parse_arguments() -> argparse.Namespace:
                              "x86/, and etr-large-*.data and trbe-large-*.data with arm64/")
     parser.add_argument("--expected", type=Path, metavar="FILE",
                         help="their true counts (DIR/expected.json): {NAME: {\"instructions\": N}}")
+    parser.add_argument("--recordings", type=Path, nargs="+", default=[], metavar="DIR",
+                        help="folders with a perf.data and its .debug; those of PT are named pt-*, "
+                             "and those that the goals are for *-large")
     parser.add_argument("--only", default="", metavar="TEXT",
                         help="keep the captures whose name contains TEXT")
     parser.add_argument("--scale", type=float, default=1.0,
@@ -68,7 +72,8 @@ def main() -> int:
         if subprocess.call([ROOT / "tools" / step[0], step[1]],
                            env={**os.environ, "AUXFLOW_BUILD": str(build)}):
             return 1
-    shop = Workshop(build, arguments.scale, arguments.only, arguments.captures, arguments.expected)
+    shop = Workshop(build, arguments.scale, arguments.only, arguments.captures, arguments.expected,
+                    arguments.recordings)
     print(describe_machine())
     results, failed = [], []
     for row in ROWS:

@@ -14,7 +14,7 @@ Command = Sequence[str | int | Path]
 Output = int | IO[bytes]
 
 MOST_RUNS = 15
-ENOUGH_SECONDS = 2.0
+ENOUGH_SECONDS = 1.0
 
 
 class BenchError(Exception):
@@ -65,7 +65,7 @@ def pipe(source: Command, sink: Command, check_source: bool = True) -> str:
 
 def best_seconds(action: Callable[[], object], before: Callable[[], object] = lambda: None
                  ) -> float:
-    """The fastest of as many runs as fit into two seconds. `before` is not timed."""
+    """The fastest of as many runs as fit into a second. `before` is not timed."""
     times: list[float] = []
     while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
         before()

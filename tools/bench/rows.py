@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
-from captures import Capture, Workshop
+from captures import DENSE_TIME, LARGE, Capture, Workshop
 from measure import (BenchError, Command, best_seconds, output_of, peak_memory,
                      peak_memory_with_slow_reader, pipe, run, seconds, serial_share)
 from table import Figure, Row, Unit, ratio
@@ -23,7 +23,8 @@ LIKE_FIELDS = {
 
 def auxflow(shop: Workshop, command: str, capture: Capture, *options: str | int,
             jobs: int = 2) -> Command:
-    return [shop.auxflow, command, capture.path, "--symfs", capture.symfs, "--jobs", jobs, *options]
+    return [shop.auxflow, *command.split(), capture.path, "--symfs", capture.symfs, "--jobs", jobs,
+            *options]
 
 
 def counting_seconds(command: Command, capture: Capture, read_count: Callable[[str], int] = int
@@ -95,9 +96,9 @@ def perf_script(capture: Capture, options: Iterable[str]) -> Command:
     return ["perf", "script", "-i", capture.path, "--symfs", capture.symfs, *options]
 
 
-def text_against_perf(show: str, shop: Workshop) -> Iterator[Figure]:
+def text_against_perf(show: str, shop: Workshop, captures: Iterable[Capture]) -> Iterator[Figure]:
     """perf is stopped after the lines of 10 million instructions, and its time is scaled up."""
-    for capture in shop.large():
+    for capture in captures:
         ours, theirs = like_options(show, capture.samples_have_time)
         command = auxflow(shop, "decode", capture, *ours)
         lines = capture.instructions
@@ -161,6 +162,20 @@ def memory(shop: Workshop) -> Iterator[Figure]:
         yield Figure(f"{capture.name} slow reader", peak_memory_with_slow_reader(decode) / 1e6)
 
 
+def memory_of_many_jobs(shop: Workshop) -> Iterator[Figure]:
+    for capture in shop.large():
+        yield Figure(capture.name, peak_memory(auxflow(shop, "decode", capture, jobs=64)) / 1e6)
+
+
+def crowds(shop: Workshop) -> Iterator[Figure]:
+    for capture in shop.crowd(cpus=256, copies=5000):
+        yield ratio(f"{capture.name} folded", seconds(auxflow(shop, "export folded", capture)),
+                    seconds(auxflow(shop, "stats", capture)), Unit.COST)
+    for capture in shop.crowd(cpus=8, copies=3000):
+        yield ratio(f"{capture.name} --last", seconds(auxflow(shop, "decode --last 10", capture)),
+                    seconds(auxflow(shop, "decode", capture)), Unit.COST)
+
+
 def small_against_perf(shop: Workshop) -> Iterator[Figure]:
     ours, theirs = like_options("branches", has_time=True)
     for capture in shop.small():
@@ -222,9 +237,15 @@ ROWS = [
     Row("linearity", "time for each instruction on 2 GB against that on 250 MB", Unit.COST,
         linearity),
     Row("branch-text", "branches to /dev/null, --jobs 2, against perf script", Unit.FASTER,
-        partial(text_against_perf, "branches"), first_version=30, goal=200, by_mean=True),
+        lambda shop: text_against_perf("branches", shop, shop.large()),
+        first_version=30, goal=200, by_mean=True),
+    Row("own-branch-text", "the same on the benchmark's own captures, with dense time too",
+        Unit.FASTER,
+        lambda shop: text_against_perf("branches", shop, shop.make_all(LARGE + DENSE_TIME)),
+        goal=200, by_mean=True),
     Row("instruction-text", "instructions to /dev/null, --jobs 2, against perf script", Unit.FASTER,
-        partial(text_against_perf, "instructions"), first_version=30, goal=200, by_mean=True),
+        lambda shop: text_against_perf("instructions", shop, shop.large()),
+        first_version=30, goal=200, by_mean=True),
     Row("to-file", "branches to a file against writing as many bytes", Unit.COST,
         to_file, goal=1.2, by_mean=True),
     Row("to-pipe", "branches to a pipe against writing as many bytes", Unit.COST,
@@ -232,6 +253,10 @@ ROWS = [
     Row("selections", "a part of 2 GB against decoding all of it", Unit.SHARE,
         selections, goal=0.05),
     Row("memory", "peak anonymous memory, --jobs 2, on 2 GB", Unit.MEGABYTES, memory, goal=256),
+    Row("memory-64", "peak anonymous memory of decode --jobs 64", Unit.MEGABYTES,
+        memory_of_many_jobs, goal=512),
+    Row("crowds", "thousands of threads: folded against stats, and --last 10 against decode",
+        Unit.COST, crowds),
     Row("small", "branches of a 100 KB capture against perf script", Unit.FASTER,
         small_against_perf, goal=5, by_mean=True),
     Row("convert", "1,000 small captures against a perf script loop, text discarded", Unit.FASTER,

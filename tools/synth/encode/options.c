@@ -15,6 +15,7 @@ struct options options = {
 	.repeat = 1,
 	.switches = SWITCH_DEFAULT,
 	.sync_period = 4096,
+	.timestamp_period = 4096,
 	.fragment = 16384,
 	.drain = 65536,
 	.ts_source = 1,
@@ -119,6 +120,8 @@ static const struct option_spec specs[] = {
 	{ "return-stack", NULL, "Arm: no address for a predicted return", AS_FLAG(return_stack) },
 	{ "branch-broadcast", NULL, "Arm: an address for direct branches too",
 	  AS_FLAG(branch_broadcast) },
+	{ "timestamp-period", "N", "ETMv4 and ETE: ticks between timestamps",
+	  AS_NUMBER(timestamp_period, 1, NO_LIMIT) },
 	{ "cycle-counts", NULL, "Arm: cycle count packets", AS_FLAG(cycle_counts) },
 
 	{ "pipe", NULL, "the pipe layout", AS_FLAG(pipe) },

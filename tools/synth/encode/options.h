@@ -127,6 +127,7 @@ struct options {
 	enum context_ids context_ids;
 	enum hw_id_version hw_id;
 	uint64_t ts_source, sink_cpus;
+	uint64_t timestamp_period;
 	bool sync_at_indirect, return_stack, branch_broadcast, cycle_counts;
 
 	bool pipe, big_endian, killed, unknown_records;

@@ -41,7 +41,6 @@ enum {
 	MAX_HELD_ATOMS = 48,
 	MIN_ATOM_RUN = 3,
 	MAX_ATOM_RUN = 23,
-	TIMESTAMP_PERIOD = 4096, /* ticks */
 };
 
 struct etm {
@@ -187,7 +186,7 @@ static void put_timestamp(struct etm *etm, uint64_t time)
 	uint64_t changed = etm->timestamp_known ? value ^ etm->timestamp : UINT64_MAX;
 	etm->timestamp = value;
 	etm->timestamp_known = true;
-	etm->next_timestamp_at = time + TIMESTAMP_PERIOD;
+	etm->next_timestamp_at = time + options.timestamp_period;
 
 	flush_atoms(etm);
 	put_u8(output(etm), TIMESTAMP);
