@@ -127,13 +127,15 @@ ALWAYS_INLINE void builder_put_span(struct span_builder *builder, size_t end_ste
 	batch->spans.count += is_kept;
 }
 
-/* Whether the open span is kept, and ending it would take no more than builder_put_span(). */
+/* Whether the open span follows kept flow, and ending it would only take builder_put_span(). */
 static inline bool builder_is_in_plain_flow(const struct span_builder *builder)
 {
 	const struct flow_setup *setup = builder->setup;
+	const struct batch *batch = builder->batch;
 
-	return builder->walker.mode != WALK_DISCARD && builder->batch->has_flow &&
-	       builder->context_is_in_batch && !builder->gaps.is_open && !builder->span_has_event &&
+	return builder->walker.mode != WALK_DISCARD && batch->spans.count &&
+	       vec_last(&batch->spans)->instructions && builder->context_is_in_batch &&
+	       !builder->gaps.is_open && !builder->span_has_event &&
 	       builder->now.time >= builder->earliest && setup->marks != MARKS_ALL &&
 	       (setup->takes_paths || builder->walker.mode == WALK_COUNT);
 }
