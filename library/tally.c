@@ -92,7 +92,7 @@ struct auxflow_summary *tally_capture(struct auxflow_tally *tally,
 	struct auxflow_summary *summary =
 		is_open(tally, error) ? count_flow(capture, options, use, &counts, error) : NULL;
 	bool added =
-		summary && store_is_sound(history->store, history->dsos, history->dso_count, error);
+		store_is_sound(history->store, history->dsos, history->dso_count, error) && summary;
 
 	if (added) {
 		added = add_rows(tally, history, &counts, summary, error);

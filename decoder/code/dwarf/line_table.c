@@ -1,7 +1,5 @@
 #include "decoder/code/dwarf/line_table.h"
 
-#include "decoder/base/radix_sort.h"
-
 #include <dwarf.h>
 
 struct program {
@@ -55,7 +53,7 @@ static void end_row(const struct program *program, line_table *rows)
 		vec_last(rows)->high = MAX(program->row.low, vec_last(rows)->low);
 }
 
-static bool add_row(struct program *program, line_table *rows)
+ALWAYS_INLINE bool add_row(struct program *program, line_table *rows)
 {
 	end_row(program, rows);
 	program->row.number++;
@@ -128,22 +126,45 @@ static bool is_in_order(const struct line_row *rows, size_t count)
 	return true;
 }
 
+struct stretch {
+	const struct line_row *first;
+	size_t count;
+};
+
+DEFINE_ORDER(compare_stretches, struct stretch, compare_rows(a->first, b->first))
+
+/* Sequences seldom overlap, so it is mostly enough to put those in order. */
 static bool sort_rows(line_table *rows)
 {
+	VEC(struct stretch) stretches = { 0 };
+	line_table sorted = { 0 };
+
 	if (is_in_order(rows->items, rows->count))
 		return true;
-	if (!vec_radix_sort(rows, low, 0)) {
-		rows->count = 0;
-		return false;
-	}
-	for (size_t first = 0, end; first < rows->count; first = end) {
+
+	bool has_memory = vec_reserve(&sorted, rows->count) && sorted.items;
+
+	for (size_t first = 0, end; has_memory && first < rows->count; first = end) {
 		for (end = first + 1;
-		     end < rows->count && rows->items[end].low == rows->items[first].low;)
+		     end < rows->count && rows->items[end].low == rows->items[end - 1].high;)
 			end++;
-		if (!is_in_order(rows->items + first, end - first))
-			qsort(rows->items + first, end - first, sizeof *rows->items, compare_rows);
+		has_memory =
+			vec_push(&stretches, (struct stretch){ rows->items + first, end - first });
 	}
-	return true;
+	vec_sort(&stretches, compare_stretches);
+	for (size_t i = 0; has_memory && i < stretches.count; i++) {
+		memcpy(sorted.items + sorted.count, stretches.items[i].first,
+		       stretches.items[i].count * sizeof *sorted.items);
+		sorted.count += stretches.items[i].count;
+	}
+	vec_free(&stretches);
+	if (sorted.count)
+		memcpy(rows->items, sorted.items, sorted.count * sizeof *sorted.items);
+	rows->count = sorted.count;
+	vec_free(&sorted);
+	if (!is_in_order(rows->items, rows->count))
+		vec_sort(rows, compare_rows);
+	return has_memory;
 }
 
 bool line_table_read(line_table *rows, const uint8_t *bytes, size_t size, bool is_big_endian)

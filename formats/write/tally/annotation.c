@@ -79,6 +79,9 @@ static void find_own_line(struct annotator *annotator, const struct selected_ran
 		row->own_file = rows_path(annotator->rows, &call->site);
 		row->own_line = (uint32_t)call->site.line;
 	}
+	/* Compilers give line 0 to code that they have merged, with any file. */
+	if (!row->own_line)
+		row->own_file = NULL;
 }
 
 static bool add_target(struct annotator *annotator, uint32_t row, struct auxflow_target target,

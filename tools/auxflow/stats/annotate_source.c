@@ -16,7 +16,7 @@ static int compare_own_lines(const void *a, const void *b)
 	const struct auxflow_row *first = *(const struct auxflow_row *const *)a,
 				 *second = *(const struct auxflow_row *const *)b;
 
-	return strcmp(first->own_file ?: "", second->own_file ?: "") ?: COMPARE(first->own_line, second->own_line) ?: strcmp(first->binary, second->binary) ?: COMPARE(first->address, second->address);
+	return COMPARE(!first->own_file, !second->own_file) ?: strcmp(first->own_file ?: "", second->own_file ?: "") ?: COMPARE(first->own_line, second->own_line) ?: strcmp(first->binary, second->binary) ?: COMPARE(first->address, second->address);
 }
 
 /* Code that was inlined at a line can loop, which says nothing of how often the line ran. */
@@ -144,8 +144,6 @@ static void print_line(const struct annotation *annotation, const struct source_
 			COUNT_WIDTH, counts ? with_commas(counts->instructions).text : "");
 	if (number)
 		fprintf(out, " %6" PRIu32, number);
-	else
-		fputs("         (code of no line)", out);
 	if (has_text)
 		print_text(text->line, out);
 	fputc('\n', out);
@@ -159,7 +157,7 @@ static void print_file(const struct annotation *annotation, const struct source_
 	};
 	uint32_t next = 1;
 
-	auxflow_escape(lines->file ?: "(no source)", AUXFLOW_TEXT, out);
+	auxflow_escape(lines->file ?: "Code of no line", AUXFLOW_TEXT, out);
 	fputc('\n', out);
 	if (lines->file && !text.file)
 		message("warning: cannot read %s; name a folder that has it with --source-dir",

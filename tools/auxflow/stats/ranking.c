@@ -8,7 +8,7 @@
 static void print_source(const struct auxflow_row *row, bool is_whole_path, FILE *out)
 {
 	auxflow_escape(is_whole_path ? row->file : base_name(row->file), AUXFLOW_TEXT, out);
-	if (row->line)
+	if (!is_whole_path)
 		fprintf(out, ":%" PRIu32, row->line);
 }
 
