@@ -47,7 +47,7 @@ def test_counts_are_those_of_the_flow(auxflow, counts, options):
     ran = flow(auxflow, capture, "instructions", "dso,ip,function,file,line")
     jumps = [row for row in flow(auxflow, capture, "branches", "dso,ip,to,kind")
              if row["kind"] not in ("begin", "end", "int")]
-    for name in {row["function"] for row in ran if row["dso"] == "/bin/counts"} & {"handle", "main"}:
+    for name in {row["function"] for row in ran} & {"handle", "main", "_dl_start"}:
         rows = auxflow.json("annotate", *capture, name)["instructions"]
         assert {row["address"]: row["count"] for row in rows if row["count"]} == Counter(
             row["ip"] for row in ran if row["function"] == name)
@@ -165,7 +165,7 @@ def test_samples_of_spe(auxflow, synth, traced, tmp_path):
     rows = auxflow.json("annotate", *capture, "handle")["instructions"]
     assert sum(row["count"] for row in rows) > 100
     for row in rows:
-        here = [sample for sample in samples if int(sample["address"], 16) == int(row["address"], 16)]
+        here = [one for one in samples if int(one["address"], 16) == int(row["address"], 16)]
         assert {name: row[name] for name in sums([])} == sums(here)
-    assert re.search(r"LLC miss.*\n.* (rebuild|handle)  counts\n", auxflow("stats", *capture).stdout,
-                     re.S)
+    assert re.search(r"LLC miss.*\n.* (rebuild|handle)  counts\n",
+                     auxflow("stats", *capture).stdout, re.S)

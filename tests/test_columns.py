@@ -15,7 +15,8 @@ def test_the_parts_make_up_the_whole(auxflow, traced, arch):
     rows = [row for row in map(json.loads, text.splitlines()) if row.get("dso") == "/bin/counts"]
     calls = [row for row in rows if row["to_function"] == "rare"]
     assert len(calls) == 100
-    assert {(row["function"], row["to_offset"], row["line"]) for row in calls} == {("handle", 0, 31)}
+    assert {(row["function"], row["to_offset"], row["line"]) for row in calls} == {
+        ("handle", 0, 31)}
     for row in rows:
         if row["function"] and row["offset"] and "+" not in row["function"]:
             assert row["sym"] == f"{row['function']}+{row['offset']:#x}"

@@ -1,4 +1,4 @@
-"""However the DWARF of a program is laid out, its lines, inlined calls and coverage are the same."""
+"""However a program's DWARF is laid out, its lines, inlined calls and coverage are the same."""
 
 import os
 import re
@@ -105,8 +105,8 @@ def test_cutting_a_part_that_is_in_use_is_an_error(auxflow, tmp_path, kind):
         "volatile int sink;\n"
         + "".join(f"static inline void {name}(void) {{ sink++; }}\n" for name in names)
         + f"int main(void) {{ while (sink < 100000) sink++; {'(); '.join(names)}(); }}\n")
-    tool("x86_64-linux-gnu-gcc", "-O2", "-static", "-gdwarf-4", *["-gsplit-dwarf"] * (kind == "dwo"),
-         "-o", "late", "late.c", cwd=tmp_path)
+    tool("x86_64-linux-gnu-gcc", "-O2", "-static", "-gdwarf-4", "-o", "late", "late.c",
+         *["-gsplit-dwarf"] * (kind == "dwo"), cwd=tmp_path)
     run = Traced(tmp_path / "late", "x86_64")
     if kind == "dwz":
         tool("dwz", "-m", tmp_path / "all.dwz", run.code, run.binary)

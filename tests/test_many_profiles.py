@@ -52,7 +52,8 @@ def sampled(traced, synth):
 def test_bolt_has_the_sampled_branches(auxflow, sampled, tmp_path):
     program, capture = sampled
     taken, missed = Counter(), Counter()
-    for row in map(json.loads, auxflow("decode", *capture, "--format", "jsonl").stdout.splitlines()):
+    listing = auxflow("decode", *capture, "--format", "jsonl").stdout
+    for row in map(json.loads, listing.splitlines()):
         if row.get("operation") == "branch" and "not_taken" not in row["events"]:
             edge = int(row["address"], 16), int(row["to"], 16)
             if max(edge) < 0x500000:
@@ -66,7 +67,8 @@ def test_bolt_has_the_sampled_branches(auxflow, sampled, tmp_path):
     assert auxflow("merge", tmp_path / "profile").stdout == text
     tool("perf2bolt-19", program.binary, "--aggregate-only", "--pa", "-p", tmp_path / "profile",
          "-o", tmp_path / "out")
-    loops = re.findall(r"^1 rebuild \w+ 1 rebuild \w+ \d+ (\d+)$", (tmp_path / "out").read_text(), re.M)
+    loops = re.findall(r"^1 rebuild \w+ 1 rebuild \w+ \d+ (\d+)$", (tmp_path / "out").read_text(),
+                       re.M)
     assert max(map(int, loops)) == max(taken.values())
 
 
@@ -111,6 +113,7 @@ def test_coverage_adds_up_as_lcov_does_it(auxflow, tmp_path):
 
 @pytest.mark.parametrize("text, complaint", [
     ("a;b 12", "line 1"), ("a;b 1\na;c\n", "line 2"), ("a;b -1\n", "line 1"), ("", "line 1"),
+    ("a;b 1\nB 2a 10 4 0\n", "line 2"),
     ("TN:\nSF:a.c\nDA:1,2\n", "line 4"), ("SF:a.c\nDA:1\nend_of_record\n", "line 2"),
     ("SF:a.c\nDA:1,1\nend_of_record\n", "another format")])
 def test_merge_refuses_what_is_cut_or_mixed(auxflow, tmp_path, text, complaint):

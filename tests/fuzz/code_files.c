@@ -81,7 +81,7 @@ static void read_source_lines(struct auxflow_code *store, struct image *image)
 	source_row_list rows = { 0 };
 	struct source_line lines[4];
 
-	require(source_rows_of(store, image, &rows));
+	require(source_rows_of(store, image, &rows) && source_definitions_of(store, image, &rows));
 	for (size_t i = 0; i < MIN(rows.count, 64); i++) {
 		size_t count =
 			source_lines_at(store, image, rows.items[i].low, lines, ARRAY_COUNT(lines));

@@ -12,27 +12,32 @@ static bool take_name(struct line_reader *lines, struct string_pool *names, cons
 	return reader_check(lines, !names->out_of_memory) && *name;
 }
 
-/* lcov 2 adds the last line. No name begins with digits and a comma. */
-static bool take_function(struct line_reader *lines, struct string_pool *names,
-			  struct coverage_entry *entry)
+static bool skip_field(struct line_reader *lines)
 {
-	if (!take_field(lines, &entry->line))
-		return false;
-
-	const char *name = lines->at;
+	const char *start = lines->at;
 
 	if (!take_field(lines, &(uint64_t){ 0 }))
-		lines->at = name;
-	return take_name(lines, names, &entry->name);
+		lines->at = start;
+	return lines->at != start;
+}
+
+/* No name begins with digits and a comma, which lcov 2 puts before it for the last line. */
+static bool take_function(struct line_reader *lines, struct string_pool *names, uint64_t *number,
+			  const char **name)
+{
+	if (!take_field(lines, number))
+		return false;
+	skip_field(lines);
+	return !skip_field(lines) && take_name(lines, names, name);
 }
 
 static bool take_entry(struct line_reader *lines, struct string_pool *names,
 		       struct coverage_entry *entry)
 {
 	if (take(lines, "FN:"))
-		return take_function(lines, names, entry);
+		return take_function(lines, names, &entry->line, &entry->name);
 	if (take(lines, "FNDA:"))
-		return take_field(lines, &entry->count) && take_name(lines, names, &entry->name);
+		return take_function(lines, names, &entry->count, &entry->name);
 	if (take(lines, "DA:")) {
 		entry->type = COVERS_LINE;
 		/* A checksum of the source line may follow. */

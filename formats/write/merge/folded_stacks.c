@@ -5,6 +5,9 @@
 bool read_folded(struct line_reader *lines, struct folded_sum *sum, struct string_pool *names)
 {
 	for (; lines->at; advance(lines)) {
+		if (format_of_line(lines->at) != AUXFLOW_FORMAT_FOLDED)
+			return false;
+
 		char *frames = take_rest(lines), *space = frames ? strrchr(frames, ' ') : NULL;
 		uint64_t weight;
 

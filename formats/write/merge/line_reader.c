@@ -35,8 +35,9 @@ void advance(struct line_reader *reader)
 	do {
 		reader->at = read_line(reader) ? reader->line.items : NULL;
 		reader->line_number++;
-		if (reader->line_number == 1)
-			take(reader, "\xef\xbb\xbf");
+		/* Files that were joined have a byte order mark in the middle. */
+		while (take(reader, "\xef\xbb\xbf"))
+			continue;
 	} while (reader->at && !reader->at[strspn(reader->at, BLANKS "\n")] && *reader->at);
 
 	char *end = reader->at ? strchr(reader->line.items, '\n') : NULL;

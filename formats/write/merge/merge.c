@@ -9,33 +9,10 @@ struct sum {
 	struct string_pool names;
 };
 
-static size_t count_of(const char *text, char wanted)
-{
-	size_t count = 0;
-
-	for (; *text; text++)
-		count += *text == wanted;
-	return count;
-}
-
-/* By the first line. A folded stack begins with a thread's name, which can be anything. */
-static enum auxflow_format format_of(const char *line)
-{
-	if (!line || !line[strspn(line, "0123456789\n")])
-		return AUXFLOW_FORMAT_AUTOFDO;
-	if (strchr(line, ';'))
-		return AUXFLOW_FORMAT_FOLDED;
-	if (!strncmp(line, "TN:", 3) || !strncmp(line, "SF:", 3))
-		return AUXFLOW_FORMAT_LCOV;
-	if ((*line == 'F' || *line == 'B') && line[1] == ' ' && count_of(line, ' ') > 1)
-		return AUXFLOW_FORMAT_BOLT;
-	return AUXFLOW_FORMAT_FOLDED;
-}
-
 static bool read_file(struct line_reader *lines, struct sum *sum, struct profile_notes *notes)
 {
 	advance(lines);
-	switch (notes->own.format = format_of(lines->at)) {
+	switch (notes->own.format = format_of_line(lines->at)) {
 	case AUXFLOW_FORMAT_FOLDED:
 		return read_folded(lines, &sum->folded, &sum->names);
 	case AUXFLOW_FORMAT_LCOV:

@@ -6,6 +6,9 @@
 #include "formats/write/profile/profile.h"
 #include "formats/write/profile/tracefile.h"
 
+/* Of a file that begins with @line, which may be NULL. llvm-profgen begins like AutoFDO. */
+enum auxflow_format format_of_line(const char *line);
+
 /* What a compiler profile says of itself. */
 struct profile_notes {
 	struct profile own; /* without entries */
