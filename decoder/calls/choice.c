@@ -164,7 +164,7 @@ bool check_choice(const struct function_finder *finder, const char *capture_name
 		  struct auxflow_error *error)
 {
 	const char *near[SUGGESTIONS];
-	char advice[SUGGESTIONS * 110] = "`auxflow stats --json` lists those that did",
+	char advice[SUGGESTIONS * 110] = "'auxflow stats --by function' lists those that did",
 				  *end = advice;
 
 	if (!finder->options.chosen || finder->saw_chosen)

@@ -6,7 +6,9 @@ const struct command decode_command = {
 	.summary = "the flow as text",
 	.details = "Write the flow as text, in time order. Lines that are not flow, such as gaps,\n"
 		   "start with #. A LIST has commas between its items. The fields are\n"
-		   "time,cpu,pid,tid,comm,ip,to,kind,sym,to_sym,dso,src,bytes,asm.\n",
+		   "time, cpu, pid, tid, comm, ip, to, kind, sym, to_sym, dso, src, bytes, asm,\n"
+		   "function, offset, to_function, to_offset, file and line. --show calls adds\n"
+		   "depth, instructions, duration, detail, call_site, id and parent.\n",
 	.examples =
 		"  auxflow decode perf.data | less\n"
 		"  auxflow decode --show calls --function parse_request\n"
