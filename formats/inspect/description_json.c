@@ -1,4 +1,4 @@
-/* The description for programs. docs/recordings.md lists its keys. */
+/* The description for programs. docs/json.md lists its keys. */
 #include "decoder/code/find/paths.h"
 #include "formats/inspect/description.h"
 #include "formats/inspect/overview.h"

@@ -1,5 +1,5 @@
 /*
- * The program of docs/walkthroughs.md: a store that takes 2,000 requests. With an argument, the
+ * The program of the guides in docs/: a store that takes 2,000 requests. With an argument, the
  * last is for a key that it lacks. -DSHORT_HASH makes a slower build.
  */
 #include <stdio.h>
