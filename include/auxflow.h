@@ -708,8 +708,9 @@ void auxflow_tally_destroy(struct auxflow_tally *tally);
 
 /**
  * Count @capture like auxflow_count(), add it and give its own summary. It can then be closed.
- * Further errors: OPTION if code ran, but not the tally's `function`. A failure adds nothing, or
- * else makes all later calls on @tally fail too.
+ * Further errors: OPTION if code ran, but not the tally's `function`; UNSUPPORTED if `count` would
+ * mix samples and executions. A failure adds nothing, or else makes all later calls on @tally fail
+ * too.
  */
 struct auxflow_summary *auxflow_tally_add(struct auxflow_tally *tally,
 					  struct auxflow_capture *capture,

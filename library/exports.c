@@ -149,7 +149,7 @@ static bool check_content(const struct export *export, const struct auxflow_summ
 {
 	const struct auxflow_output *output = export->output;
 	const char *name = export->capture->recorded.name;
-	bool is_sampled = formats[output->format].write == write_profile &&
+	bool is_sampled = !output->contexts && formats[output->format].write == write_profile &&
 			  summary->reports[AUXFLOW_REPORT_SPE];
 
 	if (!summary->instructions && !is_sampled)

@@ -80,6 +80,23 @@ static bool add_rows(struct auxflow_tally *tally, const struct history *history,
 	return added;
 }
 
+/* Elsewhere samples and instructions have fields of their own, but `count` takes both. */
+static bool check_kind(const struct auxflow_tally *tally, const struct auxflow_summary *more,
+		       const char *name, struct auxflow_error *error)
+{
+	const struct auxflow_summary *sum = &tally->sum.summary;
+	enum auxflow_by by = tally->options.by;
+	bool has_count =
+		by == AUXFLOW_BY_LINE || by == AUXFLOW_BY_BRANCH || by == AUXFLOW_BY_INSTRUCTION;
+	bool mixes = (sum->instructions && more->reports[AUXFLOW_REPORT_SPE]) ||
+		     (more->instructions && sum->reports[AUXFLOW_REPORT_SPE]);
+
+	return !has_count || !mixes ||
+	       fail(error, AUXFLOW_ERROR_UNSUPPORTED,
+		    "%s: SPE's samples and exact counts do not add up; count the two kinds apart",
+		    name);
+}
+
 struct auxflow_summary *tally_capture(struct auxflow_tally *tally,
 				      const struct auxflow_capture *capture,
 				      const struct auxflow_options *options,
@@ -91,8 +108,8 @@ struct auxflow_summary *tally_capture(struct auxflow_tally *tally,
 	enum worker_use use = tally->options.by == AUXFLOW_BY_INSTRUCTION ? USE_EDGES : USE_COUNTS;
 	struct auxflow_summary *summary =
 		is_open(tally, error) ? count_flow(capture, options, use, &counts, error) : NULL;
-	bool added =
-		store_is_sound(history->store, history->dsos, history->dso_count, error) && summary;
+	bool added = store_is_sound(history->store, history->dsos, history->dso_count, error) &&
+		     summary && check_kind(tally, summary, capture->recorded.name, error);
 
 	if (added) {
 		added = add_rows(tally, history, &counts, summary, error);

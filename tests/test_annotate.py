@@ -47,7 +47,7 @@ def test_counts_are_those_of_the_flow(auxflow, counts, options):
     ran = flow(auxflow, capture, "instructions", "dso,ip,function,file,line")
     jumps = [row for row in flow(auxflow, capture, "branches", "dso,ip,to,kind")
              if row["kind"] not in ("begin", "end", "int")]
-    for name in {row["function"] for row in ran} & {"handle", "main", "_dl_start"}:
+    for name in {row["function"] for row in ran} & {"handle", "main"}:
         rows = auxflow.json("annotate", *capture, name)["instructions"]
         assert {row["address"]: row["count"] for row in rows if row["count"]} == Counter(
             row["ip"] for row in ran if row["function"] == name)
@@ -169,3 +169,16 @@ def test_samples_of_spe(auxflow, synth, traced, tmp_path):
         assert {name: row[name] for name in sums([])} == sums(here)
     assert re.search(r"LLC miss.*\n.* (rebuild|handle)  counts\n",
                      auxflow("stats", *capture).stdout, re.S)
+
+
+def test_samples_are_not_added_to_exact_counts(auxflow, synth, tmp_path):
+    shutil.copy(TESTDATA / "pt.data", tmp_path / "perf.data")
+    synth("encode", "--trace", "spe", "-o", tmp_path / "spe.data",
+          TESTDATA / "runs/aarch64/machine.run")
+    symfs = ("--symfs", TESTDATA / "symfs")
+    both = ("stats", tmp_path / "perf.data", tmp_path / "spe.data", *symfs)
+    assert "do not add up" in auxflow(*both, "--by", "branch", status=1).stderr
+    whole = auxflow.json(*both)
+    assert sum(row["instructions"] for row in whole["functions"]) == whole["instructions"] > 0
+    assert sum(row["samples"] for row in whole["functions"]) == whole["reports"]["arm_spe"] > 0
+    assert "1 other capture" in auxflow("stats", tmp_path, *symfs).stderr

@@ -35,7 +35,8 @@ static struct dwarf_file *add_file(struct program_dwarf *program, struct auxflow
 {
 	struct dwarf_file *file = calloc(1, sizeof *file);
 
-	if (!store_check(store, file && vec_push(&program->files, file))) {
+	if (!file || !vec_push(&program->files, file)) {
+		store_check(store, false);
 		free(file);
 		return NULL;
 	}

@@ -160,7 +160,7 @@ static void unpack_until(struct debug_sections *sections, struct debug_section *
 	bool goes_on = section->unpacked || store_check(sections->store, start_stream(section));
 	uint64_t before = section->ready;
 
-	while (goes_on && section->ready < end)
+	while (goes_on && section->stream && section->ready < end)
 		goes_on = unpack_step(sections, section);
 	sections->store->table_bytes += section->ready - before;
 	if (goes_on)

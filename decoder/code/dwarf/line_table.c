@@ -142,7 +142,7 @@ static bool sort_rows(line_table *rows)
 	if (is_in_order(rows->items, rows->count))
 		return true;
 
-	bool has_memory = vec_reserve(&sorted, rows->count) && sorted.items;
+	bool has_memory = vec_reserve(&sorted, rows->count);
 
 	for (size_t first = 0, end; has_memory && first < rows->count; first = end) {
 		for (end = first + 1;
@@ -152,13 +152,13 @@ static bool sort_rows(line_table *rows)
 			vec_push(&stretches, (struct stretch){ rows->items + first, end - first });
 	}
 	vec_sort(&stretches, compare_stretches);
-	for (size_t i = 0; has_memory && i < stretches.count; i++) {
+	for (size_t i = 0; has_memory && sorted.items && i < stretches.count; i++) {
 		memcpy(sorted.items + sorted.count, stretches.items[i].first,
 		       stretches.items[i].count * sizeof *sorted.items);
 		sorted.count += stretches.items[i].count;
 	}
 	vec_free(&stretches);
-	if (sorted.count)
+	if (sorted.items && sorted.count)
 		memcpy(rows->items, sorted.items, sorted.count * sizeof *sorted.items);
 	rows->count = sorted.count;
 	vec_free(&sorted);

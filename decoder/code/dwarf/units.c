@@ -112,9 +112,8 @@ static struct abbreviations *abbreviations_at(struct dwarf_file *file, uint64_t 
 
 	if (known)
 		return table;
-	if (!store_check(file->sections.store,
-			 table && vec_add(&file->abbreviations, &file->abbreviations_index, offset,
-					  table))) {
+	if (!table || !vec_add(&file->abbreviations, &file->abbreviations_index, offset, table)) {
+		store_check(file->sections.store, false);
 		free(table);
 		return NULL;
 	}

@@ -25,7 +25,7 @@ struct part {
 static void print_heading(const struct annotation *annotation, const struct part *part, FILE *out)
 {
 	const struct auxflow_row *start = part->rows.items[0];
-	bool has_samples = is_sampled(annotation->summary);
+	bool shows_samples = is_sampled(annotation->summary);
 	uint64_t sum = part->sum;
 
 	fputs(start->offset ? "Inlined into " : "", out);
@@ -33,10 +33,10 @@ static void print_heading(const struct annotation *annotation, const struct part
 	fputs(" in ", out);
 	auxflow_escape(start->binary, AUXFLOW_TEXT, out);
 	fprintf(out, ": %s %s%s, %.1f%% of all\n", with_commas(sum).text,
-		has_samples ? "sample" : "instruction", plural(sum),
-		percent(sum, has_samples ? annotation->summary->reports[AUXFLOW_REPORT_SPE]
-					 : annotation->summary->instructions));
-	if (has_samples)
+		shows_samples ? "sample" : "instruction", plural(sum),
+		percent(sum, shows_samples ? annotation->summary->reports[AUXFLOW_REPORT_SPE]
+					   : annotation->summary->instructions));
+	if (shows_samples)
 		print_measure_titles(out);
 	else
 		fprintf(out, "%*s", COUNT_WIDTH, "count");
@@ -257,6 +257,16 @@ static enum exit_code annotate(struct session *session)
 static bool take_function(struct arguments *arguments)
 {
 	struct strings *operands = &arguments->operands;
+
+	/* As after `annotate FUNCTION -i CAPTURE`. */
+	if (operands->count == 2 && auxflow_is_capture(operands->items[1]) &&
+	    !auxflow_is_capture(operands->items[0]) && strcmp(operands->items[0], "-") != 0) {
+		const char *function = operands->items[0];
+
+		operands->items[0] = operands->items[1];
+		operands->items[1] = function;
+	}
+
 	const char *last = operands->count ? operands->items[operands->count - 1] : NULL;
 
 	if (!last || (operands->count == 1 && (auxflow_is_capture(last) || !strcmp(last, "-")))) {
@@ -267,6 +277,15 @@ static bool take_function(struct arguments *arguments)
 	arguments->tally.by = AUXFLOW_BY_INSTRUCTION;
 	arguments->tally.function = last;
 	operands->count--;
+	return true;
+}
+
+static bool refuse(const char *word, bool is_close_to_option)
+{
+	(void)is_close_to_option;
+	if (strcmp(word, "--function") != 0)
+		return false;
+	message("annotate takes the function without --function, after the capture");
 	return true;
 }
 
@@ -284,5 +303,6 @@ const struct command annotate_command = {
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_JSON | OPTIONS_SOURCE,
 	.prepare = take_function,
+	.refuse = refuse,
 	.work = annotate,
 };

@@ -58,14 +58,14 @@ void print_ranking_text(const struct stats *stats, size_t limit, FILE *out)
 		[AUXFLOW_BY_BINARY] = "binary",
 	};
 	enum auxflow_by by = stats->arguments->tally.by;
-	bool has_samples = is_sampled(stats->summary), is_branch = by == AUXFLOW_BY_BRANCH;
-	bool has_count = by == AUXFLOW_BY_LINE && !has_samples;
+	bool shows_samples = is_sampled(stats->summary), is_branch = by == AUXFLOW_BY_BRANCH;
+	bool has_count = by == AUXFLOW_BY_LINE && !shows_samples;
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < stats->rows.count; i++)
 		total += weight_of(stats, stats->rows.items[i]);
 	fprintf(out, "\n  %6s", "share");
-	if (has_samples)
+	if (shows_samples)
 		print_measure_titles(out);
 	else
 		fprintf(out, " %15s", is_branch ? "count" : "instructions");
@@ -76,7 +76,7 @@ void print_ranking_text(const struct stats *stats, size_t limit, FILE *out)
 		const struct auxflow_row *row = stats->rows.items[i];
 
 		fprintf(out, "  %5.1f%%", percent(weight_of(stats, row), total));
-		if (has_samples)
+		if (shows_samples)
 			print_measures(&row->samples, out);
 		else
 			fprintf(out, " %15s", with_commas(row->instructions).text);
@@ -138,7 +138,7 @@ void print_ranking_json(const struct stats *stats, FILE *out)
 	for (size_t i = 0; i < stats->rows.count && i < limit; i++) {
 		fputs(i ? ",\n  {" : "\n  {", out);
 		print_row_json(stats->rows.items[i], by, out);
-		if (is_sampled(stats->summary))
+		if (has_samples(stats->summary))
 			print_json_measures(&stats->rows.items[i]->samples, out);
 		fputc('}', out);
 	}

@@ -31,9 +31,15 @@ static inline uint64_t measure_of(const struct auxflow_samples *samples,
 
 void add_measures(struct auxflow_samples *sum, const struct auxflow_samples *more);
 
-static inline bool is_sampled(const struct auxflow_summary *summary)
+static inline bool has_samples(const struct auxflow_summary *summary)
 {
 	return summary->reports[AUXFLOW_REPORT_SPE];
+}
+
+/* Whether samples are all there is to show. */
+static inline bool is_sampled(const struct auxflow_summary *summary)
+{
+	return has_samples(summary) && !summary->instructions;
 }
 
 /* The columns for samples, which are blank without any. Both are equally wide. */

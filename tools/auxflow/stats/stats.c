@@ -1,6 +1,8 @@
 #include "stats.h"
 
+#include <dirent.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "capture_search.h"
@@ -75,13 +77,51 @@ static enum exit_code count(struct session *session)
 	return code;
 }
 
+/* A folder with a perf.data is that one capture, but whoever named it may have meant all in it. */
+static void warn_of_neighbours(const char *folder)
+{
+	DIR *listing = opendir(folder);
+	bool has_default = false;
+	size_t others = 0;
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		char *path = format_string("%s/%s", folder, entry->d_name);
+
+		if (strcmp(entry->d_name, "perf.data") == 0)
+			has_default = true;
+		else if (*entry->d_name != '.' && strcmp(entry->d_name, "perf.data.old") != 0)
+			others += auxflow_is_capture(path);
+		free(path);
+	}
+	if (listing)
+		closedir(listing);
+	if (has_default && others)
+		message("warning: %s stands for its perf.data alone; to add the %zu other "
+			"capture%s in "
+			"it, name each",
+			folder, others, plural(others));
+}
+
 static enum exit_code count_one_or_all(const struct arguments *arguments)
 {
 	const struct strings *operands = &arguments->operands;
 
+	for (size_t i = 0; i < operands->count; i++)
+		warn_of_neighbours(operands->items[i]);
 	return operands->count > 1 || (operands->count && is_folder_of_captures(operands->items[0]))
 		       ? count_fleet(arguments)
 		       : run_session(arguments);
+}
+
+static bool refuse(const char *word, bool is_close_to_option)
+{
+	(void)is_close_to_option;
+	if (strcmp(word, "--function") != 0)
+		return false;
+	message("stats has no option --function; 'auxflow annotate' counts the code of one "
+		"function, "
+		"and 'auxflow latency' its calls");
+	return true;
 }
 
 const struct command stats_command = {
@@ -99,6 +139,7 @@ const struct command stats_command = {
 		    "  auxflow stats --json --strict=truncated,overflow\n",
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_JSON | OPTIONS_RANKING,
+	.refuse = refuse,
 	.work = count,
 	.run = count_one_or_all,
 };
