@@ -182,3 +182,14 @@ def test_samples_are_not_added_to_exact_counts(auxflow, synth, tmp_path):
     assert sum(row["instructions"] for row in whole["functions"]) == whole["instructions"] > 0
     assert sum(row["samples"] for row in whole["functions"]) == whole["reports"]["arm_spe"] > 0
     assert "1 other capture" in auxflow("stats", tmp_path, *symfs).stderr
+
+
+@pytest.mark.parametrize("flag", ["-marm", "-mthumb"])
+def test_32_bit_arm_has_no_constants_among_its_instructions(auxflow, traced, flag):
+    program = traced("counts.c", "arm", "-O1", "-g", "-no-pie", flag)
+    rows = auxflow.json("annotate", *program.capture(), "handle")["instructions"]
+    listing = tool("arm-linux-gnueabihf-objdump", "--disassemble=handle", program.binary)
+    assert ".word" in listing
+    assert [row["address"] for row in rows] == re.findall(r"^ *(\w+):\t[^\t]*\t\w", listing, re.M)
+    assert {to["function"]: to["count"] for row in rows if row.get("kind") == "call"
+            for to in row["targets"]} == {"common": 900, "rare": 100, "rebuild": 1}
