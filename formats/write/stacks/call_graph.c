@@ -8,6 +8,7 @@
 #include "formats/write/stacks/source_frames.h"
 
 enum {
+	FEW_ANCHORS = 64, /* only they make nodes that can be joined */
 	FEW_NODES = 1 << 16,
 	MOST_LINES = 64
 };
@@ -111,11 +112,15 @@ static bool join_counts(const struct joiner *joiner, struct pair_counts *counts)
 	struct pair_counts joined;
 	bool made = pair_counts_init(&joined) && !counts->out_of_memory;
 
-	for (const struct pair_count *old = counts->slots;
-	     made && old < counts->slots + counts->capacity; old++)
+	/* Out of order: in that of their hashes, they would pile up at the start of a smaller
+	 * table. */
+	for (size_t i = 0; made && i < counts->capacity; i++) {
+		const struct pair_count *old = &counts->slots[hash_mix(i) & (counts->capacity - 1)];
+
 		if (old->first)
 			pair_counts_add(&joined, joiner->joined[old->first].node - 1, old->second,
 					old->count);
+	}
 	pair_counts_deinit(counts);
 	*counts = joined;
 	return made && !joined.out_of_memory;
@@ -153,7 +158,8 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 	index_map_free(&graph->node_index);
 	graph->nodes = joiner.nodes;
 	graph->node_index = joiner.index;
-	graph->compact_count = graph->nodes.count + graph->runs.used;
+	graph->compact_count = graph->nodes.count;
+	graph->anchors = 0;
 	vec_free(&joiner.waiting);
 	free(joiner.joined);
 	return made;
@@ -200,6 +206,7 @@ static bool begin_stack(struct call_graph *graph, struct graphed_thread *thread,
 		thread->at = thread->anchor =
 			add_node(&graph->nodes,
 				 (struct call_node){ .parent = thread->at, .is_anchor = true });
+	graph->anchors += thread->anchor != 0;
 	if (!thread->at || !is_caller)
 		return thread->at;
 
@@ -292,7 +299,8 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 
 	count_runs(graph, stack, stack->depth, stack->now.instructions);
 	return (!graph->reader.out_of_memory &&
-		(graph->nodes.count + graph->runs.used < 2 * graph->compact_count + FEW_NODES ||
+		(graph->anchors < FEW_ANCHORS ||
+		 graph->nodes.count < 2 * graph->compact_count + FEW_NODES ||
 		 join_nodes(graph, false))) ||
 	       fail_memory(error);
 }

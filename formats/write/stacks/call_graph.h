@@ -37,7 +37,7 @@ struct call_graph {
 	struct run_reader reader;
 	call_node_list nodes;
 	struct index_map node_index;
-	size_t compact_count;
+	size_t compact_count, anchors; /* nodes after the last joining, and new anchors since */
 	VEC(struct code_point) sites;
 	struct index_map site_index, seen_sites;
 	struct pair_counts runs;     /* by node; in the end sorted. See counted_run() */
