@@ -308,10 +308,10 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
 					bool wants_branches, struct auxflow_error *error)
 {
-	*graph = (struct call_graph){
-		.sink = { .listener = { enter, leave }, .take = take, .export = export },
-		.wants_branches = wants_branches
-	};
+	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave },
+						.take = take,
+						.export = export },
+				      .wants_branches = wants_branches };
 
 	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
 		    pair_counts_init(&graph->runs) && pair_counts_init(&graph->branches) &&
