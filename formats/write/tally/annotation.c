@@ -184,6 +184,7 @@ static bool add_used(struct annotator *annotator, const struct selected_range *r
 	for (const struct counted_instruction *at = first; added && !is_direct && at < end; at++) {
 		if (!at->taken)
 			continue;
+		assert(at->sample || at->region);
 		if (!at->sample)
 			added = index_map_put(&annotator->indirect_rows,
 					      place_key(at->region->id, at->offset), row);
