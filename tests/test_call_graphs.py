@@ -86,7 +86,8 @@ def by_function(text, ending):
     return counts
 
 
-@pytest.mark.parametrize("encoding", [MIGRATING, DISTURBED])
+# With so many gaps, the nodes are joined while the flow goes on.
+@pytest.mark.parametrize("encoding", [MIGRATING, DISTURBED, ("--repeat", 60, "--overflow", 900)])
 def test_callgrind_has_own_and_inclusive_counts(auxflow, export, program, encoding):
     capture = (*program.capture(*encoding), "--symfs", program.folder)
     path, own, inclusive = export("callgrind", *capture), Counter(), Counter()

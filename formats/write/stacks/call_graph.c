@@ -23,7 +23,7 @@ struct graphed_thread {
 
 static uint32_t add_node(call_node_list *nodes, struct call_node like)
 {
-	like.calls = like.latest_child = 0;
+	like.calls = like.instructions = like.latest_child = 0;
 	return nodes->count < NO_INDEX && vec_push(nodes, like) ? (uint32_t)nodes->count - 1 : 0;
 }
 
@@ -103,12 +103,26 @@ static bool join_node(struct joiner *joiner, uint32_t number)
 	copy = node.is_anchor ? add_node(&joiner->nodes, node)
 			      : find_or_add_node(&joiner->nodes, &joiner->index, node);
 	joiner->nodes.items[copy].calls += node.calls;
+	joiner->nodes.items[copy].instructions += node.instructions;
 	joined->node = copy + 1;
 	return copy;
 }
 
+/* Nothing is added any more, so they can stay in their slots. */
+static bool renumber_counts(const struct joiner *joiner, struct pair_counts *counts)
+{
+	for (struct pair_count *count = counts->slots; count < counts->slots + counts->capacity;
+	     count++)
+		if (count->first)
+			count->first = joiner->joined[count->first].node - 1;
+	return !counts->out_of_memory;
+}
+
 static bool join_counts(const struct joiner *joiner, struct pair_counts *counts)
 {
+	if (joiner->is_final)
+		return renumber_counts(joiner, counts);
+
 	struct pair_counts joined;
 	bool made = pair_counts_init(&joined) && !counts->out_of_memory;
 
@@ -145,7 +159,10 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 		while (made && joiner.waiting.count)
 			made = join_node(&joiner, joiner.waiting.items[--joiner.waiting.count]);
 	}
-	made = made && join_counts(&joiner, &graph->runs) && join_counts(&joiner, &graph->branches);
+	made = made &&
+	       (graph->detail == RUNS_BY_FUNCTION ? !graph->runs.out_of_memory
+						  : join_counts(&joiner, &graph->runs)) &&
+	       join_counts(&joiner, &graph->branches);
 	vec_foreach (stack, &graph->sink.stacks.stacks) {
 		struct graphed_thread *thread = (*stack)->user;
 
@@ -179,11 +196,15 @@ static void count_runs(struct call_graph *graph, const struct call_stack *stack,
 	if (!has_frame || stack->is_hidden)
 		skip_runs(&graph->reader, until);
 	while (read_run(&graph->reader, until, &run)) {
+		struct call_node *node = &graph->nodes.items[thread->at];
 		int64_t reach = (int64_t)(run.to - run.ip);
 
-		pair_counts_add(&graph->runs, thread->at,
+		node->instructions += run.count;
+		pair_counts_add(&graph->runs,
+				graph->detail == RUNS_BY_FUNCTION ? node->function->index + 1
+								  : thread->at,
 				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
-		if (graph->wants_branches && run.kind != AUXFLOW_KIND_NONE &&
+		if (graph->detail == RUNS_AND_BRANCHES && run.kind != AUXFLOW_KIND_NONE &&
 		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
 			pair_counts_add(&graph->branches, thread->at,
 					(uint64_t)run.node << 32 | (uint32_t)reach, 1);
@@ -306,12 +327,12 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 }
 
 struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
-					bool wants_branches, struct auxflow_error *error)
+					enum graph_detail detail, struct auxflow_error *error)
 {
 	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave },
 						.take = take,
 						.export = export },
-				      .wants_branches = wants_branches };
+				      .detail = detail };
 
 	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
 		    pair_counts_init(&graph->runs) && pair_counts_init(&graph->branches) &&

@@ -22,8 +22,8 @@ struct call_node {
 		const char *comm;
 	};
 	uint32_t parent;
-	uint32_t site; /* of a real frame's call, in `sites`; 0 is not known */
-	uint64_t calls;
+	uint32_t site;                /* of a real frame's call, in `sites`; 0 is not known */
+	uint64_t calls, instructions; /* its own */
 	/* Only while the flow is followed. */
 	uint32_t latest_child;
 	bool is_anchor;
@@ -31,6 +31,12 @@ struct call_node {
 };
 
 typedef VEC(struct call_node) call_node_list;
+
+enum graph_detail {
+	RUNS_BY_FUNCTION, /* by its index plus 1, and not by node, which takes far less memory */
+	RUNS_BY_NODE,
+	RUNS_AND_BRANCHES,
+};
 
 struct call_graph {
 	struct stack_sink sink;
@@ -40,9 +46,9 @@ struct call_graph {
 	size_t compact_count, anchors; /* nodes after the last joining, and new anchors since */
 	VEC(struct code_point) sites;
 	struct index_map site_index, seen_sites;
-	struct pair_counts runs;     /* by node; in the end sorted. See counted_run() */
+	struct pair_counts runs;     /* in the end sorted, not all joined. See counted_run() */
 	struct pair_counts branches; /* the same for taken branches, if they are wanted */
-	bool wants_branches;
+	enum graph_detail detail;
 	struct string_pool paths;
 	VEC(struct line_cost) lines;
 	struct index_map line_index;
@@ -50,7 +56,7 @@ struct call_graph {
 
 /* Deinit either way. */
 struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
-					bool wants_branches, struct auxflow_error *error);
+					enum graph_detail detail, struct auxflow_error *error);
 void call_graph_deinit(struct call_graph *graph);
 
 /* Instructions in a row. */

@@ -36,6 +36,7 @@ struct callgrind {
 	struct text_out *text;
 	struct call_graph graph;
 	VEC(struct callee) functions;
+	VEC(uint32_t) numbers; /* in those, by a function's own index */
 	VEC(struct entry) entries;
 	VEC(struct node_total) totals;
 	struct index_map function_index, entry_index, told[NAME_KINDS];
@@ -44,28 +45,43 @@ struct callgrind {
 
 /* ---- Adding up ---- */
 
-static bool add_node(struct callgrind *profile, const struct call_node *node)
+/* Its index in `functions`, or NO_INDEX when out of memory. */
+static uint32_t find_function(struct callgrind *profile, const char *name, const char *object)
 {
-	const struct function *function = node->function;
-	struct string_pool *pool = &profile->graph.paths;
-	char thread[80];
-
-	if (!function)
-		snprintf(thread, sizeof thread, "[thread %s]", node->comm ?: "");
-
-	struct callee like = {
-		pool_string(pool, function ? name_or_unknown(function->name) : thread),
-		pool_string(pool, function && function->dso ? function->dso->file->name : NULL),
-		NULL, 0
-	};
+	struct callee like = { pool_string(&profile->graph.paths, name),
+			       pool_string(&profile->graph.paths, object), NULL, 0 };
 	const struct callee *known =
 		vec_find_or_add(&profile->functions, &profile->function_index,
 				hash_mix((uintptr_t)like.name) + (uintptr_t)like.object, like);
 
-	return known &&
-	       vec_push(&profile->totals,
-			(struct node_total){
-				.function = (uint32_t)(known - profile->functions.items) });
+	return known ? (uint32_t)(known - profile->functions.items) : NO_INDEX;
+}
+
+static bool number_functions(struct callgrind *profile)
+{
+	vec_foreach (function, &profile->graph.sink.stacks.finder.functions) {
+		const struct dso *dso = (*function)->dso;
+		uint32_t number = find_function(profile, name_or_unknown((*function)->name),
+						dso ? dso->file->name : NULL);
+
+		if (number == NO_INDEX || !vec_push(&profile->numbers, number))
+			return false;
+	}
+	return true;
+}
+
+static bool add_node(struct callgrind *profile, const struct call_node *node)
+{
+	struct node_total total = { .instructions = node->instructions };
+	char thread[80];
+
+	if (node->function) {
+		total.function = profile->numbers.items[node->function->index];
+	} else {
+		snprintf(thread, sizeof thread, "[thread %s]", node->comm ?: "");
+		total.function = find_function(profile, thread, NULL);
+	}
+	return total.function != NO_INDEX && vec_push(&profile->totals, total);
 }
 
 static bool add_entry(struct callgrind *profile, struct entry more)
@@ -90,15 +106,13 @@ static bool add_runs(struct callgrind *profile)
 
 	for (const struct pair_count *run = runs->slots; run < runs->slots + runs->used; run++) {
 		const struct line_cost *end, *line = lines_of_run(&profile->graph, run, &end);
-		struct node_total *total = &profile->totals.items[run->first];
+		uint32_t function = profile->numbers.items[run->first - 1];
 
 		for (; line && line < end; line++) {
 			uint64_t instructions = line->instructions * run->count;
 
-			total->instructions += instructions;
-			if (!add_entry(profile,
-				       (struct entry){ total->function, NO_INDEX, line->file,
-						       line->line, instructions, 0 }))
+			if (!add_entry(profile, (struct entry){ function, NO_INDEX, line->file,
+								line->line, instructions, 0 }))
 				return false;
 		}
 		if (!line)
@@ -207,6 +221,8 @@ static void print(struct callgrind *profile)
 
 static bool write(struct callgrind *profile)
 {
+	if (!number_functions(profile) || !profile->numbers.items)
+		return false;
 	vec_foreach (node, &profile->graph.nodes)
 		if (!add_node(profile, node))
 			return false;
@@ -219,12 +235,14 @@ static bool write(struct callgrind *profile)
 struct auxflow_summary *write_callgrind(const struct export *export, struct auxflow_error *error)
 {
 	struct callgrind profile = { .text = export->text };
-	struct auxflow_summary *summary = make_call_graph(&profile.graph, export, false, error);
+	struct auxflow_summary *summary =
+		make_call_graph(&profile.graph, export, RUNS_BY_FUNCTION, error);
 
 	summary = summary_if(summary, summary && (!profile.graph.runs.used || write(&profile) ||
 						  fail_memory(error)));
 	call_graph_deinit(&profile.graph);
 	vec_free(&profile.functions);
+	vec_free(&profile.numbers);
 	vec_free(&profile.entries);
 	vec_free(&profile.totals);
 	index_map_free(&profile.function_index);

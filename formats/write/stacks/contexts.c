@@ -213,7 +213,8 @@ static bool write(const struct export *export, const struct counts *counts,
 
 	struct contexts all = { .image = dso->image,
 				.base = profile_base(export->output, dso->image, 0) };
-	struct auxflow_summary *summary = make_call_graph(&all.graph, &real_frames, true, error);
+	struct auxflow_summary *summary =
+		make_call_graph(&all.graph, &real_frames, RUNS_AND_BRANCHES, error);
 	bool made = summary && (print(&all, export->text) || fail_memory(error));
 
 	summary_if(summary, false);

@@ -336,7 +336,8 @@ static bool print(struct pprof *pprof)
 struct auxflow_summary *write_pprof(const struct export *export, struct auxflow_error *error)
 {
 	struct pprof pprof = { .text = export->text };
-	struct auxflow_summary *summary = make_call_graph(&pprof.graph, export, false, error);
+	struct auxflow_summary *summary =
+		make_call_graph(&pprof.graph, export, RUNS_BY_NODE, error);
 
 	summary = summary_if(summary, summary && (!pprof.graph.runs.used || print(&pprof) ||
 						  fail_memory(error)));
