@@ -69,7 +69,7 @@ def test_self_is_the_own_weight_in_folded_stacks(auxflow, traced, options, weigh
     weights = own_weights(auxflow, *capture, "--weight", weight)
     table = by_name(auxflow.json("latency", *capture))
     for name in "main", "handle", "common", "rare", "rebuild":
-        assert table[name]["self"] == weights[name]
+        assert table[name]["self"] == weights.get(name, 0)  # a weight of 0 has no line
     alone = auxflow.json("latency", *capture, "handle", "--top", 1000)
     assert alone["functions"] == [table["handle"]]
     assert sum(call["self"] for call in alone["slowest"]) == weights["handle"]
