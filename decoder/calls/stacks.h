@@ -107,26 +107,27 @@ struct call_stack {
 	/* For listeners. */
 	struct context context; /* of its latest flow that is shown */
 	struct meters now;
-	size_t depth;   /* how many frames the listener has open, besides the one it is told of */
-	bool is_hidden; /* by a filter. Then the listener only sees open frames leave */
-	struct meters hidden_since, hidden; /* when that began, and the sum of earlier times */
+	size_t depth; /* how many frames the listener has open, besides the one it is told of */
 	void *user;
+	struct meters hidden_since, hidden; /* when hiding began, and the sum of earlier times */
+	bool is_hidden; /* by a filter. Then the listener only sees open frames leave */
 
 	bool shows_all; /* there is a listener, and neither a filter nor a choice hides a frame */
-	struct view view;
+	bool calls_on_other_stack; /* it has been seen to */
 	int32_t pid;
+	struct view view;
 	uint64_t switched_out_at;       /* or 0 while it runs */
 	uint64_t longest_pause;         /* since then */
 	VEC(struct call_frame) frames;  /* real ones */
 	VEC(struct call_frame) inlined; /* those in the frames that have been told */
 	size_t told;                    /* the frames below this have been shown, or passed over */
+	uint64_t expected;              /* where the flow should go on; 0 if that is not known */
 	enum flow_state state;
-	uint64_t expected;         /* where the flow should go on; 0 if that is not known */
+
 	enum auxflow_kind left_by; /* the last branch, in FLOW_LEFT */
 	uint64_t inner_returns[2]; /* of the last inner calls, the latest first */
 	VEC(struct saved_context) saved;
 	struct frame_index index;
-	bool calls_on_other_stack;     /* it has been seen to */
 	struct pending_calls *pending; /* or NULL; see plain.h */
 };
 
@@ -207,15 +208,15 @@ bool call_stacks_finish(struct call_stacks *stacks);
 /* The stack of the thread, which is new if none of its flow has come yet. */
 struct call_stack *call_stack_of(struct call_stacks *stacks, const struct context *context);
 
-/* Which instructions of a step ran inside the chosen function. An event counts as one. */
+/* Which instructions of a span ran inside the chosen function. An event counts as one. */
 struct chosen_instructions {
-	uint64_t bits[(MAX_NODE_INSTRUCTIONS + 63) / 64];
-	unsigned count;
+	VEC(uint32_t) edges; /* the first inside, the first outside after that, and so on */
+	uint32_t count;
 };
 
-/* Take one @step, which is no path, of a @span of flow. */
-bool call_stacks_take_step(struct call_stacks *stacks, const struct span_view *span,
-			   const struct step *step, struct chosen_instructions *chosen);
+/* Take a @span of flow. */
+bool call_stacks_choose(struct call_stacks *stacks, const struct span_view *span,
+			struct chosen_instructions *chosen);
 
 /* Whether a note about the thread belongs with the chosen function, if there is one. */
 bool call_stacks_keep_note(const struct call_stacks *stacks, int32_t tid);

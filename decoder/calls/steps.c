@@ -8,12 +8,12 @@ ALWAYS_INLINE void come_to(struct mover it, uint64_t address, struct site site)
 		follow_new_site(it, address, site);
 }
 
-static void note_chosen(struct mover it, struct chosen_instructions *chosen, unsigned count)
+ALWAYS_INLINE void note_chosen(struct mover it, struct chosen_instructions *chosen, unsigned count)
 {
 	bool is_inside = depth_of(it) && frame_is_inside_chosen(top(it));
 
-	for (unsigned i = chosen->count; is_inside && i < chosen->count + count; i++)
-		chosen->bits[i / 64] |= UINT64_C(1) << i % 64;
+	if (unlikely(is_inside != chosen->edges.count % 2))
+		it.stacks->out_of_memory |= !vec_push(&chosen->edges, chosen->count);
 	chosen->count += count;
 }
 

@@ -283,16 +283,17 @@ bool call_stacks_take(struct call_stacks *stacks, const struct span_view *span)
 	return had_memory(stacks);
 }
 
-bool call_stacks_take_step(struct call_stacks *stacks, const struct span_view *span,
-			   const struct step *step, struct chosen_instructions *chosen)
+bool call_stacks_choose(struct call_stacks *stacks, const struct span_view *span,
+			struct chosen_instructions *chosen)
 {
 	struct mover it = { stacks, begin_span(stacks, span) };
 
-	assert(!step->group && !stacks->listener && !(it.stack && it.stack->pending));
-	*chosen = (struct chosen_instructions){ 0 };
-	if (it.stack)
-		take_steps(it, (struct step_range){ step, step + 1 }, chosen);
-	return it.stack && had_memory(stacks);
+	chosen->edges.count = chosen->count = 0;
+	if (!it.stack)
+		return false;
+	call_stack_settle(stacks, it.stack);
+	take_steps(it, span->steps, chosen);
+	return had_memory(stacks);
 }
 
 bool call_stacks_finish(struct call_stacks *stacks)

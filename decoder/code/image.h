@@ -29,8 +29,10 @@ struct image {
 	VEC(struct load_segment) segments;
 	_Atomic(struct symbol_table *) symbols; /* loaded on first use */
 	atomic_bool debug_searched;
-	struct image *debug; /* see store_debug_image() */
-	char *debug_problem; /* why a file that may be that cannot be read, or NULL */
+	_Atomic uint8_t
+		is_described; /* see source_is_described(): 1 more than that, once it is known */
+	struct image *debug;  /* see store_debug_image() */
+	char *debug_problem;  /* why a file that may be that cannot be read, or NULL */
 	_Atomic(const struct image *)
 		unreadable_part; /* a file of its DWARF that failed, or NULL */
 };

@@ -1,10 +1,5 @@
 #include "decoder/run/function_filter.h"
 
-static bool is_chosen(const struct chosen_instructions *chosen, unsigned index)
-{
-	return chosen->bits[index / 64] >> index % 64 & 1;
-}
-
 /* Instructions @first up to @end. An inlined function can begin and end within a run. */
 static struct step part_of(struct function_filter *inside, struct step step, unsigned first,
 			   unsigned end)
@@ -25,22 +20,21 @@ static struct step part_of(struct function_filter *inside, struct step step, uns
 	return step;
 }
 
+/* @step starts at instruction @at of the span, and @edge counts the edges before that. */
 static bool keep_inside(struct function_filter *inside, struct span_view *span,
-			const struct step *step)
+			const struct step *step, uint32_t *at, size_t *edge)
 {
-	struct chosen_instructions chosen;
+	const struct chosen_instructions *chosen = &inside->chosen;
+	uint32_t start = *at,
+		 end = start + MAX(inside->stacks.graph->nodes[step->node].instructions, 1U);
 
-	if (!call_stacks_take_step(&inside->stacks, span, step, &chosen))
-		return false;
-	if (!(chosen.bits[0] | chosen.bits[1] | chosen.bits[2] | chosen.bits[3]))
-		return true;
-	for (unsigned first = 0, end; first < chosen.count; first = end + 1) {
-		for (end = first; end < chosen.count && is_chosen(&chosen, end);)
-			end++;
-		if (end == first)
+	for (uint32_t until; *at < end; *at = until) {
+		*edge += *edge < chosen->edges.count && chosen->edges.items[*edge] == *at;
+		until = *edge < chosen->edges.count ? MIN(chosen->edges.items[*edge], end) : end;
+		if (*edge % 2 == 0)
 			continue;
 
-		struct step part = part_of(inside, *step, first, end);
+		struct step part = part_of(inside, *step, *at - start, until - start);
 
 		span->instructions += inside->stacks.graph->nodes[part.node].instructions;
 		if ((inside->keeps_untaken || part.kind != AUXFLOW_KIND_NONE) &&
@@ -52,15 +46,23 @@ static bool keep_inside(struct function_filter *inside, struct span_view *span,
 
 static bool filter_flow(struct function_filter *inside, struct span_view *span)
 {
+	const struct chosen_instructions *chosen = &inside->chosen;
 	struct step steps[MAX_GROUP_STEPS];
+	uint32_t at = 0;
+	size_t edge = 0;
 
+	if (!call_stacks_choose(&inside->stacks, span, &inside->chosen))
+		return false;
+	if (chosen->edges.count == 1 && !chosen->edges.items[0])
+		return true;
 	inside->kept.count = span->instructions = 0;
-	for (const struct step *step = span->steps.first; step < span->steps.end; step++) {
+	for (const struct step *step = span->steps.first;
+	     chosen->edges.count && step < span->steps.end; step++) {
 		size_t count =
 			step->group ? path_expand(inside->writer.graph, step, true, steps) : 1;
 
 		for (size_t i = 0; i < count; i++)
-			if (!keep_inside(inside, span, step->group ? &steps[i] : step))
+			if (!keep_inside(inside, span, step->group ? &steps[i] : step, &at, &edge))
 				return false;
 	}
 	span->steps = steps_of(&inside->kept);
@@ -79,7 +81,7 @@ static bool apply(struct ordered_filter *filter, struct queued_batch *queued,
 		return filter_flow(inside, span);
 	if (span->type == SPAN_NOTE || span->type == SPAN_REPORT)
 		span->is_hidden |= !call_stacks_keep_note(&inside->stacks, span->context->tid);
-	return call_stacks_take(&inside->stacks, span);
+	return call_stacks_skim(&inside->stacks, span);
 }
 
 bool function_filter_init(struct function_filter *inside, struct auxflow_code *store,
@@ -95,4 +97,5 @@ void function_filter_deinit(struct function_filter *inside)
 {
 	call_stacks_deinit(&inside->stacks);
 	vec_free(&inside->kept);
+	vec_free(&inside->chosen.edges);
 }

@@ -8,6 +8,7 @@ struct function_filter {
 	struct ordered_filter filter; /* first, so that a pointer to it is one to the whole */
 	struct call_stacks stacks;
 	struct graph_writer writer;
+	struct chosen_instructions chosen;
 	step_list kept; /* of the last span */
 	bool keeps_untaken;
 };

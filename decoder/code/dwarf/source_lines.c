@@ -52,7 +52,10 @@ static bool unlock_dwarf(struct auxflow_code *store)
 
 bool source_is_described(struct auxflow_code *store, struct image *image)
 {
-	return has_dwarf(image) || has_dwarf(store_debug_image(store, image));
+	if (!image->is_described)
+		image->is_described = (uint8_t)(1 + (has_dwarf(image) ||
+						     has_dwarf(store_debug_image(store, image))));
+	return image->is_described > 1;
 }
 
 size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t address,

@@ -10,7 +10,8 @@
 enum {
 	FEW_ANCHORS = 64, /* only they make nodes that can be joined */
 	FEW_NODES = 1 << 16,
-	MOST_LINES = 64
+	MOST_LINES = 64,
+	RUN_WITHOUT_SOURCE = NO_NODE << 16 | 1, /* stands for any instruction that has no line */
 };
 
 struct graphed_thread {
@@ -184,6 +185,11 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 
 /* ---- Following ---- */
 
+static struct image *if_described(struct call_graph *graph, struct image *image)
+{
+	return image && source_is_described(graph->sink.stacks.finder.store, image) ? image : NULL;
+}
+
 /* What ran before the thread's instruction number @until belongs to the frame that it is in. */
 static void count_runs(struct call_graph *graph, const struct call_stack *stack, bool has_frame,
 		       uint64_t until)
@@ -195,14 +201,24 @@ static void count_runs(struct call_graph *graph, const struct call_stack *stack,
 		return;
 	if (!has_frame || stack->is_hidden)
 		skip_runs(&graph->reader, until);
+	if (until <= graph->reader.read)
+		return;
+
+	struct call_node *node = &graph->nodes.items[thread->at];
+	const struct dso *dso = node->function->dso;
+	uint32_t owner = graph->detail == RUNS_BY_FUNCTION ? node->function->index + 1 : thread->at;
+
+	if (graph->detail != RUNS_AND_BRANCHES && dso && !if_described(graph, dso->image)) {
+		node->instructions += until - graph->reader.read;
+		pair_counts_add(&graph->runs, owner, RUN_WITHOUT_SOURCE,
+				until - graph->reader.read);
+		skip_runs(&graph->reader, until);
+	}
 	while (read_run(&graph->reader, until, &run)) {
-		struct call_node *node = &graph->nodes.items[thread->at];
 		int64_t reach = (int64_t)(run.to - run.ip);
 
 		node->instructions += run.count;
-		pair_counts_add(&graph->runs,
-				graph->detail == RUNS_BY_FUNCTION ? node->function->index + 1
-								  : thread->at,
+		pair_counts_add(&graph->runs, owner,
 				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
 		if (graph->detail == RUNS_AND_BRANCHES && run.kind != AUXFLOW_KIND_NONE &&
 		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
@@ -416,17 +432,13 @@ static struct line_cost line_at(struct call_graph *graph, struct image *image, u
 				   MAX(lines[count - 1].line, 0), 0, address };
 }
 
-static struct image *if_described(struct call_graph *graph, struct image *image)
-{
-	return image && source_is_described(graph->sink.stacks.finder.store, image) ? image : NULL;
-}
-
 /* Each list ends with an entry that has no instructions. */
 static bool add_lines(struct call_graph *graph, const struct pair_count *counted)
 {
-	struct counted_run run;
+	struct counted_run run = { .end = 1 };
 
-	counted_run(graph, counted, &run);
+	if (counted->second != RUN_WITHOUT_SOURCE)
+		counted_run(graph, counted, &run);
 
 	struct image *image = if_described(graph, run.start.image);
 
