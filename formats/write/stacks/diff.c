@@ -1,5 +1,6 @@
 /* The report of `diff`: each function's instructions in two captures, and where their flows part.
  */
+#include "decoder/base/threads.h"
 #include "decoder/code/symbols/names.h"
 #include "decoder/run/builds.h"
 #include "decoder/walk/counts.h"
@@ -18,6 +19,12 @@ struct change {
 	uint64_t instructions[SIDES];
 };
 
+struct digesting {
+	struct auxflow_options options;
+	struct auxflow_summary *summary;
+	struct auxflow_error error;
+};
+
 struct diff {
 	const struct export *sides;
 	struct text_out *text;
@@ -25,6 +32,8 @@ struct diff {
 	VEC(struct change) changes;
 	struct index_map change_index;
 	uint64_t totals[SIDES];
+	struct digesting digesting[SIDES];
+	_Atomic unsigned next_side;
 	struct divergence divergence;
 	source_frame_list frames;
 	bool out_of_memory;
@@ -75,12 +84,47 @@ static struct auxflow_summary *count_side(struct diff *diff, int side, struct au
 	return summary_if(summary, added || fail_memory(error));
 }
 
-static struct auxflow_summary *digest_side(struct diff *diff, int side, struct auxflow_error *error)
+static void *digest_sides(void *context)
 {
-	struct choices *choices = &diff->divergence.digested[side];
-	struct auxflow_summary *summary = digest_choices(choices, &diff->sides[side], error);
+	struct diff *diff = context;
+
+	for (unsigned side; (side = diff->next_side++) < SIDES;) {
+		struct digesting *task = &diff->digesting[side];
+		struct export export = diff->sides[side];
+
+		export.options = &task->options;
+		task->summary =
+			digest_choices(&diff->divergence.digested[side], &export, &task->error);
+	}
+	return NULL;
+}
+
+/* Each side has one ordered stage, which takes most of the time. So they share the jobs. */
+static void digest(struct diff *diff)
+{
+	unsigned jobs = diff->sides->options->jobs;
+
+	for (unsigned side = 0; side < SIDES; side++) {
+		struct auxflow_options *options = &diff->digesting[side].options;
+
+		*options = *diff->sides[side].options;
+		options->jobs = MAX((jobs + side) / SIDES, 1);
+		if (jobs > 1 && side == BEFORE)
+			options->progress = NULL; /* its calls must come one at a time */
+	}
+	run_on_threads(MIN(jobs, SIDES), digest_sides, diff);
+}
+
+static struct auxflow_summary *add_digested(struct diff *diff, int side,
+					    struct auxflow_error *error)
+{
+	const struct choices *choices = &diff->divergence.digested[side];
+	struct auxflow_summary *summary = diff->digesting[side].summary;
 	bool added = summary;
 
+	diff->digesting[side].summary = NULL;
+	if (!summary)
+		*error = diff->digesting[side].error;
 	vec_foreach (facts, &choices->functions)
 		added = added &&
 			(!facts->instructions ||
@@ -320,10 +364,13 @@ bool write_diff(const struct export sides[SIDES], struct auxflow_summary *summar
 	struct diff diff = { .sides = sides, .text = sides->text };
 	bool has_function = sides->options->function, made = true;
 
+	if (has_function)
+		digest(&diff);
 	for (int side = 0; made && side < SIDES; side++) {
-		summaries[side] = (has_function ? digest_side : count_side)(&diff, side, error);
+		summaries[side] = (has_function ? add_digested : count_side)(&diff, side, error);
 		made = summaries[side];
 	}
+	summary_if(diff.digesting[AFTER].summary, false);
 	made = made && (!has_function || find_divergence(&diff.divergence, error));
 	vec_sort(&diff.changes, compare_changes);
 	if (made && sides->output->syntax == AUXFLOW_JSON) {
