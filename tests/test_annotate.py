@@ -182,6 +182,7 @@ def test_samples_are_not_added_to_exact_counts(auxflow, synth, tmp_path):
     assert sum(row["instructions"] for row in whole["functions"]) == whole["instructions"] > 0
     assert sum(row["samples"] for row in whole["functions"]) == whole["reports"]["arm_spe"] > 0
     assert "1 other capture" in auxflow("stats", tmp_path, *symfs).stderr
+    assert auxflow.json("stats", tmp_path, *symfs) == auxflow.json(*both[:2], *symfs)
 
 
 @pytest.mark.parametrize("flag", ["-marm", "-mthumb"])

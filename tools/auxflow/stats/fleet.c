@@ -1,6 +1,7 @@
 /* `stats` of several captures. One that fails is told and left out, and the rest are added up. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "capture_search.h"
 #include "outcome.h"
@@ -9,6 +10,15 @@
 #include "shared_code.h"
 #include "stats.h"
 #include "temporary_folder.h"
+
+bool is_fleet_folder(const char *path)
+{
+	char *capture = format_string("%s/perf.data", path);
+	bool is_fleet = is_folder_of_captures(path) && access(capture, F_OK) != 0;
+
+	free(capture);
+	return is_fleet;
+}
 
 static void add_member(struct fleet *fleet, const char *path, bool was_named)
 {
@@ -64,7 +74,7 @@ static bool find_members(struct fleet *fleet, const struct arguments *arguments,
 		const char *path = arguments->operands.items[i];
 		size_t before = fleet->count;
 
-		if (is_folder_of_captures(path))
+		if (is_fleet_folder(path))
 			search_for_captures(path, add_found, fleet);
 		/* Opening a folder without captures says what it lacks. */
 		if (fleet->count == before)

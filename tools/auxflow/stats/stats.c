@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture_search.h"
 #include "outcome.h"
 #include "progress.h"
 #include "session.h"
@@ -108,7 +107,7 @@ static enum exit_code count_one_or_all(const struct arguments *arguments)
 
 	for (size_t i = 0; i < operands->count; i++)
 		warn_of_neighbours(operands->items[i]);
-	return operands->count > 1 || (operands->count && is_folder_of_captures(operands->items[0]))
+	return operands->count > 1 || (operands->count && is_fleet_folder(operands->items[0]))
 		       ? count_fleet(arguments)
 		       : run_session(arguments);
 }

@@ -38,5 +38,8 @@ void print_ranking_json(const struct stats *stats, FILE *out);
 enum exit_code report_stats(struct stats *stats, const struct auxflow_tally *tally,
 			    struct output_file *output, const char *name);
 
+/* A folder of captures, but not one with a perf.data: that is one capture with its code. */
+bool is_fleet_folder(const char *path);
+
 /* `stats` of all the captures that the operands name or hold. */
 enum exit_code count_fleet(const struct arguments *arguments);
