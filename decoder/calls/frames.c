@@ -95,7 +95,8 @@ void show_frames(struct mover it)
 			if (is_passed_over(it, frame))
 				return;
 			stack->told = depth;
-			tell_if_chosen(it, frame, frame->is_under_chosen || frame->function->is_chosen);
+			tell_if_chosen(it, frame,
+				       frame->is_under_chosen || frame->function->is_chosen);
 		}
 		tell_inlined(it, frame, frame->at.inlined, 0);
 	}

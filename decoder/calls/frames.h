@@ -57,7 +57,7 @@ ALWAYS_INLINE void start_meters(struct mover it, struct call_frame *frame)
 	const volatile struct meters *now = &it.stack->now;
 
 	frame->entry = (struct meters){ now->time, now->instructions, now->off_cpu, now->gaps };
-		if (unlikely(it.stack->is_hidden))
+	if (unlikely(it.stack->is_hidden))
 		frame->is_late = true;
 }
 

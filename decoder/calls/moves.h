@@ -49,7 +49,7 @@ ALWAYS_INLINE struct step move_key(const struct step *step, uint64_t view_hash)
 }
 
 /* NULL for an event, or when out of memory. */
-const struct known_path *learn_moves(struct mover it, const struct step *step);
+const struct known_path *learn_moves(struct mover it, const struct step *whole);
 
 /* They last until the next call. An event has none. @view_hash is hash_mix() of the view's key. */
 ALWAYS_INLINE struct move_range moves_of(struct mover it, const struct step *step,

@@ -4,7 +4,7 @@
 
 enum {
 	MOST_BYTES = 24 << 20,
-SLOT_BYTES = sizeof(struct known_path) << PATH_CACHE_LOG
+	SLOT_BYTES = sizeof(struct known_path) << PATH_CACHE_LOG
 };
 
 _Static_assert((MAX_GROUP_STEPS) * (MAX_NODE_INSTRUCTIONS) <= UINT16_MAX,

@@ -165,7 +165,7 @@ static bool make_plan(struct pass *pass, struct pipeline *pipeline, struct last_
 				     &pass->planned))
 			return false;
 		pipeline->filter = &last->filter;
-		last->filter.makes_steps = !pipeline->sink->follow;
+		last->filter.makes_steps = pipeline->sink && !pipeline->sink->follow;
 	}
 	if (has_stacks && (!filter_widen(wide, options, flow->history) ||
 			   (options->last && !last_lines_take_plan(last, &pass->planned))))

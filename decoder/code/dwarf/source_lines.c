@@ -66,7 +66,12 @@ size_t source_lines_at(struct auxflow_code *store, struct image *image, uint64_t
 	struct dwarf_unit *unit = program ? unit_of_address(program, address, &until) : NULL;
 	const line_table *rows = unit ? unit_rows(unit) : NULL;
 	const struct line_row *row = rows ? line_table_find(rows, address) : NULL;
-	size_t count = row && (lines[0] = unit_line(unit, row->file, row->line)).file;
+	struct source_line own =
+		row ? unit_line(unit, row->file, row->line) : (struct source_line){ 0 };
+	size_t count = 0;
+
+	if (own.file)
+		lines[count++] = own;
 
 	for (const struct inlined_source *call =
 		     count && capacity > 1 ? unit_inlined_at(program, unit, address, &until) : NULL;

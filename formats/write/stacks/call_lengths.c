@@ -341,7 +341,11 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	struct call_lengths *lengths = (struct call_lengths *)listener;
 	const struct meters *now = &stack->now;
 	bool is_inlined = frame->function->role == ROLE_INLINED;
-	struct thread_clocks *clocks = note_clock(lengths, stack);
+	struct thread_clocks *clocks = stack->user;
+
+	if (!stack->is_hidden)
+		note_time(lengths, stack, now->time);
+
 	uint64_t self =
 		own_clock(lengths, clocks, now) - clocks->at_entry.items[--clocks->at_entry.count];
 

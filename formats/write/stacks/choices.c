@@ -448,11 +448,11 @@ static struct auxflow_summary *follow(struct choices *choices, const struct expo
 				      const struct chunk_request *request,
 				      struct auxflow_error *error)
 {
-	*choices = (struct choices){
-		.sink = { .listener = { .enter = enter, .leave = leave }, .take = take, .export = &choices->export },
-		.export = *export,
-		.request = request
-	};
+	*choices = (struct choices){ .sink = { .listener = { .enter = enter, .leave = leave },
+					       .take = take,
+					       .export = &choices->export },
+				     .export = *export,
+				     .request = request };
 	return run_reader_init(&choices->reader, &export->capture->history.store->graph) ||
 			       fail_memory(error)
 		       ? follow_calls(&choices->sink, error)

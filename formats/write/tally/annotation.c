@@ -185,10 +185,10 @@ static bool add_used(struct annotator *annotator, const struct selected_range *r
 		if (!at->taken)
 			continue;
 		assert(at->sample || at->region);
-		if (!at->sample)
+		if (!at->sample && at->region)
 			added = index_map_put(&annotator->indirect_rows,
 					      place_key(at->region->id, at->offset), row);
-		else if (at->sample->next.location.link_address)
+		else if (at->sample && at->sample->next.location.link_address)
 			added = add_target(annotator, row,
 					   rows_describe(annotator->rows, annotator->code,
 							 &at->sample->next.location),

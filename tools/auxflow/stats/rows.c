@@ -64,7 +64,8 @@ void print_place(const struct auxflow_target *place, FILE *out)
 	bool is_named = has_own_name(place);
 
 	if (is_named || place->binary)
-		auxflow_escape(is_named ? place->function : base_name(place->binary), AUXFLOW_TEXT, out);
+		auxflow_escape(is_named ? place->function : base_name(place->binary), AUXFLOW_TEXT,
+			       out);
 	if (!is_named)
 		fprintf(out, "%s0x%" PRIx64, place->binary ? "+" : "", place->address);
 	else if (place->offset)
