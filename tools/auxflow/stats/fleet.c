@@ -53,6 +53,8 @@ static void drop_found_again(struct fleet *fleet)
 {
 	size_t kept = 0;
 
+	if (!fleet->members)
+		return;
 	qsort(fleet->members, fleet->count, sizeof *fleet->members, compare_files);
 	for (size_t i = 0; i < fleet->count; i++) {
 		struct fleet_member *member = &fleet->members[i];
