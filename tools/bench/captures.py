@@ -179,7 +179,8 @@ class Workshop:
             if self._only in name:
                 runs = [self._record(recipe.arch or architecture(recipe.trace), program,
                                      recipe.millions) for program in recipe.programs]
-                yield self._encode(name, recipe.trace, runs, recipe.options)
+                yield self._encode(name, recipe.trace, runs, recipe.options,
+                                   self._symfs_of(recipe.arch))
 
     def repeat_sample(self, name: str, trace: str, sample: str, times: int, options: Command
                       ) -> Iterator[Capture]:
@@ -192,6 +193,10 @@ class Workshop:
     @staticmethod
     def _sample_run(trace: str) -> Path:
         return TESTDATA / "runs" / architecture(trace) / "sorter.run"
+
+    def _symfs_of(self, arch: str) -> Path:
+        """The C libraries of both Arm architectures have the same path."""
+        return self._cache / "symfs-arm" if arch in ARM_32 else self._symfs
 
     def _compile(self, arch: str, program: str) -> Path:
         binary = self._cache / f"{program}-{arch}"
@@ -210,7 +215,7 @@ class Workshop:
             print(f"  (running {program} for {arch} under QEMU)", file=sys.stderr)
             foreign = [] if arch == os.uname().machine else ["--sysroot", f"/usr/{triplet(arch)}"]
             partial = path.with_suffix(".partial")
-            run([self._synth, "record", "-o", partial, "--symfs", self._symfs, *foreign,
+            run([self._synth, "record", "-o", partial, "--symfs", self._symfs_of(arch), *foreign,
                  "--as", f"/{arch}/{program}", "--", self._compile(arch, program), size])
             partial.rename(path)
         return path
