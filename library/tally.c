@@ -76,7 +76,7 @@ static bool add_rows(struct auxflow_tally *tally, const struct history *history,
 			 rank_code(rows, by, &code, summary, !tally->sum.count)) ||
 			fail_memory(error);
 	counted_code_deinit(&code);
-	rows_forget_names(rows);
+	pool_forget_lasting(&rows->names);
 	return added;
 }
 

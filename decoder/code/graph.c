@@ -8,7 +8,6 @@ enum {
 	MAX_NODES = 1 << 25,
 	MAX_REGIONS = 1 << 18,
 	NODES_IN_LOT = 128,
-	BUCKET_SHIFT = 5,
 	SMALL_GRAPH_BYTES = 512 << 10,
 	/* The most that a decoder looks at. */
 	INSTRUCTION_BYTES = 32,

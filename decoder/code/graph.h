@@ -4,6 +4,7 @@
  * their offset in it. So every process and capture that maps the same window shares them.
  *
  * Threads add nodes without a lock. A published node never moves, and only its links change.
+ * Their numbers depend on which thread came first, so no output may follow their order.
  */
 #pragma once
 
@@ -18,7 +19,8 @@ enum {
 };
 
 enum {
-	MAX_NODE_INSTRUCTIONS = 255
+	MAX_NODE_INSTRUCTIONS = 255,
+	BUCKET_SHIFT = 5, /* see struct region */
 };
 
 struct node {

@@ -39,8 +39,24 @@ const char *pool_path(struct string_pool *pool, const char *folder, const char *
 	return pooled;
 }
 
+const char *pool_lasting_path(struct string_pool *pool, const char *folder, const char *file)
+{
+	const char **copy = vec_of_pair(&pool->copies, &pool->copy_index, (uintptr_t)folder,
+					(uintptr_t)file, pool_path(pool, folder, file));
+
+	pool->out_of_memory |= !copy;
+	return copy ? *copy : file ? "" : NULL;
+}
+
+void pool_forget_lasting(struct string_pool *pool)
+{
+	vec_free(&pool->copies);
+	pair_index_free(&pool->copy_index);
+}
+
 void string_pool_deinit(struct string_pool *pool)
 {
+	pool_forget_lasting(pool);
 	vec_foreach (text, &pool->strings)
 		free(*text);
 	vec_free(&pool->strings);

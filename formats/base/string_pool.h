@@ -1,12 +1,14 @@
 /* Copies of strings, one for each text, so that equal texts have equal pointers. */
 #pragma once
 
-#include "decoder/base/index_map.h"
+#include "decoder/base/pair_index.h"
 
 /* All zero is an empty one. */
 struct string_pool {
 	VEC(char *) strings;
 	struct index_map index;
+	VEC(const char *) copies; /* of lasting strings */
+	struct pair_index copy_index;
 	bool out_of_memory;
 };
 
@@ -14,6 +16,9 @@ struct string_pool {
 const char *pool_string(struct string_pool *pool, const char *text);
 /* The same for the path of @file in @folder, which may be NULL. */
 const char *pool_path(struct string_pool *pool, const char *folder, const char *file);
+/* The same, and faster, for strings that last until pool_forget_lasting(). */
+const char *pool_lasting_path(struct string_pool *pool, const char *folder, const char *file);
+void pool_forget_lasting(struct string_pool *pool);
 void string_pool_deinit(struct string_pool *pool);
 
 /* For two strings of one pool. NULL comes first. */

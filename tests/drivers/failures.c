@@ -4,10 +4,14 @@
  * Does the operation, from making the code to releasing it. Then again in a child process for every
  * STRIDE-th call that can fail, and prints a line wherever that gives neither the same result nor
  * an error, or leaves something behind. The last line counts the tries and the errors.
+ *
+ * A thread that does not start changes the numbers of the graph's nodes, but only at times. So the
+ * result is first compared with that from a graph whose nodes are numbered backwards.
  */
 #include "auxflow.h"
 #include "decoder/base/compiler.h"
 #include "decoder/base/index_map.h"
+#include "decoder/code/store.h"
 #include "tests/drivers/faults.h"
 
 #include <dirent.h>
@@ -37,6 +41,7 @@ static int argument_count, output;
 static struct auxflow_error error;
 static uint64_t digest;
 static uint8_t trace[1 << 20];
+static bool renumbers;
 
 /* ---- Results ---- */
 
@@ -292,6 +297,25 @@ static bool feed_buffers(struct auxflow_code *code, const struct auxflow_input *
 	return counts;
 }
 
+/* Find the blocks that ran, forget them, and number them again from the last. */
+static void renumber_nodes(struct auxflow_code *code, const struct auxflow_input *input)
+{
+	struct auxflow_capture *capture = auxflow_open_input(path, input, code, &error);
+	struct graph *graph = &code->graph;
+	struct graph_writer writer = { .graph = graph };
+
+	if (capture)
+		auxflow_summary_free(auxflow_count(capture, &options, &error));
+	for (uint32_t i = 1; i < graph->region_count; i++)
+		memset(graph->regions[i].buckets, 0,
+		       ((graph->regions[i].size >> BUCKET_SHIFT) + 1) * sizeof(uint32_t));
+	for (const struct node *node = graph->nodes + graph->node_count; --node > graph->nodes;)
+		if (node->region && !node->stated)
+			graph_node_at(&writer, place_in(&graph->regions[node->region], node->isa,
+							node->offset));
+	auxflow_close(capture);
+}
+
 static bool operate(FILE *stream)
 {
 	if (is("merge"))
@@ -312,6 +336,8 @@ static bool operate(FILE *stream)
 		input.images = &image;
 		input.image_count = 1;
 	}
+	if (renumbers && !is("feed"))
+		renumber_nodes(code, &input);
 	if (code && is("feed"))
 		done = feed_buffers(code, &input);
 	else if (code && (capture = auxflow_open_input(path, &input, code, &error)))
@@ -434,6 +460,10 @@ int main(int argc, char **argv)
 
 	if (!sound.done)
 		errx(1, "%s", error.message);
+	renumbers = true;
+	if (attempt(0, false).digest != sound.digest)
+		errx(1, "another result if the nodes have other numbers");
+	renumbers = false;
 	/* From the end, so that operations which begin alike try different calls. */
 	for (unsigned long fault = sound.calls; fault; fault -= MIN(fault, stride))
 		for (int lasts = 0; lasts < 2; lasts++, tries++)

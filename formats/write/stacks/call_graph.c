@@ -4,13 +4,13 @@
  */
 #include "formats/write/stacks/call_graph.h"
 
+#include "decoder/base/radix_sort.h"
 #include "formats/write/stacks/call_numbers.h"
 #include "formats/write/stacks/source_frames.h"
 
 enum {
 	FEW_ANCHORS = 64, /* only they make nodes that can be joined */
 	FEW_NODES = 1 << 16,
-	MOST_LINES = 64,
 	RUN_WITHOUT_SOURCE = NO_NODE << 16 | 1, /* stands for any instruction that has no line */
 };
 
@@ -48,24 +48,34 @@ static uint32_t find_or_add_node(call_node_list *nodes, struct index_map *index,
 	return number && index_map_put(index, key, number) ? number : 0;
 }
 
+static uint32_t number_site(struct call_graph *graph, struct code_point point)
+{
+	const struct code_point *site = vec_of_pair(&graph->sites, &graph->site_index,
+						    (uintptr_t)point.image, point.address, point);
+
+	return site ? (uint32_t)(site - graph->sites.items) : NO_INDEX;
+}
+
+static struct code_point point_at(struct call_graph *graph, const struct view *view,
+				  uint64_t address)
+{
+	struct location location = view_locate(view, graph->sink.stacks.finder.store, address);
+
+	return (struct code_point){ location.dso ? location.dso->image : NULL,
+				    location.link_address };
+}
+
 /* NO_INDEX when out of memory. */
 static uint32_t site_at(struct call_graph *graph, const struct view *view, uint64_t address)
 {
-	uint64_t key = hash_mix(view->key) + address;
-	uint32_t number = address ? index_map_get(&graph->seen_sites, key) : 0;
+	if (!address)
+		return 0;
 
-	if (number != NO_INDEX)
-		return number;
+	const uint32_t *site =
+		vec_of_pair(&graph->seen_sites, &graph->seen_index, view->key, address,
+			    number_site(graph, point_at(graph, view, address)));
 
-	struct location location = view_locate(view, graph->sink.stacks.finder.store, address);
-	struct code_point point = { location.dso ? location.dso->image : NULL,
-				    location.link_address };
-	const struct code_point *site =
-		vec_find_or_add(&graph->sites, &graph->site_index,
-				hash_mix((uintptr_t)point.image) + point.address, point);
-
-	number = site ? (uint32_t)(site - graph->sites.items) : NO_INDEX;
-	return site && index_map_put(&graph->seen_sites, key, number) ? number : NO_INDEX;
+	return site ? *site : NO_INDEX;
 }
 
 /* ---- Joining ---- */
@@ -161,8 +171,8 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 			made = join_node(&joiner, joiner.waiting.items[--joiner.waiting.count]);
 	}
 	made = made &&
-	       (graph->detail == RUNS_BY_FUNCTION ? !graph->runs.out_of_memory
-						  : join_counts(&joiner, &graph->runs)) &&
+	       (graph->detail == RUNS_BY_FUNCTION ? !graph->run_counts.out_of_memory
+						  : join_counts(&joiner, &graph->run_counts)) &&
 	       join_counts(&joiner, &graph->branches);
 	vec_foreach (stack, &graph->sink.stacks.stacks) {
 		struct graphed_thread *thread = (*stack)->user;
@@ -185,11 +195,6 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 
 /* ---- Following ---- */
 
-static struct image *if_described(struct call_graph *graph, struct image *image)
-{
-	return image && source_is_described(graph->sink.stacks.finder.store, image) ? image : NULL;
-}
-
 /* What ran before the thread's instruction number @until belongs to the frame that it is in. */
 static void count_runs(struct call_graph *graph, const struct call_stack *stack, bool has_frame,
 		       uint64_t until)
@@ -208,9 +213,10 @@ static void count_runs(struct call_graph *graph, const struct call_stack *stack,
 	const struct dso *dso = node->function->dso;
 	uint32_t owner = graph->detail == RUNS_BY_FUNCTION ? node->function->index + 1 : thread->at;
 
-	if (graph->detail != RUNS_AND_BRANCHES && dso && !if_described(graph, dso->image)) {
+	if (graph->detail != RUNS_AND_BRANCHES && dso &&
+	    !(dso->image && source_is_described(graph->sink.stacks.finder.store, dso->image))) {
 		node->instructions += until - graph->reader.read;
-		pair_counts_add(&graph->runs, owner, RUN_WITHOUT_SOURCE,
+		pair_counts_add(&graph->run_counts, owner, RUN_WITHOUT_SOURCE,
 				until - graph->reader.read);
 		skip_runs(&graph->reader, until);
 	}
@@ -218,7 +224,7 @@ static void count_runs(struct call_graph *graph, const struct call_stack *stack,
 		int64_t reach = (int64_t)(run.to - run.ip);
 
 		node->instructions += run.count;
-		pair_counts_add(&graph->runs, owner,
+		pair_counts_add(&graph->run_counts, owner,
 				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
 		if (graph->detail == RUNS_AND_BRANCHES && run.kind != AUXFLOW_KIND_NONE &&
 		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
@@ -342,47 +348,7 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 	       fail_memory(error);
 }
 
-struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
-					enum graph_detail detail, struct auxflow_error *error)
-{
-	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave },
-						.take = take,
-						.export = export },
-				      .detail = detail };
-
-	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
-		    pair_counts_init(&graph->runs) && pair_counts_init(&graph->branches) &&
-		    vec_push(&graph->nodes, (struct call_node){ 0 }) &&
-		    vec_push(&graph->sites, (struct code_point){ 0 });
-	struct auxflow_summary *summary =
-		made || fail_memory(error) ? follow_calls(&graph->sink, error) : NULL;
-
-	if (!summary || !(join_nodes(graph, true) || fail_memory(error)))
-		return summary_if(summary, false);
-	pair_counts_sort(&graph->runs);
-	pair_counts_sort(&graph->branches);
-	return summary;
-}
-
-void call_graph_deinit(struct call_graph *graph)
-{
-	vec_foreach (stack, &graph->sink.stacks.stacks)
-		free((*stack)->user);
-	call_stacks_deinit(&graph->sink.stacks);
-	run_reader_deinit(&graph->reader);
-	pair_counts_deinit(&graph->runs);
-	pair_counts_deinit(&graph->branches);
-	string_pool_deinit(&graph->paths);
-	vec_free(&graph->nodes);
-	vec_free(&graph->sites);
-	vec_free(&graph->lines);
-	index_map_free(&graph->node_index);
-	index_map_free(&graph->site_index);
-	index_map_free(&graph->seen_sites);
-	index_map_free(&graph->line_index);
-}
-
-/* ---- Addresses and lines ---- */
+/* ---- Addresses ---- */
 
 static struct code_point start_of(const struct call_graph *graph, const struct node *node)
 {
@@ -394,15 +360,12 @@ static struct code_point start_of(const struct call_graph *graph, const struct n
 						   .link_address };
 }
 
-void counted_run(const struct call_graph *graph, const struct pair_count *counted,
-		 struct counted_run *run)
+void code_run_offsets(const struct call_graph *graph, const struct code_run *code,
+		      uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1])
 {
-	const struct node *node = &graph->reader.graph->nodes[counted->second >> 16];
-
-	run->start = start_of(graph, node);
-	run->first = (uint8_t)(counted->second >> 8);
-	run->end = run->first + (uint8_t)counted->second;
-	node_offsets(graph->reader.graph, node, run->offsets);
+	offsets[0] = 0;
+	if (code->node)
+		node_offsets(graph->reader.graph, code->node, offsets);
 }
 
 struct code_point counted_branch(const struct call_graph *graph, const struct pair_count *counted,
@@ -416,67 +379,94 @@ struct code_point counted_branch(const struct call_graph *graph, const struct pa
 	return point;
 }
 
-/* Without inlined frames, it is the line of the function itself. */
-static struct line_cost line_at(struct call_graph *graph, struct image *image, uint64_t address)
+static struct code_run code_of(const struct call_graph *graph, uint64_t key)
 {
-	struct function_finder *finder = &graph->sink.stacks.finder;
-	struct source_line lines[MOST_LINES];
-	size_t count = image ? source_lines_at(finder->store, image, address, lines,
-					       finder->options.no_inline ? MOST_LINES : 1)
-			     : 0;
+	struct code_run code = { .number = (uint32_t)graph->code.count,
+				 .first = (uint8_t)(key >> 8),
+				 .end = (uint8_t)((key >> 8) + key) };
 
-	if (!count)
-		return (struct line_cost){ .address = address };
-	return (struct line_cost){ pool_path(&graph->paths, lines[count - 1].folder,
-					     lines[count - 1].file),
-				   MAX(lines[count - 1].line, 0), 0, address };
+	if (key != RUN_WITHOUT_SOURCE)
+		code.start = start_of(graph, code.node = &graph->reader.graph->nodes[key >> 16]);
+	return code;
 }
 
-/* Each list ends with an entry that has no instructions. */
-static bool add_lines(struct call_graph *graph, const struct pair_count *counted)
+static const char *path_of(const struct code_run *code)
 {
-	struct counted_run run = { .end = 1 };
+	return code->start.image ? code->start.image->path ?: "" : "";
+}
 
-	if (counted->second != RUN_WITHOUT_SOURCE)
-		counted_run(graph, counted, &run);
+DEFINE_ORDER(compare_code, struct code_run, BY(start.address) ?: BY(first) ?: BY(end) ?: strcmp(path_of(a), path_of(b)))
 
-	struct image *image = if_described(graph, run.start.image);
+/* By address, since the numbers of nodes differ from run to run. */
+static bool list_runs(struct call_graph *graph)
+{
+	const struct pair_counts *counts = &graph->run_counts;
+	struct index_map index = { 0 };
+	bool made = true;
 
-	for (unsigned i = run.first; i < run.end; i++) {
-		struct line_cost line = line_at(graph, image, run.start.address + run.offsets[i]);
+	for (const struct pair_count *count = counts->slots;
+	     made && count < counts->slots + counts->capacity; count++) {
+		if (!count->first)
+			continue;
 
-		if ((i == run.first || vec_last(&graph->lines)->file != line.file ||
-		     vec_last(&graph->lines)->line != line.line) &&
-		    !vec_push(&graph->lines, line))
-			return false;
-		vec_last(&graph->lines)->instructions++;
+		const struct code_run *code = vec_find_or_add(&graph->code, &index, count->second,
+							      code_of(graph, count->second));
+
+		made = code &&
+		       vec_push(&graph->runs, (struct counted_run){ .code = code->number,
+								    .owner = count->first,
+								    .count = count->count });
 	}
-	return vec_push(&graph->lines, (struct line_cost){ 0 }) && !graph->paths.out_of_memory;
+	index_map_free(&index);
+	vec_sort(&graph->code, compare_code);
+
+	uint32_t *ranks = made ? calloc(graph->code.count + 1, sizeof *ranks) : NULL;
+
+	if (!ranks)
+		return false;
+	vec_foreach (code, &graph->code)
+		ranks[code->number] = (uint32_t)(code - graph->code.items);
+	vec_foreach (run, &graph->runs)
+		run->code = ranks[run->code];
+	free(ranks);
+	return vec_radix_sort(&graph->runs, order, 0);
 }
 
-const struct line_cost *lines_of_run(struct call_graph *graph, const struct pair_count *counted,
-				     const struct line_cost **end)
-{
-	uint32_t first = index_map_get(&graph->line_index, counted->second);
+/* ---- The pass ---- */
 
-	if (first == NO_INDEX) {
-		first = (uint32_t)graph->lines.count;
-		if (!add_lines(graph, counted) ||
-		    !index_map_put(&graph->line_index, counted->second, first))
-			return NULL;
-	}
-	for (*end = &graph->lines.items[first]; (*end)->instructions;)
-		++*end;
-	return &graph->lines.items[first];
+struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
+					enum graph_detail detail, struct auxflow_error *error)
+{
+	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave },
+						.take = take,
+						.export = export },
+				      .detail = detail };
+
+	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
+		    pair_counts_init(&graph->run_counts) && pair_counts_init(&graph->branches) &&
+		    vec_push(&graph->nodes, (struct call_node){ 0 }) &&
+		    !number_site(graph, (struct code_point){ 0 });
+	struct auxflow_summary *summary =
+		made || fail_memory(error) ? follow_calls(&graph->sink, error) : NULL;
+
+	return summary_if(summary, summary && ((join_nodes(graph, true) && list_runs(graph)) ||
+					       fail_memory(error)));
 }
 
-struct line_cost line_of_call(struct call_graph *graph, const struct call_node *node)
+void call_graph_deinit(struct call_graph *graph)
 {
-	const struct code_point *site = &graph->sites.items[node->site];
-	const struct source_line *line = node->inlined ? &node->inlined->site : NULL;
-
-	if (!line)
-		return line_at(graph, if_described(graph, site->image), site->address);
-	return (struct line_cost){ .file = pool_path(&graph->paths, line->folder, line->file),
-				   .line = MAX(line->line, 0) };
+	vec_foreach (stack, &graph->sink.stacks.stacks)
+		free((*stack)->user);
+	call_stacks_deinit(&graph->sink.stacks);
+	run_reader_deinit(&graph->reader);
+	pair_counts_deinit(&graph->run_counts);
+	pair_counts_deinit(&graph->branches);
+	vec_free(&graph->nodes);
+	vec_free(&graph->sites);
+	vec_free(&graph->seen_sites);
+	vec_free(&graph->code);
+	vec_free(&graph->runs);
+	index_map_free(&graph->node_index);
+	pair_index_free(&graph->site_index);
+	pair_index_free(&graph->seen_index);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "decoder/base/pair_counts.h"
-#include "formats/base/string_pool.h"
+#include "decoder/base/pair_index.h"
 #include "formats/write/stacks/runs.h"
 #include "formats/write/stacks/stack_sink.h"
 
@@ -38,6 +38,24 @@ enum graph_detail {
 	RUNS_AND_BRANCHES,
 };
 
+/* Instructions in a row. */
+struct code_run {
+	struct code_point start; /* of their node */
+	const struct node *node; /* NULL for one that stands for any instruction without a line */
+	uint32_t number;         /* in the order in which they were met */
+	uint8_t first, end;
+};
+
+struct counted_run {
+	union {
+		struct {
+			uint32_t code, owner; /* in `code`, and see enum graph_detail */
+		};
+		uint64_t order;
+	};
+	uint64_t count;
+};
+
 struct call_graph {
 	struct stack_sink sink;
 	struct run_reader reader;
@@ -45,13 +63,14 @@ struct call_graph {
 	struct index_map node_index;
 	size_t compact_count, anchors; /* nodes after the last joining, and new anchors since */
 	VEC(struct code_point) sites;
-	struct index_map site_index, seen_sites;
-	struct pair_counts runs;     /* in the end sorted, not all joined. See counted_run() */
-	struct pair_counts branches; /* the same for taken branches, if they are wanted */
+	VEC(uint32_t) seen_sites; /* by view and address */
+	struct pair_index site_index, seen_index;
+	struct pair_counts run_counts;
+	struct pair_counts branches; /* if they are wanted; see counted_branch() */
 	enum graph_detail detail;
-	struct string_pool paths;
-	VEC(struct line_cost) lines;
-	struct index_map line_index;
+	/* In the end. A run can come several times in a row. */
+	VEC(struct code_run) code;    /* by address */
+	VEC(struct counted_run) runs; /* by owner and code */
 };
 
 /* Deinit either way. */
@@ -59,28 +78,9 @@ struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct e
 					enum graph_detail detail, struct auxflow_error *error);
 void call_graph_deinit(struct call_graph *graph);
 
-/* Instructions in a row. */
-struct counted_run {
-	struct code_point start;                     /* of their node */
-	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1]; /* from there */
-	unsigned first, end;
-};
-
-void counted_run(const struct call_graph *graph, const struct pair_count *counted,
-		 struct counted_run *run);
+/* See node_offsets(). */
+void code_run_offsets(const struct call_graph *graph, const struct code_run *code,
+		      uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1]);
 /* Gives the branch instruction. @to is only right for a target in the same file. */
 struct code_point counted_branch(const struct call_graph *graph, const struct pair_count *counted,
 				 uint64_t *to);
-
-struct line_cost {
-	const char *file; /* in `paths`, or NULL */
-	int line;
-	uint32_t instructions;
-	uint64_t address;
-};
-
-/* The lines of a counted run, which last until the next call. NULL when out of memory. */
-const struct line_cost *lines_of_run(struct call_graph *graph, const struct pair_count *counted,
-				     const struct line_cost **end);
-/* Where in its parent a node is called. Out of memory, it tells `paths`. */
-struct line_cost line_of_call(struct call_graph *graph, const struct call_node *node);

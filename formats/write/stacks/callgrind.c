@@ -1,6 +1,6 @@
 /* Callgrind's profile: each function's instructions by line, and its calls with all that they ran.
  */
-#include "formats/write/stacks/call_graph.h"
+#include "formats/write/stacks/graph_lines.h"
 #include "formats/write/stacks/source_frames.h"
 #include "formats/write/stacks/writers.h"
 
@@ -35,11 +35,13 @@ enum name_kind {
 struct callgrind {
 	struct text_out *text;
 	struct call_graph graph;
+	struct graph_lines lines;
 	VEC(struct callee) functions;
 	VEC(uint32_t) numbers; /* in those, by a function's own index */
 	VEC(struct entry) entries;
 	VEC(struct node_total) totals;
-	struct index_map function_index, entry_index, told[NAME_KINDS];
+	struct pair_index function_index, entry_index;
+	struct index_map told[NAME_KINDS];
 	bool out_of_memory;
 };
 
@@ -48,11 +50,11 @@ struct callgrind {
 /* Its index in `functions`, or NO_INDEX when out of memory. */
 static uint32_t find_function(struct callgrind *profile, const char *name, const char *object)
 {
-	struct callee like = { pool_string(&profile->graph.paths, name),
-			       pool_string(&profile->graph.paths, object), NULL, 0 };
+	struct callee like = { pool_string(&profile->lines.names, name),
+			       pool_string(&profile->lines.names, object), NULL, 0 };
 	const struct callee *known =
-		vec_find_or_add(&profile->functions, &profile->function_index,
-				hash_mix((uintptr_t)like.name) + (uintptr_t)like.object, like);
+		vec_of_pair(&profile->functions, &profile->function_index, (uintptr_t)like.name,
+			    (uintptr_t)like.object, like);
 
 	return known ? (uint32_t)(known - profile->functions.items) : NO_INDEX;
 }
@@ -84,40 +86,31 @@ static bool add_node(struct callgrind *profile, const struct call_node *node)
 	return total.function != NO_INDEX && vec_push(&profile->totals, total);
 }
 
-static bool add_entry(struct callgrind *profile, struct entry more)
+static bool add_entry(struct callgrind *profile, uint32_t function, uint32_t callee,
+		      struct line_cost cost, uint64_t calls)
 {
-	uint64_t key = hash_mix(hash_mix(pair_key((int32_t)more.function, (int32_t)more.callee)) +
-				(uintptr_t)more.file) +
-		       (uint32_t)more.line;
-	struct entry *entry = vec_find(&profile->entries, &profile->entry_index, key);
-	struct callee *function = &profile->functions.items[more.function];
+	const struct source_place *place = &profile->lines.places.items[cost.place];
+	struct entry *entry =
+		vec_of_pair(&profile->entries, &profile->entry_index,
+			    pair_key((int32_t)function, (int32_t)callee), cost.place,
+			    (struct entry){ function, callee, place->file, place->line, 0, 0 });
+	struct callee *caller = &profile->functions.items[function];
 
-	function->file = function->file ?: more.file;
 	if (!entry)
-		return vec_add(&profile->entries, &profile->entry_index, key, more);
-	entry->instructions += more.instructions;
-	entry->calls += more.calls;
+		return false;
+	caller->file = caller->file ?: place->file;
+	entry->instructions += cost.instructions;
+	entry->calls += calls;
 	return true;
 }
 
 static bool add_runs(struct callgrind *profile)
 {
-	const struct pair_counts *runs = &profile->graph.runs;
-
-	for (const struct pair_count *run = runs->slots; run < runs->slots + runs->used; run++) {
-		const struct line_cost *end, *line = lines_of_run(&profile->graph, run, &end);
-		uint32_t function = profile->numbers.items[run->first - 1];
-
-		for (; line && line < end; line++) {
-			uint64_t instructions = line->instructions * run->count;
-
-			if (!add_entry(profile, (struct entry){ function, NO_INDEX, line->file,
-								line->line, instructions, 0 }))
+	for (uint32_t owner; (owner = next_line_costs(&profile->lines));)
+		vec_foreach (cost, &profile->lines.costs)
+			if (!add_entry(profile, profile->numbers.items[owner - 1], NO_INDEX, *cost,
+				       0))
 				return false;
-		}
-		if (!line)
-			return false;
-	}
 	return true;
 }
 
@@ -138,15 +131,13 @@ static bool add_calls(struct callgrind *profile)
 		bool is_outermost = !profile->functions.items[totals[at].function].active++;
 
 		if (nodes[at].function) {
-			struct line_cost place = nodes[nodes[at].parent].function
-							 ? line_of_call(&profile->graph, &nodes[at])
-							 : (struct line_cost){ 0 };
+			struct line_cost cost = nodes[nodes[at].parent].function
+							? line_of_call(&profile->lines, &nodes[at])
+							: (struct line_cost){ 0 };
 
-			if (!add_entry(profile,
-				       (struct entry){ totals[nodes[at].parent].function,
-						       totals[at].function, place.file, place.line,
-						       is_outermost * totals[at].instructions,
-						       nodes[at].calls }))
+			cost.instructions = is_outermost * totals[at].instructions;
+			if (!add_entry(profile, totals[nodes[at].parent].function,
+				       totals[at].function, cost, nodes[at].calls))
 				return false;
 		}
 		if (totals[at].first_child) {
@@ -221,7 +212,8 @@ static void print(struct callgrind *profile)
 
 static bool write(struct callgrind *profile)
 {
-	if (!number_functions(profile) || !profile->numbers.items)
+	if (!graph_lines_init(&profile->lines, &profile->graph) || !number_functions(profile) ||
+	    !profile->numbers.items)
 		return false;
 	vec_foreach (node, &profile->graph.nodes)
 		if (!add_node(profile, node))
@@ -229,7 +221,7 @@ static bool write(struct callgrind *profile)
 	if (!profile->totals.items || !add_runs(profile) || !add_calls(profile))
 		return false;
 	print(profile);
-	return !(profile->out_of_memory | profile->graph.paths.out_of_memory);
+	return !profile->out_of_memory && graph_lines_had_memory(&profile->lines);
 }
 
 struct auxflow_summary *write_callgrind(const struct export *export, struct auxflow_error *error)
@@ -238,15 +230,16 @@ struct auxflow_summary *write_callgrind(const struct export *export, struct auxf
 	struct auxflow_summary *summary =
 		make_call_graph(&profile.graph, export, RUNS_BY_FUNCTION, error);
 
-	summary = summary_if(summary, summary && (!profile.graph.runs.used || write(&profile) ||
+	summary = summary_if(summary, summary && (!profile.graph.runs.count || write(&profile) ||
 						  fail_memory(error)));
+	graph_lines_deinit(&profile.lines);
 	call_graph_deinit(&profile.graph);
 	vec_free(&profile.functions);
 	vec_free(&profile.numbers);
 	vec_free(&profile.entries);
 	vec_free(&profile.totals);
-	index_map_free(&profile.function_index);
-	index_map_free(&profile.entry_index);
+	pair_index_free(&profile.function_index);
+	pair_index_free(&profile.entry_index);
 	for (enum name_kind kind = 0; kind < NAME_KINDS; kind++)
 		index_map_free(&profile.told[kind]);
 	return summary;

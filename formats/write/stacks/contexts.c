@@ -3,6 +3,7 @@
  * [main:3 @ handle:2.1 @ parse]. Each caller has the line of its call, counted from the line of its
  * name, and the discriminator. A context begins where the stack last entered the binary.
  */
+#include "formats/base/string_pool.h"
 #include "formats/write/profile/choice.h"
 #include "formats/write/profile/profile.h"
 #include "formats/write/profile/writers.h"
@@ -32,7 +33,8 @@ struct contexts {
 	VEC(struct spelling) spellings;
 	VEC(struct context_profile) profiles;
 	VEC(const char *) callers; /* for each node; NULL until it is needed */
-	struct index_map spelling_index, profile_index;
+	struct index_map spelling_index;
+	struct pair_index profile_index;
 	byte_buffer text;
 	bool out_of_memory;
 };
@@ -114,9 +116,9 @@ static struct profile *profile_at(struct contexts *all, uint32_t node, uint64_t 
 	const char *leaf = spell(all, address).as_leaf,
 		   *callers = leaf ? callers_of(all, node) : NULL;
 	struct context_profile *found =
-		leaf ? vec_find_or_add(
-			       &all->profiles, &all->profile_index,
-			       hash_mix((uintptr_t)callers) + (uintptr_t)leaf,
+		leaf ? vec_of_pair(
+			       &all->profiles, &all->profile_index, (uintptr_t)callers,
+			       (uintptr_t)leaf,
 			       (struct context_profile){
 				       callers, leaf, { .format = AUXFLOW_FORMAT_LLVM_PROFGEN } })
 		     : NULL;
@@ -126,21 +128,24 @@ static struct profile *profile_at(struct contexts *all, uint32_t node, uint64_t 
 }
 
 /* A range must lie in one inlined call. */
-static void add_run(struct contexts *all, const struct pair_count *counted)
+static void add_run(struct contexts *all, const struct counted_run *counted)
 {
-	struct counted_run run;
+	const struct code_run *code = &all->graph.code.items[counted->code];
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
 
-	counted_run(&all->graph, counted, &run);
-	for (unsigned i = run.first; run.start.image == all->image && i < run.end;) {
-		uint64_t from = run.start.address + run.offsets[i];
+	if (code->start.image != all->image)
+		return;
+	code_run_offsets(&all->graph, code, offsets);
+	for (unsigned i = code->first; i < code->end;) {
+		uint64_t from = code->start.address + offsets[i];
 		const char *leaf = spell(all, from).as_leaf;
 
-		while (++i < run.end &&
-		       spell(all, run.start.address + run.offsets[i]).as_leaf == leaf)
+		while (++i < code->end &&
+		       spell(all, code->start.address + offsets[i]).as_leaf == leaf)
 			;
 
-		struct profile *profile = profile_at(all, counted->first, from);
-		uint64_t to = run.start.address + run.offsets[i - 1];
+		struct profile *profile = profile_at(all, counted->owner, from);
+		uint64_t to = code->start.address + offsets[i - 1];
 
 		all->out_of_memory |=
 			profile && !vec_push(&profile->ranges,
@@ -176,10 +181,11 @@ static bool print(struct contexts *all, struct text_out *text)
 	for (size_t i = 0; i < graph->nodes.count; i++)
 		if (!vec_push(&all->callers, NULL))
 			return false;
-	for (size_t i = 0; i < graph->runs.used; i++)
-		add_run(all, &graph->runs.slots[i]);
-	for (size_t i = 0; i < graph->branches.used; i++)
-		add_branch(all, &graph->branches.slots[i]);
+	vec_foreach (run, &graph->runs)
+		add_run(all, run);
+	for (size_t i = 0; i < graph->branches.capacity; i++)
+		if (graph->branches.slots[i].first)
+			add_branch(all, &graph->branches.slots[i]);
 	vec_sort(&all->profiles, compare_profiles);
 	vec_foreach (context, &all->profiles) {
 		if (!profile_settle(&context->profile))
@@ -227,7 +233,7 @@ static bool write(const struct export *export, const struct counts *counts,
 	vec_free(&all.callers);
 	vec_free(&all.text);
 	index_map_free(&all.spelling_index);
-	index_map_free(&all.profile_index);
+	pair_index_free(&all.profile_index);
 	return made;
 }
 

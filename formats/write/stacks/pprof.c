@@ -1,12 +1,13 @@
 /* The protocol buffer that pprof reads. Its fields can come in any order, so nothing is held back.
  */
 #include "decoder/code/find/paths.h"
-#include "formats/write/stacks/call_graph.h"
+#include "formats/write/stacks/graph_lines.h"
 #include "formats/write/stacks/source_frames.h"
 #include "formats/write/stacks/writers.h"
 
 enum {
-	DEEPEST = 1024 /* each sample has all its callers */
+	DEEPEST = 1024, /* each sample has all its callers */
+	LONGEST_VARINT = 10
 };
 
 /* The numbers of the fields. */
@@ -66,6 +67,7 @@ struct location_line {
 struct node_locations {
 	uint32_t call;   /* in its parent; 0 for the outermost */
 	uint32_t host;   /* the node of its real frame */
+	uint32_t caller; /* that of its parent's */
 	uint32_t thread; /* and that of its thread's name */
 	uint32_t depth;
 	uint32_t cut; /* its ancestor at DEEPEST, if it lies deeper */
@@ -74,28 +76,39 @@ struct node_locations {
 struct pprof {
 	struct text_out *text;
 	struct call_graph graph;
-	struct string_pool strings;
-	struct index_map string_ids, mappings, functions, location_index;
+	struct graph_lines lines;
+	struct pair_index strings, mappings, functions, location_index;
 	VEC(struct location_line) locations;
 	VEC(struct node_locations) nodes;
-	VEC(struct sample_cost) costs;
-	byte_buffer messages[3]; /* that are being made, the innermost last */
+	byte_buffer messages[3];    /* that are being made, the innermost last */
+	byte_buffer callers, label; /* that all samples of a node have */
 	bool out_of_memory;
-};
-
-struct sample_cost {
-	uint32_t location;
-	uint64_t instructions;
 };
 
 /* ---- The wire format ---- */
 
 static void put_varint(struct pprof *pprof, byte_buffer *out, uint64_t value)
 {
-	do
-		pprof->out_of_memory |=
-			!vec_push(out, (char)((value & 0x7f) | (value > 0x7f ? 0x80U : 0)));
-	while (value >>= 7);
+	if (!vec_reserve(out, LONGEST_VARINT) || !out->items) {
+		pprof->out_of_memory = true;
+		return;
+	}
+
+	char *end = out->items + out->count;
+
+	for (; value > 0x7f; value >>= 7)
+		*end++ = (char)(value | 0x80);
+	*end++ = (char)value;
+	out->count = (size_t)(end - out->items);
+}
+
+static void append(struct pprof *pprof, byte_buffer *out, const char *bytes, size_t size)
+{
+	if (!vec_reserve(out, size))
+		pprof->out_of_memory = true;
+	else if (size && out->items)
+		out->count = (size_t)((char *)mempcpy(out->items + out->count, bytes, size) -
+				      out->items);
 }
 
 static void put_number(struct pprof *pprof, byte_buffer *out, unsigned field, uint64_t value)
@@ -109,11 +122,7 @@ static void put_bytes(struct pprof *pprof, byte_buffer *out, unsigned field, con
 {
 	put_varint(pprof, out, field << 3 | 2);
 	put_varint(pprof, out, size);
-	if (!vec_reserve(out, size))
-		pprof->out_of_memory = true;
-	else if (size && out->items)
-		out->count = (size_t)((char *)mempcpy(out->items + out->count, bytes, size) -
-				      out->items);
+	append(pprof, out, bytes, size);
 }
 
 /* Make the message of @level a field of the one around it. Level 0 is the profile. */
@@ -131,22 +140,23 @@ static void end_message(struct pprof *pprof, size_t level, unsigned field)
 
 /* ---- Tables ---- */
 
-/* The id of @key in @map. It @is_new if it was just given one. */
-static uint32_t id_in(struct pprof *pprof, struct index_map *map, uint64_t key, bool *is_new)
+/* The id of a pair. It @is_new if it was just given one. */
+static uint32_t id_in(struct pprof *pprof, struct pair_index *index, uintptr_t first,
+		      uint64_t second, bool *is_new)
 {
-	uint32_t id = index_map_get(map, key);
+	size_t known = index->pairs.count;
+	uint32_t id = pair_number(index, first, second) + 1;
 
-	*is_new = id == NO_INDEX;
-	if (*is_new)
-		pprof->out_of_memory |= !index_map_put(map, key, id = (uint32_t)map->count + 1);
+	*is_new = id > known;
+	pprof->out_of_memory |= !id;
 	return id;
 }
 
 static uint32_t string_id(struct pprof *pprof, const char *text)
 {
 	bool is_new;
-	uint32_t id = id_in(pprof, &pprof->string_ids,
-			    (uintptr_t)pool_string(&pprof->strings, text ?: ""), &is_new);
+	uint32_t id = id_in(pprof, &pprof->strings,
+			    (uintptr_t)pool_string(&pprof->lines.names, text ?: ""), 0, &is_new);
 
 	if (is_new)
 		put_bytes(pprof, pprof->messages, PROFILE_STRING, text, strlen(text ?: ""));
@@ -158,7 +168,7 @@ static uint32_t mapping_id(struct pprof *pprof, const struct dso *dso)
 {
 	byte_buffer *out = &pprof->messages[1];
 	bool is_new;
-	uint32_t id = id_in(pprof, &pprof->mappings, (uintptr_t)dso, &is_new);
+	uint32_t id = id_in(pprof, &pprof->mappings, (uintptr_t)dso, 0, &is_new);
 
 	if (!is_new)
 		return id;
@@ -178,8 +188,8 @@ static uint32_t function_id(struct pprof *pprof, const struct function *function
 {
 	byte_buffer *out = &pprof->messages[1];
 	bool is_new;
-	uint32_t id = id_in(pprof, &pprof->functions,
-			    hash_mix((uintptr_t)function) + (uintptr_t)file, &is_new);
+	uint32_t id =
+		id_in(pprof, &pprof->functions, (uintptr_t)function, (uintptr_t)file, &is_new);
 
 	if (!is_new)
 		return id;
@@ -192,26 +202,28 @@ static uint32_t function_id(struct pprof *pprof, const struct function *function
 }
 
 static uint32_t location_id(struct pprof *pprof, const struct function *function,
-			    const struct line_cost *place, uint32_t outer)
+			    const struct line_cost *cost, uint32_t outer)
 {
 	byte_buffer *out = &pprof->messages[1];
+	bool is_new;
+	uint32_t id = id_in(pprof, &pprof->location_index, (uintptr_t)function,
+			    pair_key((int32_t)outer, (int32_t)cost->place), &is_new);
+
+	if (!is_new)
+		return id;
+
+	const struct source_place *place = &pprof->lines.places.items[cost->place];
 	struct location_line line = { function_id(pprof, function, place->file), outer,
 				      place->line };
-	bool is_new;
-	uint32_t id = id_in(pprof, &pprof->location_index,
-			    hash_mix(pair_key((int32_t)line.function, (int32_t)outer)) +
-				    (uint32_t)line.line,
-			    &is_new);
 
-	pprof->out_of_memory |= is_new && !vec_push(&pprof->locations, line);
-	if (!is_new || pprof->out_of_memory)
+	if ((pprof->out_of_memory |= !vec_push(&pprof->locations, line)))
 		return id;
 
 	uint32_t mapping = mapping_id(pprof, function->dso);
 
 	put_number(pprof, out, LOCATION_ID, id);
 	put_number(pprof, out, LOCATION_MAPPING, mapping);
-	put_number(pprof, out, LOCATION_ADDRESS, place->address);
+	put_number(pprof, out, LOCATION_ADDRESS, cost->address);
 	for (uint32_t at = id; at; at = line.outer) {
 		line = pprof->locations.items[at - 1];
 		put_number(pprof, out + 1, LINE_FUNCTION, line.function);
@@ -242,11 +254,12 @@ static bool locate_calls(struct pprof *pprof)
 		if (nodes[i].function) {
 			const struct node_locations *parent = &pprof->nodes.items[nodes[i].parent];
 
+			around.caller = parent->host;
 			around.thread = parent->thread;
 			around.depth = parent->depth + !nodes[i].inlined;
 			around.cut = parent->cut ?: around.depth > DEEPEST ? i : 0;
 			if (nodes[nodes[i].parent].function) {
-				struct line_cost place = line_of_call(&pprof->graph, &nodes[i]);
+				struct line_cost place = line_of_call(&pprof->lines, &nodes[i]);
 
 				around.call = location_in(pprof, nodes[i].parent, &place);
 				around.host = nodes[i].inlined ? parent->host : i;
@@ -258,42 +271,46 @@ static bool locate_calls(struct pprof *pprof)
 	return true;
 }
 
-static void put_sample(struct pprof *pprof, uint32_t node, struct sample_cost cost)
+static void list_callers(struct pprof *pprof, uint32_t node)
 {
 	static const struct function deeper = { .name = "[deeper]" };
 	const struct node_locations *nodes = pprof->nodes.items;
-	uint32_t cut =
-		nodes[node].cut ? location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0) : 0;
-	byte_buffer *out = &pprof->messages[1];
 
-	put_varint(pprof, out + 1, cost.location);
-	if (cut)
-		put_varint(pprof, out + 1, cut);
+	pprof->callers.count = 0;
+	if (nodes[node].cut)
+		put_varint(pprof, &pprof->callers,
+			   location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0));
 	for (uint32_t at = nodes[node].cut ?: nodes[node].host; nodes[at].call;
-	     at = nodes[pprof->graph.nodes.items[at].parent].host)
-		put_varint(pprof, out + 1, nodes[at].call);
-	end_message(pprof, 2, SAMPLE_LOCATIONS);
-	put_number(pprof, out, SAMPLE_VALUES, cost.instructions);
-	put_number(pprof, out + 1, LABEL_KEY, string_id(pprof, "thread"));
-	put_number(pprof, out + 1, LABEL_TEXT,
-		   string_id(pprof,
-			     name_or_unknown(pprof->graph.nodes.items[nodes[node].thread].comm)));
-	end_message(pprof, 2, SAMPLE_LABEL);
-	end_message(pprof, 1, PROFILE_SAMPLE);
+	     at = nodes[at].caller)
+		put_varint(pprof, &pprof->callers, nodes[at].call);
 }
 
-DEFINE_ORDER(compare_costs, struct sample_cost, BY(location))
-
-static void put_samples(struct pprof *pprof, uint32_t node)
+static void make_label(struct pprof *pprof, uint32_t thread)
 {
-	vec_sort(&pprof->costs, compare_costs);
-	vec_foreach (cost, &pprof->costs) {
-		if (cost < vec_last(&pprof->costs) && cost[1].location == cost->location)
-			cost[1].instructions += cost->instructions;
-		else
-			put_sample(pprof, node, *cost);
+	pprof->label.count = 0;
+	put_number(pprof, &pprof->label, LABEL_KEY, string_id(pprof, "thread"));
+	put_number(pprof, &pprof->label, LABEL_TEXT,
+		   string_id(pprof, name_or_unknown(pprof->graph.nodes.items[thread].comm)));
+}
+
+static void put_samples(struct pprof *pprof)
+{
+	byte_buffer *out = &pprof->messages[1];
+
+	for (uint32_t node, thread = 0;
+	     !pprof->out_of_memory && (node = next_line_costs(&pprof->lines));) {
+		if (thread != pprof->nodes.items[node].thread)
+			make_label(pprof, thread = pprof->nodes.items[node].thread);
+		list_callers(pprof, node);
+		vec_foreach (cost, &pprof->lines.costs) {
+			put_varint(pprof, out + 1, location_in(pprof, node, cost));
+			append(pprof, out + 1, pprof->callers.items, pprof->callers.count);
+			end_message(pprof, 2, SAMPLE_LOCATIONS);
+			put_number(pprof, out, SAMPLE_VALUES, cost->instructions);
+			put_bytes(pprof, out, SAMPLE_LABEL, pprof->label.items, pprof->label.count);
+			end_message(pprof, 1, PROFILE_SAMPLE);
+		}
 	}
-	pprof->costs.count = 0;
 }
 
 /* pprof takes the first mapping for the program. That is the one which has `main`. */
@@ -310,27 +327,13 @@ static void put_heading(struct pprof *pprof)
 
 static bool print(struct pprof *pprof)
 {
-	const struct pair_count *run = pprof->graph.runs.slots,
-				*last = run + pprof->graph.runs.used;
-
+	if (!graph_lines_init(&pprof->lines, &pprof->graph))
+		return false;
 	put_heading(pprof);
 	if (!locate_calls(pprof))
 		return false;
-	for (; run < last; run++) {
-		const struct line_cost *end, *line = lines_of_run(&pprof->graph, run, &end);
-
-		for (; line && line < end; line++)
-			if (!vec_push(&pprof->costs,
-				      (struct sample_cost){ location_in(pprof, run->first, line),
-							    line->instructions * run->count }))
-				return false;
-		if (!line || pprof->out_of_memory)
-			return false;
-		if (run + 1 == last || run[1].first != run->first)
-			put_samples(pprof, run->first);
-	}
-	return !(pprof->out_of_memory | pprof->strings.out_of_memory |
-		 pprof->graph.paths.out_of_memory);
+	put_samples(pprof);
+	return !pprof->out_of_memory && graph_lines_had_memory(&pprof->lines);
 }
 
 struct auxflow_summary *write_pprof(const struct export *export, struct auxflow_error *error)
@@ -339,17 +342,18 @@ struct auxflow_summary *write_pprof(const struct export *export, struct auxflow_
 	struct auxflow_summary *summary =
 		make_call_graph(&pprof.graph, export, RUNS_BY_NODE, error);
 
-	summary = summary_if(summary, summary && (!pprof.graph.runs.used || print(&pprof) ||
+	summary = summary_if(summary, summary && (!pprof.graph.runs.count || print(&pprof) ||
 						  fail_memory(error)));
+	graph_lines_deinit(&pprof.lines);
 	call_graph_deinit(&pprof.graph);
-	string_pool_deinit(&pprof.strings);
-	index_map_free(&pprof.string_ids);
-	index_map_free(&pprof.mappings);
-	index_map_free(&pprof.functions);
-	index_map_free(&pprof.location_index);
+	pair_index_free(&pprof.strings);
+	pair_index_free(&pprof.mappings);
+	pair_index_free(&pprof.functions);
+	pair_index_free(&pprof.location_index);
 	vec_free(&pprof.locations);
 	vec_free(&pprof.nodes);
-	vec_free(&pprof.costs);
+	vec_free(&pprof.callers);
+	vec_free(&pprof.label);
 	for (size_t i = 0; i < ARRAY_COUNT(pprof.messages); i++)
 		vec_free(&pprof.messages[i]);
 	return summary;

@@ -3,36 +3,6 @@
 #include "decoder/base/bytes.h"
 #include "decoder/run/sample_counts.h"
 
-static const char *copy_of(struct rows *rows, const char *folder, const char *name)
-{
-	uint64_t key = hash_mix((uintptr_t)folder) + (uintptr_t)name;
-	const char **known = name ? vec_find(&rows->copies, &rows->copy_index, key) : NULL;
-
-	if (known || !name)
-		return known ? *known : NULL;
-
-	const char *copy = pool_path(&rows->names, folder, name);
-
-	rows->names.out_of_memory |= !vec_add(&rows->copies, &rows->copy_index, key, copy);
-	return copy;
-}
-
-const char *rows_name(struct rows *rows, const char *name)
-{
-	return copy_of(rows, NULL, name);
-}
-
-const char *rows_path(struct rows *rows, const struct source_line *line)
-{
-	return copy_of(rows, line->folder, line->file);
-}
-
-void rows_forget_names(struct rows *rows)
-{
-	rows->copies.count = 0;
-	index_map_clear(&rows->copy_index);
-}
-
 struct tally_row *rows_find(struct rows *rows, struct row_key key, bool is_apart)
 {
 	uint64_t hash = hash_mix(hash_mix(hash_mix((uintptr_t)key.binary + key.build) +
@@ -181,9 +151,7 @@ void rows_deinit(struct rows *rows)
 	string_pool_deinit(&rows->names);
 	vec_free(&rows->all);
 	vec_free(&rows->targets);
-	vec_free(&rows->copies);
 	vec_free(&rows->target_order);
 	vec_free(&rows->order);
 	index_map_free(&rows->index);
-	index_map_free(&rows->copy_index);
 }

@@ -33,18 +33,20 @@ struct rows {
 	struct index_map index;
 	VEC(struct row_target) targets;
 	uint64_t visits;
-	/* From the names of the present capture to the pooled ones. */
-	VEC(const char *) copies;
-	struct index_map copy_index;
 	VEC(const struct auxflow_target *) target_order;
 	VEC(const struct auxflow_row *) order; /* after rows_sort() */
 };
 
-/* These two give "" when out of memory, and note that in `names`. */
-const char *rows_name(struct rows *rows, const char *name);
-const char *rows_path(struct rows *rows, const struct source_line *line);
-/* The capture whose names those got may go. */
-void rows_forget_names(struct rows *rows);
+/* These two are for the names of the present capture. See pool_lasting_path(). */
+static inline const char *rows_name(struct rows *rows, const char *name)
+{
+	return pool_lasting_path(&rows->names, NULL, name);
+}
+
+static inline const char *rows_path(struct rows *rows, const struct source_line *line)
+{
+	return pool_lasting_path(&rows->names, line->folder, line->file);
+}
 
 /* The row with @key. If there is none, or if it @is_apart, one is added with only `binary` set. */
 struct tally_row *rows_find(struct rows *rows, struct row_key key, bool is_apart);
