@@ -8,11 +8,12 @@
 #include "decoder/code/runtime/jitdump.h"
 #include "decoder/code/runtime/linked_kernel.h"
 #include "decoder/code/runtime/patch_solver.h"
+#include "decoder/code/runtime/trampoline.h"
 #include "decoder/code/symbols/landing_pads.h"
 #include "decoder/code/symbols/listed_symbols.h"
 #include "decoder/code/symbols/names.h"
 #include "formats/read/raw/raw.h"
-#include "tests/fuzz/target.h"
+#include "tests/fuzz/folder.h"
 
 static const struct capture no_capture;
 
@@ -103,6 +104,19 @@ static void read_source_lines(struct auxflow_code *store, struct image *image)
 	vec_free(&rows);
 }
 
+/* A program and the other files of its DWARF, with four form feeds between them. */
+static void read_dwarf_parts(struct auxflow_code *store, struct image *image)
+{
+	static const char *const names[] = { "code", "code.dwp", "part.dwo", NULL };
+	struct folder folder;
+	char path[PATH_MAX];
+
+	fill_folder(&folder, names, "\f\f\f\f", image_bytes(image, 0, image->size), image->size);
+	if (join_path(path, folder.path, *names) && (image = store_open(store, path)))
+		read_source_lines(store, image);
+	remove_folder(&folder);
+}
+
 static void read_line_table(struct auxflow_code *store, struct image *image)
 {
 	(void)store;
@@ -186,6 +200,23 @@ static void link_files(struct auxflow_code *store, struct image *image)
 	kernel_files_deinit(&files);
 }
 
+/* The exit path is taken to lie 2 KB into the first segment. */
+static void read_trampoline(struct auxflow_code *store, struct image *image)
+{
+	struct memory_file file = memory_file(image_bytes(image, 0, image->size), image->size);
+	const struct image *kernel = store_open(store, file.path);
+
+	if (kernel && kernel->segments.count) {
+		struct load_segment text =
+			find_trampoline(kernel, 0, kernel->segments.items->address + 2048,
+					&(struct boot_patches){ 0 })
+				.text;
+
+		require(text.file_offset + text.size <= kernel->size);
+	}
+	close(file.fd);
+}
+
 /* An instruction can begin at any of the last bytes, so that some are cut off. */
 static void read_instructions(struct auxflow_code *store, struct image *image)
 {
@@ -209,8 +240,9 @@ static void read_instructions(struct auxflow_code *store, struct image *image)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const readers[])(struct auxflow_code *, struct image *) = {
-		read_elf,          read_source_lines, read_kallsyms, read_perf_map, read_jitdump,
-		read_instructions, read_line_table,   read_apk,      link_files,
+		read_elf,     read_source_lines, read_kallsyms,   read_perf_map,
+		read_jitdump, read_instructions, read_line_table, read_apk,
+		link_files,   read_dwarf_parts,  read_trampoline,
 	};
 
 	if (size < 2)

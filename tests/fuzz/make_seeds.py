@@ -1,6 +1,8 @@
 """Writes seeds. The others in seeds/ are inputs of the tests, and past findings.
 
-usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py    (needs gcc for x86-64 and aarch64)
+usage: PYTHONPATH=tests python3 tests/fuzz/make_seeds.py
+
+It needs dwp, and gcc for x86-64, aarch64 and arm.
 """
 
 import bz2
@@ -15,9 +17,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from support import bundle, linked_kernel, perf_data
+from support import bundle, elf, linked_kernel, perf_data
 from support.go_table import go_table
-from support.packets import BASE, OVERWRITE, Arm, Pt
+from support.packets import BASE, OVERWRITE, Arm, Pt, words
 
 HERE = Path(__file__).parent
 KERNEL, MODULE, MADE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000, 0xFFFFFFFFC0100000
@@ -42,7 +44,8 @@ def compiled(machine, *options):
     with tempfile.TemporaryDirectory() as folder:
         small = "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"
         subprocess.run(
-            [f"{machine}-linux-gnu-gcc", "-O2", "-shared", "-fPIC", "-nostdlib", "-fno-ident",
+            [f"{machine}-linux-gnu{'eabihf' * (machine == 'arm')}-gcc",
+             "-O2", "-shared", "-fPIC", "-nostdlib", "-fno-ident",
              small, f"-fdebug-prefix-map={folder}=.", *options, "-xc", "-", "-o", "code"],
             input=PROGRAM, text=True, cwd=folder, check=True,
         )
@@ -67,6 +70,27 @@ def line_table(version):
         subprocess.run(["x86_64-linux-gnu-objcopy", "--dump-section=.debug_line=lines", "code"],
                        cwd=folder, check=True)
         return Path(folder, "lines").read_bytes()
+
+
+def split_dwarf(packaged):
+    with tempfile.TemporaryDirectory() as folder:
+        def run(command):
+            subprocess.run(command.split(), input=PROGRAM, text=True, cwd=folder, check=True)
+
+        run(f"x86_64-linux-gnu-gcc -O2 -fPIC -gdwarf-{4 if packaged else 5} -gsplit-dwarf "
+            f"-fdebug-prefix-map={folder}=. -c -xc - -o part.o")
+        run("x86_64-linux-gnu-gcc -shared -nostdlib -Wl,-n,--no-warn-rwx-segments part.o -o code")
+        if packaged:
+            run("dwp part.dwo -o code.dwp")
+        code, part = (Path(folder, name).read_bytes()
+                      for name in ("code", "code.dwp" if packaged else "part.dwo"))
+        return code + b"\f" * (4 if packaged else 8) + part
+
+
+def trampoline():
+    vectors = bytes(0x400) + words(0xD51BD07E).ljust(0x400, b"\0")  # msr tpidrro_el0, x30
+    exit_path = words(0x9280FFFE, 0xD61F03C0).ljust(0x800, b"\0")  # mov x30, #-0x800; br x30
+    return elf.loadable({linked_kernel.LINKED: vectors + exit_path}, machine=elf.AARCH64)
 
 
 def elf_of(*addresses, build_id=b""):
@@ -122,6 +146,10 @@ def code_files():
         "go": b"\0" + with_section(".gopclntab", go_table(18, 0x300, {0: "a.b", 8: "c"}, 16)),
         "debugdata": b"\0" + with_section(".gnu_debugdata", lzma.compress(compiled("x86_64"))),
         "ifunc-and-pad": b"\0" + compiled("x86_64", "-fexceptions", "-DMORE"),
+        "arm": b"\0" + compiled("arm", "-fexceptions", "-DMORE"),
+        "dwo": b"\x09" + split_dwarf(packaged=False),
+        "dwp": b"\x09" + split_dwarf(packaged=True),
+        "trampoline": b"\x0a" + trampoline(),
         "line-table-4": b"\6" + line_table(4),
         "line-table-5": b"\6" + line_table(5),
         "kallsyms": b"\2" + KALLSYMS,
@@ -153,6 +181,8 @@ def other_decoders():
         "bare-etr": b"\5\0" + Arm.frames(arm),
         "trace-port": b"\5\0" + b"\0\xff\xff\xff\x7f\xff\x7f" + Arm.frames(arm),
         "bare-cortex-m": b"\6\xf1" + bytes(11) + b"\x80\1\0\x83\0\x10\0\0\0\xf7\7\x96\2\xf7",
+        "dstream": b"\5\xf0" + (b"\xff\xff\xff\x7f" + Arm.frames(arm)).ljust(508, b"\0")
+        + b"\x20\0\0\0" + Arm.frames(arm),
         "fed-etr": b"\5\3" + Arm.frames(arm),
         "bare-trbe": b"\6\0" + arm,
     }
@@ -167,6 +197,7 @@ def texts():
         "llvm-profgen": f"\0{profgen}\f{profgen}",
         "bolt": f"\0{bolt}\f{bolt}",
         "itrace": "\1i100usbcrxwope-o-lg16l8s10",
+        "time-percent": "\1" "10%/2,30%-40.5%\fbe",
         "script-fields": "\2hw:comm,tid,time,ip,sym\f+addr,-dso",
         "fields": "\3time,cpu,comm,kind,ip,to_sym,asm\f\5",
     }
@@ -227,12 +258,43 @@ def pt_decoder():
     return {"overlapping-snapshots": b"\xc0" + laps[0] + laps[1] * 2 + laps[2]}
 
 
+def etm_decoder():
+    kernel = 2**64 - BASE
+    return {"kernel": b"\0" + Arm.start(kernel) + Arm.atoms("ENEE") + Arm.address(kernel + 12)}
+
+
+def saved_code():
+    """What recorders save about code, and an address filter."""
+    perf = perf_data.Recording(perf_data.Event(flags=perf_data.SAMPLE_ID_ALL), attr_size=64)
+
+    def sized(data):
+        return perf.pack("I", len(data)) + data
+
+    def field(number, data):
+        return bytes([number << 3 | 2, len(data)]) + data
+
+    info = perf.pack("8xQI4xQ72xI4xQQ", 0xAB, len(LOOP), 12, 1, 0, 8)
+    arrays = perf.pack("QI", MADE, len(LOOP)) + LOOP
+    perf.features = {
+        25: perf.pack("IIIQ", 1, len(info), len(arrays), 0x19) + info + arrays,
+        128: sized(b"/a\0" + perf.pack("IQIQI", 2, 0, 1, 0, 4) + b"f\0" + bytes(8)),
+        132: sized(field(1, b"/b") + b"\x10\2\x18\0" + field(6, b"\x08\0")
+                   + field(4, b"\x08\0\x10\4" + field(3, b"g"))),
+    }
+    ranges = perf_data.padded("filter 0x10/0x20@/a,stop 0xffff0000/0x30")
+    settings = perf.pt_info(length=16)[8:] + perf.words(len(ranges)) + ranges
+    program = perf.pack("QIHH", MADE, len(LOOP), 1, 0) + perf_data.padded("bpf_prog_ab" + "0" * 14)
+    return perf.pipe(perf.record(perf_data.AUXTRACE_INFO, settings), perf.mmap("/a"),
+                     perf.mmap("/b"), perf.kernel(perf_data.KSYMBOL, program),
+                     perf.record(perf_data.KERNEL_SYMBOL, sized(KALLSYMS)))
+
+
 def perf_reader():
     sampled = perf_data.Event(0, 0, sample_type=perf_data.IDENTIFIER | perf_data.BRANCH_STACK,
                               ids=(2,), branch_sample_type=1 << 17)
     perf = perf_data.Recording(perf_data.Event(), sampled)
     laps = [perf.aux(4096, 16, OVERWRITE), perf.aux(16, 16, OVERWRITE)]
-    return {"spe-snapshots": perf.pipe(
+    return {"saved-code": saved_code(), "spe-snapshots": perf.pipe(
         perf.auxtrace_info(4, 2, 2, perf_data.TRACE_PMU, 0), perf.sample(bytes(8), event=1),
         *perf.compressed(laps), perf.auxtrace(bytes(32), 4080))}
 
@@ -259,7 +321,7 @@ def bundle_reader():
 
 if __name__ == "__main__":
     for target in (archives, code_files, other_decoders, texts, pack_folder, pt_decoder,
-                   perf_reader, bundle_reader, snapshot_reader):
+                   etm_decoder, perf_reader, bundle_reader, snapshot_reader):
         folder = HERE / "seeds" / target.__name__
         folder.mkdir(exist_ok=True)
         for name, content in target().items():

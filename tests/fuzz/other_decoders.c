@@ -1,6 +1,8 @@
 /* The input is a byte that chooses the kind of trace, a byte of settings, and then the trace. */
 #include "decoder/backends/bts/record.h"
 #include "decoder/base/compiler.h"
+#include "formats/base/input.h"
+#include "formats/read/raw/trace_port.h"
 #include "tests/fuzz/recording.h"
 
 enum kind {
@@ -122,6 +124,23 @@ static void exercise_bare(enum auxflow_raw raw, size_t piece, const uint8_t *tra
 	close(file.fd);
 }
 
+/* Only a snapshot can ask for this. */
+static void exercise_dstream(const uint8_t *blocks, size_t size)
+{
+	struct memory_file file = memory_file(blocks, size);
+	struct capture capture = { .name = file.path };
+	struct auxflow_error error;
+	struct aux_record record = { .size = size };
+	struct payload payload = { .size = size };
+	struct ring ring = { .records = { &record, 1, 1 }, .payloads = { &payload, 1, 1 } };
+
+	require(add_path(&capture, file.path, CONTENT_TRACE, &error) &&
+		keep_only_frames(&capture, &ring, PORT_DSTREAM, &error));
+	require(payload.size == capture.files.items[payload.file].size);
+	capture_deinit(&capture);
+	close(file.fd);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size < 3)
@@ -133,6 +152,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		exercise_records(kind, data[1], data + 2, size - 2);
 	else if (kind <= PTM)
 		exercise_armv7(kind, data[1], data + 2, size - 2);
+	else if (kind == BARE_ETR && data[1] >= 0xf0)
+		exercise_dstream(data + 2, size - 2);
 	else if (kind == BARE_TRBE && data[1] >= 0xf0)
 		exercise_bare(AUXFLOW_RAW_SPE +
 				      data[1] % (AUXFLOW_RAW_ETR_CORTEX_M - AUXFLOW_RAW_TRBE),

@@ -1,6 +1,7 @@
 /* What the packet targets share: wrap trace in a recording of one thread over fixed code. */
 #pragma once
 
+#include "decoder/backends/coresight/stretches.h"
 #include "decoder/run/pass.h"
 #include "tests/fuzz/decoding.h"
 
@@ -79,6 +80,21 @@ static void put_trace(int fd, uint64_t flags, bool has_wrapped, const uint8_t *t
 	require(write_all(fd, trace + from, end - from));
 }
 
+/* As if the code were also a kernel's, whose first instruction is a jump label. */
+static void solve_patches(const struct auxflow_capture *capture)
+{
+	const uint64_t address = -(uint64_t)CODE_ADDRESS;
+	const struct image image = { .memory = (const uint8_t *)ARM_CODE, .size = sizeof ARM_CODE };
+	struct boot_patches patches = { 0 };
+	struct auxflow_error error;
+
+	require(add_linked_text(&patches,
+				(struct linked_text){ &image, { 0, image.size, address, true } }) &&
+		add_jump_label(&patches, address, address + 8, 0) &&
+		settle_boot_patches(&patches, &capture->split, &capture->recorded, &error));
+	boot_patches_deinit(&patches);
+}
+
 static void exercise_input(const char *path, const struct auxflow_input *input,
 			   const struct trace_setup *setup)
 {
@@ -92,6 +108,8 @@ static void exercise_input(const char *path, const struct auxflow_input *input,
 	/* Only a snapshot can say this. */
 	vec_foreach (etm, &capture->recorded.etms)
 		etm->m_profile = setup->is_cortex_m;
+	if (capture->recorded.pmu == PMU_CORESIGHT)
+		solve_patches(capture);
 
 	struct auxflow_summary *counted = decode_every_way(capture, uses_library, &error);
 
