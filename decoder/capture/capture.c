@@ -8,27 +8,6 @@ enum {
 	MAX_WARNINGS = 20
 };
 
-const char *capture_intern(struct capture *capture, const char *text, size_t size)
-{
-	size = strnlen(text, size);
-
-	uint64_t key = hash_bytes(text, size);
-
-	for (uint32_t i; (i = index_map_get(&capture->string_index, key)) != NO_INDEX; key++) {
-		const char *known = capture->strings.items[i];
-
-		if (!strncmp(known, text, size) && !known[size])
-			return known;
-	}
-
-	char *copy = strndup(text, size);
-
-	if (copy && vec_add(&capture->strings, &capture->string_index, key, copy))
-		return copy;
-	free(copy);
-	return NULL;
-}
-
 bool capture_warn(struct capture *capture, const char *format, ...)
 {
 	char text[512];
@@ -40,7 +19,7 @@ bool capture_warn(struct capture *capture, const char *format, ...)
 	vsnprintf(text, sizeof text, format, arguments);
 	va_end(arguments);
 
-	const char *warning = capture_intern(capture, text, sizeof text);
+	const char *warning = pool_text(&capture->strings, text, sizeof text);
 
 	vec_foreach (known, &capture->warnings)
 		if (*known == warning)
@@ -81,8 +60,6 @@ void capture_deinit(struct capture *capture)
 		vec_free(&group->files);
 		vec_free(&group->ids);
 	}
-	vec_foreach (string, &capture->strings)
-		free(*string);
 	vec_free(&capture->pt.filter_ranges);
 	vec_free(&capture->pt.counter_uses);
 	vec_free(&capture->etms);
@@ -99,6 +76,5 @@ void capture_deinit(struct capture *capture)
 	vec_free(&capture->events);
 	vec_free(&capture->record_counts);
 	vec_free(&capture->warnings);
-	vec_free(&capture->strings);
-	index_map_free(&capture->string_index);
+	string_pool_deinit(&capture->strings);
 }

@@ -11,6 +11,7 @@
 #include "decoder/base/error.h"
 #include "decoder/base/folder.h"
 #include "decoder/base/index_map.h"
+#include "decoder/base/string_pool.h"
 #include "decoder/base/vec.h"
 
 /* Refused with AUXFLOW_ERROR_LIMIT; see docs/limits.md. */
@@ -391,9 +392,7 @@ struct capture {
 	VEC(struct record_count) record_counts;
 	VEC(const char *) warnings;
 
-	/* Every string above is interned here. */
-	VEC(char *) strings;
-	struct index_map string_index;
+	struct string_pool strings; /* has every string above */
 };
 
 /* Else it is a snapshot directory or a bare buffer. */
@@ -411,9 +410,6 @@ static inline const uint8_t *poke_new_bytes(const struct capture *capture, const
 {
 	return poke_old_bytes(capture, poke) + poke->old_size;
 }
-
-/* A lasting copy of at most @size bytes of @text, the same for equal text. NULL without memory. */
-const char *capture_intern(struct capture *capture, const char *text, size_t size);
 
 /* Note something odd, once. */
 PRINTF_LIKE(2, 3) bool capture_warn(struct capture *capture, const char *format, ...);

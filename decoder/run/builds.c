@@ -51,7 +51,7 @@ static bool refuse(struct auxflow_capture *capture, const struct dso *refuted)
 			     .other_builds = { dso->image } };
 
 	/* The capture takes the path over, as earlier summaries may point to it. */
-	if (!vec_push(&capture->recorded.strings, dso->path))
+	if (!vec_push(&capture->recorded.strings.strings, dso->path))
 		return false;
 	for (size_t i = 1; i < MOST_TRIALS; i++)
 		again.other_builds[i] = dso->other_builds[i - 1];

@@ -97,7 +97,7 @@ bool spool_append(struct trace_file *spool, const void *bytes, size_t size,
 bool intern(struct capture *capture, const char *text, const char **copy,
 	    struct auxflow_error *error)
 {
-	*copy = capture_intern(capture, text, strlen(text));
+	*copy = pool_text(&capture->strings, text, strlen(text));
 	return *copy || fail_memory(error);
 }
 

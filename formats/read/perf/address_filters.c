@@ -51,7 +51,7 @@ bool read_address_filters(struct reading *reading, struct cursor text)
 		if (take_word(&at, "@")) {
 			size_t length = strcspn(at, ", ");
 
-			if (!(range.file = capture_intern(capture, at, length)))
+			if (!(range.file = pool_text(&capture->strings, at, length)))
 				return fail_memory(reading->error);
 			at += length;
 		}

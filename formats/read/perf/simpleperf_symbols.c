@@ -27,15 +27,16 @@ bool read_kernel_symbols(struct reading *reading, struct cursor bytes)
 	const char *text = (const char *)take_bytes(&bytes, size);
 
 	return !text ||
-	       (reading->capture->kallsyms = capture_intern(reading->capture, text, size)) ||
+	       (reading->capture->kallsyms = pool_text(&reading->capture->strings, text, size)) ||
 	       fail_memory(reading->error);
 }
 
 static bool add_symbol(struct reading *reading, uint64_t address, uint64_t size, const char *name,
 		       size_t name_size)
 {
-	struct saved_symbol symbol = { address, size,
-				       capture_intern(reading->capture, name ?: "", name_size) };
+	struct saved_symbol symbol = {
+		address, size, pool_text(&reading->capture->strings, name ?: "", name_size)
+	};
 
 	return (symbol.name && vec_push(&reading->capture->saved_symbols, symbol)) ||
 	       fail_memory(reading->error);
@@ -44,7 +45,7 @@ static bool add_symbol(struct reading *reading, uint64_t address, uint64_t size,
 static bool keep_file(struct reading *reading, const char *path, size_t path_size, uint64_t type,
 		      struct saved_file file)
 {
-	const char *name = capture_intern(reading->capture, path ?: "", path_size);
+	const char *name = pool_text(&reading->capture->strings, path ?: "", path_size);
 
 	file.end_symbol = reading->capture->saved_symbols.count;
 	return type > TYPE_ELF ||

@@ -1,7 +1,7 @@
 /* Each of these adds a whole file to a sum. False if a line is wrong, or when out of memory. */
 #pragma once
 
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 #include "formats/write/merge/line_reader.h"
 #include "formats/write/profile/profile.h"
 #include "formats/write/profile/tracefile.h"

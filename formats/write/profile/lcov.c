@@ -2,8 +2,8 @@
  * Coverage by source line. In each function a line counts as often as its busiest instruction ran,
  * and the functions that have a copy of it add up.
  */
+#include "decoder/base/string_pool.h"
 #include "decoder/code/dwarf/source_lines.h"
-#include "formats/base/string_pool.h"
 #include "formats/write/profile/choice.h"
 #include "formats/write/profile/tracefile.h"
 #include "formats/write/profile/writers.h"

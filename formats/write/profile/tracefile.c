@@ -1,6 +1,6 @@
 #include "formats/write/profile/tracefile.h"
 
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 #include "formats/write/profile/profile.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  * [main:3 @ handle:2.1 @ parse]. Each caller has the line of its call, counted from the line of its
  * name, and the discriminator. A context begins where the stack last entered the binary.
  */
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 #include "formats/write/profile/choice.h"
 #include "formats/write/profile/profile.h"
 #include "formats/write/profile/writers.h"

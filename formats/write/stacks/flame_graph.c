@@ -1,6 +1,6 @@
 /* One HTML page that needs no network. Names are data, and reach the page only as text nodes. */
+#include "decoder/base/string_pool.h"
 #include "formats/base/escape.h"
-#include "formats/base/string_pool.h"
 #include "formats/write/stacks/flame_page.h"
 #include "formats/write/stacks/weights.h"
 #include "formats/write/stacks/writers.h"

@@ -1,7 +1,7 @@
 /* The source lines of a call graph's runs and calls. */
 #pragma once
 
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 #include "formats/write/stacks/call_graph.h"
 
 #define NO_PLACE 0 /* for code that has no line */

@@ -1,8 +1,8 @@
 /* The frames that a debugger shows for one address: its inlined calls, and then its function. */
 #pragma once
 
+#include "decoder/base/string_pool.h"
 #include "decoder/calls/stacks.h"
-#include "formats/base/string_pool.h"
 #include "formats/base/text_out.h"
 
 struct source_frame {

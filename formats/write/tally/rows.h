@@ -1,8 +1,8 @@
 /* The rows of a tally. They own their names, and so outlast the captures that they add up. */
 #pragma once
 
+#include "decoder/base/string_pool.h"
 #include "decoder/code/dwarf/source_lines.h"
-#include "formats/base/string_pool.h"
 #include "formats/write/tally/instructions.h"
 
 /* What tells rows apart. The names are pooled, and what does not matter is zero. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "auxflow.h"
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 
 typedef VEC(struct auxflow_file) file_list;
 

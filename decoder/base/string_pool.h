@@ -12,7 +12,9 @@ struct string_pool {
 	bool out_of_memory;
 };
 
-/* NULL stays NULL. Out of memory, it gives "" and sets `out_of_memory`. */
+/* Of at most @size bytes of @text. Out of memory, it gives NULL and sets `out_of_memory`. */
+const char *pool_text(struct string_pool *pool, const char *text, size_t size);
+/* The same, but it gives "" then, and NULL only for NULL. */
 const char *pool_string(struct string_pool *pool, const char *text);
 /* The same for the path of @file in @folder, which may be NULL. */
 const char *pool_path(struct string_pool *pool, const char *folder, const char *file);

@@ -1,25 +1,29 @@
-#include "formats/base/string_pool.h"
+#include "decoder/base/string_pool.h"
 
 #include <stdio.h>
 
-const char *pool_string(struct string_pool *pool, const char *text)
+const char *pool_text(struct string_pool *pool, const char *text, size_t size)
 {
-	if (!text)
-		return NULL;
+	size = strnlen(text, size);
 
-	uint64_t key = hash_bytes(text, strlen(text));
+	uint64_t key = hash_bytes(text, size);
 
 	for (char **known; (known = vec_find(&pool->strings, &pool->index, key)); key++)
-		if (!strcmp(*known, text))
+		if (!strncmp(*known, text, size) && !(*known)[size])
 			return *known;
 
-	char *copy = strdup(text);
+	char *copy = strndup(text, size);
 
 	if (copy && vec_add(&pool->strings, &pool->index, key, copy))
 		return copy;
 	free(copy);
 	pool->out_of_memory = true;
-	return "";
+	return NULL;
+}
+
+const char *pool_string(struct string_pool *pool, const char *text)
+{
+	return text ? pool_text(pool, text, strlen(text)) ?: "" : NULL;
 }
 
 const char *pool_path(struct string_pool *pool, const char *folder, const char *file)
