@@ -172,6 +172,30 @@ def test_a_cortex_m_returns_from_exceptions(decode, leaving, flow):
     assert decode(HANDLERS, trace, kind="cortex-m") == ["int 2 4", *flow, "jmp 2 2"]
 
 
+def test_opencsd_is_not_shown_a_tail_chain(decode):
+    trace = (IN_THUMB + exception(SYSTICK, thumb(2)) + thumb(4) + RETURNS
+             + exception(PENDSV, thumb(0xFFFFFFFE - BASE)) + thumb(6) + RETURNS + thumb(2))
+    assert decode(HANDLERS, trace, "--engine", "library", kind="cortex-m") == [
+        "int 2 4", "ret 4 0", "unsupported"]
+
+
+@pytest.mark.parametrize("leaving", [b"\x07", b"\x05"], ids=["exception", "function"])
+def test_a_cortex_m_commits_its_returns_like_atoms(decode, leaving):
+    trace = (IN_THUMB + exception(SYSTICK, thumb(2)) + thumb(4) + atoms("E") + leaving + thumb(2)
+             + atoms("EE") + b"\x2d\x04")  # all but the last atom
+    assert decode(HANDLERS, trace, "--etm", "idr8=8", kind="cortex-m") == [
+        "int 2 4", "ret 4 2", "jmp 2 2"]
+
+
+def test_a_cortex_m_can_be_interrupted_inside_an_instruction(decode):
+    """The address is then that of its second half, and the instruction runs again."""
+    code = halves(NOP, 0xE891000D, 0xE7FE, 0x4770)  # nop; ldm; b .; a handler
+    trace = IN_THUMB + exception(SYSTICK, thumb(4)) + thumb(8) + RETURNS + thumb(2) + atoms("E")
+    assert decode(code, trace, kind="cortex-m") == ["int 2 8", "ret 8 2", "jmp 6 6"]
+    assert decode(code, trace, "--show", "instructions", kind="cortex-m", fields="ip") == [
+        "0", "8", "2", "6"]
+
+
 def test_an_exception_inside_an_instruction_is_a_contradiction(decode):
     assert decode(halves(NOP, 0xF04F0000, 0xE7FE), IN_THUMB + exception(Arm.IRQ, thumb(4))) == [
         "wrong_code"]

@@ -46,7 +46,7 @@ static void lose_sync(struct etm_decoder *decoder, enum auxflow_cause cause, enu
 	decoder->time_is_stale = true;
 }
 
-/* OpenCSD 1.3 can crash on the last packet, so it gets none up to the next A-sync. */
+/* OpenCSD 1.3 cannot take the last packet, so it gets none up to the next A-sync. */
 static void keep_from_opencsd(struct etm_decoder *decoder)
 {
 	decoder->crashes_opencsd = true;
@@ -215,9 +215,14 @@ static void handle_bad_packet(struct etm_decoder *decoder, uint64_t position)
 	window_step_back(window, ETM_SYNC_SIZE);
 }
 
-/* Unless it is ETE's reset, OpenCSD 1.3 waits for its address, and crashes if a commit comes. */
-static bool is_open_exception(const struct etm_decoder *decoder, const struct etm_packet *packet)
+/*
+ * OpenCSD 1.3 waits for the address of any exception but ETE's reset, and crashes if a commit
+ * comes. It also walks towards the address of a tail-chained one, through code that never ran.
+ */
+static bool misleads_opencsd(const struct etm_decoder *decoder, const struct etm_packet *packet)
 {
+	if (packet->type == ETM_EXCEPTION)
+		return etm_is_return_value(decoder, packet->address);
 	return packet->type == ETM_RESET && !packet->has_address &&
 	       (packet->value || decoder->setup->protocol != PROTOCOL_ETE);
 }
@@ -238,7 +243,7 @@ static void next_packet(struct etm_decoder *decoder)
 		lose_sync(decoder, unit_cut_cause(unit), GAP_IMPLIED, SYNC_SEEKING);
 	else if (packet.type == ETM_OVERFLOW)
 		lose_sync(decoder, AUXFLOW_CAUSE_OVERFLOW, GAP_RECORDED, SYNC_NEEDS_INFO);
-	if (is_open_exception(decoder, &packet))
+	if (misleads_opencsd(decoder, &packet))
 		keep_from_opencsd(decoder);
 	window_skip(window, packet.size);
 	if (packet.type == ETM_BAD)

@@ -65,6 +65,15 @@ static inline enum isa etm_isa(const struct etm_setup *setup, bool is_aarch64)
 	return is_aarch64 ? ISA_A64 : ISA_A32;
 }
 
+/*
+ * A Cortex-M runs nothing from its system region. It returns from an exception, or to the other
+ * security state, by a branch to a value there, and the true target follows.
+ */
+static inline bool etm_is_return_value(const struct etm_decoder *decoder, uint64_t address)
+{
+	return decoder->setup->m_profile && address >= 0xe0000000;
+}
+
 /* Act on an element that is known to have happened. */
 void etm_apply(struct etm_decoder *decoder, const struct etm_packet *packet);
 /* The flow so far ends at @address, which a packet gave. */

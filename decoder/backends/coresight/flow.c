@@ -155,15 +155,6 @@ static void run_count(struct etm_decoder *decoder, uint64_t count, uint64_t next
 	}
 }
 
-/*
- * A Cortex-M runs nothing from its system region. It returns from an exception, or to the other
- * security state, by a branch to a value there, and the true target follows.
- */
-static bool is_return_value(const struct etm_decoder *decoder, uint64_t address)
-{
-	return decoder->setup->m_profile && address >= 0xe0000000;
-}
-
 /* An address where the code says that none is needed must be the one that the code gives. */
 static void check_address(struct etm_decoder *decoder, uint64_t address)
 {
@@ -173,7 +164,7 @@ static void check_address(struct etm_decoder *decoder, uint64_t address)
 	    walker_address(walker) != address) {
 		/* With branch broadcast, the code may have been patched. */
 		if (decoder->setup->configr & CONFIG_BRANCH_BROADCAST ||
-		    is_return_value(decoder, walker_address(walker)))
+		    etm_is_return_value(decoder, walker_address(walker)))
 			walker_reopen_target(walker);
 		else
 			etm_check_walk(decoder, WALK_CONTRADICTION);
@@ -211,6 +202,25 @@ static void chain_exception(struct etm_decoder *decoder)
 	decoder->expects_address = true;
 }
 
+/* A Cortex-M that is interrupted inside a wide instruction gives the address of its second half. */
+static uint64_t interrupted_address(struct etm_decoder *decoder, uint64_t address)
+{
+	struct walker *walker = etm_walker(decoder);
+	uint16_t offsets[MAX_NODE_INSTRUCTIONS + 1];
+
+	if (!decoder->setup->m_profile)
+		return address;
+
+	const struct node *node = walker_node(walker);
+	uint64_t distance = address - walker_address(walker);
+
+	node_offsets(walker->worker->graph, node, offsets);
+	for (unsigned i = 0; i < node->instructions; i++)
+		if (offsets[i] < distance && distance < offsets[i + 1])
+			return walker_address(walker) + offsets[i];
+	return address;
+}
+
 /* All before the exception's address ran. Flow goes on there, unless an address follows. */
 static void run_to_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
@@ -218,25 +228,26 @@ static void run_to_exception(struct etm_decoder *decoder, const struct etm_packe
 
 	etm_catch_up(decoder);
 	apply_context(decoder, packet);
-	if (decoder->following && is_return_value(decoder, packet->address)) {
+	if (decoder->following && etm_is_return_value(decoder, packet->address)) {
 		chain_exception(decoder);
 		return;
 	}
 	if (packet->address_is_target || (decoder->following && !awaits_target(decoder) &&
-					  is_return_value(decoder, walker_address(walker))))
+					  etm_is_return_value(decoder, walker_address(walker))))
 		follow_from(decoder, packet);
 	if (!settle_place(decoder))
 		return;
 
+	uint64_t address = interrupted_address(decoder, packet->address);
 	bool is_call = etm_edge_type(decoder->setup, packet->value) == EDGE_SYSCALL &&
-		       walker_address(walker) != packet->address;
+		       walker_address(walker) != address;
 
 	if (!etm_check_walk(decoder,
-			    walker_run_until(walker, packet->address,
+			    walker_run_until(walker, address,
 					     is_call ? AUXFLOW_KIND_SYSCALL : AUXFLOW_KIND_NONE)))
 		return;
 	if (!is_call)
-		builder_event(&decoder->unit->builder, packet->address, AUXFLOW_KIND_INTERRUPT);
+		builder_event(&decoder->unit->builder, address, AUXFLOW_KIND_INTERRUPT);
 	decoder->expects_address = true;
 }
 

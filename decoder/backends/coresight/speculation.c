@@ -16,6 +16,8 @@ static unsigned p0_count(const struct etm_packet *packet, const struct etm_setup
 	case ETM_SOURCE:
 	case ETM_Q:
 		return 1;
+	case ETM_EXCEPTION_RETURN:
+		return setup->m_profile;
 	case ETM_TRANSACTION_START:
 		return !(setup->idr0 >> 30 & 1);
 	default:
@@ -95,10 +97,13 @@ enum speculation_result speculation_add(struct speculation *speculation,
 		speculation->depth = speculation->unseen = packet.value;
 	if (packet.atom_count)
 		element.packet.type = ETM_ATOMS;
-	if (element.packet.type < ETM_CYCLES && element.packet.type != ETM_PADDING &&
+
+	unsigned held = p0_count(&element.packet, setup);
+
+	if ((held || (element.packet.type < ETM_CYCLES && element.packet.type != ETM_PADDING)) &&
 	    !vec_push(&speculation->queue, element))
 		return SPECULATION_NO_MEMORY;
-	speculation->depth += p0_count(&element.packet, setup);
+	speculation->depth += held;
 
 	if (!cancel(speculation, setup, packet.cancels) ||
 	    (packet.mispredicts && !mispredict(speculation, &reached_far)) ||
