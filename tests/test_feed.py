@@ -203,6 +203,27 @@ def test_ids_that_were_not_named_are_a_gap(script):
     assert buffer.runs() == [0, 0, 8, "unsupported"]
 
 
+@pytest.mark.parametrize("ids, expected", [
+    ([0x10], [0, 0, 8]), ([], ["no_sync"]), ([0x10, 0x12], ["no_sync"] * 2)])
+def test_frames_that_name_no_id_are_those_of_the_only_source(script, ids, expected):
+    frames = b""
+    for at in range(0, len(ETM), 15):
+        data = ETM[at:at + 15].ljust(15, b"\x70")
+        frames += bytes(byte if i % 2 else byte & 0xFE for i, byte in enumerate(data))
+        frames += bytes([sum((byte & 1) << i for i, byte in enumerate(data[::2]))])
+    trace = [script.bytes(frames), "end"]
+    buffers = feed("etr", [*(command("id", id) for id in ids), script.code(A64), *trace, *trace])
+    assert [buffer.runs() for buffer in buffers] == [expected] * 2
+
+
+def test_thumb_code_may_start_between_two_words(script):
+    code = bytes.fromhex("00f002e8 00bf") + words(0xEAFFFFFE)  # 2: blx 8; nop; 8: b .
+    start = Arm.SYNC + Arm.TRACE_ON + bytes.fromhex("83 01100000 20")
+    [buffer] = feed("trbe", [script.code(code, BASE + 2), script.bytes(start + Arm.atoms("EEE")),
+                             "end"])
+    assert buffer.runs() == [2, 8, 8]
+
+
 def test_a_gap_says_how_far_into_the_buffer_it_is(script):
     sound = PT * 50000
     [buffer] = feed("pt", [script.code(X86), script.bytes(sound + Pt.BAD + PT), "end"], seed=8)

@@ -96,6 +96,7 @@ static bool deal_out(struct feed *feed, struct auxflow_error *error)
 		unsigned taker = is_source ? id : 0;
 		struct id_set one = { { 0 } };
 
+		feed->has_nameless_bytes |= id == ID_NOT_YET_KNOWN;
 		if (!id_has_data(id) || id == ID_NOT_YET_KNOWN)
 			continue;
 		id_set_add(&one, id);
@@ -107,6 +108,25 @@ static bool deal_out(struct feed *feed, struct auxflow_error *error)
 	return true;
 }
 
+/* As in a file, what comes before the first id is the only source's, if no second one has shown. */
+static void unpack_from(struct feed *feed, size_t offset)
+{
+	const uint8_t *frames = feed->frames.items + offset;
+	size_t size = feed->frames.count - offset;
+	uint8_t only = 0;
+
+	frames_unpack(feed->unpacked, frames, size, feed->frame_id);
+	for (unsigned id = 1; id < FIRST_RESERVED_ID; id++) {
+		if (id_set_has(&feed->unpacked->ids, id))
+			id_set_add(&feed->seen_ids, id);
+		if (id_set_has(&feed->seen_ids, id) || id_set_has(&feed->named_ids, id))
+			only = only ? ID_NOT_YET_KNOWN : (uint8_t)id;
+	}
+	if (only && id_set_has(&feed->unpacked->ids, ID_NOT_YET_KNOWN))
+		frames_unpack(feed->unpacked, frames, size, only);
+	feed->frame_id = feed->unpacked->last_id;
+}
+
 static bool unpack_frames(struct feed *feed, struct auxflow_error *error)
 {
 	const struct fragment barrier = { .cause = AUXFLOW_CAUSE_OVERFLOW,
@@ -114,9 +134,7 @@ static bool unpack_frames(struct feed *feed, struct auxflow_error *error)
 					  .starts_sequence = true };
 
 	for (size_t done = 0; done < feed->frames.count; done += feed->unpacked->size) {
-		frames_unpack(feed->unpacked, feed->frames.items + done, feed->frames.count - done,
-			      feed->frame_id);
-		feed->frame_id = feed->unpacked->last_id;
+		unpack_from(feed, done);
 		if (!deal_out(feed, error) ||
 		    (feed->unpacked->at_barrier && !lose(feed, barrier, error)))
 			return false;
@@ -213,13 +231,15 @@ bool feed_end(struct feed *feed, struct auxflow_error *error)
 {
 	/* A loss is told even if no source was left to have it. */
 	if (!end_record(feed, true, error) ||
+	    (feed->has_nameless_bytes && is_empty(&feed->active) &&
+	     !lose(feed, loss_like(&any_bytes, AUXFLOW_CAUSE_NO_SYNC, 0, true), error)) ||
 	    (feed->loss.is_loss && is_empty(&feed->active) && !activate(feed, 0, error)))
 		return false;
 	for_each_id (id, &feed->active)
 		if (!live_stream_end(feed->streams[id], error))
 			return false;
-	feed->active = (struct id_set){ { 0 } };
-	feed->loss.is_loss = feed->has_bytes = false;
+	feed->active = feed->seen_ids = (struct id_set){ { 0 } };
+	feed->loss.is_loss = feed->has_bytes = feed->has_nameless_bytes = false;
 	feed->output.worker->backend_memory = 0;
 	return true;
 }

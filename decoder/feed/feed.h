@@ -23,6 +23,8 @@ struct feed {
 
 	VEC(uint8_t) frames; /* up to a block */
 	uint8_t frame_id;
+	struct id_set seen_ids;  /* in this buffer */
+	bool has_nameless_bytes; /* that no source could be given */
 	struct unpacked *unpacked;
 };
 

@@ -68,7 +68,8 @@ static const struct region *copy_range(const struct supplied_code *code,
 	uint8_t *bytes = malloc(range->size + MAX_SPILL);
 	struct region like = { .file_offset = range->address,
 			       .bytes = bytes,
-			       .size = (uint32_t)range->size };
+			       .size = (uint32_t)range->size,
+			       .skew = range->address & 2 };
 
 	if (!bytes)
 		return NULL;
