@@ -48,6 +48,23 @@ def test_kcore_in_the_build_id_cache_must_be_of_the_same_boot(tmp_path, home):
     assert [file["state"] for file in capture.files()] == ["found", "missing"]
 
 
+@pytest.mark.parametrize("place", [".", ".debug", "symfs", "symfs/.debug"])
+@pytest.mark.parametrize("has_kcore", [True, False])
+def test_kernel_files_are_found_in_every_cache(tmp_path, place, has_kcore):
+    capture = Unaided(tmp_path, options="--code kernel", programs=["search"])
+    id, symfs = build_id(program("search")), tmp_path / "symfs"
+    entry = tmp_path / place / (f"[kernel.kcore]/{id}/2024" if has_kcore
+                                else f".build-id/{id[:2]}/{id[2:]}")
+    entry.parent.mkdir(parents=True)
+    symfs.mkdir(exist_ok=True)
+    (capture.path / "kcore_dir").rename(entry)
+    (capture.path / "kcore_dir").mkdir()
+    if has_kcore:
+        capture.assert_exact("--symfs", symfs)
+    else:
+        assert "_start" in capture.run("decode", "--symfs", symfs, status=1).stdout
+
+
 def test_kallsyms_alone_names_missing_code(tmp_path):
     capture = Unaided(tmp_path, options="--code kernel")
     (capture.path / "kcore_dir/kcore").unlink()

@@ -81,16 +81,15 @@ static bool try_kcore_folder(struct auxflow_code *store, struct kernel_files *fi
 }
 
 /* `perf buildid-cache --kcore` makes a folder for each copy, named by its date. */
-static bool try_cached_kcores(struct auxflow_code *store, struct kernel_files *files,
+static void try_cached_kcores(struct auxflow_code *store, struct kernel_files *files,
 			      const char *root)
 {
 	char parent[PATH_MAX], folder[PATH_MAX];
 	struct dirent **dates = NULL;
 	int count = 0;
 
-	if (root && files->main && files->main->file->build_id.size &&
-	    path_format(parent, "%s/[kernel.kcore]/%s", root,
-			build_id_text(&files->main->file->build_id).text))
+	if (!files->kcore && path_format(parent, "%s/[kernel.kcore]/%s", root,
+					 build_id_text(&files->main->file->build_id).text))
 		count = scandir(parent, &dates, NULL, alphasort);
 	store_check(store, count >= 0 || errno != ENOMEM);
 	while (count-- > 0) {
@@ -99,19 +98,6 @@ static bool try_cached_kcores(struct auxflow_code *store, struct kernel_files *f
 		free(dates[count]);
 	}
 	free((void *)dates);
-	return files->kcore;
-}
-
-static bool find_kcore(struct auxflow_code *store, struct kernel_files *files,
-		       const struct capture *capture)
-{
-	if (capture->kcore_dir && try_kcore_folder(store, files, capture->kcore_dir, false))
-		return true;
-	vec_foreach (folder, &store->symfs)
-		if (try_cached_kcores(store, files, *folder))
-			return true;
-	return try_cached_kcores(store, files, capture->folder) ||
-	       try_cached_kcores(store, files, store->perf_cache);
 }
 
 static void try_kallsyms(struct kernel_files *files, struct image *kallsyms)
@@ -127,10 +113,36 @@ static void try_cached_kallsyms(struct auxflow_code *store, struct kernel_files 
 	struct image *refused = files->refused;
 	char path[PATH_MAX];
 
-	if (root && files->main &&
+	if (!files->kallsyms &&
 	    path_by_build_id(path, root, &files->main->file->build_id, "/kallsyms"))
 		try_kallsyms(files, store_open(store, path));
 	files->refused = refused; /* it is of the first boot that was recorded: no one's mistake */
+}
+
+typedef void cache_visitor(struct auxflow_code *store, struct kernel_files *files,
+			   const char *root);
+
+static void try_caches_in(struct auxflow_code *store, struct kernel_files *files,
+			  const char *folder, cache_visitor *visit)
+{
+	char hidden[PATH_MAX];
+
+	if (!folder || !path_under(hidden, folder, ".debug"))
+		return;
+	visit(store, files, folder);
+	visit(store, files, hidden);
+}
+
+/* Those that the search for any other file looks in, and in its order. */
+static void try_caches(struct auxflow_code *store, struct kernel_files *files, cache_visitor *visit)
+{
+	if (!files->main || !files->main->file->build_id.size)
+		return;
+	vec_foreach (folder, &store->symfs)
+		try_caches_in(store, files, *folder, visit);
+	try_caches_in(store, files, files->main->capture->folder, visit);
+	if (store->perf_cache)
+		visit(store, files, store->perf_cache);
 }
 
 static uint64_t elf_address_of(const struct image *image, const char *wanted)
@@ -214,15 +226,16 @@ static void find_files(struct auxflow_code *store, struct kernel_files *files,
 	char packed[PATH_MAX];
 	bool may_be_packed = capture->folder && path_under(packed, capture->folder, BINARY_CACHE);
 
-	find_kcore(store, files, capture);
+	if (capture->kcore_dir)
+		try_kcore_folder(store, files, capture->kcore_dir, false);
+	try_caches(store, files, try_cached_kcores);
 	try_kallsyms(files, store->kallsyms);
 	if (!files->kallsyms && capture->kallsyms && *capture->kallsyms)
 		files->kallsyms = store_adopt(
 			store, image_copy(capture->kallsyms, strlen(capture->kallsyms)));
 	if (may_be_packed)
 		try_kallsyms(files, open_in(store, packed, "kallsyms"));
-	try_cached_kallsyms(store, files, capture->folder);
-	try_cached_kallsyms(store, files, store->perf_cache);
+	try_caches(store, files, try_cached_kallsyms);
 	if (files->kcore)
 		return;
 	if (store->vmlinux) {
