@@ -96,8 +96,9 @@ bool decide_if_chosen(struct function *function, const char *choice)
 	if (function->linkage_name && !try_name(function, function->linkage_name, choice))
 		return false;
 	if (symbol && image && image->symbols)
-		for_each_alias(alias, image->symbols,
-			       symbol) if (!try_name(function, alias->name, choice)) return false;
+		for_each_alias (alias, image->symbols, symbol)
+			if (!try_name(function, alias->name, choice))
+				return false;
 	return true;
 }
 

@@ -57,9 +57,7 @@ void store_release(struct auxflow_code *store)
 	}
 	vec_foreach (folder, &store->symfs)
 		free(*folder);
-	vec_foreach (warning, &store->warnings)
-		free(*warning);
-	vec_free(&store->warnings);
+	string_pool_deinit(&store->warnings);
 	vec_foreach (archive, &store->archives)
 		unpacked_deinit(archive);
 	vec_free(&store->archives);

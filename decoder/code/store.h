@@ -38,7 +38,7 @@ struct auxflow_code {
 	struct index_map image_index;
 	unsigned open_files; /* that images keep */
 	struct unreadable unreadable;
-	VEC(char *) warnings; /* of libraries that cannot be loaded */
+	struct string_pool warnings; /* of libraries that cannot be loaded */
 	atomic_size_t table_bytes;
 	struct graph graph;
 };
@@ -51,7 +51,7 @@ enum {
 struct dso {
 	const struct code_file *file;
 	const struct capture *capture;
-	struct kernel_files *kernel; /* shared by the capture's sources */
+	struct kernel_files *kernel; /* shared by the capture's DSOs */
 	bool in_kernel;
 	bool is_unchecked; /* it was found, but only the trace can confirm it */
 	bool is_unmapped;  /* see runtime/unmapped.h */

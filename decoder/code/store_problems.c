@@ -24,9 +24,10 @@ const char *store_warning(struct auxflow_code *store, const struct dso *dsos, si
 {
 	pthread_mutex_lock(&store->lock);
 
-	const char *warning = index < store->warnings.count ? store->warnings.items[index] : NULL;
+	const char *warning =
+		index < store->warnings.strings.count ? store->warnings.strings.items[index] : NULL;
 
-	index -= store->warnings.count;
+	index -= store->warnings.strings.count;
 	for (const struct dso *dso = dsos; !warning && count--; dso++)
 		if (dso->image && dso->image->debug_problem && !index--)
 			warning = dso->image->debug_problem;
@@ -51,11 +52,13 @@ bool store_load_library(struct auxflow_code *store, struct lazy_library *library
 
 	if (lazy_library_load(library, soname, symbols, symbol_count, table))
 		return true;
-	if (is_first_try && !note_shortage(store, library->shortage) &&
-	    store_check(store, vec_reserve(&store->warnings, 1) &&
-				       asprintf(&warning, "%s, so %s; install it", library->problem,
-						loss) >= 0))
-		store->warnings.items[store->warnings.count++] = warning;
+	if (!is_first_try || note_shortage(store, library->shortage) ||
+	    !store_check(store,
+			 asprintf(&warning, "%s, so %s; install it", library->problem, loss) >= 0))
+		return false;
+	/* The pool has it once, however many files want the library. */
+	store_check(store, pool_text(&store->warnings, warning, SIZE_MAX));
+	free(warning);
 	return false;
 }
 

@@ -135,20 +135,20 @@ static struct mapping *find_kernel_code(const struct view *view, struct auxflow_
 	if (!dso || !store_find(store, dso))
 		return NULL;
 
-	struct patch_lookup sight = patches_lookup(store, dso, view->pokes, address);
+	struct patch_lookup patched = patches_lookup(store, dso, view->pokes, address);
 
-	lookup->ambiguous = sight.ambiguous;
-	if (!sight.mapping)
+	lookup->ambiguous = patched.ambiguous;
+	if (!patched.mapping)
 		lookup->mapping = map;
-	if (!sight.mapping || sight.ambiguous)
+	if (!patched.mapping || patched.ambiguous)
 		return NULL;
 	if (!map ||
 	    dso != map->dso) /* unmapped code has free memory in it, but for the trampoline */
 		lookup->only_here = !is_trampoline(dso);
 	else /* later code can lie over part of it, as when a module was unloaded */
 		lookup->only_here =
-			sight.mapping->start < map->start || sight.mapping->end > map->end;
-	return sight.mapping;
+			patched.mapping->start < map->start || patched.mapping->end > map->end;
+	return patched.mapping;
 }
 
 static struct code_lookup look(const struct view *view, struct auxflow_code *store,

@@ -14,7 +14,7 @@ typedef VEC(struct named_range) range_list;
 /* By `begin`, and not overlapping. */
 bool list_ranges(const struct ring *ring, range_list *ranges);
 
-/* Both append to the layout's extents, rising in `ring_offset`, and give false with errno set. */
+/* Both append to the split's extents, rising in `ring_offset`, and give false with errno set. */
 bool add_extents(struct split *split, const struct capture *capture, const struct driver *driver,
 		 const struct ring *ring, const range_list *ranges);
 /* Snapshots that have no offsets get some here, with a hole where one does not continue. */

@@ -3,6 +3,6 @@
 
 #include "decoder/split/cutter.h"
 
-/* Appends the ring's extents to the layout. False with errno set. */
+/* Appends the ring's extents to the split's. False with errno set. */
 bool cut_ring(struct split *split, struct capture *capture, const struct ring *ring,
 	      const lost_list *lost, fragment_list *fragments);

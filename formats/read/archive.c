@@ -69,17 +69,16 @@ static bool copy_stream(struct archive_stream *stream, int fd)
 	return !stream->has_failed;
 }
 
-static bool decompress(struct capture *capture, struct archive_stream *stream,
-		       enum file_content content)
+static bool decompress(struct capture *capture, struct archive_stream *stream)
 {
 	struct stat status;
 
-	if (content != CONTENT_TRACE && !is_recording(stream->head, stream->head_size))
+	if (!is_recording(stream->head, stream->head_size))
 		return fail(stream->error, AUXFLOW_ERROR_NOT_CAPTURE,
 			    "%s is compressed, but holds neither a recording nor a tar file; name "
 			    "a capture",
 			    stream->name);
-	if (!add_spool(capture, content, stream->error))
+	if (!add_spool(capture, CONTENT_PERF, stream->error))
 		return false;
 
 	struct trace_file *spool = vec_last(&capture->files);
@@ -156,9 +155,8 @@ bool unpack_capture(struct capture *capture, char path[PATH_MAX], struct auxflow
 
 	bool unpacked =
 		archive_stream_init(&stream, archive.fd, capture->name, error) &&
-		(begins_like_tar(stream.head, stream.head_size) && archive.content != CONTENT_TRACE
-			 ? unpack_tar(capture, &stream, path)
-			 : decompress(capture, &stream, archive.content)) &&
+		(begins_like_tar(stream.head, stream.head_size) ? unpack_tar(capture, &stream, path)
+								: decompress(capture, &stream)) &&
 		(!stream.is_cut ||
 		 warn(capture, error,
 		      "the archive ends too early, so what came last in it is missing"));

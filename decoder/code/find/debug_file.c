@@ -5,6 +5,8 @@
 #include "decoder/code/sections.h"
 #include "decoder/code/store_problems.h"
 
+#include <zlib.h>
+
 struct debug_search {
 	struct auxflow_code *store;
 	struct image *image;
@@ -27,16 +29,8 @@ static void read_link(struct debug_search *search)
 static uint32_t crc_of(const struct image *file)
 {
 	const uint8_t *bytes = image_bytes(file, 0, file->size);
-	uint32_t table[256], crc = UINT32_MAX;
 
-	for (uint32_t i = 0; i < 256; i++) {
-		table[i] = i;
-		for (int bit = 0; bit < 8; bit++)
-			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-	}
-	for (uint64_t i = 0; bytes && i < file->size; i++)
-		crc = crc >> 8 ^ table[(crc ^ bytes[i]) & 0xff];
-	return ~crc;
+	return bytes ? (uint32_t)crc32_z(0, bytes, file->size) : 0;
 }
 
 static bool take(struct debug_search *search, struct image *debug)

@@ -163,8 +163,8 @@ struct fit check_trials(const struct dso *dso, const struct image *image)
 	return FITS;
 }
 
-bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
-		     const char *path, struct fit fit)
+bool dso_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
+		  const char *path, struct fit fit)
 {
 	bool fits = fit.state == AUXFLOW_FILE_FOUND;
 
@@ -179,8 +179,8 @@ bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *
 	return fits;
 }
 
-void source_explain(struct auxflow_code *store, struct dso *dso, const char *reason)
+void dso_explain(struct auxflow_code *store, struct dso *dso, const char *reason)
 {
-	source_consider(store, dso, NULL, dso->file->name,
-			(struct fit){ AUXFLOW_FILE_MISSING, reason });
+	dso_consider(store, dso, NULL, dso->file->name,
+		     (struct fit){ AUXFLOW_FILE_MISSING, reason });
 }

@@ -27,11 +27,11 @@ struct fit check_among_namesakes(const struct dso *dso, const struct image *imag
 				 const char *path);
 
 /* Takes @image for @dso if it fits, or notes it if it is the first that does not. */
-bool source_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
-		     const char *path, struct fit fit);
+bool dso_consider(struct auxflow_code *store, struct dso *dso, struct image *image,
+		  const char *path, struct fit fit);
 
 /* Says why there is no file for @dso, and what to do, unless one was found or refused. */
-void source_explain(struct auxflow_code *store, struct dso *dso, const char *reason);
+void dso_explain(struct auxflow_code *store, struct dso *dso, const char *reason);
 
 /* Whether neither a build id nor the inode shows that @image is the program that ran. */
 bool is_unchecked(const struct dso *dso, const struct image *image, const char *path);

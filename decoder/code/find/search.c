@@ -58,7 +58,7 @@ static bool try_image(struct search *search, struct image *image, const char *pa
 		dso->apk_offset = member.offset;
 		image = member.image;
 	}
-	return source_consider(search->store, dso, image, path, fit) || dso->names;
+	return dso_consider(search->store, dso, image, path, fit) || dso->names;
 }
 
 /* simpleperf calls a library in an APK "base.apk!/lib/libfoo.so", and gives offsets in that. */
@@ -252,16 +252,16 @@ static void explain_absence(struct auxflow_code *store, struct dso *dso)
 	const struct code_file *file = dso->file;
 
 	if (file->kind == CODE_ANONYMOUS)
-		source_explain(store, dso,
-			       "is code that no file holds; have the JIT write a jitdump file, as "
-			       "with node --perf-prof");
+		dso_explain(store, dso,
+			    "is code that no file holds; have the JIT write a jitdump file, as "
+			    "with node --perf-prof");
 	else if (file->kind == CODE_VDSO && !file->build_id.size)
-		source_explain(
+		dso_explain(
 			store, dso,
 			"has no build id, as perf saves no vDSO with a pipe, -z or --buildid-mmap, "
 			"or when it is killed; run `auxflow pack` on the recording machine");
 	else if (file->kind == CODE_VDSO || (may_be_in_roots_cache(dso) && !dso->path))
-		source_explain(store, dso, "was not found; " AFTER_SUDO);
+		dso_explain(store, dso, "was not found; " AFTER_SUDO);
 	else if (may_be_in_roots_cache(dso) && dso->state == AUXFLOW_FILE_WRONG_BUILD_ID)
 		dso->reason = "has another build id than the one recorded; " AFTER_SUDO;
 }

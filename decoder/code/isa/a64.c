@@ -84,3 +84,9 @@ struct instruction a64_decode(enum isa isa, const uint8_t *code, size_t availabl
 		return (struct instruction){ .control = CONTROL_CUT_OFF };
 	return decode_a64(load32(code), isa == ISA_A64_TRACED_WAITS);
 }
+
+uint64_t adrp_page(uint32_t adrp, uint64_t address)
+{
+	return (address & ~UINT64_C(0xfff)) +
+	       (uint64_t)sign_extend((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21) * 4096;
+}

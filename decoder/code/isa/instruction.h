@@ -50,6 +50,9 @@ void x86_init_zydis(struct ZydisDecoder_ *decoder, enum isa isa);
 struct instruction a64_decode(enum isa isa, const uint8_t *code, size_t available);
 struct instruction aarch32_decode(enum isa isa, const uint8_t *code, size_t available);
 
+/* The address that an A64 ADRP at @address gives. */
+uint64_t adrp_page(uint32_t adrp, uint64_t address);
+
 enum {
 	THUMB_LOOK_BACK = 64
 };

@@ -327,7 +327,7 @@ static void make_names(struct auxflow_code *store, struct dso *dso)
 		dso->names = names;
 }
 
-/* Takes the part of the source's map that @file has, when it is moved by @slide. */
+/* Takes the part of the DSO's map that @file has, when it is moved by @slide. */
 static bool take_text(struct dso *dso, const struct image *file, uint64_t slide)
 {
 	uint64_t start = dso->file->start, end = start + dso->file->size;
@@ -419,19 +419,19 @@ void kernel_find(struct auxflow_code *store, struct dso *dso)
 	}
 
 	if (image)
-		source_consider(store, dso, image, holder ? holder->path : "the recording", found);
+		dso_consider(store, dso, image, holder ? holder->path : "the recording", found);
 	else if (dso == files->main && files->refused)
-		source_consider(store, dso, NULL, files->refused->path, files->refusal);
+		dso_consider(store, dso, NULL, files->refused->path, files->refusal);
 	else if (module && module->fit.reason)
-		source_consider(store, dso, NULL, module->object->path, module->fit);
+		dso_consider(store, dso, NULL, module->object->path, module->fit);
 	else if (module)
-		source_consider(
+		dso_consider(
 			store, dso, NULL, module->object->path,
 			(struct fit){ AUXFLOW_FILE_MISSING, "cannot be placed; give --kallsyms" });
 	else if (file->kind == CODE_KERNEL_MADE_LATER)
-		source_explain(store, dso,
-			       "was made during the recording, and perf did not save it; load it "
-			       "before perf record --kcore starts");
+		dso_explain(store, dso,
+			    "was made during the recording, and perf did not save it; load it "
+			    "before perf record --kcore starts");
 	else if (!files->kcore && dso->capture->traces_kernel)
-		source_explain(store, dso, remedy_for(dso));
+		dso_explain(store, dso, remedy_for(dso));
 }

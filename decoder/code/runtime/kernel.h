@@ -39,5 +39,5 @@ void kernel_files_deinit(struct kernel_files *files);
 /* NULL when out of memory. The caller holds the store's lock. */
 const struct symbol_table *kallsyms_symbols(struct auxflow_code *store, struct image *kallsyms);
 
-/* Fills in the source's `image`, `names` and `text`. The caller holds the store's lock. */
+/* Fills in the DSO's `image`, `names` and `text`. The caller holds the store's lock. */
 void kernel_find(struct auxflow_code *store, struct dso *dso);

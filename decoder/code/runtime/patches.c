@@ -379,18 +379,18 @@ static size_t edits_among_first(const struct text_piece *piece, uint32_t pokes)
 struct patch_lookup patches_lookup(struct auxflow_code *store, struct dso *dso,
 				   struct poke_range pokes, uint64_t address)
 {
-	struct patch_lookup sight = { 0 };
+	struct patch_lookup lookup = { 0 };
 	struct patches *patches = need_patches(store, dso);
 
 	if (!patches || address - dso->text.address >= dso->text.size)
-		return sight;
+		return lookup;
 
 	struct text_piece *piece =
 		&patches->pieces.items[vec_count_at_most(&patches->pieces, start, address) - 1];
 	struct mapping *versions = need_versions(store, dso, piece);
 
 	if (!versions || piece->is_unknown)
-		return sight;
+		return lookup;
 
 	size_t first = edits_among_first(piece, pokes.done);
 	size_t last = edits_among_first(piece, pokes.maybe_done);
@@ -398,8 +398,8 @@ struct patch_lookup patches_lookup(struct auxflow_code *store, struct dso *dso,
 	/* Code that ran had been written, whatever the clocks say. */
 	while (first < piece->edit_count && !versions[first].region)
 		first++;
-	sight.mapping = &versions[first];
-	for (size_t i = first + 1; i <= last && !sight.ambiguous; i++)
-		sight.ambiguous = versions[i].region != versions[first].region;
-	return sight;
+	lookup.mapping = &versions[first];
+	for (size_t i = first + 1; i <= last && !lookup.ambiguous; i++)
+		lookup.ambiguous = versions[i].region != versions[first].region;
+	return lookup;
 }

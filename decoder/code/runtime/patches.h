@@ -13,7 +13,7 @@ struct poke_range {
 };
 
 struct patch_lookup {
-	struct mapping *mapping; /* NULL outside the source's text */
+	struct mapping *mapping; /* NULL outside the DSO's text */
 	bool ambiguous;
 };
 

@@ -1,6 +1,7 @@
 #include "decoder/code/runtime/trampoline.h"
 
 #include "decoder/base/bytes.h"
+#include "decoder/code/isa/instruction.h"
 
 enum {
 	PAGE = 4096,
@@ -18,7 +19,6 @@ static void compute(uint64_t x[32], uint32_t word, uint64_t pc)
 	uint64_t *result = &x[word & 31], first = x[word >> 5 & 31], second = x[word >> 16 & 31];
 	unsigned shift = (word >> 21 & 3) * 16;
 	uint64_t wide = (uint64_t)(word >> 5 & 0xffff) << shift;
-	int64_t pages = (int64_t)((int32_t)(word << 8) >> 13) * 4 + (word >> 29 & 3);
 
 	if ((word & 0xff800000) == 0x92800000) /* movn */
 		*result = ~wide;
@@ -27,7 +27,7 @@ static void compute(uint64_t x[32], uint32_t word, uint64_t pc)
 	else if ((word & 0xff800000) == 0xf2800000) /* movk */
 		*result = (*result & ~(UINT64_C(0xffff) << shift)) | wide;
 	else if ((word & 0x9f000000) == 0x90000000) /* adrp */
-		*result = (pc & -(uint64_t)PAGE) + (uint64_t)pages * PAGE;
+		*result = adrp_page(word, pc);
 	else if ((word & 0xff800000) == 0x91000000) /* add, immediate */
 		*result = first + ((word >> 10 & 0xfff) << (word >> 22 & 1) * 12);
 	else if ((word & 0xffe0fc00) == 0x8b000000) /* add */

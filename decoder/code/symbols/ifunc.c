@@ -88,8 +88,9 @@ bool name_ifunc_variants(const struct image *image, struct symbol_table *table)
 			continue;
 		resolver.names.count = 0;
 		added = add_name(&resolver, symbol);
-		for_each_alias(alias, table, symbol) added =
-			added && (resolver.names.count == MOST_NAMES || add_name(&resolver, alias));
+		for_each_alias (alias, table, symbol)
+			added = added &&
+				(resolver.names.count == MOST_NAMES || add_name(&resolver, alias));
 		added = added && (image->architecture == ARCHITECTURE_X86 ? scan_x86 : scan_a64)(
 					 &resolver, code, size, symbol->address);
 	}

@@ -1,4 +1,4 @@
-/* Symbols that come from a list instead of an ELF file. Tables are */
+/* Symbols that come from a list instead of an ELF file. */
 #pragma once
 
 #include "decoder/code/symbols/symbols.h"

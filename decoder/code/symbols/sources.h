@@ -27,10 +27,3 @@ bool name_ifunc_variants(const struct image *image, struct symbol_table *table);
 /* The ELF file in .gnu_debugdata, or NULL in @unpacked if there is no sound one. */
 bool unpack_mini_debug_info(struct auxflow_code *store, const struct image *image,
 			    struct image **unpacked);
-
-/* The address that an A64 ADRP at @address gives. */
-static inline uint64_t adrp_page(uint32_t adrp, uint64_t address)
-{
-	return (address & ~UINT64_C(0xfff)) +
-	       (uint64_t)sign_extend((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21) * 4096;
-}
