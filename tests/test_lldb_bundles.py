@@ -1,5 +1,7 @@
 """What lldb's `trace save` writes."""
 
+import shutil
+
 import pytest
 
 from support import bundle
@@ -18,7 +20,8 @@ def flow(auxflow, path):
 def test_threads_and_times(auxflow, tmp_path, per_cpu, expected):
     folder = bundle.write(tmp_path / "bundle", bundle.index(per_cpu))
     auxflow("pack", folder, "-o", tmp_path / "pack")
-    for path in folder, folder / "trace.json", tmp_path / "pack":
+    archive = shutil.make_archive(tmp_path / "bundle", "gztar", tmp_path, "bundle")
+    for path in folder, folder / "trace.json", tmp_path / "pack", archive:
         assert flow(auxflow, path) == expected
     assert "lldb trace bundle" in auxflow("info", folder).stdout
     assert ("SWITCH in pid=10 tid=12 cpu=3" in auxflow("dump", folder).stdout) == per_cpu

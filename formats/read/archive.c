@@ -3,6 +3,7 @@
 #include "decoder/code/find/paths.h"
 #include "formats/base/input.h"
 #include "formats/base/tar.h"
+#include "formats/read/lldb/bundle.h"
 #include "formats/read/perf/perf.h"
 #include "formats/read/snapshot/snapshot.h"
 
@@ -28,14 +29,17 @@ static enum member_choice note_capture(void *context, const char *name, const ui
 {
 	struct found_captures *found = context;
 	const char *base = basename(name);
-	bool is_snapshot = !strcmp(base, SNAPSHOT_INDEX);
+	/* Many tools write a trace.json. In lldb's, this key comes early. */
+	bool is_index =
+		!strcmp(base, SNAPSHOT_INDEX) ||
+		(!strcmp(base, BUNDLE_INDEX) && memmem(head, size, BUNDLE_KEY, strlen(BUNDLE_KEY)));
 	char path[PATH_MAX];
 
-	if (!is_snapshot && !is_recording(head, size))
+	if (!is_index && !is_recording(head, size))
 		return strncmp(base, "data.", strlen("data.")) ? MEMBER_KEEP : MEMBER_KEEP_IF_CUT;
 	/* These make their folder the capture. */
 	path_format(path, "%.*s",
-		    is_snapshot || !strcmp(base, "data") ? (int)(base - 1 - name) : PATH_MAX, name);
+		    is_index || !strcmp(base, "data") ? (int)(base - 1 - name) : PATH_MAX, name);
 	/* perf record keeps the one before, which nobody means. */
 	if (!strcmp(strrchr(basename(path), '.') ?: "", ".old"))
 		path_format(found->old, "%s", path);

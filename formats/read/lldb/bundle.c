@@ -21,7 +21,7 @@ struct bundle {
 bool is_bundle_index(const char *path)
 {
 	char *text = json_file_text(path);
-	bool is_one = text && strstr(text, "\"intel-pt\"") && strstr(text, "\"cpuInfo\"");
+	bool is_one = text && strstr(text, "\"intel-pt\"") && strstr(text, BUNDLE_KEY);
 
 	free(text);
 	return is_one;

@@ -4,6 +4,7 @@
 #include "decoder/capture/capture.h"
 
 #define BUNDLE_INDEX "trace.json"
+#define BUNDLE_KEY "\"cpuInfo\""
 
 /* Many tools write a trace.json, so this looks inside. */
 bool is_bundle_index(const char *path);
