@@ -286,6 +286,21 @@ def test_a_program_and_its_libraries_are_exact(auxflow, synth, traced, tmp_path,
     assert f"agree on {len(truth):,}" in auxflow("verify", *capture).stdout
 
 
+@pytest.mark.parametrize("engine", ["fast", "library"])
+def test_script_shows_an_interrupted_instruction_in_its_own_set(auxflow, traced, engine):
+    program = traced("counts.c", "arm", "-O2", "-g", "-marm")  # its C library is T32
+    capture = program.capture("--interrupts", 37)
+    ran = {ip: (code, asm.partition(" <")[0]) for ip, code, asm in rows(auxflow(
+        "decode", *capture, "--show", "instructions", "--fields", "ip,bytes,asm").stdout)}
+    text = auxflow("script", "-i", *capture, "--engine", engine, "--itrace=b", "-F",
+                   "flags,ip,insn,disasm").stdout
+    shown = re.findall(r"(?:async|hw int) +(\w+) insn: (.*)\t\t(.*)", text)
+    assert {len(code.split()) for _, code, _ in shown} == {2, 4}
+    if engine == "fast":  # OpenCSD does not always tell the set of an exception's address
+        assert [(code.replace(" ", ""), asm) for _, code, asm in shown] == [
+            ran[ip] for ip, _, _ in shown]
+
+
 @pytest.mark.parametrize("flags", [("-mthumb",), ("-marm", "-DBY_LONGJMP")])
 def test_stacks_are_those_that_the_program_printed(auxflow, traced, flags):
     program = traced("switches.cpp", "arm", "-O2", "-rdynamic",

@@ -33,9 +33,10 @@ bool graph_init(struct graph *graph)
 					MAX_REGIONS * sizeof(struct region));
 	if (!graph->nodes || !graph->regions)
 		return false;
-	graph->nodes[NO_NODE].control = CONTROL_CUT_OFF;
-	graph->nodes[NODE_NOWHERE].control = CONTROL_CUT_OFF;
-	graph->nodes[NODE_AWAITING].control = CONTROL_CUT_OFF;
+	for (uint32_t id = 0; id < FIRST_REAL_NODE; id++) {
+		graph->nodes[id].control = CONTROL_CUT_OFF;
+		graph->nodes[id].isa = (uint8_t)(id < NODE_EVENT ? 0 : id - NODE_EVENT);
+	}
 	return true;
 }
 

@@ -15,7 +15,8 @@ enum {
 	NO_NODE,
 	NODE_NOWHERE,  /* stands for an address that has no code */
 	NODE_AWAITING, /* stands for a branch target that the trace has yet to give */
-	FIRST_REAL_NODE,
+	NODE_EVENT,    /* plus an enum isa: no instructions, but an event in code of that set */
+	FIRST_REAL_NODE = NODE_EVENT + ISA_COUNT,
 };
 
 enum {

@@ -5,7 +5,7 @@
 #include "decoder/code/graph.h"
 
 /*
- * One execution of a node, or, with NO_NODE, an event such as an interrupt.
+ * One execution of a node, or, with a NODE_EVENT, an event such as an interrupt.
  *
  * For a sink that asks for them, a step can be a *path* instead: all the steps of one group of
  * decisions from `node` on (see path_expand()). Then `ip` is the address of the node's region,
@@ -27,6 +27,11 @@ enum mark {
 };
 
 typedef VEC(struct step) step_list;
+
+static inline bool step_has_code(const struct step *step)
+{
+	return step->node >= FIRST_REAL_NODE;
+}
 
 _Static_assert(sizeof(struct step) == 3 * sizeof(uint64_t), "a step is compared as three words");
 

@@ -266,7 +266,9 @@ static void record(struct walker *walker, struct step step)
 	bool taken = step.kind != AUXFLOW_KIND_NONE;
 
 	walker->target_is_open = false;
-	walker->open_branch = walker->mode == WALK_COUNT && taken && !step.to ? step.node : NO_NODE;
+	walker->open_branch =
+		walker->mode == WALK_COUNT && taken && !step.to && step_has_code(&step) ? step.node
+											: NO_NODE;
 	if (walker->mode != WALK_RECORD || !(taken || walker->recording.keeps_untaken))
 		return;
 	if (vec_push(walker->recording.steps, step))
@@ -416,7 +418,9 @@ enum walk_result walker_run_out(struct walker *walker, uint64_t address)
 
 void walker_event(struct walker *walker, uint64_t ip, enum auxflow_kind kind)
 {
-	record(walker, (struct step){ .ip = ip, .kind = (uint8_t)kind });
+	uint32_t node = NODE_EVENT + walker->isa + (uint32_t)thumb_bit(walker);
+
+	record(walker, (struct step){ .ip = ip, .node = node, .kind = (uint8_t)kind });
 }
 
 void walker_stated_run(struct walker *walker, uint64_t ip, const struct node *shape)

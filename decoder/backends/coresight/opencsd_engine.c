@@ -218,6 +218,8 @@ static void run_to_exception(struct opencsd_engine *engine,
 		return;
 	if (exception->excep_ret_addr)
 		arrive(engine, exception->en_addr);
+	if (exception->excep_ret_addr && isa_is_aarch32(walker->isa))
+		walker_jump(walker, exception->en_addr | (exception->isa == ocsd_isa_thumb2));
 	builder_event(&engine->client.unit->builder,
 		      exception->excep_ret_addr ? exception->en_addr : 0, AUXFLOW_KIND_INTERRUPT);
 }

@@ -6,6 +6,8 @@
 #include "formats/write/script/data_source.h"
 #include "formats/write/script/rewrite.h"
 
+#include <gelf.h>
+
 enum {
 	LONGEST_INSTRUCTION = 15,
 	LONGEST_ADDRESS_NAME = 8 * LONGEST_NAME + 64,
@@ -172,23 +174,38 @@ static char *put_ipc(char *out, struct ipc ipc)
 	return stpcpy(put_decimal(stpcpy(out, "/"), (int64_t)ipc.cycles), ") ");
 }
 
+/* A sample is no step of the flow, so its file must tell. That of 32-bit Arm has two sets. */
+static bool find_isa_of_sample(const struct script_lines *lines, const struct image *image,
+			       enum isa *isa)
+{
+	enum trace_pmu pmu = lines->style->capture->recorded.pmu;
+	bool is_arm = pmu == PMU_CORESIGHT || pmu == PMU_ARM_SPE;
+	bool is_narrow = image && image->elf && gelf_getclass(image->elf) == ELFCLASS32;
+
+	*isa = is_arm ? ISA_A64 : is_narrow ? ISA_X86_32 : ISA_X86_64;
+	return !is_arm || !is_narrow;
+}
+
 /* An interrupt shows the instruction that it came before. */
-static struct row with_code(const struct script_lines *lines, struct row row,
-			    uint8_t buffer[LONGEST_INSTRUCTION])
+static struct row with_code(const struct script_lines *lines, struct row row)
 {
 	if (row.size || !row.ip)
 		return row;
 
-	size_t size = view_read(&row.context->view, lines->names.store, row.ip, buffer,
-				LONGEST_INSTRUCTION);
+	struct code_lookup code = view_lookup(&row.context->view, lines->names.store, row.ip);
+	uint64_t offset = code.mapping ? row.ip - code.mapping->start : 0;
+	size_t size = code.mapping && code.region
+			      ? region_load(code.region, offset, LONGEST_INSTRUCTION)
+			      : 0;
 
-	row.isa = lines->style->capture->recorded.pmu == PMU_CORESIGHT ? ISA_A64 : ISA_X86_64;
-	row.bytes = buffer;
-	if (size) {
-		struct instruction instruction = instruction_decode(row.isa, buffer, size);
+	if (!size || (!row.has_ip && !find_isa_of_sample(lines, code.region->image, &row.isa)))
+		return row;
+	row.bytes = code.region->bytes + offset;
+	row.before = (uint8_t)region_look_back(code.region, row.isa, offset);
 
-		row.size = instruction.control < CONTROL_INVALID ? instruction.size : 0;
-	}
+	struct instruction instruction = instruction_decode(row.isa, row.bytes, size);
+
+	row.size = instruction.control < CONTROL_INVALID ? instruction.size : 0;
 	return row;
 }
 
@@ -198,8 +215,7 @@ static char *put_code(char *out, const struct script_lines *lines, uint32_t fiel
 	if (!(fields & (SHOW_INSN | SHOW_INSNLEN | SHOW_DISASM)))
 		return out;
 
-	uint8_t buffer[LONGEST_INSTRUCTION];
-	const struct row whole = with_code(lines, *subject, buffer), *row = &whole;
+	const struct row whole = with_code(lines, *subject), *row = &whole;
 
 	if (fields & SHOW_INSNLEN)
 		out = put_decimal(stpcpy(out, " ilen: "), row->size);

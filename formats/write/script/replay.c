@@ -412,7 +412,7 @@ static bool is_decided(const struct graph *graph, const struct step *step)
 {
 	enum control control = graph->nodes[step->node].control;
 
-	if (step->node == NO_NODE)
+	if (!step_has_code(step))
 		return step->to;
 	return step->kind == AUXFLOW_KIND_NONE ? control == CONTROL_CONDITIONAL
 					       : control != CONTROL_JUMP && control != CONTROL_CALL;
