@@ -39,6 +39,15 @@ def test_standard_input(auxflow, tmp_path):
     assert stats["instructions"] == 5
 
 
+@pytest.mark.parametrize("address, marked", [(BASE, False), (0xFFFF800008000000, True)])
+def test_only_code_in_the_upper_half_is_the_kernels(auxflow, tmp_path, address, marked):
+    (tmp_path / "code").write_bytes(A64)
+    trace = Arm.start(address) + Arm.atoms("EN") + Arm.exception(Arm.CALL, address + 12)
+    stacks = auxflow("export", "folded", "--raw", "trbe", "-", "--image",
+                     f"{tmp_path}/code@{address}", input=trace, text=False).stdout
+    assert stacks.endswith(b" 5\n") and (b"_[k]" in stacks) == marked
+
+
 def test_part_of_a_file(flow):
     assert flow("pt", PT, b"\x7fELF" + X86, image="code@0x1000:4:5") == [0, 1, 0, 1, 3]
 

@@ -108,7 +108,9 @@ static bool replay_map(struct history *history, const struct sideband *record)
 		mapping.end = UINT64_MAX;
 	if (!process || mapping.end == mapping.start)
 		return process;
-	mapping.dso->in_kernel |= record->pid == PID_KERNEL;
+	/* Of code that was named by address, only that address says whose it is. */
+	mapping.dso->in_kernel |=
+		mapping.dso->file->path ? mapping.start >> 63 : record->pid == PID_KERNEL;
 
 	struct space *space = &vec_last(&process->epochs)->space;
 

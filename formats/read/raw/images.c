@@ -14,7 +14,13 @@ static bool add_map(struct capture *capture, uint32_t file, int32_t pid, uint64_
 				.tid = AUXFLOW_UNKNOWN,
 				.cpu = AUXFLOW_UNKNOWN,
 				.map = { start, MIN(size, UINT64_MAX - start), offset, file } };
+	struct code_file *mapped = &capture->code_files.items[file];
 
+	if (!mapped->size) {
+		mapped->start = start;
+		mapped->size = map.map.size;
+		mapped->file_offset = offset;
+	}
 	return !map.map.size || vec_push(&capture->sideband, map);
 }
 
