@@ -204,7 +204,7 @@ bool auxflow_find_file(struct auxflow_capture *capture, size_t index, struct aux
 /**
  * Copy the capture and the code that can be found for it into the new folder @folder, which then
  * opens as a capture anywhere. Nothing is left if it fails. Errors: READ, WRITE, and UNSUPPORTED
- * for a bare buffer or a snapshot that names files outside itself.
+ * for a bare buffer, images, or a snapshot that names files outside itself.
  */
 bool auxflow_pack(struct auxflow_capture *capture, const char *folder, struct auxflow_error *error);
 

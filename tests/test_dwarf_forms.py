@@ -38,8 +38,18 @@ class Builds:
              "-Wl,--build-id=0x" + "12" * 20, "-o", "program", cwd=self.folder)
         return self.folder / "program"
 
-    def results(self, auxflow):
-        capture = self.run.capture()
+    def results_of_pack(self, auxflow):
+        """The files that were made beside the program are gone by then."""
+        pack = self.folder / "pack"
+        shutil.rmtree(pack, ignore_errors=True)
+        auxflow("pack", *self.run.capture(), "-o", pack)
+        for part in self.folder.rglob("*.dw[opz]"):
+            if pack not in part.parents:
+                part.unlink()
+        return self.results(auxflow, [pack])
+
+    def results(self, auxflow, capture=None):
+        capture = capture or self.run.capture()
         return [auxflow("decode", *capture, "--fields", "ip,src").stdout,
                 auxflow("export", "folded", *capture).stdout,
                 auxflow("export", "lcov", *capture).stdout]
@@ -68,6 +78,8 @@ def test_the_plain_build_agrees_with_llvm(builds):
 def test_versions_and_split_units(auxflow, builds, flags):
     shutil.copy(builds.build("-g", *flags.split()), builds.run.code)
     assert builds.results(auxflow) == builds.expected
+    if "split" in flags:
+        assert builds.results_of_pack(auxflow) == builds.expected
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -78,7 +90,7 @@ def test_a_package_of_split_units(auxflow, builds, version):
     for part in parts:
         part.unlink()
     assert builds.results(auxflow) == builds.expected
-    os.unlink(f"{builds.run.code}.dwp")
+    assert builds.results_of_pack(auxflow) == builds.expected
     assert "_[i]" not in builds.results(auxflow)[1]
 
 
@@ -93,7 +105,7 @@ def test_what_dwz_shares_between_files(auxflow, builds):
     twin, shared = shutil.copy(builds.run.code, builds.folder / "twin"), builds.folder / "all.dwz"
     tool("dwz", "-m", shared, builds.run.code, twin)
     assert builds.results(auxflow) == builds.expected
-    shared.unlink()
+    assert builds.results_of_pack(auxflow) == builds.expected
     assert builds.results(auxflow) != builds.expected
 
 

@@ -147,6 +147,12 @@ def test_bare_buffer_is_refused_and_its_neighbours_are_not_copied(auxflow, tmp_p
     assert [path.name for path in tmp_path.iterdir()] == ["trace"]
 
 
+def test_code_by_address_is_refused_and_not_dropped(tmp_path):
+    result = Unaided(tmp_path / "recorded").run("pack", "--image", f"{SORTER}@0", "-o",
+                                                tmp_path / "pack", status=1)
+    assert "leave out --image" in result.stderr and not list(tmp_path.glob("pack*"))
+
+
 def test_snapshot_with_folders_and_links_packed_into_itself(auxflow, corpus, tmp_path):
     snapshot = shutil.copytree(corpus / "public/coresight/src_addr", tmp_path / "snapshot")
     snapshot.chmod(0o755)

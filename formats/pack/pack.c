@@ -1,5 +1,6 @@
 #include "formats/pack/pack.h"
 
+#include "decoder/code/dwarf/debug_files.h"
 #include "decoder/code/find/kernel_objects.h"
 #include "decoder/code/store_problems.h"
 #include "formats/pack/staging.h"
@@ -15,6 +16,34 @@ static bool put_image(struct staging *staging, const char *name, const struct im
 static bool fail_name(struct staging *staging, const char *name)
 {
 	return fail(staging->error, AUXFLOW_ERROR_WRITE, "the path %s is too long to pack", name);
+}
+
+struct packed_program {
+	struct staging *staging;
+	const char *name;
+};
+
+static bool put_part(void *context, const char *suffix, const struct image *part)
+{
+	const struct packed_program *program = context;
+	char path[PATH_MAX];
+
+	return path_format(path, "%s%s", program->name, suffix)
+		       ? put_image(program->staging, path, part)
+		       : fail_name(program->staging, program->name);
+}
+
+/* Split and shared DWARF goes beside @name, which is @image or its debug file in the pack. */
+static bool put_dwarf_parts(struct staging *staging, const char *name, struct auxflow_code *store,
+			    struct image *image)
+{
+	pthread_mutex_lock(&store->lock);
+
+	bool put = !image || each_dwarf_part(store, image, put_part,
+					     &(struct packed_program){ staging, name });
+
+	pthread_mutex_unlock(&store->lock);
+	return put;
 }
 
 static bool put_recording(struct staging *staging, const struct capture *capture)
@@ -33,7 +62,8 @@ static bool put_recording(struct staging *staging, const struct capture *capture
 	return true;
 }
 
-static bool put_kernel(struct staging *staging, const struct kernel_files *files)
+static bool put_kernel(struct staging *staging, struct auxflow_code *store,
+		       const struct kernel_files *files)
 {
 	if (files->kcore)
 		return put_image(staging, "kcore_dir/kcore", files->kcore) &&
@@ -48,6 +78,7 @@ static bool put_kernel(struct staging *staging, const struct kernel_files *files
 			return false;
 	}
 	return put_image(staging, BINARY_CACHE "/vmlinux", files->vmlinux) &&
+	       put_dwarf_parts(staging, BINARY_CACHE "/vmlinux", store, files->vmlinux) &&
 	       put_image(staging, BINARY_CACHE "/kallsyms", files->kallsyms);
 }
 
@@ -88,14 +119,25 @@ static bool put_source(struct staging *staging, struct auxflow_code *store, cons
 	else if (!path_under(code, BINARY_CACHE, file->name) ||
 		 !path_format(debug, "%s.debug", code))
 		return fail_name(staging, file->name);
+
+	const struct image *separate = store_debug_image(store, dso->image);
+
 	return put_image(staging, code, dso->apk ?: dso->image) &&
-	       put_image(staging, debug, store_debug_image(store, dso->image));
+	       put_image(staging, debug, separate) &&
+	       put_dwarf_parts(staging, separate ? debug : code, store, dso->image);
 }
 
 static bool put_perf(struct staging *staging, struct history *history)
 {
 	const struct kernel_files *kernel = &history->kernel;
 
+	vec_foreach (file, &history->capture->code_files)
+		if (file->path)
+			return fail(
+				staging->error, AUXFLOW_ERROR_UNSUPPORTED,
+				"a pack cannot say at which address %s lies; leave out --image, "
+				"and copy that file with its option",
+				file->path);
 	/* By this folder, a pack that has a kcore_dir is told from perf's own. */
 	if (!put_recording(staging, history->capture) ||
 	    !staging_write(staging, BINARY_CACHE "/build_id_list", "", 0))
@@ -107,10 +149,9 @@ static bool put_perf(struct staging *staging, struct history *history)
 		if (!dso->in_kernel && !put_source(staging, history->store, dso))
 			return false;
 	}
-	if (!store_is_sound(history->store, history->dsos, history->dso_count, staging->error))
-		return false;
-	return kernel->kcore_is_cached ? put_cached_kcore(staging, kernel)
-				       : put_kernel(staging, kernel);
+	return (kernel->kcore_is_cached ? put_cached_kcore(staging, kernel)
+					: put_kernel(staging, history->store, kernel)) &&
+	       store_is_sound(history->store, history->dsos, history->dso_count, staging->error);
 }
 
 static bool is_inside(const char *folder, const char *path)

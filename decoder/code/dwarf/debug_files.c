@@ -5,6 +5,10 @@
 #include "decoder/code/sections.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
+
+#define SHARED_SUFFIX ".dwz"
+#define PACKAGE_SUFFIX ".dwp"
 
 static struct auxflow_code *store_of(const struct program_dwarf *program)
 {
@@ -75,6 +79,20 @@ static bool try_places(struct part_search *search, const char *name)
 	       try_path(search, path);
 }
 
+/* The path of the program or of its debug file, and then @suffix. */
+static bool try_beside(struct part_search *search, const char *suffix)
+{
+	const struct program_dwarf *program = search->program;
+	const char *const beside[] = { program->image->path, program->main->sections.image->path };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_COUNT(beside); i++)
+		if (beside[i] && path_format(path, "%s%s", beside[i], suffix) &&
+		    try_path(search, path))
+			return true;
+	return false;
+}
+
 static bool take_shared(struct part_search *search, struct image *image)
 {
 	struct program_dwarf *program = search->program;
@@ -101,7 +119,7 @@ static void find_shared_file(struct program_dwarf *program)
 
 	search.build_id.size = (uint8_t)MIN(dwarf_left(&cursor), sizeof search.build_id.bytes);
 	memcpy(search.build_id.bytes, cursor.at, search.build_id.size);
-	if (name && !try_places(&search, name) &&
+	if (name && !try_beside(&search, SHARED_SUFFIX) && !try_places(&search, name) &&
 	    path_by_build_id(path, SYSTEM_DEBUG_FOLDER, &search.build_id, ".debug"))
 		try_places(&search, path);
 }
@@ -138,16 +156,12 @@ static bool take_package(struct part_search *search, struct image *image)
 
 static void find_package(struct program_dwarf *program)
 {
-	const char *const beside[] = { program->image->path, program->main->sections.image->path };
 	struct part_search search = { .program = program, .take = take_package };
 	char path[PATH_MAX];
 
 	program->sought_package = true;
-	for (size_t i = 0; i < ARRAY_COUNT(beside); i++)
-		if (beside[i] && path_format(path, "%s.dwp", beside[i]) && try_path(&search, path))
-			return;
-	if (program->image->recorded_path &&
-	    path_format(path, "%s.dwp", program->image->recorded_path))
+	if (!try_beside(&search, PACKAGE_SUFFIX) && program->image->recorded_path &&
+	    path_format(path, "%s" PACKAGE_SUFFIX, program->image->recorded_path))
 		try_places(&search, path);
 }
 
@@ -192,6 +206,17 @@ static struct dwarf_unit *unit_in_package(struct dwarf_file *package, uint64_t i
 	return unit;
 }
 
+/* Split files often share a name, so in one folder their ids tell them apart. */
+static struct split_suffix {
+	char text[sizeof ".0123456789abcdef.dwo"];
+} split_suffix(const struct dwarf_unit *unit)
+{
+	struct split_suffix suffix;
+
+	sprintf(suffix.text, ".%016" PRIx64 ".dwo", unit->dwo_id);
+	return suffix;
+}
+
 struct dwarf_unit *find_split_unit(struct program_dwarf *program, struct dwarf_unit *unit)
 {
 	struct part_search search = { .program = program, .take = take_dwo, .skeleton = unit };
@@ -209,6 +234,7 @@ struct dwarf_unit *find_split_unit(struct program_dwarf *program, struct dwarf_u
 	bool is_found =
 		(program->package &&
 		 link_split(&search, unit_in_package(program->package, unit->dwo_id))) ||
+		try_beside(&search, split_suffix(unit).text) ||
 		(folder && path_format(path, "%s/%s", folder, name) && try_places(&search, path)) ||
 		try_places(&search, name) || try_places(&search, basename(name));
 
@@ -325,4 +351,30 @@ void program_dwarf_deinit(struct program_dwarf *program)
 	vec_free(&program->listed);
 	vec_free(&program->unlisted);
 	vec_free(&program->offsets);
+}
+
+bool each_dwarf_part(struct auxflow_code *store, struct image *image, dwarf_part_visitor *visit,
+		     void *context)
+{
+	struct program_dwarf program;
+	struct dwarf_unit *unit;
+
+	program_dwarf_init(&program, store, image);
+
+	struct dwarf_file *whole = program.main;
+	/* Split units keep their addresses here, so without it no unit need be read. */
+	bool may_be_split = whole && whole->sections.all[DEBUG_ADDR].size;
+	bool visited = !whole || !whole->shared ||
+		       visit(context, SHARED_SUFFIX, whole->shared->sections.image);
+
+	for (size_t i = 0; visited && may_be_split && (unit = unit_numbered(whole, i)); i++) {
+		const struct dwarf_file *file = find_split_unit(&program, unit)->file;
+
+		visited = file == whole || file == program.package ||
+			  visit(context, split_suffix(unit).text, file->sections.image);
+	}
+	if (visited && program.package)
+		visited = visit(context, PACKAGE_SUFFIX, program.package->sections.image);
+	program_dwarf_deinit(&program);
+	return visited;
 }

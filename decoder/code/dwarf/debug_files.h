@@ -29,3 +29,10 @@ struct dwarf_unit *unit_of_address(struct program_dwarf *program, uint64_t addre
 
 /* The unit that has the entries of @unit: its split unit if that is found, else itself. */
 struct dwarf_unit *find_split_unit(struct program_dwarf *program, struct dwarf_unit *unit);
+
+/* @part is also found at the path of its program or debug file, followed by @suffix. */
+typedef bool dwarf_part_visitor(void *context, const char *suffix, const struct image *part);
+
+/* The further files that the DWARF of @image needs and that are found. False if @visit is. */
+bool each_dwarf_part(struct auxflow_code *store, struct image *image, dwarf_part_visitor *visit,
+		     void *context);
