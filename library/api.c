@@ -317,10 +317,11 @@ bool auxflow_output_check(const struct auxflow_output *output, struct auxflow_er
 	       line_format_init(&format, &ours, (struct known_fields){ 0 }, error);
 }
 
-struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
-				       const struct auxflow_options *options,
-				       const struct auxflow_output *output, int fd,
-				       struct auxflow_error *error)
+static struct auxflow_summary *export_to(struct export_target target,
+					 struct auxflow_capture *capture,
+					 const struct auxflow_options *options,
+					 const struct auxflow_output *output,
+					 struct auxflow_error *error)
 {
 	struct auxflow_options our_options;
 	struct auxflow_output our_output;
@@ -328,8 +329,16 @@ struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
 	if (!adopt_options(capture, &our_options, options, error) ||
 	    !adopt(&our_output, sizeof our_output, output, error))
 		return NULL;
-	return if_complete(capture, export_flow(capture, &our_options, &our_output, fd, error),
+	return if_complete(capture, export_flow(capture, &our_options, &our_output, target, error),
 			   error);
+}
+
+struct auxflow_summary *auxflow_export(struct auxflow_capture *capture,
+				       const struct auxflow_options *options,
+				       const struct auxflow_output *output, int fd,
+				       struct auxflow_error *error)
+{
+	return export_to((struct export_target){ .fd = fd }, capture, options, output, error);
 }
 
 struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
@@ -338,15 +347,8 @@ struct auxflow_summary *auxflow_export_each(struct auxflow_capture *capture,
 					    auxflow_profile_callback *callback, void *context,
 					    struct auxflow_error *error)
 {
-	struct auxflow_options our_options;
-	struct auxflow_output our_output;
-
-	if (!adopt_options(capture, &our_options, options, error) ||
-	    !adopt(&our_output, sizeof our_output, output, error))
-		return NULL;
-	return if_complete(
-		capture, export_each(capture, &our_options, &our_output, callback, context, error),
-		error);
+	return export_to((struct export_target){ -1, callback, context }, capture, options, output,
+			 error);
 }
 
 bool auxflow_diff(struct auxflow_capture *before, struct auxflow_capture *after,

@@ -23,24 +23,26 @@ static const struct format {
 	const char *name, *extension;
 	exporter *write;
 	unsigned takes;
+	binary_writer *write_binary; /* if it can be made for each */
 } formats[AUXFLOW_FORMAT_COUNT] = {
-	[AUXFLOW_FORMAT_FLOW] = { "text", ".txt", NULL, TAKES_LAYOUT | TAKES_JSON },
+	[AUXFLOW_FORMAT_FLOW] = { "text", ".txt", NULL, TAKES_LAYOUT | TAKES_JSON, NULL },
 	[AUXFLOW_FORMAT_AUTOFDO] = { "autofdo", ".autofdo", write_profile,
-				     TAKES_BINARY | TAKES_BASE },
+				     TAKES_BINARY | TAKES_BASE, write_profile_of },
 	[AUXFLOW_FORMAT_LLVM_PROFGEN] = { "llvm-profgen", ".profgen", write_profile,
-					  TAKES_BINARY | TAKES_CONTEXTS },
-	[AUXFLOW_FORMAT_BOLT] = { "bolt", ".bolt", write_profile, TAKES_BINARY },
-	[AUXFLOW_FORMAT_LCOV] = { "lcov", ".info", write_lcov, TAKES_BINARY },
-	[AUXFLOW_FORMAT_DRCOV] = { "drcov", ".drcov", write_drcov, TAKES_BINARY },
-	[AUXFLOW_FORMAT_FOLDED] = { "folded", ".folded", write_folded, TAKES_WEIGHT },
+					  TAKES_BINARY | TAKES_CONTEXTS, write_profile_of },
+	[AUXFLOW_FORMAT_BOLT] = { "bolt", ".bolt", write_profile, TAKES_BINARY, write_profile_of },
+	[AUXFLOW_FORMAT_LCOV] = { "lcov", ".info", write_lcov, TAKES_BINARY, write_lcov_of },
+	[AUXFLOW_FORMAT_DRCOV] = { "drcov", ".drcov", write_drcov, TAKES_BINARY, write_drcov_of },
+	[AUXFLOW_FORMAT_FOLDED] = { "folded", ".folded", write_folded, TAKES_WEIGHT, NULL },
 	[AUXFLOW_FORMAT_FLAMEGRAPH] = { "flamegraph", ".html", write_flame_graph,
-					TAKES_WEIGHT | TAKES_PAGE },
-	[AUXFLOW_FORMAT_PERFETTO] = { "perfetto", ".fxt", write_timeline, TAKES_DURATION },
+					TAKES_WEIGHT | TAKES_PAGE, NULL },
+	[AUXFLOW_FORMAT_PERFETTO] = { "perfetto", ".fxt", write_timeline, TAKES_DURATION, NULL },
 	[AUXFLOW_FORMAT_LATENCY] = { "latency", ".latency", write_latency,
-				     TAKES_JSON | TAKES_RANK | TAKES_TOP },
-	[AUXFLOW_FORMAT_STACK] = { "stack", ".stack", write_backtraces, TAKES_JSON | TAKES_PLACE },
-	[AUXFLOW_FORMAT_PPROF] = { "pprof", ".pprof", write_pprof, 0 },
-	[AUXFLOW_FORMAT_CALLGRIND] = { "callgrind", ".callgrind", write_callgrind, 0 },
+				     TAKES_JSON | TAKES_RANK | TAKES_TOP, NULL },
+	[AUXFLOW_FORMAT_STACK] = { "stack", ".stack", write_backtraces, TAKES_JSON | TAKES_PLACE,
+				   NULL },
+	[AUXFLOW_FORMAT_PPROF] = { "pprof", ".pprof", write_pprof, 0, NULL },
+	[AUXFLOW_FORMAT_CALLGRIND] = { "callgrind", ".callgrind", write_callgrind, 0, NULL },
 };
 
 const char *auxflow_format_name(enum auxflow_format format)
@@ -54,7 +56,7 @@ const char *auxflow_format_extension(enum auxflow_format format)
 }
 
 /* The table of a comparison is no export, but has its options in the same struct. */
-static const struct format diff_format = { "diff", "", NULL, TAKES_JSON | TAKES_TOP };
+static const struct format diff_format = { "diff", "", NULL, TAKES_JSON | TAKES_TOP, NULL };
 
 static bool check_options(const struct format *format, const struct auxflow_output *output,
 			  struct auxflow_error *error)
@@ -64,20 +66,21 @@ static bool check_options(const struct format *format, const struct auxflow_outp
 	const struct {
 		unsigned option;
 		bool is_set;
-		const char *what;
+		const char *name;
 	} options[] = {
-		{ TAKES_LAYOUT, output->show || (output->syntax && !is_json) || output->fields,
-		  "choice of lines, fields or syntax" },
-		{ TAKES_JSON, is_json, "choice of lines, fields or syntax" },
-		{ TAKES_RANK, output->rank, "ranking" },
-		{ TAKES_TOP, output->top, "limit on its rows" },
-		{ TAKES_PAGE, output->title || output->inverted, "title or inverted view" },
-		{ TAKES_CONTEXTS, output->contexts, "contexts" },
-		{ TAKES_PLACE, output->at, "place to stop at" },
-		{ TAKES_BINARY, output->binary, "choice of binary" },
-		{ TAKES_BASE, output->from_load_base, "choice of address base" },
-		{ TAKES_WEIGHT, output->by_time, "choice of weight" },
-		{ TAKES_DURATION, output->min_duration && !is_tree, "minimum duration" },
+		{ TAKES_LAYOUT, output->show, "--show" },
+		{ TAKES_LAYOUT, output->fields, "--fields" },
+		{ is_json ? TAKES_JSON : TAKES_LAYOUT, output->syntax, "--format" },
+		{ TAKES_RANK, output->rank, "--rank" },
+		{ TAKES_TOP, output->top, "--top" },
+		{ TAKES_PAGE, output->title, "--title" },
+		{ TAKES_PAGE, output->inverted, "--inverted" },
+		{ TAKES_CONTEXTS, output->contexts, "--contexts" },
+		{ TAKES_PLACE, output->at, "--at" },
+		{ TAKES_BINARY, output->binary, "--binary" },
+		{ TAKES_BASE, output->from_load_base, "--autofdo-base" },
+		{ TAKES_WEIGHT, output->by_time, "--weight" },
+		{ TAKES_DURATION, output->min_duration && !is_tree, "--min-duration" },
 	};
 
 	if (output->rank > AUXFLOW_RANK_INSTRUCTIONS)
@@ -90,8 +93,8 @@ static bool check_options(const struct format *format, const struct auxflow_outp
 	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
 		if (options[i].is_set && !(format->takes & options[i].option))
 			return fail(error, AUXFLOW_ERROR_OPTION,
-				    "the format %s has no %s; leave that option out", format->name,
-				    options[i].what);
+				    "%s does not go with %s; leave it out", options[i].name,
+				    format->name);
 	return true;
 }
 
@@ -174,60 +177,50 @@ static bool check_content(const struct export *export, const struct auxflow_summ
 		    formats[output->format].name);
 }
 
+static struct auxflow_summary *export_each(const struct export *export, struct export_target target,
+					   struct auxflow_error *error)
+{
+	const struct auxflow_output *output = export->output;
+	const struct format *format = &formats[output->format];
+	size_t made;
+
+	if (!format->write_binary || output->binary || output->contexts) {
+		error_set(error, AUXFLOW_ERROR_OPTION, "%s",
+			  output->contexts
+				  ? "contexts are made for one binary at a time; name it with "
+				    "--binary"
+				  : "only compiler profiles and coverage can be made for each "
+				    "binary, and none can then be named");
+		return NULL;
+	}
+
+	struct auxflow_summary *summary =
+		write_for_each(export, format->write_binary, format->write == write_profile,
+			       target.callback, target.context, &made, error);
+
+	return summary_if(summary, summary && (made || check_content(export, summary, error)));
+}
+
 struct auxflow_summary *export_flow(const struct auxflow_capture *capture,
 				    const struct auxflow_options *options,
-				    const struct auxflow_output *output, int fd,
-				    struct auxflow_error *error)
+				    const struct auxflow_output *output,
+				    struct export_target target, struct auxflow_error *error)
 {
+	struct text_out text = { .fd = target.fd, .compresses = output->compress };
+	const struct export export = { capture, options, output, &text };
+
 	if (!export_check(output, error))
 		return NULL;
+	if (target.callback)
+		return export_each(&export, target, error);
 	if (output->format == AUXFLOW_FORMAT_FLOW)
-		return write_flow_text(capture, options, output, fd, error);
+		return write_flow_text(capture, options, output, target.fd, error);
 
-	struct text_out text = { .fd = fd, .compresses = output->compress };
-	const struct export export = { capture, options, output, &text };
 	exporter *write = output->contexts ? write_contexts : formats[output->format].write;
 	struct auxflow_summary *summary = write(&export, error);
 
 	return summary_if(
 		summary, text_end(&text, summary && check_content(&export, summary, error), error));
-}
-
-struct auxflow_summary *export_each(const struct auxflow_capture *capture,
-				    const struct auxflow_options *options,
-				    const struct auxflow_output *output,
-				    auxflow_profile_callback *callback, void *context,
-				    struct auxflow_error *error)
-{
-	if (!export_check(output, error))
-		return NULL;
-
-	exporter *whole = formats[output->format].write;
-	binary_writer *write = whole == write_profile ? write_profile_of
-			       : whole == write_lcov  ? write_lcov_of
-			       : whole == write_drcov ? write_drcov_of
-						      : NULL;
-	struct text_out none = { 0 };
-	const struct export export = { capture, options, output, &none };
-	size_t made;
-
-	if (output->contexts) {
-		error_set(error, AUXFLOW_ERROR_OPTION,
-			  "contexts are made for one binary at a time; name it with --binary");
-		return NULL;
-	}
-	if (!write || output->binary) {
-		error_set(
-			error, AUXFLOW_ERROR_OPTION,
-			"only compiler profiles and coverage can be made for each binary, and none "
-			"can then be named");
-		return NULL;
-	}
-
-	struct auxflow_summary *summary = write_for_each(&export, write, whole == write_profile,
-							 callback, context, &made, error);
-
-	return summary_if(summary, summary && (made || check_content(&export, summary, error)));
 }
 
 bool export_diff(const struct auxflow_capture *captures[2], const struct auxflow_options options[2],
@@ -238,6 +231,9 @@ bool export_diff(const struct auxflow_capture *captures[2], const struct auxflow
 
 	if (!is_graph && output->format != AUXFLOW_FORMAT_FLOW)
 		return fail(error, AUXFLOW_ERROR_OPTION, "a diff is text, JSON or a flame graph");
+	if (!is_graph && (output->by_time || output->title || output->inverted))
+		return fail(error, AUXFLOW_ERROR_OPTION,
+			    "--weight, --title and --inverted are for the graph; add --flamegraph");
 	if (!check_options(is_graph ? &formats[output->format] : &diff_format, output, error))
 		return false;
 

@@ -66,6 +66,13 @@ def test_version(auxflow):
     (["script", "--itrace", "b"], "--itrace=b"),
     (["stats", PT, "--raw", "pt"], "leave --raw out"),
     (["pack", PT, "-o", "-"], "needs a folder"),
+    (["stats", "-json"], "did you mean --json?"),
+    (["decode", "-output", "x"], "did you mean --output?"),
+    (["stack", PT, "flood"], "--at flood"),
+    (["stack", "--at", "2.5ms"], "--at +2.5ms"),
+    (["latency", "--function", "flood"], "CAPTURE FUNCTION"),
+    (["export", "perfetto", "--min-duration", "5"], "with ns, us, ms or s"),
+    (["export", "folded", "--title", "x"], "--title does not go with folded"),
     (["decode", "-x"], "no option -x"),
     (["decode", "--json"], "decode has no option --json"),
     (["decode", "--show", "instruction"], "did you mean 'instructions'?"),
@@ -86,6 +93,21 @@ def test_wrong_usage_exits_2_with_advice(auxflow, arguments, advice):
     result = auxflow(*arguments, status=2)
     assert advice in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize("command", ["latency", "annotate"])
+def test_a_function_may_come_before_its_capture(auxflow, command):
+    expected = auxflow(command, PT, "flood", *SYMFS).stdout
+    assert auxflow(command, "flood", "-i", PT, *SYMFS).stdout == expected != ""
+
+
+@pytest.mark.parametrize("command", ["latency", "annotate", "stack --at", "decode --function",
+                                     "export folded --function"])
+def test_a_function_in_missing_code_is_not_said_not_to_have_run(auxflow, tmp_path, command):
+    for name in "sorter", "machine":
+        shutil.copy(TESTDATA / "symfs/x86_64" / name, tmp_path)
+    result = auxflow(*command.split(), "flood", "-i", PT, "--symfs", tmp_path, status=2)
+    assert "in the code that was found, which lacks /x86_64/search" in result.stderr
 
 
 def test_ways_to_name_the_capture(auxflow, flow, tmp_path):

@@ -109,7 +109,7 @@ def test_wrong_usage_is_explained(auxflow, run):
     capture = run()
     for arguments, complaint in [((), "two captures"),
                                  ((*capture, "--function", "handel"), "did you mean"),
-                                 ((*capture, "--weight", "time"), "no choice of weight")]:
+                                 ((*capture, "--weight", "time"), "add --flamegraph")]:
         assert complaint in auxflow("diff", *capture, *arguments, status=2).stderr
     assert "overwrite the input" in auxflow("diff", *capture, run("-DEXTRA")[0], "-o",
                                             run("-DEXTRA")[0], status=1).stderr

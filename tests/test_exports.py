@@ -127,8 +127,8 @@ def test_choosing_the_binary(auxflow):
     names = ("sorter", "/x86_64/sorter", TESTDATA / "symfs/x86_64/sorter")
     assert len({auxflow(*arguments, "--binary", name).stdout for name in names}) == 1
     other_build = auxflow(*arguments, "--binary", TESTDATA / "symfs/aarch64/sorter", status=2)
-    assert "no such name or build" in other_build.stderr and not other_build.stdout
-    assert "no choice of weight" in auxflow(*arguments, "--weight=time", status=2).stderr
+    assert "no binary of that name or build" in other_build.stderr and not other_build.stdout
+    assert "--weight does not go with bolt" in auxflow(*arguments, "--weight=time", status=2).stderr
 
 
 @pytest.mark.parametrize("code, run, suffix",

@@ -161,7 +161,16 @@ static const char *nearest_name(const struct function_finder *finder, const char
 	return nearest;
 }
 
-bool check_choice(const struct function_finder *finder, const char *capture_name,
+/* A file whose code was needed and not found, or NULL. */
+static const struct dso *lacking_file(const struct history *history)
+{
+	for (const struct dso *dso = history->dsos; dso < history->dsos + history->dso_count; dso++)
+		if (dso->searched && dso->state != AUXFLOW_FILE_FOUND)
+			return dso;
+	return NULL;
+}
+
+bool check_choice(const struct function_finder *finder, const struct history *history,
 		  struct auxflow_error *error)
 {
 	const char *near[SUGGESTIONS];
@@ -172,6 +181,16 @@ bool check_choice(const struct function_finder *finder, const char *capture_name
 		return true;
 	for (size_t i = 0; i < SUGGESTIONS && (near[i] = nearest_name(finder, near, i)); i++)
 		end += sprintf(end, "%s'%.80s'", i ? " or " : "did you mean ", near[i]);
+
+	const struct dso *lacking = end > advice ? NULL : lacking_file(history);
+
+	if (lacking)
+		return fail(
+			error, AUXFLOW_ERROR_OPTION,
+			"%s: no function named '%.200s' ran in the code that was found, which "
+			"lacks %.300s; 'auxflow stats' says what is missing and how to supply it",
+			history->capture->name, finder->options.chosen, lacking->file->name);
 	return fail(error, AUXFLOW_ERROR_OPTION, "%s: no function named '%.200s' ran; %s%s",
-		    capture_name, finder->options.chosen, advice, end > advice ? "?" : "");
+		    history->capture->name, finder->options.chosen, advice,
+		    end > advice ? "?" : "");
 }

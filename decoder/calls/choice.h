@@ -7,5 +7,5 @@
 bool decide_if_chosen(struct function *function, const char *choice);
 
 /* Fails, with the nearest names, if a function was chosen and none of that name ran. */
-bool check_choice(const struct function_finder *finder, const char *capture_name,
+bool check_choice(const struct function_finder *finder, const struct history *history,
 		  struct auxflow_error *error);

@@ -218,7 +218,7 @@ static struct auxflow_summary *make_pass(const struct auxflow_capture *capture,
 	if (ready && make_plan(&pass, &pipeline, &last, &wide) &&
 	    schedule_plan(&pipeline, &pass.planned, options->jobs, error) &&
 	    check_formats(capture, error) &&
-	    check_choice(&inside.stacks.finder, capture->recorded.name, error) &&
+	    check_choice(&inside.stacks.finder, &capture->history, error) &&
 	    (!counts || take_counts(counts, &pipeline) || fail_memory(error)) &&
 	    !(summary = summary_create(&pipeline, counts, &capture->split, &pass.planned)))
 		fail_memory(error);

@@ -67,10 +67,20 @@ static bool take_function(struct arguments *arguments)
 {
 	arguments->output.format = AUXFLOW_FORMAT_LATENCY;
 	arguments->output.syntax = arguments->json ? AUXFLOW_JSON : AUXFLOW_TEXT;
+	put_capture_first(&arguments->operands);
 	if (arguments->operands.count == 2 ||
 	    (arguments->operands.count == 1 && is_function(arguments->operands.items[0])))
 		arguments->options.function =
 			arguments->operands.items[--arguments->operands.count];
+	return true;
+}
+
+static bool refuse(const char *word, bool is_close_to_option)
+{
+	(void)is_close_to_option;
+	if (strcmp(word, "--function") != 0)
+		return false;
+	message("latency takes its function without an option: auxflow latency CAPTURE FUNCTION");
 	return true;
 }
 
@@ -88,5 +98,6 @@ const struct command latency_command = {
 	.option_groups = OPTIONS_CAPTURE | OPTIONS_CODE | OPTIONS_JOBS | OPTIONS_FILTER |
 			 OPTIONS_DECODING | OPTIONS_STACKS | OPTIONS_JSON | OPTIONS_LATENCY,
 	.prepare = take_function,
+	.refuse = refuse,
 	.work = session_export,
 };

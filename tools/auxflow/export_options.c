@@ -1,8 +1,5 @@
 #include "export_options.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 const char *export_format_names(size_t index)
 {
 	return index < AUXFLOW_FORMAT_COUNT ? auxflow_format_name((enum auxflow_format)index)
@@ -11,7 +8,8 @@ const char *export_format_names(size_t index)
 
 bool set_export_format(struct arguments *arguments, char *value)
 {
-	int choice = parse_choice("the format", value, export_format_names);
+	int choice = parse_choice(arguments->command->first_operands ? "export" : "--to", value,
+				  export_format_names);
 
 	arguments->output.format = (enum auxflow_format)choice;
 	return choice >= 0;
@@ -55,17 +53,8 @@ bool set_weight(struct arguments *arguments, char *value)
 
 bool set_min_duration(struct arguments *arguments, char *value)
 {
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	char *unit;
-	double duration = strtod(value, &unit);
-
-	for (size_t i = 0; unit > value && i < ARRAY_COUNT(units); i++) {
-		if (strcmp(unit, units[i]) == 0 && duration >= 0 && duration < 1e18) {
-			arguments->output.min_duration = (uint64_t)duration;
-			return true;
-		}
-		duration *= 1000;
-	}
+	if (is_duration(value, &arguments->output.min_duration))
+		return true;
 	message("--min-duration takes a number with ns, us, ms or s, not '%s'", value);
 	return false;
 }

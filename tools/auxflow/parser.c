@@ -108,6 +108,15 @@ static bool check_repetition(const struct option_spec *spec, char **earlier)
 	return true;
 }
 
+/* Such as -json, which getopt_long() takes for -j and a value. */
+static bool lacks_a_dash(const struct command *command, const char *word)
+{
+	for (const struct option_spec *spec = NULL; (spec = next_option(command, spec));)
+		if (strcmp(word + 1, spec->name) == 0)
+			return true;
+	return false;
+}
+
 /* Acts on what getopt_long() returned for @word. @values has a place for each option. */
 static bool take_option(struct arguments *arguments, int code, const char *word, char **values)
 {
@@ -115,7 +124,9 @@ static bool take_option(struct arguments *arguments, int code, const char *word,
 	int option = code == '?' || code == ':' ? optopt : code;
 	const struct option_spec *spec = find_spec(command, option);
 
-	if (!spec || !command_takes(command, spec))
+	if (lacks_a_dash(command, word))
+		message("%s has no option %s; did you mean -%s?", command->name, word, word);
+	else if (!spec || !command_takes(command, spec))
 		report_unknown(command, word, (char)(word[1] == '-' ? 0 : option));
 	else if (code == '?')
 		message("--%s takes no value", spec->name);

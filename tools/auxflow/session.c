@@ -27,6 +27,19 @@ static bool is_part_of_capture(const char *output, const char *capture)
 	return inside;
 }
 
+void put_capture_first(struct strings *operands)
+{
+	const char **items = operands->items;
+
+	if (operands->count == 2 && strcmp(items[0], "-") != 0 && !auxflow_is_capture(items[0]) &&
+	    (strcmp(items[1], "-") == 0 || auxflow_is_capture(items[1]))) {
+		const char *function = items[0];
+
+		items[0] = items[1];
+		items[1] = function;
+	}
+}
+
 bool check_paths(const struct arguments *arguments, const char *path, struct auxflow_error *error)
 {
 	const char *output = arguments->output_path;

@@ -33,6 +33,9 @@ enum exit_code session_export(struct session *session);
 /* Count the capture into a new @tally, which is ended. Destroy that also if this gives NULL. */
 struct auxflow_summary *session_tally(struct session *session, struct auxflow_tally **tally);
 
+/* Of a capture and a function, which `FUNCTION -i CAPTURE` gives in the other order. */
+void put_capture_first(struct strings *operands);
+
 /* Whether the capture at @path goes with the options and the output. */
 bool check_paths(const struct arguments *arguments, const char *path, struct auxflow_error *error);
 

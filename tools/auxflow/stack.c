@@ -8,9 +8,19 @@ static bool take_point(struct arguments *arguments)
 	struct auxflow_options *options = &arguments->options;
 	const char *at = arguments->output.at;
 	struct time_value time;
+	uint64_t duration;
 
 	arguments->output.format = AUXFLOW_FORMAT_STACK;
 	arguments->output.syntax = arguments->json ? AUXFLOW_JSON : AUXFLOW_TEXT;
+	if (arguments->operands.count == 2 && !auxflow_is_capture(arguments->operands.items[1])) {
+		message("stack takes one capture; for a place in it, write --at %s",
+			arguments->operands.items[1]);
+		return false;
+	}
+	if (at && is_duration(at, &duration)) {
+		message("a time from the start of the trace begins with +, as in --at +%s", at);
+		return false;
+	}
 	if (!at || (at[0] != '+' && at[strspn(at, "0123456789.")]))
 		return true;
 	if (!is_time(at, &time) || (!time.nanoseconds && !time.is_relative)) {

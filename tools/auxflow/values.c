@@ -46,8 +46,8 @@ static const char *read_in_units(const char *text, uint64_t unit, uint64_t *nano
 	return text;
 }
 
-/* Gives the end of the time, or NULL. No text at all is the time 0. */
-static const char *read_time(const char *text, struct time_value *time)
+/* Gives the end of the number and its unit, or NULL. Without a unit it is in seconds. */
+static const char *read_duration(const char *text, uint64_t *nanoseconds)
 {
 	static const struct {
 		const char *name;
@@ -59,20 +59,29 @@ static const char *read_time(const char *text, struct time_value *time)
 		      { "s", NANOSECONDS_PER_SECOND },
 		      { "", NANOSECONDS_PER_SECOND } };
 	size_t unit = 0;
-
-	time->is_relative = *text == '+';
-	if (!time->is_relative)
-		return read_in_units(text, NANOSECONDS_PER_SECOND, &time->nanoseconds);
-	text++;
-
 	const char *name = text + strspn(text, "0123456789.");
 
 	while (strncasecmp(name, units[unit].name, strlen(units[unit].name)) != 0)
 		unit++;
 	if (!isdigit((unsigned char)text[*text == '.']) ||
-	    read_in_units(text, units[unit].nanoseconds, &time->nanoseconds) != name)
+	    read_in_units(text, units[unit].nanoseconds, nanoseconds) != name)
 		return NULL;
 	return name + strlen(units[unit].name);
+}
+
+bool is_duration(const char *text, uint64_t *nanoseconds)
+{
+	const char *end = read_duration(text, nanoseconds);
+
+	return end && !*end && isalpha((unsigned char)end[-1]);
+}
+
+/* Gives the end of the time, or NULL. No text at all is the time 0. */
+static const char *read_time(const char *text, struct time_value *time)
+{
+	time->is_relative = *text == '+';
+	return time->is_relative ? read_duration(text + 1, &time->nanoseconds)
+				 : read_in_units(text, NANOSECONDS_PER_SECOND, &time->nanoseconds);
 }
 
 bool is_time(const char *text, struct time_value *time)

@@ -10,6 +10,9 @@
 bool parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
 		  uint64_t *number);
 
+/* Whether @text is a number with its unit, such as 2.5ms. It prints nothing. */
+bool is_duration(const char *text, uint64_t *nanoseconds);
+
 struct time_value {
 	uint64_t nanoseconds;
 	bool is_relative; /* it counts from auxflow_start_time() */

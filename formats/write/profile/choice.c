@@ -63,18 +63,32 @@ static void fail_to_choose(const struct export *export, const source_list *dsos,
 			   struct auxflow_error *error)
 {
 	const char *name = export->output->binary, *capture = export->capture->recorded.name;
+	const size_t room = sizeof error->message - sizeof " ...";
 
 	if (!name)
-		error_set(error, AUXFLOW_ERROR_OPTION, "%s: choose with --binary among:", capture);
-	else
 		error_set(error, AUXFLOW_ERROR_OPTION,
-			  "%s: %s '%.200s' ran; choose among:", capture,
-			  matches ? "more than one" : "no such name or build as", name);
-	vec_foreach (dso, dsos) {
-		size_t length = strlen(error->message);
+			  "%.300s: a profile is for one binary; name one of these with --binary:",
+			  capture);
+	else
+		error_set(
+			error, AUXFLOW_ERROR_OPTION,
+			"%.300s: --binary %.200s: %s of that name or build ran; name one of these:",
+			capture, name, matches ? "more than one binary" : "no binary");
 
-		snprintf(error->message + length, sizeof error->message - length, " %s",
-			 (*dso)->file->name);
+	char *end = strchr(error->message, '\0');
+
+	/* Libraries can fill the message, so programs come first. */
+	for (int programs = 1; programs >= 0; programs--) {
+		vec_foreach (dso, dsos) {
+			if (is_program(*dso) != programs)
+				continue;
+			if ((size_t)(end - error->message) + 1 + strlen((*dso)->file->name) >
+			    room) {
+				stpcpy(end, " ...");
+				return;
+			}
+			end = stpcpy(stpcpy(end, " "), (*dso)->file->name);
+		}
 	}
 }
 

@@ -66,7 +66,7 @@ static bool take_with_copy(struct backtraces *all, const struct span_view *span,
 
 static bool is_wild(struct backtraces *all, const struct span_view *span, const struct step *step)
 {
-	return step->node != NO_NODE && step->to && !(step->to >> 63) &&
+	return step_has_code(step) && step->to && !(step->to >> 63) &&
 	       !find_site(&all->sink.stacks.finder, &span->context->view, step->to).site.code->dso;
 }
 
@@ -76,7 +76,7 @@ static const struct step *find_wild_branch(struct backtraces *all, const struct 
 	bool precedes_event = true;
 
 	for (const struct step *step = span->steps.end; step > span->steps.first;
-	     precedes_event = step->node == NO_NODE) {
+	     precedes_event = !step_has_code(step)) {
 		step--;
 		if (unlikely(precedes_event) && is_wild(all, span, step))
 			return step;
@@ -416,16 +416,18 @@ struct auxflow_summary *find_backtraces(struct backtraces *all, const struct exp
 		return summary;
 	if (!list_threads(all) || all->point.finder.out_of_memory)
 		return summary_if(summary, fail_memory(error));
-	return summary_if(summary, all->threads.count ||
-					   (at ? breakpoint_fail(&all->point, name, error)
-					       : fail(error, AUXFLOW_ERROR_OPTION,
-						      "%s: no thread has a stack %s; 'auxflow "
-						      "stats' shows the threads and times",
-						      name,
-						      all->options.time_end
-							      ? "at that time, as all have exited"
-							      : "at the end of its trace, so "
-								"choose a point with --at")));
+	return summary_if(
+		summary,
+		all->threads.count ||
+			(at ? breakpoint_fail(&all->point, &all->sink.export->capture->history,
+					      error)
+			    : fail(error, AUXFLOW_ERROR_OPTION,
+				   "%s: no thread has a stack %s; 'auxflow "
+				   "stats' shows the threads and times",
+				   name,
+				   all->options.time_end ? "at that time, as all have exited"
+							 : "at the end of its trace, so "
+							   "choose a point with --at")));
 }
 
 void backtraces_deinit(struct backtraces *all)

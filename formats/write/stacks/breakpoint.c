@@ -144,11 +144,13 @@ bool breakpoint_is_at(const struct breakpoint *point, const struct source_frame 
 				 names_file(point->text, point->file_length, NULL, frame->file);
 }
 
-bool breakpoint_fail(const struct breakpoint *point, const char *capture_name,
+bool breakpoint_fail(const struct breakpoint *point, const struct history *history,
 		     struct auxflow_error *error)
 {
+	const char *capture_name = history->capture->name;
+
 	if (!point->file_length)
-		return check_choice(&point->finder, capture_name, error) &&
+		return check_choice(&point->finder, history, error) &&
 		       fail(error, AUXFLOW_ERROR_OPTION,
 			    "%s: '%.200s' ran, but was called before the trace or the filters "
 			    "begin; give a time or one of its lines",

@@ -28,5 +28,5 @@ const struct step *breakpoint_in_span(struct breakpoint *point, const struct spa
 bool breakpoint_is_at(const struct breakpoint *point, const struct source_frame *frame);
 
 /* Says why it was never reached. */
-bool breakpoint_fail(const struct breakpoint *point, const char *capture_name,
+bool breakpoint_fail(const struct breakpoint *point, const struct history *history,
 		     struct auxflow_error *error);

@@ -42,8 +42,7 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	if (sink->take && span)
 		return true;
 	if (!span)
-		return check_choice(&sink->stacks.finder, sink->export->capture->recorded.name,
-				    error) &&
+		return check_choice(&sink->stacks.finder, &sink->export->capture->history, error) &&
 		       (call_stacks_finish(&sink->stacks) || fail_memory(error));
 	return (call_stacks_skim(&sink->stacks, span) &&
 		(span->type == SPAN_FLOW || span->is_hidden || !sink->take_event ||

@@ -249,7 +249,7 @@ bool select_function(range_selection *ranges, struct counted_code *code, const c
 	selector.seen.saw_chosen = ranges->count;
 
 	bool selected = (!selector.seen.out_of_memory || fail_memory(error)) &&
-			check_choice(&selector.seen, code->history->capture->name, error);
+			check_choice(&selector.seen, code->history, error);
 
 	function_finder_deinit(&selector.seen);
 	return selected;

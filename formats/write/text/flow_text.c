@@ -77,8 +77,7 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 {
 	struct text_sink *sink = (struct text_sink *)base;
 
-	return (span ||
-		check_choice(&sink->calls.stacks.finder, sink->capture->recorded.name, error)) &&
+	return (span || check_choice(&sink->calls.stacks.finder, &sink->capture->history, error)) &&
 	       (call_tree_follow(&sink->calls, span, events) || fail_memory(error));
 }
 

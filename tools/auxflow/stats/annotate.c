@@ -258,14 +258,7 @@ static bool take_function(struct arguments *arguments)
 {
 	struct strings *operands = &arguments->operands;
 
-	/* As after `annotate FUNCTION -i CAPTURE`. */
-	if (operands->count == 2 && auxflow_is_capture(operands->items[1]) &&
-	    !auxflow_is_capture(operands->items[0]) && strcmp(operands->items[0], "-") != 0) {
-		const char *function = operands->items[0];
-
-		operands->items[0] = operands->items[1];
-		operands->items[1] = function;
-	}
+	put_capture_first(operands);
 
 	const char *last = operands->count ? operands->items[operands->count - 1] : NULL;
 
