@@ -70,8 +70,7 @@ void withdrawals_note_address(struct unit_decoder *unit, bool starts)
 
 	if (starts && unit->builder.is_withdrawing)
 		builder_withdraw(&unit->builder, false);
-	/* An address says nothing of the return stack, in which a wrong path can show much later.
-	 */
+	/* No address vouches for the return stack, where a wrong path can show late. */
 	if (withdrawals->state != WITHDRAWALS_SOUGHT || (!starts && unit->builder.walker.rules))
 		return;
 	for (size_t i = 0; i < VOUCHING_ADDRESSES; i++)

@@ -41,8 +41,7 @@ uint64_t withdrawals_settled(const struct unit_decoder *unit);
 void withdrawals_approach(struct unit_decoder *unit);
 /* The flow is at the address that the last packet gave. If it @starts there, none before counts. */
 void withdrawals_note_address(struct unit_decoder *unit, bool starts);
-/* The last address only ended a stretch that was not traced, so no contradiction reaches past it.
- */
+/* The last address ended an untraced stretch, so no contradiction reaches past it. */
 static inline void withdrawals_note_barrier(struct unit_decoder *unit)
 {
 	unit->withdrawals.has_vouched = false;

@@ -31,8 +31,7 @@ struct file_copy {
 	struct stat status;
 };
 
-/* NULL with errno set, which is 0 for an empty file. It keeps a duplicate of @fd if it needs one.
- */
+/* NULL with errno set, which is 0 for an empty file. @fd stays the caller's. */
 struct file_copy *file_copy_create(int fd, const char *path, atomic_size_t *counter);
 void file_copy_destroy(struct file_copy *copy);
 

@@ -34,8 +34,7 @@ struct node {
 	uint8_t last_size;
 	uint8_t isa;
 	bool may_fall_through : 1, changes_set : 1; /* see struct instruction */
-	bool stated : 1; /* its extent was given, not discovered: it is counted but never followed
-			  */
+	bool stated : 1; /* its extent was given: it is counted, but never followed */
 	int32_t displacement;
 	uint32_t region;
 	uint32_t same_bucket;

@@ -51,8 +51,7 @@ struct cpu_history {
 	VEC(struct slice) slices;
 	uint64_t last_record, last_loss;
 	bool may_have_traced; /* tracing started on it, or records of it were lost */
-	bool awaits_arrival;  /* a switch-out has named the running thread, and its switch-in is due
-			       */
+	bool awaits_arrival;  /* a switch-out has named who runs, and the switch-in is due */
 };
 
 /* A LOST record, and the moment of the record before it on its CPU. */

@@ -14,8 +14,7 @@ struct view {
 	struct supplied_code *supplied;
 	const struct history *history;
 	uint64_t key;        /* equal keys show the same code; never 0 */
-	uint64_t shared_key; /* for caches: the same, and also equal in processes with the same maps
-			      */
+	uint64_t shared_key; /* for caches: also equal in processes with the same maps */
 	uint64_t expires;    /* the moment when the next epoch begins, or UINT64_MAX */
 };
 
@@ -46,8 +45,7 @@ struct location {
 	const struct dso *dso;
 	const struct symbol *symbol;
 	uint64_t same_until;   /* the link address at which `symbol` stops being the answer */
-	uint64_t link_address; /* as objdump prints it; without an ELF file, the offset in the file
-				*/
+	uint64_t link_address; /* as objdump prints it; without ELF, the offset in the file */
 };
 
 struct location view_locate(const struct view *view, struct auxflow_code *store, uint64_t address);

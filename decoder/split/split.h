@@ -11,8 +11,7 @@ struct split {
 	VEC(struct stream) streams;
 	VEC(struct note) notes; /* by moment */
 
-	/* See struct flow_setup. On Arm they are what the metadata promises, until settle_clock().
-	 */
+	/* See struct flow_setup. On Arm, settle_clock() may correct them. */
 	bool has_time, common_clock;
 	struct time_conversion timestamps;
 

@@ -1,5 +1,4 @@
-/* The bytes of a compressed file or a tar file, up to a limit. libarchive is loaded on first use.
- */
+/* The bytes of a compressed or tar file, up to a limit. libarchive is loaded on first use. */
 #pragma once
 
 #include "decoder/base/error.h"

@@ -62,8 +62,7 @@ static bool make_room(struct unpacking *unpacking, char *path)
 	return charge(unpacking, (uint64_t)make_folders_for(path, root) * ENTRY_BYTES);
 }
 
-/* @fd is -1 to skip it. @got bytes are in the buffer already, and it is negative after a failure.
- */
+/* @fd is -1 to skip it. The buffer has @got bytes already; a failure leaves that negative. */
 static bool copy_data(struct unpacking *unpacking, int fd, ssize_t *got)
 {
 	const struct libarchive *api = &unpacking->stream->api;

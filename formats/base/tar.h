@@ -14,8 +14,7 @@ enum member_choice {
 typedef enum member_choice member_visitor(void *context, const char *name, const uint8_t *head,
 					  size_t size);
 
-/* Into the folder @root, which is absolute and empty; or nowhere if it is NULL. @visit may be too.
- */
+/* Into the empty folder at the absolute path @root. That and @visit may be NULL. */
 bool tar_unpack(struct archive_stream *stream, const char *root, member_visitor *visit,
 		void *context);
 

@@ -11,8 +11,7 @@
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error);
 
-/* They never wait for a FIFO, and read only a few bytes unless the first has a tar file to search.
- */
+/* Neither waits for a FIFO. They read a few bytes, but the first searches a tar file. */
 bool looks_like_capture(const char *path);
 bool looks_like_archive(const char *path);
 

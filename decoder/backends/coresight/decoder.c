@@ -86,8 +86,7 @@ static void pass_to_library(struct etm_decoder *decoder, const struct etm_packet
 {
 	int32_t tid;
 
-	/* OpenCSD would tell of the context only later, when the time and the turn may be others.
-	 */
+	/* OpenCSD tells of the context only later, at another time and maybe turn. */
 	if (packet->type == ETM_ADDRESS && decoder->follows_trace_on && !speculates(decoder)) {
 		opencsd_flush(decoder->library);
 		decoder->tid = decoder->stated_tid;

@@ -160,8 +160,7 @@ static bool stays_lost(struct opencsd_engine *engine)
 	return engine->is_lost;
 }
 
-/* ETMv3 and PTM gave @address where the code goes straight on. ETMv4 has the fast engine to tell.
- */
+/* ETMv3 or PTM gave @address where the code has no branch. For ETMv4, `verify` tells. */
 static bool jumps_without_branch(const struct opencsd_engine *engine, uint64_t address)
 {
 	const struct walker *walker = walker_of(engine);

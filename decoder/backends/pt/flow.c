@@ -128,8 +128,7 @@ static void handle_tnt(struct pt_decoder *decoder, const struct intel_packet *pa
 	if (decoder->state == PT_FOLLOWING)
 		walker_add_bits(pt_walker(decoder), packet->value, packet->count);
 	else if (decoder->state == PT_OFF && decoder->unit->window.at == decoder->unit->window.end)
-		/* A stray last byte is where the buffer was cut off, as those of lldb's tests are.
-		 */
+		/* A stray last byte is where the buffer was cut, as in lldb's tests. */
 		pt_give_up(decoder, unit_cut_cause(decoder->unit), GAP_IMPLIED, PT_LOST);
 	else if (decoder->state == PT_OFF)
 		pt_give_up(decoder, AUXFLOW_CAUSE_CORRUPT, GAP_DECODED, PT_LOST);
@@ -196,8 +195,7 @@ bool pt_come_on(struct pt_decoder *decoder, uint64_t ip)
 
 void pt_go_off(struct pt_decoder *decoder, enum edge_type type, uint64_t address)
 {
-	/* Under a filter, code that is not traced runs in between. 32-bit calls return to the vDSO.
-	 */
+	/* Under a filter, untraced code runs in between. 32-bit calls return to the vDSO. */
 	if (decoder->clock.capture->pt.address_filters ||
 	    (type == EDGE_SYSCALL && pt_walker(decoder)->isa != ISA_X86_64))
 		type = EDGE_UNKNOWN;

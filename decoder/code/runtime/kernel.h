@@ -26,8 +26,7 @@ struct kernel_files {
 	struct unmapped_code unmapped;
 	VEC(struct module) modules_found;
 	struct boot_patches boot_patches;
-	uint64_t exit_path; /* the run-time address of arm64's return to user code in vmlinux, or 0
-			     */
+	uint64_t exit_path; /* the run-time address of EXIT_PATH in vmlinux, or 0 */
 };
 
 /* Searches for the files, once. */

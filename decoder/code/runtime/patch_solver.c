@@ -5,8 +5,7 @@ enum {
 	MOST_STEPS = 20000, /* instructions, for all walks of one stretch */
 	MOST_KEPT = 1 << 20,
 	MOST_ROUNDS = 16,
-	/* An alternative never changes, so a few votes against come from code that we do not know.
-	 */
+	/* An alternative never changes, so a few votes against are from unknown code. */
 	CLEAR_MAJORITY = 8,
 };
 
@@ -164,8 +163,7 @@ static void explore(struct search *search, const struct boot_patches *patches,
 	}
 }
 
-/* No state is known yet, so each stretch votes by itself, and a key that changed gets both votes.
- */
+/* No state is known yet, so each stretch votes alone, and a key that changed gets both. */
 bool patch_solver_add(struct patch_solver *solver, const struct stretch *stretch)
 {
 	uint64_t key = hash_bytes(stretch, sizeof *stretch);

@@ -40,8 +40,7 @@ static void take_etm3(struct etm_setup *etm, struct cursor parameters)
 	etm->armv7 = true;
 }
 
-/* simpleperf calls each unit with a TRCDEVARCH an ETE, and recorders older than ETE call none so.
- */
+/* simpleperf calls each unit with a TRCDEVARCH an ETE, and older recorders call none so. */
 static enum etm_protocol protocol_by_registers(const struct etm_setup *etm,
 					       enum etm_protocol stated)
 {

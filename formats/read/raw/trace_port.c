@@ -9,16 +9,14 @@ enum {
 	PIECE_SIZE = 1 << 20,
 	FULL_SYNC_SIZE = 4,
 	HALF_SYNC_SIZE = 2,
-	/* Of frames before a full sync that shows a slip. Decoders notice an older one themselves.
-	 */
+	/* Of frames before a slip that are dropped. Decoders notice older damage. */
 	DOUBTED_SIZE = 4096,
 	DSTREAM_BLOCK = 512,
 	DSTREAM_DATA = 504,
 	DSTREAM_WORD_COUNT = 508, /* its offset in a block */
 };
 
-/* No frame has 0xff in an even byte, where it would be a reserved id. A half sync is the last two.
- */
+/* No frame has 0xff, a reserved id, in an even byte. A half sync is the last two bytes. */
 #define FULL_SYNC "\xff\xff\xff\x7f"
 #define BARRIER FULL_SYNC FULL_SYNC FULL_SYNC FULL_SYNC
 
@@ -99,8 +97,7 @@ static bool has_sync_at(const struct port *port, size_t at, size_t size)
 	       !memcmp(port->in + at, &FULL_SYNC[FULL_SYNC_SIZE - size], size);
 }
 
-/* A buffer in memory has syncs only as barriers. Damage can look like half a sync, but not often.
- */
+/* A buffer in memory has syncs only as barriers. Damage seldom looks like half a sync. */
 static bool begins_like_port(const struct port *port)
 {
 	size_t half_syncs = 0, damaged = 0;

@@ -11,7 +11,6 @@ enum port_wrapping {
 	PORT_DSTREAM, /* a DSTREAM probe's blocks, each with a footer */
 };
 
-/* If the payloads of @ring, which has one record, are from a port, put its frames in their place.
- */
+/* If @ring, which has one record, is from a port, replace its payloads with their frames. */
 bool keep_only_frames(struct capture *capture, struct ring *ring, enum port_wrapping wrapping,
 		      struct auxflow_error *error);
