@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 enum {
+	CALLS = COMPARED_CALLS, /* the columns of the tree that count calls follow the weights */
 	DEEPEST_SHOWN = 12,
 	SMALLEST_SHARE = 100 /* one in so many */
 };
@@ -72,15 +73,15 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 		if (!call->at)
 			return false;
 
-		struct tree_node *node = &comparison->tree.nodes.items[call->at];
+		uint64_t *weights = tree_weights(&comparison->tree, call->at);
 
 		if (is_root)
-			node->calls[i] = 1;
+			weights[CALLS + i] = 1;
 		else
-			node->calls[i] += !frame->is_resumed;
-		node->weight[i] -= reading(comparison, stack);
+			weights[CALLS + i] += !frame->is_resumed;
+		weights[i] -= reading(comparison, stack);
 		if (!comparison->by_time && !frame->is_resumed)
-			node->weight[i] +=
+			weights[i] +=
 				stack->now.instructions - frame->entry.instructions; /* of a stub */
 	}
 	return true;
@@ -101,7 +102,7 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 			continue;
 		for (uint32_t caller = call->callers.items[--call->callers.count];
 		     call->at != caller; call->at = nodes[call->at].parent)
-			nodes[call->at].weight[i] += reading(comparison, stack);
+			tree_weights(&comparison->tree, call->at)[i] += reading(comparison, stack);
 		if (!call->callers.count)
 			call->stack = NULL;
 	}
@@ -132,7 +133,8 @@ static void print_example(const struct export *export, const char *title,
 static void print_tree(struct text_out *text, const struct comparison *comparison)
 {
 	const struct tree *tree = &comparison->tree;
-	const struct tree_node *nodes = tree->nodes.items, *top = &nodes[nodes->first_child];
+	const struct tree_node *nodes = tree->nodes.items;
+	const uint64_t *top = tree_weights(tree, nodes->first_child);
 	const char *unit = !comparison->by_time ? "instructions"
 			   : comparison->on_cpu ? "ns on CPU"
 						: "ns";
@@ -143,14 +145,16 @@ static void print_tree(struct text_out *text, const struct comparison *compariso
 		   "calls", unit, "calls");
 	for (uint32_t at = 0;
 	     (at = tree_next(tree, at, is_shown && depth < DEEPEST_SHOWN, &depth));) {
+		const uint64_t *weights = tree_weights(tree, at);
+
 		is_shown = depth == 1;
 		for (int i = 0; i < COMPARED_CALLS; i++)
-			is_shown |= nodes[at].weight[i] > top->weight[i] / SMALLEST_SHARE;
+			is_shown |= weights[i] > top[i] / SMALLEST_SHARE;
 		if (!is_shown)
 			continue;
 		for (int i = 0; i < COMPARED_CALLS; i++)
-			text_print(text, "%12" PRIu64 " %8" PRIu64 "  ", nodes[at].weight[i],
-				   nodes[at].calls[i]);
+			text_print(text, "%12" PRIu64 " %8" PRIu64 "  ", weights[i],
+				   weights[CALLS + i]);
 		text_print(text, "%*s", 2 * (int)(depth - 1), "");
 		text_name(text, nodes[at].name, "");
 		text_print(text, "\n");
@@ -169,10 +173,11 @@ bool compare_calls(const struct export *export, const struct call_example calls[
 					 .on_cpu = rank != AUXFLOW_RANK_TIME,
 					 .followed = { { .serial = calls[SLOWEST].serial },
 						       { .serial = calls[TYPICAL].serial } } };
-	struct auxflow_summary *summary = tree_reset(&comparison.tree) || fail_memory(error)
-						  ? follow_calls(&comparison.sink, error)
-						  : NULL;
-	bool made = summary && (tree_link(&comparison.tree) || fail_memory(error));
+	struct auxflow_summary *summary =
+		tree_reset(&comparison.tree, CALLS + COMPARED_CALLS) || fail_memory(error)
+			? follow_calls(&comparison.sink, error)
+			: NULL;
+	bool made = summary && (tree_sort(&comparison.tree) || fail_memory(error));
 
 	if (made) {
 		print_example(export, "\nslowest", &calls[SLOWEST], has_time);

@@ -70,7 +70,8 @@ static bool add_tree(const struct export *export, const struct tree *tree)
 						NULL, label)))
 				return false;
 		}
-		flames->tree.nodes.items[copy].weight[flames->side] += node->weight[0];
+		tree_weights(&flames->tree, copy)[flames->side] +=
+			*tree_weights(tree, (uint32_t)(node - tree->nodes.items));
 		if (!vec_push(&flames->copies, copy))
 			return false;
 	}
@@ -126,7 +127,7 @@ static bool print(struct flames *flames, const struct export *sides)
 	struct text_out *text = sides->text;
 	struct index_map labels = { 0 };
 	size_t depth = 0;
-	bool made = tree_link(&flames->tree);
+	bool made = tree_sort(&flames->tree);
 
 	print_settings(flames, sides);
 	text_print(text, ", \"names\": [\n\"tall\"");
@@ -142,9 +143,9 @@ static bool print(struct flames *flames, const struct export *sides)
 
 		text_print(text, ",\n[%zu,%u,%" PRIu64, depth,
 			   index_map_get(&labels, (uintptr_t)node->name),
-			   node->weight[flames->compares]);
+			   tree_weights(&flames->tree, at)[flames->compares]);
 		if (flames->compares)
-			text_print(text, ",%" PRIu64, node->weight[0]);
+			text_print(text, ",%" PRIu64, *tree_weights(&flames->tree, at));
 		text_print(text, "]");
 	}
 	text_print(text, "]}\n%s", flame_page_end);
@@ -156,7 +157,7 @@ static bool write(const struct export *sides, bool compares, struct auxflow_summ
 		  struct auxflow_error *error)
 {
 	struct flames flames = { .compares = compares };
-	bool made = tree_reset(&flames.tree) || fail_memory(error);
+	bool made = tree_reset(&flames.tree, 1U + compares) || fail_memory(error);
 
 	for (; made && flames.side <= compares; flames.side++) {
 		flames.export = sides[flames.side];

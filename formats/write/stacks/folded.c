@@ -35,14 +35,15 @@ static bool print(const struct export *export, const struct tree *tree)
 		path.count = *vec_last(&lengths);
 		made = add_frame(&path, node) && vec_push(&lengths, path.count);
 
-		char *out = made && node->weight[0]
+		char *out = made && *tree_weights(tree, at)
 				    ? text_room(export->text, path.count + LONGEST_NUMBER)
 				    : NULL;
 
 		if (!out)
 			continue;
 		out = stpcpy(mempcpy(out, path.items, path.count - 1), " ");
-		text_took(export->text, stpcpy(put_decimal(out, (int64_t)node->weight[0]), "\n"));
+		text_took(export->text,
+			  stpcpy(put_decimal(out, (int64_t)*tree_weights(tree, at)), "\n"));
 	}
 	vec_free(&path);
 	vec_free(&lengths);

@@ -8,7 +8,7 @@
 
 enum {
 	DEEPEST = 4096, /* each line of folded stacks has all its callers */
-	HINTS_LOG = 13
+	RECENT_LOG = 15
 };
 
 /* What ran between two returns to unseen callers. */
@@ -22,16 +22,27 @@ struct thread_tree {
 	VEC(struct stretch) stretches;
 	struct tree *tree; /* that has `at`: its own or the whole; NULL before its first frame */
 	uint32_t at;
+	uint32_t serial; /* of `own`, which gets a new one with each use */
 	const char *comm;
 	uint64_t reading, gaps; /* when `at` last got its share */
 	bool had_time;
+};
+
+/*
+ * An edge of a tree, with the index of its function. It is kept under the hash of its node, which
+ * is known without the caller's node. So the loads of nested calls do not wait for each other.
+ */
+struct recent_call {
+	uint32_t tree, caller, function, node;
 };
 
 struct weights {
 	struct stack_sink sink;
 	bool by_time;
 	struct tree whole;
-	uint32_t hints[1 << HINTS_LOG]; /* for all trees: likely nodes, by parent and name */
+	VEC(uint32_t) joined; /* each node's place in the whole */
+	struct recent_call *recent;
+	uint32_t serial;
 };
 
 /* @spared are the last instructions, which go to the next node. */
@@ -45,7 +56,7 @@ ALWAYS_INLINE void weigh(const struct weights *weights, struct thread_tree *thre
 	/* Time that passed in a gap belongs to no known stack. */
 	if (has_frame && thread->tree &&
 	    (!weights->by_time || (thread->had_time && thread->gaps == now.gaps)))
-		thread->tree->nodes.items[thread->at].weight[0] += reading - thread->reading;
+		*tree_weights(thread->tree, thread->at) += reading - thread->reading;
 	thread->reading = reading;
 	thread->gaps = now.gaps;
 	thread->had_time = stack->now.time;
@@ -53,32 +64,44 @@ ALWAYS_INLINE void weigh(const struct weights *weights, struct thread_tree *thre
 
 static bool join(struct weights *weights, struct thread_tree *thread)
 {
-	struct tree_node *nodes = thread->own.nodes.items;
-	struct tree *whole = &weights->whole;
-	size_t end = thread->own.nodes.count;
+	struct tree *own = &thread->own, *whole = &weights->whole;
+	size_t end = own->nodes.count;
 
 	if (!thread->stretches.count)
 		return true;
 
 	uint32_t under = tree_child(whole, 0, NULL, thread->comm);
 
-	/* `latest_child` is not needed any more, and holds each node's place in the whole. */
-	while (under && thread->stretches.count) {
+	if (!under || !vec_reserve(&weights->joined, end))
+		return false;
+
+	uint32_t *joined = weights->joined.items;
+
+	while (thread->stretches.count) {
 		struct stretch stretch = thread->stretches.items[--thread->stretches.count];
 
-		nodes[stretch.root].latest_child = under;
-		for (struct tree_node *node = nodes + stretch.root + 1; node < nodes + end;
-		     node++) {
-			node->latest_child = tree_child(whole, nodes[node->parent].latest_child,
-							node->function, node->name);
-			if (!node->latest_child)
+		joined[stretch.root] = under;
+		for (uint32_t at = stretch.root + 1; at < end; at++) {
+			const struct tree_node *node = &own->nodes.items[at];
+
+			joined[at] =
+				tree_child(whole, joined[node->parent], node->function, node->name);
+			if (!joined[at])
 				return false;
-			whole->nodes.items[node->latest_child].weight[0] += node->weight[0];
+			*tree_weights(whole, joined[at]) += *tree_weights(own, at);
 		}
-		under = nodes[stretch.caller].latest_child;
+		under = joined[stretch.caller];
 		end = stretch.root;
 	}
-	return under && tree_reset(&thread->own);
+	return true;
+}
+
+static bool begin_own_tree(struct weights *weights, struct thread_tree *thread)
+{
+	if (weights->serial == UINT32_MAX)
+		return false;
+	thread->serial = ++weights->serial;
+	return tree_reset(&thread->own, 1);
 }
 
 /* Choose where the outermost @frame goes. */
@@ -95,11 +118,11 @@ static bool begin_stack(struct weights *weights, struct thread_tree *thread,
 		thread->at = tree_child(thread->tree, 0, NULL, stack->context.comm);
 		return thread->at;
 	}
-	if (!thread->own.nodes.count && !tree_reset(&thread->own))
+	if (!thread->stretches.count && !begin_own_tree(weights, thread))
 		return false;
 	thread->tree = &thread->own;
-	thread->at = (uint32_t)thread->own.nodes.count;
-	return vec_push(&thread->own.nodes, (struct tree_node){ 0 }) &&
+	thread->at = tree_add_root(&thread->own);
+	return thread->at &&
 	       vec_push(&thread->stretches, (struct stretch){ thread->at, thread->at });
 }
 
@@ -146,19 +169,6 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return true;
 }
 
-/* As tree_child(), from a table that is small enough to stay in the CPU's cache. */
-ALWAYS_INLINE uint32_t find_callee(struct weights *weights, struct tree *tree, uint32_t caller,
-				   const struct function *function)
-{
-	uint32_t *hint = &weights->hints[hash_mix((uintptr_t)function ^ (uint64_t)caller << 32) >>
-					 (64 - HINTS_LOG)];
-
-	if (likely(*hint < tree->nodes.count && tree->nodes.items[*hint].parent == caller &&
-		   tree->nodes.items[*hint].function == function))
-		return *hint;
-	return *hint = tree_find_child(tree, caller, function, function->name);
-}
-
 static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 		       const struct plain_call *first, const struct plain_call *end)
 {
@@ -166,24 +176,35 @@ static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 	struct thread_tree *thread = stack->user;
 	struct tree *tree = thread->tree;
 	bool by_time = weights->by_time;
-	uint32_t callers[MAX_PLAIN_CALLS + 2];
+	uint32_t serial = tree == &thread->own ? thread->serial : 0;
+	uint32_t callers[MAX_PLAIN_CALLS + 2], hashes[MAX_PLAIN_CALLS + 2];
 	const struct plain_call *last = first;
 
 	weigh(weights, thread, stack, true, 0);
 	callers[first->depth] = thread->at;
+	hashes[first->depth] = tree->nodes.items[thread->at].hash;
 	if (!first->function->in_kernel)
 		thread->comm = stack->context.comm;
 	for (const struct plain_call *call = first; call < end; call++) {
-		uint32_t caller = callers[call->depth];
-		uint32_t node = find_callee(weights, tree, caller, call->function);
+		uint32_t caller = callers[call->depth], function = call->function->index;
+		uint32_t hash = hashes[call->depth + 1] =
+			tree_hash(hashes[call->depth], call->function);
+		struct recent_call *recent =
+			&weights->recent[hash >> (TREE_HASH_BITS - RECENT_LOG)];
 		uint64_t weight = by_time ? call->exit.time - call->shown_at
 					  : call->exit.instructions - call->entry.instructions;
 
-		if (unlikely(!node))
-			return false;
-		tree->nodes.items[node].weight[0] += weight;
-		tree->nodes.items[caller].weight[0] -= weight;
-		callers[call->depth + 1] = node;
+		if (unlikely(recent->caller != caller || recent->function != function ||
+			     recent->tree != serial)) {
+			*recent = (struct recent_call){ serial, caller, function,
+							tree_child(tree, caller, call->function,
+								   call->function->name) };
+			if (!recent->node)
+				return false;
+		}
+		tree->weights.items[recent->node] += weight;
+		tree->weights.items[caller] -= weight;
+		callers[call->depth + 1] = recent->node;
 		last = call->depth == first->depth ? call : last;
 	}
 	stack->now.time = last->exit.time;
@@ -203,9 +224,10 @@ struct auxflow_summary *weigh_stacks(const struct export *export, bool for_peopl
 	if (weights.by_time && !require_time(export, "weights by time", error))
 		return NULL;
 
-	struct auxflow_summary *summary = tree_reset(&weights.whole) || fail_memory(error)
-						  ? follow_calls(&weights.sink, error)
-						  : NULL;
+	weights.recent = calloc(1 << RECENT_LOG, sizeof *weights.recent);
+
+	bool is_ready = (weights.recent && tree_reset(&weights.whole, 1)) || fail_memory(error);
+	struct auxflow_summary *summary = is_ready ? follow_calls(&weights.sink, error) : NULL;
 	bool made = summary;
 
 	vec_foreach (stack, &weights.sink.stacks.stacks) {
@@ -218,9 +240,11 @@ struct auxflow_summary *weigh_stacks(const struct export *export, bool for_peopl
 		vec_free(&thread->stretches);
 		free(thread);
 	}
-	made = made && tree_limit_depth(&weights.whole, DEEPEST + 1) && tree_link(&weights.whole) &&
+	made = made && tree_limit_depth(&weights.whole, DEEPEST + 1) && tree_sort(&weights.whole) &&
 	       print(export, &weights.whole);
 	tree_deinit(&weights.whole);
+	vec_free(&weights.joined);
+	free(weights.recent);
 	call_stacks_deinit(&weights.sink.stacks);
 	return summary_if(summary, made || (summary && fail_memory(error)));
 }

@@ -4,7 +4,7 @@
 #include "formats/base/text_out.h"
 #include "formats/write/stacks/tree.h"
 
-/* Gets the linked tree. */
+/* Gets the sorted tree. */
 typedef bool tree_printer(const struct export *export, const struct tree *tree);
 
 struct auxflow_summary *weigh_stacks(const struct export *export, bool for_people,
