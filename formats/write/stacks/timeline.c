@@ -50,9 +50,17 @@ enum {
 	SHARED_STRINGS = (0x8000 - FIRST_SHARED_STRING) / LABELS,
 };
 
+/* What all calls from one place to one function have in common. */
+struct caption {
+	const struct function *function;
+	uint64_t address, call_site, view_key;
+	const char *labels[LABELS]; /* NULL for those that it lacks */
+	uint32_t numbers[LABELS];   /* see `string_numbers`; NO_INDEX until it is written */
+};
+
 struct open_slice {
 	uint64_t start;
-	const char *labels[LABELS]; /* NULL for those that it lacks */
+	uint32_t caption;
 };
 
 struct instant_event {
@@ -77,15 +85,21 @@ struct timeline {
 	const struct call_stack *threads[THREAD_SLOTS];
 	const char *strings[LABELS][SHARED_STRINGS];
 	struct index_map string_numbers[LABELS]; /* in the order of first use */
+	VEC(struct caption) captions;
+	struct index_map caption_index;
 };
 
-static void put_record(struct text_out *text, uint64_t header, const uint64_t *words, size_t count)
+ALWAYS_INLINE void put_record(struct text_out *text, uint64_t header, const uint64_t *words,
+			      size_t count)
 {
-	uint64_t record[1 + LABELS] = { htole64(header | (count + 1) << 4) };
+	char *out = text_room(text, (count + 1) * sizeof header);
 
+	if (!out)
+		return;
+	out = mempcpy(out, &(uint64_t){ htole64(header | (count + 1) << 4) }, sizeof header);
 	for (size_t i = 0; i < count; i++)
-		record[i + 1] = htole64(words[i]);
-	text_bytes(text, record, (count + 1) * sizeof *record);
+		out = mempcpy(out, &(uint64_t){ htole64(words[i]) }, sizeof header);
+	text_took(text, out);
 }
 
 static void put_string(struct text_out *text, uint64_t index, const char *name)
@@ -120,8 +134,9 @@ static void name_thread(struct text_out *text, const struct context *context)
 		   (uint64_t[]){ tid, ARGUMENT_OBJECT_ID | 2 << 4 | STRING_PROCESS << 16, pid }, 3);
 }
 
-static void put_event(struct timeline *timeline, const struct call_stack *stack, uint64_t kind,
-		      uint64_t name, uint64_t time, const uint64_t *arguments, uint64_t count)
+/* The first of the @words is the time, and the others are arguments. */
+ALWAYS_INLINE void put_event(struct timeline *timeline, const struct call_stack *stack,
+			     uint64_t kind, uint64_t name, uint64_t *words, uint64_t count)
 {
 	const struct context *context = &stack->context;
 	struct thread_line *thread = stack->user;
@@ -131,15 +146,10 @@ static void put_event(struct timeline *timeline, const struct call_stack *stack,
 	if (timeline->threads[slot] != stack)
 		put_record(timeline->text, RECORD_THREAD | (slot + 1) << 16, ids, 2);
 	timeline->threads[slot] = stack;
-	thread->written_until = MAX(thread->written_until, time);
-
-	uint64_t words[LABELS] = { thread->written_until };
-
-	for (size_t i = 0; i < count; i++)
-		words[i + 1] = arguments[i];
+	words[0] = thread->written_until = MAX(thread->written_until, words[0]);
 	put_record(timeline->text,
-		   RECORD_EVENT | kind << 16 | count << 20 | (slot + 1) << 24 | name << 48, words,
-		   count + 1);
+		   RECORD_EVENT | kind << 16 | (count - 1) << 20 | (slot + 1) << 24 | name << 48,
+		   words, count);
 	if (thread->comm != context->comm)
 		name_thread(timeline->text, context);
 	thread->comm = context->comm;
@@ -156,43 +166,106 @@ static void put_instants(struct timeline *timeline, const struct call_stack *sta
 		if (instant->time > until)
 			return;
 		put_string(timeline->text, STRING_SCRATCH, instant->text);
-		put_event(timeline, stack, EVENT_INSTANT, STRING_SCRATCH, instant->time, NULL, 0);
+		put_event(timeline, stack, EVENT_INSTANT, STRING_SCRATCH,
+			  &(uint64_t){ instant->time }, 1);
 	}
 	thread->instants.count = thread->instants_written = 0;
 }
 
-static uint64_t shared_string(struct timeline *timeline, enum label label, const char *text)
+static uint64_t string_index(enum label label, uint32_t number)
 {
-	struct index_map *numbers = &timeline->string_numbers[label];
-	uint32_t number = index_map_get(numbers, (uintptr_t)text);
-
-	if (number == NO_INDEX &&
-	    !index_map_put(numbers, (uintptr_t)text, number = (uint32_t)numbers->count))
-		timeline->sink.stacks.out_of_memory = true;
-
-	uint64_t slot = number % SHARED_STRINGS;
-	uint64_t index = FIRST_SHARED_STRING + label * (uint64_t)SHARED_STRINGS + slot;
-
-	if (timeline->strings[label][slot] != text)
-		put_string(timeline->text, index, text);
-	timeline->strings[label][slot] = text;
-	return index;
+	return FIRST_SHARED_STRING + label * (uint64_t)SHARED_STRINGS + number % SHARED_STRINGS;
 }
 
-static void put_edge(struct timeline *timeline, const struct call_stack *stack, uint64_t kind,
-		     const struct open_slice *slice, uint64_t time)
+static NOINLINE void share_string(struct timeline *timeline, struct caption *caption,
+				  enum label label)
 {
-	uint64_t arguments[LABELS], count = 0;
+	struct index_map *numbers = &timeline->string_numbers[label];
+	const char *text = caption->labels[label];
+	uint32_t *number = &caption->numbers[label];
 
-	put_instants(timeline, stack, time);
+	if (*number == NO_INDEX &&
+	    (*number = index_map_get(numbers, (uintptr_t)text)) == NO_INDEX &&
+	    !index_map_put(numbers, (uintptr_t)text, *number = (uint32_t)numbers->count))
+		timeline->sink.stacks.out_of_memory = true;
+
+	const char **entry = &timeline->strings[label][*number % SHARED_STRINGS];
+
+	if (*entry != text)
+		put_string(timeline->text, string_index(label, *number), text);
+	*entry = text;
+}
+
+ALWAYS_INLINE uint64_t shared_string(struct timeline *timeline, struct caption *caption,
+				     enum label label)
+{
+	/* Only a full table loses its strings. */
+	if (unlikely(caption->numbers[label] == NO_INDEX ||
+		     timeline->string_numbers[label].count > SHARED_STRINGS))
+		share_string(timeline, caption, label);
+	return string_index(label, caption->numbers[label]);
+}
+
+ALWAYS_INLINE void put_edge(struct timeline *timeline, const struct call_stack *stack,
+			    const uint64_t kind, const struct open_slice *slice, uint64_t time)
+{
+	const struct thread_line *thread = stack->user;
+	struct caption *caption = &timeline->captions.items[slice->caption];
+	uint64_t words[LABELS] = { time }, count = 1;
+
+	if (unlikely(thread->instants.count))
+		put_instants(timeline, stack, time);
 	for (enum label label = LABEL_NAME + 1; kind == EVENT_BEGIN && label < LABELS; label++)
-		if (slice->labels[label])
-			arguments[count++] =
-				ARGUMENT_STRING | 1 << 4 | (FIRST_LABEL_STRING + label) << 16 |
-				shared_string(timeline, label, slice->labels[label]) << 32;
-	put_event(timeline, stack, kind,
-		  shared_string(timeline, LABEL_NAME, slice->labels[LABEL_NAME]), time, arguments,
+		if (caption->labels[label])
+			words[count++] = ARGUMENT_STRING | 1 << 4 |
+					 (FIRST_LABEL_STRING + label) << 16 |
+					 shared_string(timeline, caption, label) << 32;
+	put_event(timeline, stack, kind, shared_string(timeline, caption, LABEL_NAME), words,
 		  count);
+}
+
+static NOINLINE const struct caption *add_caption(struct timeline *timeline,
+						  const struct call_stack *stack,
+						  const struct call_frame *frame,
+						  struct caption caption, uint64_t key)
+{
+	struct call_stacks *stacks = &timeline->sink.stacks;
+	const struct function *function = caption.function;
+	struct code_name start =
+		caption.address ? find_code_name(&stacks->finder, &stack->view, caption.address)
+				: (struct code_name){ 0 };
+
+	memset(caption.numbers, 0xff, sizeof caption.numbers);
+	caption.labels[LABEL_NAME] = function ? function->short_name : "[deeper]";
+	if (function) {
+		caption.labels[LABEL_SOURCE] = start.is_source ? start.text : NULL;
+		caption.labels[LABEL_CALL_SITE] = frame_call_site(stacks, stack, frame);
+		caption.labels[LABEL_LIBRARY] = function->dso ? function->dso->file->name : NULL;
+	}
+	return vec_add(&timeline->captions, &timeline->caption_index, key, caption);
+}
+
+static const struct caption *caption_of(struct timeline *timeline, const struct call_stack *stack,
+					const struct call_frame *frame)
+{
+	const struct function *function = stack->depth + 1 < DEEPEST ? frame->function : NULL;
+	uint64_t address = function ? frame->address : 0, view_key = stack->view.shared_key;
+	uint64_t call_site = !function                        ? 0
+			     : function->role == ROLE_INLINED ? (uintptr_t)frame->at.inlined
+							      : frame->call_site;
+	uint64_t key = hash_mix(hash_mix(address + view_key) + call_site) + (uintptr_t)function;
+	const struct caption *known;
+
+	for (; (known = vec_find(&timeline->captions, &timeline->caption_index, key)); key++)
+		if (likely(known->function == function && known->address == address &&
+			   known->call_site == call_site && known->view_key == view_key))
+			return known;
+	return add_caption(timeline, stack, frame,
+			   (struct caption){ .function = function,
+					     .address = address,
+					     .call_site = call_site,
+					     .view_key = view_key },
+			   key);
 }
 
 /* Without time, an instruction counts as a nanosecond. A slice ends with the flow that is shown. */
@@ -208,27 +281,19 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 {
 	struct timeline *timeline = (struct timeline *)listener;
 	struct thread_line *thread = thread_state(stack, sizeof *thread);
-	struct call_stacks *stacks = &timeline->sink.stacks;
-	const struct function *function = frame->function;
-	struct open_slice slice = { now_of(timeline, stack), { "[deeper]" } };
+	uint64_t start = now_of(timeline, stack);
 
 	if (!thread || stack->depth >= DEEPEST)
 		return thread;
-	if (stack->depth + 1 < DEEPEST) {
-		struct code_name start =
-			frame->address
-				? find_code_name(&stacks->finder, &stack->view, frame->address)
-				: (struct code_name){ 0 };
-
-		slice.labels[LABEL_NAME] = function->short_name;
-		slice.labels[LABEL_SOURCE] = start.is_source ? start.text : NULL;
-		slice.labels[LABEL_CALL_SITE] = frame_call_site(stacks, stack, frame);
-		slice.labels[LABEL_LIBRARY] = function->dso ? function->dso->file->name : NULL;
-	}
 	/* A stub was passed over. */
 	if (!frame->is_late && !frame->is_resumed)
-		slice.start = timeline->has_time ? frame->entry.time : frame->entry.instructions;
-	return vec_push(&thread->slices, slice);
+		start = timeline->has_time ? frame->entry.time : frame->entry.instructions;
+
+	const struct caption *caption = caption_of(timeline, stack, frame);
+
+	return caption && vec_push(&thread->slices,
+				   (struct open_slice){
+					   start, (uint32_t)(caption - timeline->captions.items) });
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
@@ -334,6 +399,8 @@ struct auxflow_summary *write_timeline(const struct export *export, struct auxfl
 	call_stacks_deinit(&timeline->sink.stacks);
 	for (enum label label = 0; label < LABELS; label++)
 		index_map_free(&timeline->string_numbers[label]);
+	vec_free(&timeline->captions);
+	index_map_free(&timeline->caption_index);
 
 	bool is_empty = summary && summary->instructions && export->output->min_duration &&
 			!timeline->has_calls;
