@@ -43,10 +43,21 @@ ALWAYS_INLINE bool radix_sort(void *items, size_t count, const size_t size, cons
 		if (load64(item + key) + bias > load64(item + size + key) + bias)
 			break;
 
-	uint8_t *spare = sorted < count ? malloc(count * size) : NULL;
+	if (sorted >= count)
+		return true;
+
+	/* Often only a few come late, such as the modules in kallsyms. */
+	uint64_t least = UINT64_MAX;
+
+	for (size_t i = sorted; i < count; i++)
+		least = MIN(least, load64((uint8_t *)items + i * size + key) + bias);
+	for (; load64((uint8_t *)items + key) + bias <= least; count--)
+		items = (uint8_t *)items + size;
+
+	uint8_t *spare = malloc(count * size);
 
 	if (!spare)
-		return sorted >= count;
+		return false;
 	if (radix_sort_items(items, spare, count, size, key, bias) == spare)
 		memcpy(items, spare, count * size);
 	free(spare);

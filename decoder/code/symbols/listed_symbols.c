@@ -6,7 +6,8 @@
 
 enum {
 	/* kallsyms has no sizes. The last function of a module must not cover all that follows. */
-	LONGEST_KERNEL_FUNCTION = 1 << 20
+	LONGEST_KERNEL_FUNCTION = 1 << 20,
+	USUAL_LINE = 40
 };
 
 struct symbol_table *symbols_empty(void)
@@ -17,7 +18,9 @@ struct symbol_table *symbols_empty(void)
 /* The kernel's linker marks where sections begin and end, as with __sched_text_start. */
 static bool is_marker(const char *name)
 {
-	return name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end"));
+	const char *text = name[0] == '_' ? strstr(name, "text_") : NULL;
+
+	return text && (strstr(text, "text_start") || strstr(text, "text_end"));
 }
 
 bool symbols_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name)
@@ -37,30 +40,40 @@ struct listed {
 	const char *name;
 };
 
-/* A kernel has 100,000 lines, and strtoull() would take most of the time. */
-static uint64_t read_address(char **text)
+/* A kernel has 100,000 lines, and strtoull() would take most of the time. 0 if it is no hex. */
+static uint64_t read_address(const char *text, const char *end)
 {
 	uint64_t address = 0;
+	bool is_hex = true;
 
-	for (unsigned char digit; isxdigit(digit = (unsigned char)**text); ++*text)
+	for (; text < end; text++) {
+		unsigned char digit = (unsigned char)*text;
+
+		is_hex &= isxdigit(digit) != 0;
 		address = address << 4 | ((digit & 15U) + 9U * (digit >> 6));
-	return address;
+	}
+	return is_hex ? address : 0;
 }
 
 /* "ffffffff81000000 T _text", and for a module "\t[name]". Hidden addresses are 0. */
+static struct listed parse_symbol(char *line, char *space)
+{
+	char *name = space + 3;
+
+	*strchrnul(name, '\t') = '\0';
+	*strchrnul(name, ' ') = '\0';
+	return (struct listed){ read_address(line, space), LONGEST_KERNEL_FUNCTION, name };
+}
+
 static struct listed parse_kallsyms(char *line)
 {
-	struct listed entry = { .address = read_address(&line), .name = "" };
+	char *space = strchrnul(line, ' ');
+	int type = *space && space[1] && space[2] ? space[1] | ('a' - 'A') : 0;
+	struct listed entry = { 0 };
 
-	if (!line[0] || !line[1] || !line[2])
-		return entry;
-
-	int type = tolower((unsigned char)line[1]);
-
-	entry.name = line + 3;
-	line[3 + strcspn(entry.name, "\t ")] = '\0';
-	if (entry.address && (type == 't' || type == 'w') && *entry.name != '$')
-		entry.size = LONGEST_KERNEL_FUNCTION;
+	if ((type == 't' || type == 'w') && space[3] != '$')
+		entry = parse_symbol(line, space);
+	entry.size *= entry.address != 0;
 	return entry;
 }
 
@@ -78,7 +91,7 @@ static struct symbol_table *read_list(const struct image *file, struct listed (*
 {
 	struct symbol_table *table = symbols_empty();
 	struct line_reader reader = { .file = file };
-	bool read = table;
+	bool read = table && vec_reserve(&table->symbols, file->size / USUAL_LINE + 1);
 
 	while (read && next_line(&reader)) {
 		struct listed entry = parse(reader.line);
@@ -108,7 +121,12 @@ uint64_t kallsyms_address(const struct image *kallsyms, const char *name)
 
 	skip_to_line_with(&reader, name);
 	while (next_line(&reader)) {
-		struct listed entry = parse_kallsyms(reader.line);
+		char *space = strchrnul(reader.line, ' ');
+
+		if (strnlen(space, 3) < 3)
+			continue;
+
+		struct listed entry = parse_symbol(reader.line, space);
 
 		if (!strcmp(entry.name, name))
 			return entry.address;
