@@ -15,6 +15,7 @@ bool function_finder_init(struct function_finder *finder, struct auxflow_code *s
 	*finder = (struct function_finder){ .store = store,
 					    .options = options,
 					    .kept = calloc(KEPT_SITES, sizeof *finder->kept) };
+	finder->latest = finder->kept;
 	return finder->kept;
 }
 
@@ -283,12 +284,13 @@ static const struct inlined_call *inlined_call(struct function_finder *finder,
 
 /* ---- Sites ---- */
 
-static NOINLINE struct found_site look_up(struct function_finder *finder, const struct view *view,
-					  uint64_t address)
+static NOINLINE struct kept_site look_up(struct function_finder *finder, const struct view *view,
+					 uint64_t address)
 {
 	struct location location = view_locate(view, finder->store, address);
 	struct site site = { code_at(finder, &location, address), NULL };
-	uint64_t until = location.same_until, inlined_until = UINT64_MAX;
+	uint64_t from = location.link_address, until = location.same_until;
+	uint64_t inlined_until = UINT64_MAX;
 
 	if (site.code->has_dwarf)
 		site.inlined =
@@ -296,33 +298,26 @@ static NOINLINE struct found_site look_up(struct function_finder *finder, const 
 				     source_inlined_at(finder->store, location.dso->image,
 						       location.link_address, &inlined_until));
 	else if (location.symbol)
-		finder->latest = (struct kept_site){
-			address - (location.link_address - location.symbol->address),
-			view->shared_key,
-			{ site, (uint32_t)(until - location.symbol->address), true }
-		};
+		from = location.symbol->address;
 	until = until > location.link_address ? MIN(until, inlined_until) : UINT64_MAX;
-	return (struct found_site){
-		site, (uint32_t)MIN(MAX(until - location.link_address, 1), UINT32_MAX),
-		location.symbol && location.symbol->address == location.link_address
-	};
+
+	uint32_t size = (uint32_t)MIN(MAX(until - from, 1), UINT32_MAX);
+
+	/* Without a symbol, the size may reach into another mapping. */
+	return (struct kept_site){ address - (location.link_address - from),
+				   view->shared_key,
+				   location.symbol ? size : 1,
+				   { site, size,
+				     location.symbol && location.symbol->address == from } };
 }
 
-struct found_site find_site(struct function_finder *finder, const struct view *view,
-			    uint64_t address)
+const struct kept_site *find_kept_site(struct function_finder *finder, const struct view *view,
+				       uint64_t address)
 {
-	const struct kept_site *latest = &finder->latest;
-	uint64_t offset = address - latest->address;
-
-	if (offset < latest->found.size && latest->view_key == view->shared_key)
-		return (struct found_site){ latest->found.site,
-					    latest->found.size - (uint32_t)offset, !offset };
-
 	struct kept_site *kept =
 		&finder->kept[(hash_mix(address + view->shared_key) >> 32) % KEPT_SITES];
 
-	if (unlikely(kept->address != address || kept->view_key != view->shared_key))
-		*kept = (struct kept_site){ address, view->shared_key,
-					    look_up(finder, view, address) };
-	return kept->found;
+	if (!kept_site_holds(kept, view, address))
+		*kept = look_up(finder, view, address);
+	return finder->latest = kept;
 }

@@ -81,6 +81,12 @@ enum {
 	KEPT_SITES = 1 << 14
 };
 
+struct kept_site {
+	uint64_t address, view_key;
+	uint32_t addresses; /* for how many it answers */
+	struct found_site found;
+};
+
 struct function_finder {
 	struct auxflow_code *store;
 	struct call_options options;
@@ -89,20 +95,36 @@ struct function_finder {
 	VEC(struct inlined_call *) inlined_calls;
 	VEC(struct code_name) names;
 	struct index_map function_index, inlined_index, name_index;
-	struct kept_site {
-		uint64_t address, view_key;
-		struct found_site found;
-	} * kept;
-	struct kept_site latest; /* from the start of a function that has no inlined calls */
+	struct kept_site *kept;
+	const struct kept_site *latest;
 };
 
 bool function_finder_init(struct function_finder *finder, struct auxflow_code *store,
 			  struct call_options options);
 void function_finder_deinit(struct function_finder *finder);
 
-/* These always answer. If they lack memory, they set `out_of_memory`. */
-struct found_site find_site(struct function_finder *finder, const struct view *view,
-			    uint64_t address);
+ALWAYS_INLINE bool kept_site_holds(const struct kept_site *kept, const struct view *view,
+				   uint64_t address)
+{
+	return address - kept->address < kept->addresses && kept->view_key == view->shared_key;
+}
+
+const struct kept_site *find_kept_site(struct function_finder *finder, const struct view *view,
+				       uint64_t address);
+
+/* This and the next two always answer. If they lack memory, they set `out_of_memory`. */
+ALWAYS_INLINE struct found_site find_site(struct function_finder *finder, const struct view *view,
+					  uint64_t address)
+{
+	const struct kept_site *kept = likely(kept_site_holds(finder->latest, view, address))
+					       ? finder->latest
+					       : find_kept_site(finder, view, address);
+	uint32_t offset = (uint32_t)(address - kept->address);
+
+	return (struct found_site){ kept->found.site, kept->found.size - offset,
+				    kept->found.is_entry && !offset };
+}
+
 /* A function that is known only by the @address at which the flow enters it. */
 const struct function *find_unknown_function(struct function_finder *finder,
 					     const struct view *view, uint64_t address);

@@ -109,7 +109,7 @@ static NOINLINE struct pending_calls *start_pending(struct mover it)
 	return it.stack->pending = pending;
 }
 
-static bool may_list_calls(struct mover it)
+ALWAYS_INLINE bool may_list_calls(struct mover it)
 {
 	return depth_of(it) - 1 < MAX_DEPTH - MAX_PLAIN_CALLS - 1 &&
 	       !(it.stacks->finder.saw_chosen && frame_is_inside_chosen(top(it)));
@@ -122,15 +122,15 @@ ALWAYS_INLINE bool load(struct mover it, struct lister *list)
 
 	if (!pending)
 		return false;
-	*list = (struct lister){
-		.pending = pending,
-		.end = pending->end,
-		.limit = pending->calls + (may_list_calls(it) ? MAX_PLAIN_CALLS : 0),
-		.top = pending->top,
-		.at = pending->at,
-		.now = { stack->now.time, stack->now.instructions },
-		.expected = stack->state == FLOW_GOES_ON && depth_of(it) ? stack->expected : 0
-	};
+	*list = (struct lister){ .pending = pending,
+				 .end = pending->end,
+				 .limit = pending->calls + MAX_PLAIN_CALLS,
+				 .top = pending->top,
+				 .at = pending->at,
+				 .now = { stack->now.time, stack->now.instructions },
+				 .expected = stack->state == FLOW_GOES_ON && depth_of(it)
+						     ? stack->expected
+						     : 0 };
 	return true;
 }
 
@@ -304,17 +304,21 @@ static FOR_NEWER_CPUS void take_moves(struct mover it, const struct timed_move *
 	const struct timed_move *end = next + count;
 	struct lister list;
 
-	for (; next < end && load(it, &list); next++) {
-		for (; next < end; next++) {
-			list.now.time = next->time;
-			if (unlikely(!list_move(&list, next->move, &it.stacks->serial)))
-				break;
+	for (; next < end; next++) {
+		if (it.stack->pending || may_list_calls(it)) {
+			if (!load(it, &list))
+				return;
+			for (; next < end; next++) {
+				list.now.time = next->time;
+				if (unlikely(!list_move(&list, next->move, &it.stacks->serial)))
+					break;
+			}
+			store(it, &list);
+			if (next == end)
+				return;
+			call_stack_settle(it.stacks, it.stack);
 		}
-		store(it, &list);
-		if (next == end)
-			return;
-		call_stack_settle(it.stacks, it.stack);
-		arrive(it, next->move->ip);
+		it.stack->now.time = next->time;
 		take_move(it, next->move);
 	}
 }
@@ -342,7 +346,13 @@ static FOR_NEWER_CPUS void take_timed_steps(struct mover it, const struct step *
 {
 	uint64_t view_hash = hash_mix(it.stack->view.shared_key), time = it.stack->now.time;
 	struct timed_move moves[MOST_MOVES + USUAL_MOVES];
+	const struct known_path *slots[STEPS_AT_A_TIME];
 
+	for (size_t at = 0; at < count; at++) {
+		struct step key = move_key(&steps[at], view_hash);
+
+		__builtin_prefetch(slots[at] = path_slot(&it.stacks->paths, &key));
+	}
 	for (size_t at = 0; at < count;) {
 		const struct path_cache *paths = &it.stacks->paths;
 		struct timed_move *end = moves;
@@ -350,7 +360,7 @@ static FOR_NEWER_CPUS void take_timed_steps(struct mover it, const struct step *
 
 		for (; at < count; at++) {
 			struct step key = move_key(&steps[at], view_hash);
-			const struct known_path *known = path_slot(paths, &key);
+			const struct known_path *known = slots[at];
 			const struct move *first = path_items(paths, known);
 
 			time = MAX(time, times[at]);

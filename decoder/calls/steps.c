@@ -74,13 +74,26 @@ ALWAYS_INLINE void follow_move(struct mover it, const struct move *move,
 
 void take_move(struct mover it, const struct move *move)
 {
+	arrive(it, move->ip);
 	follow_move(it, move, NULL);
+}
+
+/* The loads of many steps overlap here. Later, a wrong guess at a move would end each. */
+ALWAYS_INLINE void fetch_moves(const struct path_cache *paths, const struct step *step,
+			       const struct step *end, uint64_t view_hash)
+{
+	for (; step < end; step++) {
+		struct step key = move_key(step, view_hash);
+
+		__builtin_prefetch(path_items(paths, path_slot(paths, &key)));
+	}
 }
 
 void take_steps(struct mover it, struct step_range steps, struct chosen_instructions *chosen)
 {
 	uint64_t view_hash = hash_mix(it.stack->view.shared_key);
 
+	fetch_moves(&it.stacks->paths, steps.first, steps.end, view_hash);
 	for (const struct step *step = steps.first; step < steps.end; step++) {
 		struct move_range moves = moves_of(it, step, view_hash);
 

@@ -10,7 +10,6 @@ ALWAYS_INLINE void arrive(struct mover it, uint64_t address)
 		follow_arrival(it, address);
 }
 
-/* The first of a step needs arrive(). */
 void take_move(struct mover it, const struct move *move);
 
 /* @chosen may be NULL. */
