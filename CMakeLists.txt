@@ -16,7 +16,8 @@ set(AUXFLOW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
-set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+# A load of two paired-up scalars stalls on the stores that have just made them.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g -fno-tree-slp-vectorize")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_definitions(_GNU_SOURCE)

@@ -244,7 +244,9 @@ static bool skim(struct mover it, const struct step *steps, const struct span *s
 
 bool call_stacks_skim_flow(struct call_stacks *stacks, struct flow_range flow)
 {
-	struct span_view first = view_span(flow.batch, flow.first, NULL);
+	struct span_view first;
+
+	view_span(&first, flow.batch, flow.first, NULL);
 	first.is_hidden = flow.is_hidden;
 
 	struct mover it = begin_flow(stacks, &first);

@@ -50,8 +50,9 @@ static bool deliver(struct live_output *output, struct batch *batch, struct auxf
 		if (!sink)
 			continue;
 
-		struct span_view view = view_span(batch, span, NULL);
+		struct span_view view;
 
+		view_span(&view, batch, span, NULL);
 		if (!sink->render(output->renderer, &view, &output->rendered))
 			return fail_memory(error);
 	}

@@ -32,26 +32,25 @@ struct span_view {
 	};
 };
 
-ALWAYS_INLINE struct span_view view_span(const struct batch *batch, const struct span *span,
-					 const struct note *notes)
+/* In place: a copy would stall on the stores that have just made its source. */
+ALWAYS_INLINE void view_span(struct span_view *view, const struct batch *batch,
+			     const struct span *span, const struct note *notes)
 {
-	struct span_view view = { .type = span->type,
-				  .time = span->at.time,
-				  .context = &batch->contexts.items[span->context],
-				  .instructions = span->instructions };
-
+	*view = (struct span_view){ .type = span->type,
+				    .time = span->at.time,
+				    .context = &batch->contexts.items[span->context],
+				    .instructions = span->instructions };
 	if (span->type == SPAN_GAP)
-		view.gap = &batch->gaps.items[span->first];
+		view->gap = &batch->gaps.items[span->first];
 	else if (span->type == SPAN_NOTE)
-		view.note = &notes[span->first];
+		view->note = &notes[span->first];
 	else if (span->type == SPAN_REPORT)
-		view.report = &batch->reports.items[span->first];
+		view->report = &batch->reports.items[span->first];
 	else if (span->type == SPAN_EDGE)
-		view.edge = &batch->edges.items[span->first];
+		view->edge = &batch->edges.items[span->first];
 	else if (span->steps)
-		view.steps = (struct step_range){ batch->steps.items + span->first,
-						  batch->steps.items + span->first + span->steps };
-	return view;
+		view->steps = (struct step_range){ batch->steps.items + span->first,
+						   batch->steps.items + span->first + span->steps };
 }
 
 /* Spans of flow that follow each other, with one context. */
@@ -70,7 +69,7 @@ struct sink_event {
 /* Its data is a struct span_view for render(). */
 #define SINK_EVENT_SPAN UINT32_MAX
 
-/* Gives the room for the event's data, or */
+/* Gives the room for the event's data, or NULL. */
 static inline void *sink_event_add(byte_buffer *events, uint32_t type, size_t size)
 {
 	size = sizeof(struct sink_event) + (size + 7) / 8 * 8;

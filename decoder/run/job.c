@@ -58,10 +58,11 @@ static NOINLINE bool filter_and_deliver(const struct delivery *to, struct queued
 	const struct pipeline *pipeline = to->pipeline;
 	const struct flow_setup *flow = &pipeline->setup->flow;
 	struct ordered_filter *filter = pipeline->filter;
-	struct span_view view = view_span(&queued->batch, original, pipeline->notes);
+	struct span_view view;
 	bool follows_hidden = pipeline->shown && pipeline->sink->follows_hidden;
 	struct span span = *original;
 
+	view_span(&view, &queued->batch, original, pipeline->notes);
 	if (span.type == SPAN_EDGE)
 		return pipeline->setup->edges != EDGES_SURVEYED ||
 		       filter->apply(filter, queued, &view) || fail_memory(to->error);
@@ -92,8 +93,9 @@ static NOINLINE bool filter_and_deliver(const struct delivery *to, struct queued
 ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *batch,
 				const struct span *span, const bool is_ordered)
 {
-	struct span_view view = view_span(batch, span, NULL);
+	struct span_view view;
 
+	view_span(&view, batch, span, NULL);
 	return deliver(to, &view, is_ordered);
 }
 

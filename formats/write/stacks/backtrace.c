@@ -154,7 +154,7 @@ static bool take_flow(struct stack_sink *sink, struct flow_range flow)
 		return call_stacks_skim_flow(&sink->stacks, flow);
 	while (steps + span->first + span->steps <= step)
 		span++;
-	view = view_span(flow.batch, span, NULL);
+	view_span(&view, flow.batch, span, NULL);
 	return (span == flow.first ||
 		call_stacks_skim_flow(&sink->stacks, (struct flow_range){ flow.batch, flow.first,
 									  span, false })) &&
