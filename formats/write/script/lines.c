@@ -494,14 +494,13 @@ struct script_lines *script_lines_create(const struct script_style *style,
 
 	if (!lines)
 		return NULL;
-	lines->layout = (struct line_layout){ .shows_instructions = request->itrace.instructions &&
-								    !request->itrace.only_cycles &&
-								    !request->itrace.period,
-					      .shows_branches = request->itrace.branches,
-					      .in_microseconds = !request->options.nanoseconds &&
-								 !style->is_rewritten,
-					      .make_prefixes = make_prefixes,
-					      .put_parts = put_parts };
+	lines->layout =
+		(struct line_layout){ .shows_instructions = style_shows_each_instruction(style),
+				      .shows_branches = request->itrace.branches,
+				      .in_microseconds =
+					      !request->options.nanoseconds && !style->is_rewritten,
+				      .make_prefixes = make_prefixes,
+				      .put_parts = put_parts };
 	lines->style = style;
 	lines->names.store = style->capture->history.store;
 	lines->names.symbols = symbols;

@@ -53,6 +53,7 @@ bool replay_init(struct replay *replay, const struct script_style *style,
 	replay->keeps_state = indents || graph || samples || replay->counts_cycles;
 	replay->follows_steps = replay->keeps_state || itrace->skip;
 	replay->kinds = kinds_that_matter(replay);
+	replay->follows_only_period = samples && !replay->kinds && !replay->counts_cycles;
 	if ((indents || graph) && (replay->names = calloc(1, sizeof *replay->names))) {
 		replay->names->store = style->capture->history.store;
 		replay->names->symbols = symbols;
@@ -177,6 +178,8 @@ static bool add_copy(struct span_replay *it, const struct step *first, const str
 {
 	struct span_view part = *it->span;
 
+	if (!style_shows_steps(it->replay->style))
+		return true;
 	if (it->last_copy && it->last_copy == it->events->count) {
 		struct span_view *last =
 			(struct span_view *)(it->events->items + it->last_copy) - 1;
@@ -506,16 +509,45 @@ ALWAYS_INLINE bool follow_path(struct span_replay *it, const struct step *path)
 	return writes || !shows_branches || add_copy(it, path, path + 1);
 }
 
-static bool follow_steps(struct span_replay *it)
+static bool follow_steps(struct span_replay *it, struct step_range steps)
 {
-	const struct step_range steps = it->span->steps;
-
 	for (const struct step *step = steps.first; step < steps.end; step++)
 		__builtin_prefetch(path_slot(&it->replay->paths, step));
 	for (const struct step *step = steps.first; step < steps.end; step++)
 		if (!(step->group ? follow_path(it, step) : follow_step(it, step)))
 			return false;
 	return true;
+}
+
+/*
+ * If only the period is followed, a span without a sample need not be looked into. Its last step
+ * with code still is, as only that can leave the trace without an event after it.
+ */
+static bool follow_period(struct span_replay *it)
+{
+	struct step_range all = it->span->steps, plain = all;
+
+	while (plain.first < plain.end && !step_has_code(plain.first))
+		plain.first++;
+	while (plain.first < plain.end && !step_has_code(--plain.end))
+		;
+	for (const struct step *step = plain.first; step < plain.end; step++)
+		if (!step_has_code(step))
+			return follow_steps(it, all);
+	if (!follow_steps(it, (struct step_range){ all.first, plain.first }))
+		return false;
+	if (plain.first == plain.end || left_to_sample(it, 1) <= it->span->instructions)
+		return follow_steps(it, (struct step_range){ plain.first, all.end });
+
+	const struct known_path *last = path_slot(&it->replay->paths, plain.end);
+
+	if (plain.end->group && !path_is_known(last, plain.end) && !learn_path(it, plain.end))
+		return false;
+	pass_instructions(it, it->span->instructions -
+				      (plain.end->group
+					       ? last->instructions
+					       : it->graph->nodes[plain.end->node].instructions));
+	return follow_steps(it, (struct step_range){ plain.end, all.end });
 }
 
 static bool begin_span(struct span_replay *it, struct replay *replay, const struct span_view *span,
@@ -558,7 +590,9 @@ bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffe
 		return false;
 	if (span->type == SPAN_REPORT)
 		return add_report(&it, span->report, AUXFLOW_KIND_NONE);
+	if (replay->follows_only_period)
+		return follow_period(&it);
 	return replay->keeps_state || replay->to_skip || it.stream->unshown
-		       ? follow_steps(&it)
+		       ? follow_steps(&it, span->steps)
 		       : copy_between_marks(&it);
 }

@@ -26,6 +26,7 @@ struct replay {
 	struct period period;
 	bool follows_steps; /* else only marks need it, and the other lines are copied */
 	bool keeps_state;   /* else that holds again once nothing is left to skip */
+	bool follows_only_period;
 	bool follows_calls, keeps_branches, counts_cycles, shows_ipc, indents;
 	const char *graph_functions; /* or NULL */
 	uint32_t kinds; /* of branch: a bit for each that changes the state or has a line */

@@ -99,7 +99,7 @@ static bool render(void *renderer, const struct span_view *span, byte_buffer *ou
 	struct script_lines *lines = renderer;
 
 	if (likely(span->type == SPAN_FLOW))
-		return write_lines(&lines->writer, span, out);
+		return !style_shows_steps(lines->style) || write_lines(&lines->writer, span, out);
 	if (span->type == SPAN_REPORT)
 		return span->report->type != AUXFLOW_REPORT_SPE ||
 		       write_spe_events(lines, span, true, out);

@@ -17,4 +17,17 @@ struct script_style {
 bool script_style_init(struct script_style *style, const struct auxflow_capture *capture,
 		       const struct auxflow_script *options, struct auxflow_error *error);
 
+static inline bool style_shows_each_instruction(const struct script_style *style)
+{
+	const struct itrace *itrace = &style->request.itrace;
+
+	return itrace->instructions && !itrace->only_cycles && !itrace->period;
+}
+
+/* Whether there are lines that depend on the code alone. */
+static inline bool style_shows_steps(const struct script_style *style)
+{
+	return style->request.itrace.branches || style_shows_each_instruction(style);
+}
+
 bool style_shows_branch(const struct script_style *style, enum auxflow_kind kind, uint64_t to);
