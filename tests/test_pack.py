@@ -32,6 +32,12 @@ def test_pack_decodes_with_no_options(tmp_path, trace, options):
     assert "random_below" in capture.functions()
 
 
+def test_the_data_file_stands_for_its_folder(tmp_path):
+    capture = Unaided(tmp_path / "recorded", options="--code kernel")
+    capture.path /= "data"
+    capture.assert_exact()
+
+
 def test_pack_of_a_pack_is_the_same(tmp_path):
     capture = Unaided(tmp_path / "recorded", options="--code kernel")
     move_by_pack(capture, tmp_path)

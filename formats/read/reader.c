@@ -241,11 +241,24 @@ static bool note_origin(struct capture *capture, const char *path, struct auxflo
 	       intern(capture, folder, &capture->folder, error);
 }
 
+/* Whether @path is the first file of what perf record --kcore or --threads wrote to @folder. */
+static bool is_part_of_folder(const char *path, char folder[PATH_MAX])
+{
+	char part[PATH_MAX];
+
+	return !strcmp(basename(path), "data") && begins_like_perf(path) &&
+	       path_of_folder(folder, path) &&
+	       (folder_has(folder, "kcore_dir", part) ||
+		(folder_has(folder, "data.0", part) && !begins_like_perf(part)));
+}
+
 bool read_input(struct capture *capture, const char *path, const struct auxflow_input *input,
 		struct auxflow_error *error)
 {
-	char member[PATH_MAX] = "";
+	char member[PATH_MAX] = "", folder[PATH_MAX];
 
+	if (!input->raw && is_part_of_folder(path, folder))
+		path = folder;
 	if (!read_any(capture, path, input, member, error))
 		return false;
 	if (!capture->pt.family) {
