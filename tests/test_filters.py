@@ -6,6 +6,7 @@ from collections import defaultdict
 import pytest
 
 from support.flow import Generated, assert_same, gaps_in, nanoseconds, seconds
+from support.packets import Handmade, Pt
 
 FIELDS = ("--fields", "time,cpu,pid,tid,comm,ip,to")
 COLUMN = {"--cpu": 1, "--pid": 2, "--tid": 3, "--comm": 4}
@@ -108,3 +109,11 @@ def test_counting_skips_what_a_time_range_excludes(tmp_path, trace):
     stats = capture.stats("--time", window)
     assert stats["instructions"] == len(flow_lines(capture.instructions("tid", "--time", window)))
     assert stats["undecoded_bytes"]["excluded"] > stats["trace_bytes"]["total"] / 2
+
+
+@pytest.mark.parametrize("comm, name, instructions", [
+    ("a-name-of-15-by", "a-name-of-15-bytes", 2), ("a-name-of-15-by", "a-name-of-15-b", 0),
+    ("a-name-of-15-b", "a-name-of-15-bytes", 0), ("a-name-of-15-bytes", "a-name-of-15-byte", 0)])
+def test_a_long_name_fits_what_linux_keeps_of_it(tmp_path, comm, name, instructions):
+    capture = Handmade(tmp_path, bytes.fromhex("90 0f05"), [Pt.start() + Pt.DISABLE], comm=comm)
+    assert capture.stats("--comm", name)["instructions"] == instructions

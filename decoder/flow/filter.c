@@ -10,13 +10,24 @@ static bool is_listed(const struct auxflow_ids *list, int32_t id)
 	return !list->count;
 }
 
+/* Linux keeps only the start of a long name. */
+static bool is_called(const char *comm, const char *name)
+{
+	enum {
+		KEPT_BY_LINUX = 15
+	};
+
+	return !strcmp(name, comm) ||
+	       (!strncmp(name, comm, KEPT_BY_LINUX) && strlen(comm) == KEPT_BY_LINUX);
+}
+
 static bool keeps_thread(const struct auxflow_options *options, int32_t pid, int32_t tid,
 			 const char *comm)
 {
 	bool named = !options->comm_count;
 
 	for (size_t i = 0; i < options->comm_count && !named; i++)
-		named = !strcmp(options->comms[i], comm);
+		named = is_called(comm, options->comms[i]);
 	return named && is_listed(&options->tids, tid) && is_listed(&options->pids, pid);
 }
 

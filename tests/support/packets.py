@@ -92,7 +92,8 @@ def words(*instructions):
 class Handmade(Decodable):
     """One thread's recording. A fragment is its bytes, or a pair of them and the record's flags."""
 
-    def __init__(self, folder, code, fragments, arm_config=None, flags=0, cpu_id=None, status=0):
+    def __init__(self, folder, code, fragments, arm_config=None, flags=0, cpu_id=None, status=0,
+                 comm="test"):
         super().__init__(folder / "handmade.data", folder, status)
         recording = perf_data.Recording(perf_data.Event(
             config=0x2001 if arm_config is None else 0,
@@ -105,7 +106,7 @@ class Handmade(Decodable):
         else:
             registers = [arm_config | 1, 0x10, 0x2841CEA1, 0x4100FFF0, 0x1088, 0, 0x88, 0x47705A13]
             info = recording.coresight_info([(perf_data.ETE, 0, registers)])
-        records, payload = [info, recording.comm("test"), recording.mmap("/code")], b""
+        records, payload = [info, recording.comm(comm), recording.mmap("/code")], b""
         for fragment in fragments:
             data, more_flags = fragment if isinstance(fragment, tuple) else (fragment, 0)
             records.append(recording.aux(len(payload), len(data), flags | more_flags))
