@@ -214,14 +214,24 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 
 /* ---- Ending ---- */
 
+/* A value waits in a queue while its slot is fetched. */
+ALWAYS_INLINE void queue_value(struct call_lengths *lengths, struct pair_count value)
+{
+	struct pair_count *oldest = &lengths->queue[lengths->queued++ % QUEUED_VALUES];
+
+	__builtin_prefetch(pair_slot(&lengths->values, value.first, value.second));
+	pair_counts_add(&lengths->values, oldest->first, oldest->second, oldest->count);
+	*oldest = value;
+}
+
 static void flush_latest(struct call_lengths *lengths, struct function_calls *calls,
 			 enum measure measure)
 {
 	struct repeated *latest = &calls->latest[measure];
 
 	if (latest->count)
-		pair_counts_add(&lengths->values, calls->key + measure, latest->value,
-				latest->count);
+		queue_value(lengths, (struct pair_count){ latest->value, latest->count,
+							  calls->key + measure });
 	latest->count = 0;
 }
 
@@ -555,6 +565,8 @@ struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct
 	vec_foreach (calls, &lengths->functions)
 		for (enum measure measure = 0; measure < MEASURES; measure++)
 			flush_latest(lengths, calls, measure);
+	for (size_t i = 0; summary && i < QUEUED_VALUES; i++)
+		queue_value(lengths, (struct pair_count){ 0 });
 	keep_top(lengths);
 	/* Calls of coroutines that were never resumed. */
 	for (uint32_t number = lengths->first_free; number;

@@ -18,6 +18,10 @@ enum {
 	CLOCK_STEPS = 1
 };
 
+enum {
+	QUEUED_VALUES = 16
+};
+
 struct function_calls {
 	const struct function *function; /* NULL if it was not called */
 	uint32_t key;
@@ -46,6 +50,8 @@ struct call_lengths {
 	enum measure main;
 	VEC(struct function_calls) functions; /* by index */
 	struct pair_counts values;
+	struct pair_count queue[QUEUED_VALUES];
+	size_t queued;
 	VEC(struct call_example)
 	examples; /* of the chosen function: the first call of each length */
 	struct index_map example_index;
