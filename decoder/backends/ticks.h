@@ -35,13 +35,18 @@ ALWAYS_INLINE bool ticker_allows(const struct ticker *ticker, uint64_t time)
 ALWAYS_INLINE void tick(struct ticker *ticker, const struct fast_cursor *fast, uint64_t time)
 {
 	struct span_builder *builder = ticker->builder;
-	size_t steps = (size_t)(fast->out - builder->batch->steps.items);
 	uint64_t instructions = fast->instructions - builder->span_first_instruction;
 
 	if (time == ticker->time)
 		return;
-	builder_put_span(builder, steps, instructions, instructions);
-	builder->span_first_step = steps;
+	if (likely(fast->keeps)) {
+		size_t steps = (size_t)(fast->out - builder->batch->steps.items);
+
+		builder_put_span(builder, steps, instructions, instructions);
+		builder->span_first_step = steps;
+	} else if (instructions) {
+		builder->batch->last = builder->now;
+	}
 	builder->span_first_instruction = fast->instructions;
 	builder_date(builder, ticker->time = time);
 }

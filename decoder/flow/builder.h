@@ -127,17 +127,23 @@ ALWAYS_INLINE void builder_put_span(struct span_builder *builder, size_t end_ste
 	batch->spans.count += is_kept;
 }
 
-/* Whether the open span follows kept flow, and ending it would only take builder_put_span(). */
+/*
+ * Whether the open span follows kept flow, and ending it would only take builder_put_span(). In a
+ * pass for the gaps alone, whether it follows any flow.
+ */
 static inline bool builder_is_in_plain_flow(const struct span_builder *builder)
 {
 	const struct flow_setup *setup = builder->setup;
 	const struct batch *batch = builder->batch;
 
+	if (builder->gaps.is_open || builder->span_has_event ||
+	    builder->now.time < builder->earliest)
+		return false;
+	if (setup->detail == DETAIL_NONE)
+		return batch->has_flow && !builder->is_withdrawing;
 	return builder->walker.mode != WALK_DISCARD && batch->spans.count &&
 	       vec_last(&batch->spans)->instructions && builder->context_is_in_batch &&
-	       !builder->gaps.is_open && !builder->span_has_event &&
-	       builder->now.time >= builder->earliest && setup->marks != MARKS_ALL &&
-	       (setup->takes_paths || builder->walker.mode == WALK_COUNT);
+	       setup->marks != MARKS_ALL && (setup->takes_paths || builder->walker.mode == WALK_COUNT);
 }
 
 void builder_set_time(struct span_builder *builder, uint64_t time);
