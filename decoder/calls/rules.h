@@ -1,21 +1,7 @@
 /* What the flow does to a stack. After each of these it has a frame, unless the flow has left. */
 #pragma once
 
-#include "decoder/calls/frames.h"
-
-/* Where a branch leads. */
-struct target {
-	uint64_t address; /* 0 if the flow leaves what is traced */
-	const struct function *code;
-	bool is_entry;
-};
-
-static inline struct target target_at(struct mover it, uint64_t address)
-{
-	struct found_site found = site_at(it, address);
-
-	return (struct target){ address, found.site.code, found.is_entry };
-}
+#include "decoder/calls/transfers.h"
 
 /* A branch, or an event that has no instruction. */
 struct branch {
@@ -56,44 +42,4 @@ static inline bool jump_is_tail_call(const struct function *code, const struct f
 	       (callee->role == ROLE_PLAIN ||
 		(callee->role == ROLE_STUB && code->role != ROLE_STUB && !callee->is_folded)) &&
 	       callee->family != code->family;
-}
-
-/* The frame keeps its place in the stack, and what goes with that. */
-ALWAYS_INLINE void replace_frame(struct mover it, const struct function *function,
-				 const struct function *code, uint64_t from, uint64_t to)
-{
-	struct call_stack *stack = it.stack;
-	struct call_frame *frame = top(it);
-	bool was_passed_over = frame->function->is_folded && stack->told < depth_of(it);
-
-	pop(it, FATE_TAIL_CALL);
-	stack->frames.count++;
-	if (unlikely(it.stacks->finder.saw_chosen) && !frame->is_under_chosen &&
-	    frame_is_inside_chosen(frame))
-		frame->follows_chosen = frame->is_under_chosen = true;
-	frame->function = function;
-	frame->at = (struct site){ code, NULL };
-	frame->address = to;
-	frame->serial = ++it.stacks->serial;
-	frame->inner_calls = 0;
-	frame->is_resumed = frame->is_caller = frame->is_mixed = false;
-	if (!was_passed_over) {
-		frame->origin = ORIGIN_TAIL_CALL;
-		frame->is_late = false;
-		frame->call_site = from;
-		start_meters(it, frame);
-	}
-	end_push(it, frame);
-}
-
-/* A plain call. It needs end_push(). */
-ALWAYS_INLINE struct call_frame *begin_call(struct mover it, const struct function *callee,
-					    uint64_t from, uint64_t next, uint64_t to)
-{
-	struct call_frame *frame = begin_push(it, callee);
-
-	frame->return_address = next;
-	frame->address = to;
-	frame->call_site = from;
-	return frame;
 }

@@ -4,7 +4,7 @@
  *   threads.c   gives each span to its thread, as the moves that moves.c works out once
  *   plain.c     follows the calls that only return, which are nearly all, without frames
  *   steps.c     takes all other moves
- *   rules.c     says what each branch does to the frames
+ *   rules.c     says what each branch does to the frames, with unwinding.c and kernel_frames.c
  *   parked.c    keeps the stacks of coroutines that are not running
  *   frames.c    tells a listener of the frames that are to be shown, with the inlined ones
  */
