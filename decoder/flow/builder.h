@@ -143,7 +143,8 @@ static inline bool builder_is_in_plain_flow(const struct span_builder *builder)
 		return batch->has_flow && !builder->is_withdrawing;
 	return builder->walker.mode != WALK_DISCARD && batch->spans.count &&
 	       vec_last(&batch->spans)->instructions && builder->context_is_in_batch &&
-	       setup->marks != MARKS_ALL && (setup->takes_paths || builder->walker.mode == WALK_COUNT);
+	       setup->marks != MARKS_ALL &&
+	       (setup->takes_paths || builder->walker.mode == WALK_COUNT);
 }
 
 void builder_set_time(struct span_builder *builder, uint64_t time);

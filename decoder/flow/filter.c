@@ -42,6 +42,12 @@ bool filter_keeps_context(const struct auxflow_options *options, const struct co
 	       keeps_thread(options, context->pid, context->tid, context->comm);
 }
 
+uint64_t filter_hides_until(const struct auxflow_options *options, const struct context *context)
+{
+	return filter_keeps_context(options, context) ? options->time_start
+						      : options->time_end ?: UINT64_MAX;
+}
+
 bool filter_keeps_gap(const struct auxflow_options *options, const struct gap *gap,
 		      const struct context *context)
 {

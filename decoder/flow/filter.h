@@ -29,6 +29,8 @@ static inline bool filter_is_set(const struct auxflow_options *options)
 
 bool filter_keeps_cpu(const struct auxflow_options *options, int32_t cpu);
 bool filter_keeps_context(const struct auxflow_options *options, const struct context *context);
+/* The time before which it leaves out all flow of @context. */
+uint64_t filter_hides_until(const struct auxflow_options *options, const struct context *context);
 bool filter_keeps_gap(const struct auxflow_options *options, const struct gap *gap,
 		      const struct context *context);
 /* Whether it keeps the thread under any name that it ever had. */

@@ -1,19 +1,11 @@
 #include "decoder/run/builds.h"
 
+#include "decoder/run/gap_pass.h"
 #include "decoder/run/other_build.h"
 
-struct evidence_sink {
-	struct sink sink; /* first, so that a pointer to it is one to the whole */
-	struct evidence evidence;
-};
-
-static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
-		   struct auxflow_error *error)
+static bool take_gap(void *evidence, const struct span_view *span)
 {
-	(void)events;
-	return !span || !span->gap ||
-	       evidence_add(&((struct evidence_sink *)base)->evidence, span->gap) ||
-	       fail_memory(error);
+	return evidence_add(evidence, span->gap);
 }
 
 /* Sets @refuted to the worst file, if there is one. */
@@ -21,23 +13,14 @@ static bool try_builds(const struct auxflow_capture *capture, unsigned jobs,
 		       const struct dso **refuted, struct auxflow_error *error)
 {
 	const struct history *history = &capture->history;
-	struct evidence_sink sink = {
-		{ .detail = DETAIL_NONE, .keeps_doubtful_flow = true, .follow = follow },
-		{ .history = history,
-		  .by_dso = calloc(history->dso_count, sizeof *sink.evidence.by_dso) }
-	};
-	struct auxflow_error failure = { .status = AUXFLOW_ERROR_MEMORY };
-	struct auxflow_summary *summary =
-		sink.evidence.by_dso
-			? pass_decode(capture, &(struct auxflow_options){ .jobs = jobs },
-				      &sink.sink, &failure)
-			: NULL;
-	/* The pass that follows will meet any other fault itself, and say what it is. */
-	bool tried = summary || failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
+	struct evidence evidence = { .history = history,
+				     .by_dso =
+					     calloc(history->dso_count, sizeof *evidence.by_dso) };
+	bool tried = evidence.by_dso ? watch_gaps(capture, jobs, take_gap, &evidence, error)
+				     : fail_memory(error);
 
-	*refuted = tried ? evidence_worst(&sink.evidence) : NULL;
-	summary_destroy(summary);
-	evidence_deinit(&sink.evidence);
+	*refuted = tried ? evidence_worst(&evidence) : NULL;
+	evidence_deinit(&evidence);
 	return tried;
 }
 

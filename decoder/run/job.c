@@ -103,13 +103,9 @@ ALWAYS_INLINE bool deliver_flow(const struct delivery *to, const struct batch *b
 static uint64_t hidden_until(const struct pipeline *pipeline, const struct batch *batch,
 			     const struct span *span)
 {
-	const struct auxflow_options *shown = pipeline->shown;
-
-	if (pipeline->filter || !span->at.time)
-		return 0;
-	if (!filter_keeps_context(shown, &batch->contexts.items[span->context]))
-		return shown->time_end ?: UINT64_MAX;
-	return shown->time_start;
+	return pipeline->filter || !span->at.time
+		       ? 0
+		       : filter_hides_until(pipeline->shown, &batch->contexts.items[span->context]);
 }
 
 /*

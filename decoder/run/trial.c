@@ -1,6 +1,7 @@
 #include "decoder/run/trial.h"
 
 #include "decoder/history/jit.h"
+#include "decoder/run/gap_pass.h"
 
 struct watched_jit {
 	struct jit_clock *clock;
@@ -9,8 +10,7 @@ struct watched_jit {
 };
 
 /* The history leaves out the JIT's functions that can tell, so each entry to one is a gap. */
-struct trial_sink {
-	struct sink sink; /* first, so that a pointer to it is one to the whole */
+struct trial {
 	const struct auxflow_capture *capture;
 	bool *contradicted; /* for each DSO */
 	VEC(struct watched_jit) jits;
@@ -38,22 +38,19 @@ bool trial_is_wanted(const struct capture *capture)
 	return false;
 }
 
-static bool follow(struct sink *base, const struct span_view *span, byte_buffer *events,
-		   struct auxflow_error *error)
+static bool take_gap(void *context, const struct span_view *span)
 {
-	struct trial_sink *sink = (struct trial_sink *)base;
-	const struct gap *gap = span ? span->gap : NULL;
+	struct trial *trial = context;
+	const struct gap *gap = span->gap;
 
-	(void)events;
-	(void)error;
-	if (gap && gap->cause == AUXFLOW_CAUSE_WRONG_CODE && gap->dso && gap->dso->file->namesakes)
-		sink->contradicted[gap->dso - sink->capture->history.dsos] = true;
-	if (!gap || gap->cause != AUXFLOW_CAUSE_MISSING_CODE || !gap->start.time ||
-	    !sink->capture->split.common_clock)
+	if (gap->cause == AUXFLOW_CAUSE_WRONG_CODE && gap->dso && gap->dso->file->namesakes)
+		trial->contradicted[gap->dso - trial->capture->history.dsos] = true;
+	if (gap->cause != AUXFLOW_CAUSE_MISSING_CODE || !gap->start.time ||
+	    !trial->capture->split.common_clock)
 		return true;
 
 	struct watched_jit *jit =
-		vec_find(&sink->jits, &sink->by_pid, (uint32_t)span->context->pid);
+		vec_find(&trial->jits, &trial->by_pid, (uint32_t)span->context->pid);
 	const struct mapping *made = jit ? space_find(&jit->first_made, gap->address) : NULL;
 
 	if (!made)
@@ -71,34 +68,29 @@ static bool follow(struct sink *base, const struct span_view *span, byte_buffer 
 	return true;
 }
 
-static bool watch(struct trial_sink *sink, struct auxflow_code *store, struct code_file *file,
+static bool watch(struct trial *trial, struct auxflow_code *store, struct code_file *file,
 		  struct image *image)
 {
-	struct watched_jit new = { .clock = &file->clock, .first_made = space_empty(&sink->pool) };
+	struct watched_jit new = { .clock = &file->clock, .first_made = space_empty(&trial->pool) };
 
-	if (!vec_add(&sink->jits, &sink->by_pid, (uint32_t)file->pid, new))
+	if (!vec_add(&trial->jits, &trial->by_pid, (uint32_t)file->pid, new))
 		return false;
 
-	struct watched_jit *jit = vec_last(&sink->jits);
+	struct watched_jit *jit = vec_last(&trial->jits);
 
 	if (!jitdump_read(&jit->dump, store, image))
 		return false;
-	for (size_t i = jit->dump.functions.count; i-- && !sink->pool.failed;)
-		map_function(&sink->pool, &jit->first_made, &jit->dump, i);
-	return !sink->pool.failed;
+	for (size_t i = jit->dump.functions.count; i-- && !trial->pool.failed;)
+		map_function(&trial->pool, &jit->first_made, &jit->dump, i);
+	return !trial->pool.failed;
 }
 
 bool run_trial(struct auxflow_capture *capture, unsigned jobs, struct auxflow_error *error)
 {
-	struct trial_sink sink = {
-		.sink = { .detail = DETAIL_NONE, .keeps_doubtful_flow = true, .follow = follow }
-	};
-	const struct auxflow_options options = { .jobs = jobs };
-
-	sink.capture = capture;
-	sink.contradicted = calloc(capture->history.dso_count, sizeof *sink.contradicted);
-
-	bool measured = sink.contradicted || fail_memory(error);
+	struct trial trial = { .capture = capture,
+			       .contradicted = calloc(capture->history.dso_count,
+						      sizeof *trial.contradicted) };
+	bool measured = trial.contradicted || fail_memory(error);
 
 	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++) {
 		struct code_file *file = &capture->recorded.code_files.items[i];
@@ -106,26 +98,19 @@ bool run_trial(struct auxflow_capture *capture, unsigned jobs, struct auxflow_er
 		if (file->clock.state != JIT_CLOCK_WANTED)
 			continue;
 		file->clock.state = JIT_CLOCK_UNKNOWN;
-		measured = watch(&sink, capture->history.store, file,
+		measured = watch(&trial, capture->history.store, file,
 				 capture->history.dsos[i].image) ||
 			   fail_memory(error);
 	}
-	if (measured && (capture->split.common_clock || capture->recorded.namesakes.count)) {
-		struct auxflow_error failure;
-		struct auxflow_summary *summary =
-			pass_decode(capture, &options, &sink.sink, &failure);
-
-		/* A capture that cannot be decoded can still be described. */
-		measured = summary || failure.status != AUXFLOW_ERROR_MEMORY || fail_memory(error);
-		summary_destroy(summary);
-	}
+	if (measured && (capture->split.common_clock || capture->recorded.namesakes.count))
+		measured = watch_gaps(capture, jobs, take_gap, &trial, error);
 	for (size_t i = 0; measured && i < capture->recorded.code_files.count; i++)
-		capture->recorded.code_files.items[i].is_contradicted = sink.contradicted[i];
-	free(sink.contradicted);
-	vec_foreach (jit, &sink.jits)
+		capture->recorded.code_files.items[i].is_contradicted = trial.contradicted[i];
+	free(trial.contradicted);
+	vec_foreach (jit, &trial.jits)
 		vec_free(&jit->dump.functions);
-	vec_free(&sink.jits);
-	index_map_free(&sink.by_pid);
-	space_pool_free(&sink.pool);
+	vec_free(&trial.jits);
+	index_map_free(&trial.by_pid);
+	space_pool_free(&trial.pool);
 	return measured;
 }
