@@ -243,6 +243,18 @@ def test_other_options_make_outputs_out_of_date(convert, redone, option):
     assert redone(sample("pt"), *option) == {"pt.data.txt"}
 
 
+@pytest.mark.parametrize("to, option", [
+    ("llvm-profgen --binary sorter", "--contexts"), ("flamegraph", "--inverted"),
+    ("flamegraph", "--title=x"), ("folded", "--no-inline"), ("folded", "--function=main"),
+])
+def test_options_of_an_export_make_it_out_of_date(auxflow, out, to, option):
+    arguments = ("convert", sample("pt"), "--out-dir", out, "--symfs", TESTDATA / "symfs",
+                 "--to", *to.split())
+    auxflow(*arguments)
+    assert "1 done now" in auxflow(*arguments, option).stdout
+    assert "1 up to date" in auxflow(*arguments, option).stdout
+
+
 def test_changed_code_makes_its_captures_out_of_date(auxflow, tmp_path, out):
     symfs = shutil.copytree(TESTDATA / "symfs", tmp_path / "symfs")
     sorter = symfs / "x86_64/sorter"

@@ -25,22 +25,19 @@ static uint64_t hash_options(const struct auxflow_options *options,
 			     const struct auxflow_output *output)
 {
 	const uint64_t numbers[] = {
-		options->engine,        options->time_start, options->time_end,
-		options->last,          options->comm_count, output->show,
-		output->syntax,         output->compress,    output->format,
-		output->from_load_base, output->by_time,     output->min_duration,
+		options->engine,        options->time_start,      options->start_is_relative,
+		options->time_end,      options->end_is_relative, options->last,
+		options->comm_count,    options->no_inline,       output->show,
+		output->syntax,         output->compress,         output->format,
+		output->from_load_base, output->by_time,          output->min_duration,
+		output->depth,          output->inverted,         output->contexts,
 	};
-	uint64_t hash = hash_string(hash_string(0, auxflow_version()), output->fields);
+	const char *const texts[] = { auxflow_version(), options->function, output->fields,
+				      output->binary, output->title };
+	uint64_t hash = 0;
 
-	if (output->binary)
-		hash = hash_string(hash_number(hash, 1), output->binary);
-	if (options->no_inline || output->depth)
-		hash = hash_number(hash, 2 * output->depth + options->no_inline);
-	if (options->start_is_relative || options->end_is_relative)
-		hash = hash_number(hash_number(hash, options->start_is_relative),
-				   options->end_is_relative);
-	if (options->function)
-		hash = hash_string(hash, options->function);
+	for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+		hash = hash_string(hash_number(hash, i), texts[i]);
 	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
 		hash = hash_number(hash, numbers[i]);
 	for (size_t i = 0; i < options->comm_count; i++)
