@@ -125,12 +125,17 @@ ALWAYS_INLINE char *copy_lines(char *out, const struct line_cache *cache,
 FOR_NEWER_CPUS bool write_lines(struct line_writer *writer, const struct span_view *span,
 				byte_buffer *out)
 {
-	const struct prefixes *prefixes = prefixes_for(writer, span);
 	struct line_cache *cache = &writer->cache;
 	size_t size;
 
-	if (!line_cache_choose(cache, span->steps, span->context, &size) ||
-	    !vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size +
+	if (!line_cache_choose(cache, span->steps, span->context, &size))
+		return false;
+	if (!cache->chosen.count)
+		return true;
+
+	const struct prefixes *prefixes = prefixes_for(writer, span);
+
+	if (!vec_reserve(out, cache->chosen.count * prefixes->starts[prefixes->count] + size +
 				      COPY_OVERRUN))
 		return false;
 	out->count = (size_t)(copy_lines(out->items + out->count, cache, prefixes) - out->items);
