@@ -45,11 +45,14 @@ def program(traced, synth, tmp_path_factory):
     folder = tmp_path_factory.mktemp("callers")
     synth("record", "-o", folder / "run", "--symfs", folder / "symfs", "--as", binary, "--", binary)
     synth("encode", "--trace", "pt", "-o", folder / "perf.data", folder / "run")
+    synth("encode", "--trace", "pt", "--cpus", 2, "--threads", 3, "--slice", 3000, "-o",
+          folder / "cpus.data", folder / "run")
     return binary, folder / "perf.data"
 
 
-def test_perf2bolt_makes_the_same_profile(both_ways, program):
-    binary, capture = program
+@pytest.mark.parametrize("name", ["perf.data", "cpus.data"])
+def test_perf2bolt_makes_the_same_profile(both_ways, program, name):
+    binary, capture = program[0], program[1].with_name(name)
     theirs, ours = both_ways("perf2bolt-19", binary, "--aggregate-only", "-p", capture,
                              "--itrace=i100il64", "-o")
     assert ours == theirs and any("handle" in line for line in ours)

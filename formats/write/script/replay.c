@@ -590,6 +590,11 @@ bool replay_flow(struct replay *replay, const struct span_view *span, byte_buffe
 		return false;
 	if (span->type == SPAN_REPORT)
 		return add_report(&it, span->report, AUXFLOW_KIND_NONE);
+	/* As in perf, so that profiles from the last branches are the same. */
+	if (it.stack->cpu != span->context->cpu &&
+	    replay->style->capture->recorded.pmu == PMU_INTEL_PT)
+		it.stack->branches.count = 0;
+	it.stack->cpu = span->context->cpu;
 	if (replay->follows_only_period)
 		return follow_period(&it);
 	return replay->keeps_state || replay->to_skip || it.stream->unshown

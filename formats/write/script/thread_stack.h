@@ -10,6 +10,7 @@
 struct thread_stack {
 	VEC(uint64_t) callers;
 	VEC(struct branch) branches; /* at least the last MAX_HISTORY */
+	int32_t cpu;                 /* on which those ran */
 	bool is_in_graph;            /* of a function that --graph-function names */
 	size_t graph_depth;          /* its `callers` there */
 };
