@@ -263,6 +263,7 @@ ALWAYS_INLINE bool list_move(struct lister *list, const struct move *move, uint6
 		open_call(list, move->next);
 		begin(list, move->callee, move->to, ++*serial, ORIGIN_CALL)->call_site =
 			move->next - move->last_size;
+		list->top->last->call_size = move->last_size;
 		list->at = (struct site){ move->callee, NULL };
 	} else if (action == ACTION_RETURN) {
 		if (unlikely(move->to != return_address || !return_address))

@@ -82,6 +82,7 @@ struct plain_call {
 	uint16_t size;     /* how many it makes with those inside it, which follow it */
 	uint16_t depth;    /* one more than that of the call that it is in */
 	uint8_t origin;    /* a call, a tail call or inlined */
+	uint8_t call_size; /* of the instruction, for a call */
 	bool is_replaced;  /* by a tail call, which follows those inside it */
 };
 

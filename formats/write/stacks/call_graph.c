@@ -11,7 +11,7 @@
 enum {
 	FEW_ANCHORS = 64, /* only they make nodes that can be joined */
 	FEW_NODES = 1 << 16,
-	RUN_WITHOUT_SOURCE = NO_NODE << 16 | 1, /* stands for any instruction that has no line */
+	HINTS_LOG = 18,
 };
 
 struct graphed_thread {
@@ -24,7 +24,7 @@ struct graphed_thread {
 
 static uint32_t add_node(call_node_list *nodes, struct call_node like)
 {
-	like.calls = like.instructions = like.latest_child = 0;
+	like.calls = like.instructions = 0;
 	return nodes->count < NO_INDEX && vec_push(nodes, like) ? (uint32_t)nodes->count - 1 : 0;
 }
 
@@ -76,6 +76,12 @@ static uint32_t site_at(struct call_graph *graph, const struct view *view, uint6
 			    number_site(graph, point_at(graph, view, address)));
 
 	return site ? *site : NO_INDEX;
+}
+
+static uint32_t owner_of(const struct call_graph *graph, uint32_t number)
+{
+	return graph->detail == RUNS_BY_FUNCTION ? graph->nodes.items[number].function->index + 1
+						 : number;
 }
 
 /* ---- Joining ---- */
@@ -188,6 +194,8 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 	graph->node_index = joiner.index;
 	graph->compact_count = graph->nodes.count;
 	graph->anchors = 0;
+	if (!is_final)
+		memset(graph->hints, 0, sizeof *graph->hints << HINTS_LOG);
 	vec_free(&joiner.waiting);
 	free(joiner.joined);
 	return made;
@@ -195,42 +203,43 @@ static bool join_nodes(struct call_graph *graph, bool is_final)
 
 /* ---- Following ---- */
 
-/* What ran before the thread's instruction number @until belongs to the frame that it is in. */
-static void count_runs(struct call_graph *graph, const struct call_stack *stack, bool has_frame,
-		       uint64_t until)
+static void count_each_run(struct call_graph *graph, uint32_t number, uint64_t until)
 {
-	const struct graphed_thread *thread = stack->user;
+	uint32_t owner = owner_of(graph, number);
 	struct run run;
 
-	if (stack != graph->reader.stack)
-		return;
-	if (!has_frame || stack->is_hidden)
-		skip_runs(&graph->reader, until);
-	if (until <= graph->reader.read)
-		return;
-
-	struct call_node *node = &graph->nodes.items[thread->at];
-	const struct dso *dso = node->function->dso;
-	uint32_t owner = graph->detail == RUNS_BY_FUNCTION ? node->function->index + 1 : thread->at;
-
-	if (graph->detail != RUNS_AND_BRANCHES && dso &&
-	    !(dso->image && source_is_described(graph->sink.stacks.finder.store, dso->image))) {
-		node->instructions += until - graph->reader.read;
-		pair_counts_add(&graph->run_counts, owner, RUN_WITHOUT_SOURCE,
-				until - graph->reader.read);
-		skip_runs(&graph->reader, until);
-	}
 	while (read_run(&graph->reader, until, &run)) {
 		int64_t reach = (int64_t)(run.to - run.ip);
 
-		node->instructions += run.count;
 		pair_counts_add(&graph->run_counts, owner,
 				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
 		if (graph->detail == RUNS_AND_BRANCHES && run.kind != AUXFLOW_KIND_NONE &&
 		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
-			pair_counts_add(&graph->branches, thread->at,
+			pair_counts_add(&graph->branches, number,
 					(uint64_t)run.node << 32 | (uint32_t)reach, 1);
 	}
+}
+
+/* What is left before the thread's instruction number @until belongs to node @number. */
+ALWAYS_INLINE void count_until(struct call_graph *graph, uint32_t number, uint64_t until)
+{
+	struct call_node *node = &graph->nodes.items[number];
+
+	node->instructions += until - MIN(until, graph->reader.read);
+	if (!node->lacks_source)
+		count_each_run(graph, number, until);
+	skip_runs(&graph->reader, until);
+}
+
+/* The same for the frame that the thread is in, if it @has_frame. */
+static void count_runs(struct call_graph *graph, const struct call_stack *stack, bool has_frame,
+		       uint64_t until)
+{
+	if (stack != graph->reader.stack)
+		return;
+	if (has_frame && !stack->is_hidden)
+		count_until(graph, ((const struct graphed_thread *)stack->user)->at, until);
+	skip_runs(&graph->reader, until);
 }
 
 /* Choose where the outermost @frame goes. Each thread has its own nodes, to count inlined calls. */
@@ -261,33 +270,54 @@ static bool begin_stack(struct call_graph *graph, struct graphed_thread *thread,
 	return site != NO_INDEX;
 }
 
-static uint32_t child_for(struct call_graph *graph, uint32_t parent, const struct call_stack *stack,
-			  const struct call_frame *frame)
+static NOINLINE uint32_t find_child(struct call_graph *graph, const struct view *view,
+				    uint32_t parent, const struct function *function,
+				    const struct inlined_call *inlined, uint64_t address)
 {
-	bool is_inlined = frame->function->role == ROLE_INLINED;
-	uint32_t number = graph->nodes.items[parent].latest_child;
-	const struct call_node *latest = &graph->nodes.items[number];
-	struct call_node like = { .function = frame->function,
-				  .inlined = is_inlined ? frame->at.inlined : NULL,
-				  .parent = parent,
-				  .address_in_caller = is_inlined ? 0 : address_in_caller(frame) };
+	const struct dso *dso = function->dso;
+	struct call_node like = {
+		.function = function,
+		.inlined = inlined,
+		.parent = parent,
+		.site = site_at(graph, view, address),
+		.address = address,
+		.lacks_source = graph->detail != RUNS_AND_BRANCHES && dso &&
+				!(dso->image &&
+				  source_is_described(graph->sink.stacks.finder.store, dso->image))
+	};
+	uint32_t number =
+		like.site == NO_INDEX ? 0 : find_or_add_node(&graph->nodes, &graph->node_index, like);
 
-	if (latest->function == like.function && latest->inlined == like.inlined &&
-	    latest->address_in_caller == like.address_in_caller)
-		return number;
-	like.site = site_at(graph, &stack->view, like.address_in_caller);
-	number = like.site == NO_INDEX ? 0
-				       : find_or_add_node(&graph->nodes, &graph->node_index, like);
-	return graph->nodes.items[parent].latest_child = number;
+	/* Another process has the site at another address. */
+	if (number && !inlined)
+		graph->nodes.items[number].address = address;
+	return number;
 }
 
-static void count_call(struct call_node *node, const struct call_frame *frame)
+/* For an @inlined call, or else one from @address. 0 when out of memory. */
+ALWAYS_INLINE uint32_t child_for(struct call_graph *graph, const struct view *view, uint32_t parent,
+				 const struct function *function, const struct inlined_call *inlined,
+				 uint64_t address)
 {
-	bool goes_on = node->inlined && stay_goes_on(frame, node->stay_serial, node->stay_address);
+	uint32_t *hint = &graph->hints[hash_mix((uintptr_t)function + (uintptr_t)inlined +
+						(address << 20) + hash_mix(parent)) >>
+				       (64 - HINTS_LOG)];
+	const struct call_node *node = &graph->nodes.items[*hint];
 
-	node->calls += !goes_on && frame_entry_is_shown(frame);
+	if (likely(node->parent == parent && node->function == function && node->inlined == inlined &&
+		   (inlined || node->address == address)))
+		return *hint;
+	return *hint = find_child(graph, view, parent, function, inlined, address);
+}
+
+/* Gives whether the inlined @frame is a new call. */
+ALWAYS_INLINE bool begin_stay(struct call_node *node, const struct call_frame *frame)
+{
+	bool goes_on = stay_goes_on(frame, node->stay_serial, node->address);
+
 	node->stay_serial = frame->serial;
-	node->stay_address = goes_on ? MAX(node->stay_address, frame->address) : frame->address;
+	node->address = goes_on ? MAX(node->address, frame->address) : frame->address;
+	return !goes_on;
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
@@ -306,10 +336,16 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 		return false;
 
 	uint32_t parent = thread->at;
+	bool is_inlined = frame->function->role == ROLE_INLINED;
 
-	if (!(thread->at = child_for(graph, parent, stack, frame)))
+	if (!(thread->at = child_for(graph, &stack->view, parent, frame->function,
+				     is_inlined ? frame->at.inlined : NULL,
+				     is_inlined ? 0 : address_in_caller(frame))))
 		return false;
-	count_call(&graph->nodes.items[thread->at], frame);
+
+	struct call_node *node = &graph->nodes.items[thread->at];
+
+	node->calls += (!is_inlined || begin_stay(node, frame)) && frame_entry_is_shown(frame);
 	if (unlikely(frame->is_caller) && thread->landed &&
 	    graph->nodes.items[thread->landed].parent == parent)
 		graph->nodes.items[thread->landed].parent = thread->at;
@@ -328,23 +364,65 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	return true;
 }
 
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *first, const struct plain_call *end)
+{
+	struct call_graph *graph = (struct call_graph *)listener;
+	struct {
+		uint32_t node;
+		uint64_t exit, address; /* in the caller, which a tail call takes over */
+	} open[MAX_PLAIN_CALLS + 1], *top = open;
+
+	top->node = ((const struct graphed_thread *)stack->user)->at;
+	for (const struct plain_call *call = first; call < end; call++) {
+		bool is_inlined = call->origin == ORIGIN_INLINED;
+
+		for (; top > open + (call->depth - first->depth); top--)
+			count_until(graph, top->node, top->exit);
+		count_until(graph, top->node, call->entry.instructions);
+		top++;
+		top->exit = call->exit.instructions;
+		if (call->origin != ORIGIN_TAIL_CALL)
+			top->address = is_inlined ? 0 : call->call_site + call->call_size - 1;
+		if (!(top->node = child_for(graph, &stack->view, top[-1].node, call->function,
+					    is_inlined ? call->inlined : NULL, top->address)))
+			return false;
+
+		struct call_node *node = &graph->nodes.items[top->node];
+
+		node->calls += !is_inlined ||
+			       begin_stay(node, &(struct call_frame){ .serial = call->serial, .address = call->address });
+	}
+	for (; top > open; top--)
+		count_until(graph, top->node, top->exit);
+	return true;
+}
+
+static bool end_flow(struct call_graph *graph)
+{
+	const struct call_stack *stack = graph->reader.stack;
+
+	count_runs(graph, stack, stack->depth, stack->now.instructions);
+	return !graph->reader.out_of_memory &&
+	       (graph->anchors < FEW_ANCHORS ||
+		graph->nodes.count < 2 * graph->compact_count + FEW_NODES || join_nodes(graph, false));
+}
+
+static bool take_flow(struct stack_sink *sink, struct flow_range flow)
+{
+	struct call_graph *graph = (struct call_graph *)sink;
+
+	return run_reader_take(&graph->reader, &sink->stacks, flow) && end_flow(graph);
+}
+
 static bool take(struct stack_sink *sink, const struct span_view *span, struct auxflow_error *error)
 {
 	struct call_graph *graph = (struct call_graph *)sink;
 
 	if (!span || span->type != SPAN_FLOW)
 		return !span || call_stacks_take(&sink->stacks, span) || fail_memory(error);
-	if (!run_reader_begin(&graph->reader, &sink->stacks, span) ||
-	    !call_stacks_take(&sink->stacks, span))
-		return fail_memory(error);
-
-	const struct call_stack *stack = graph->reader.stack;
-
-	count_runs(graph, stack, stack->depth, stack->now.instructions);
-	return (!graph->reader.out_of_memory &&
-		(graph->anchors < FEW_ANCHORS ||
-		 graph->nodes.count < 2 * graph->compact_count + FEW_NODES ||
-		 join_nodes(graph, false))) ||
+	return (run_reader_begin(&graph->reader, &sink->stacks, span->context, span->steps) &&
+		call_stacks_take(&sink->stacks, span) && end_flow(graph)) ||
 	       fail_memory(error);
 }
 
@@ -381,13 +459,10 @@ struct code_point counted_branch(const struct call_graph *graph, const struct pa
 
 static struct code_run code_of(const struct call_graph *graph, uint64_t key)
 {
-	struct code_run code = { .number = (uint32_t)graph->code.count,
-				 .first = (uint8_t)(key >> 8),
-				 .end = (uint8_t)((key >> 8) + key) };
+	const struct node *node = &graph->reader.graph->nodes[key >> 16];
 
-	if (key != RUN_WITHOUT_SOURCE)
-		code.start = start_of(graph, code.node = &graph->reader.graph->nodes[key >> 16]);
-	return code;
+	return (struct code_run){ start_of(graph, node), node, (uint32_t)graph->code.count,
+				  (uint8_t)(key >> 8), (uint8_t)((key >> 8) + key) };
 }
 
 static const char *path_of(const struct code_run *code)
@@ -402,8 +477,13 @@ static bool list_runs(struct call_graph *graph)
 {
 	const struct pair_counts *counts = &graph->run_counts;
 	struct index_map index = { 0 };
-	bool made = true;
+	bool made = vec_push(&graph->code, (struct code_run){ .end = 1 });
 
+	for (uint32_t i = 0; made && i < graph->nodes.count; i++)
+		if (graph->nodes.items[i].lacks_source && graph->nodes.items[i].instructions)
+			made = vec_push(&graph->runs,
+					(struct counted_run){ .owner = owner_of(graph, i),
+							      .count = graph->nodes.items[i].instructions });
 	for (const struct pair_count *count = counts->slots;
 	     made && count < counts->slots + counts->capacity; count++) {
 		if (!count->first)
@@ -437,12 +517,14 @@ static bool list_runs(struct call_graph *graph)
 struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
 					enum graph_detail detail, struct auxflow_error *error)
 {
-	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave },
+	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave, .take_calls = take_calls },
+.take_flow = take_flow,
 						.take = take,
 						.export = export },
-				      .detail = detail };
+				      .hints = calloc(1 << HINTS_LOG, sizeof *graph->hints),
+.detail = detail };
 
-	bool made = run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
+	bool made = graph->hints && run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
 		    pair_counts_init(&graph->run_counts) && pair_counts_init(&graph->branches) &&
 		    vec_push(&graph->nodes, (struct call_node){ 0 }) &&
 		    !number_site(graph, (struct code_point){ 0 });
@@ -462,6 +544,7 @@ void call_graph_deinit(struct call_graph *graph)
 	pair_counts_deinit(&graph->run_counts);
 	pair_counts_deinit(&graph->branches);
 	vec_free(&graph->nodes);
+	free(graph->hints);
 	vec_free(&graph->sites);
 	vec_free(&graph->seen_sites);
 	vec_free(&graph->code);

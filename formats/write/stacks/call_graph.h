@@ -24,10 +24,11 @@ struct call_node {
 	uint32_t parent;
 	uint32_t site;                /* of a real frame's call, in `sites`; 0 is not known */
 	uint64_t calls, instructions; /* its own */
+	bool lacks_source;            /* so its runs are not told apart */
 	/* Only while the flow is followed. */
-	uint32_t latest_child;
 	bool is_anchor;
-	uint64_t address_in_caller, stay_serial, stay_address;
+	uint64_t address; /* in the caller; if it is inlined, the highest at which a stay began */
+	uint64_t stay_serial;
 };
 
 typedef VEC(struct call_node) call_node_list;
@@ -61,6 +62,7 @@ struct call_graph {
 	struct run_reader reader;
 	call_node_list nodes;
 	struct index_map node_index;
+	uint32_t *hints; /* likely nodes, by parent and call */
 	size_t compact_count, anchors; /* nodes after the last joining, and new anchors since */
 	VEC(struct code_point) sites;
 	VEC(uint32_t) seen_sites; /* by view and address */

@@ -434,7 +434,7 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 
 	if (choices->has_chunk)
 		return fail(error, AUXFLOW_ERROR_STOPPED, "the rest is not needed");
-	if (span && ((is_flow && !run_reader_begin(&choices->reader, &sink->stacks, span)) ||
+	if (span && ((is_flow && !run_reader_begin(&choices->reader, &sink->stacks, span->context, span->steps)) ||
 		     !call_stacks_take(&sink->stacks, span)))
 		return fail_memory(error);
 	if (is_flow && choices->reader.stack->user)

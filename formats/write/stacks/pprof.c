@@ -73,6 +73,15 @@ struct node_locations {
 	uint32_t cut; /* its ancestor at DEEPEST, if it lies deeper */
 };
 
+/* The locations of the latest node's calls, which the next one mostly shares. */
+struct callers {
+	struct {
+		uint32_t node, size; /* of the calls down to this depth */
+	} levels[DEEPEST + 2];
+	uint32_t depth;
+	char bytes[(DEEPEST + 2) * LONGEST_VARINT]; /* filled from the end, where the outermost is */
+};
+
 struct pprof {
 	struct text_out *text;
 	struct call_graph graph;
@@ -81,25 +90,29 @@ struct pprof {
 	VEC(struct location_line) locations;
 	VEC(struct node_locations) nodes;
 	byte_buffer messages[3];    /* that are being made, the innermost last */
-	byte_buffer callers, label; /* that all samples of a node have */
+	byte_buffer label;          /* of the latest thread */
+	struct callers callers;
 	bool out_of_memory;
 };
 
 /* ---- The wire format ---- */
 
-static void put_varint(struct pprof *pprof, byte_buffer *out, uint64_t value)
+static size_t encode_varint(char *out, uint64_t value)
 {
-	if (!vec_reserve(out, LONGEST_VARINT) || !out->items) {
-		pprof->out_of_memory = true;
-		return;
-	}
-
-	char *end = out->items + out->count;
+	size_t size = 0;
 
 	for (; value > 0x7f; value >>= 7)
-		*end++ = (char)(value | 0x80);
-	*end++ = (char)value;
-	out->count = (size_t)(end - out->items);
+		out[size++] = (char)(value | 0x80);
+	out[size] = (char)value;
+	return size + 1;
+}
+
+ALWAYS_INLINE void put_varint(struct pprof *pprof, byte_buffer *out, uint64_t value)
+{
+	if (vec_reserve(out, LONGEST_VARINT) && out->items)
+		out->count += encode_varint(out->items + out->count, value);
+	else
+		pprof->out_of_memory = true;
 }
 
 static void append(struct pprof *pprof, byte_buffer *out, const char *bytes, size_t size)
@@ -256,7 +269,7 @@ static bool locate_calls(struct pprof *pprof)
 
 			around.caller = parent->host;
 			around.thread = parent->thread;
-			around.depth = parent->depth + !nodes[i].inlined;
+			around.depth = parent->depth + (!nodes[i].inlined || !parent->depth);
 			around.cut = parent->cut ?: around.depth > DEEPEST ? i : 0;
 			if (nodes[nodes[i].parent].function) {
 				struct line_cost place = line_of_call(&pprof->lines, &nodes[i]);
@@ -271,18 +284,24 @@ static bool locate_calls(struct pprof *pprof)
 	return true;
 }
 
-static void list_callers(struct pprof *pprof, uint32_t node)
+/* Gives the size of the calls that lead to the real frame @node, which end `bytes`. */
+static uint32_t list_callers(struct pprof *pprof, uint32_t node)
 {
-	static const struct function deeper = { .name = "[deeper]" };
 	const struct node_locations *nodes = pprof->nodes.items;
+	struct callers *callers = &pprof->callers;
+	uint32_t depth = nodes[node].depth, shared = depth;
 
-	pprof->callers.count = 0;
-	if (nodes[node].cut)
-		put_varint(pprof, &pprof->callers,
-			   location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0));
-	for (uint32_t at = nodes[node].cut ?: nodes[node].host; nodes[at].call;
-	     at = nodes[at].caller)
-		put_varint(pprof, &pprof->callers, nodes[at].call);
+	for (; shared > 1 && (shared > callers->depth || callers->levels[shared].node != node);
+	     node = nodes[node].caller)
+		callers->levels[shared--].node = node;
+	for (callers->depth = depth; shared < depth; shared++) {
+		char call[LONGEST_VARINT];
+		size_t size = encode_varint(call, nodes[callers->levels[shared + 1].node].call);
+
+		callers->levels[shared + 1].size = callers->levels[shared].size + (uint32_t)size;
+		memcpy(callers->bytes + sizeof callers->bytes - callers->levels[shared + 1].size, call, size);
+	}
+	return callers->levels[depth].size;
 }
 
 static void make_label(struct pprof *pprof, uint32_t thread)
@@ -295,16 +314,25 @@ static void make_label(struct pprof *pprof, uint32_t thread)
 
 static void put_samples(struct pprof *pprof)
 {
+	static const struct function deeper = { .name = "[deeper]" };
+	const char *end = pprof->callers.bytes + sizeof pprof->callers.bytes;
 	byte_buffer *out = &pprof->messages[1];
 
 	for (uint32_t node, thread = 0;
 	     !pprof->out_of_memory && (node = next_line_costs(&pprof->lines));) {
-		if (thread != pprof->nodes.items[node].thread)
-			make_label(pprof, thread = pprof->nodes.items[node].thread);
-		list_callers(pprof, node);
+		const struct node_locations *around = &pprof->nodes.items[node];
+		uint32_t size = list_callers(pprof, around->cut ?: around->host);
+
+		if (thread != around->thread)
+			make_label(pprof, thread = around->thread);
+
+		uint32_t cut = around->cut ? location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0) : 0;
+
 		vec_foreach (cost, &pprof->lines.costs) {
 			put_varint(pprof, out + 1, location_in(pprof, node, cost));
-			append(pprof, out + 1, pprof->callers.items, pprof->callers.count);
+			if (cut)
+				put_varint(pprof, out + 1, cut);
+			append(pprof, out + 1, end - size, size);
 			end_message(pprof, 2, SAMPLE_LOCATIONS);
 			put_number(pprof, out, SAMPLE_VALUES, cost->instructions);
 			put_bytes(pprof, out, SAMPLE_LABEL, pprof->label.items, pprof->label.count);
@@ -352,7 +380,6 @@ struct auxflow_summary *write_pprof(const struct export *export, struct auxflow_
 	pair_index_free(&pprof.location_index);
 	vec_free(&pprof.locations);
 	vec_free(&pprof.nodes);
-	vec_free(&pprof.callers);
 	vec_free(&pprof.label);
 	for (size_t i = 0; i < ARRAY_COUNT(pprof.messages); i++)
 		vec_free(&pprof.messages[i]);

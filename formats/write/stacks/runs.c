@@ -12,19 +12,32 @@ void run_reader_deinit(struct run_reader *reader)
 }
 
 bool run_reader_begin(struct run_reader *reader, struct call_stacks *stacks,
-		      const struct span_view *span)
+		      const struct context *context, struct step_range steps)
 {
-	const struct context *context = span->context;
-
 	if (!reader->stack || reader->stack->context.tid != context->tid || context->tid <= 0)
 		reader->stack = call_stack_of(stacks, context);
 	if (!reader->stack)
 		return false;
-	reader->next_path = span->steps.first;
-	reader->end = span->steps.end;
+	reader->next_path = steps.first;
+	reader->end = steps.end;
 	reader->step = reader->last_step = NULL;
 	reader->step_start = reader->read = reader->stack->now.instructions;
 	return true;
+}
+
+bool run_reader_take(struct run_reader *reader, struct call_stacks *stacks, struct flow_range flow)
+{
+	const struct step *steps = flow.batch->steps.items;
+	const struct span *last = flow.end - 1;
+
+	if (!run_reader_begin(reader, stacks, &flow.batch->contexts.items[flow.first->context],
+			      steps ? (struct step_range){ steps + flow.first->first,
+							   steps + last->first + last->steps }
+				    : (struct step_range){ 0 }) ||
+	    !call_stacks_skim_flow(stacks, flow))
+		return false;
+	call_stack_settle(stacks, reader->stack);
+	return !stacks->out_of_memory;
 }
 
 static NOINLINE const struct known_path *learn_path(struct run_reader *reader,

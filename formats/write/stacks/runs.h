@@ -31,9 +31,11 @@ struct run_reader {
 bool run_reader_init(struct run_reader *reader, struct graph *graph);
 void run_reader_deinit(struct run_reader *reader);
 
-/* Call it before the stacks take the @span of flow. */
+/* Call it before the stacks take the flow. */
 bool run_reader_begin(struct run_reader *reader, struct call_stacks *stacks,
-		      const struct span_view *span);
+		      const struct context *context, struct step_range steps);
+/* Begin, and give the @flow to the stacks, whose frames are then up to date. */
+bool run_reader_take(struct run_reader *reader, struct call_stacks *stacks, struct flow_range flow);
 
 /* Go on to the next path that is not all read. */
 bool run_reader_next_path(struct run_reader *reader);
