@@ -209,14 +209,19 @@ static void count_each_run(struct call_graph *graph, uint32_t number, uint64_t u
 	struct run run;
 
 	while (read_run(&graph->reader, until, &run)) {
-		int64_t reach = (int64_t)(run.to - run.ip);
+		const struct run_step *step = run.step;
 
 		pair_counts_add(&graph->run_counts, owner,
-				(uint64_t)run.node << 16 | (unsigned)run.first << 8 | run.count, 1);
-		if (graph->detail == RUNS_AND_BRANCHES && run.kind != AUXFLOW_KIND_NONE &&
-		    run.kind <= AUXFLOW_KIND_RETURN && reach == (int32_t)reach)
+				(uint64_t)step->node << 16 | (unsigned)run.first << 8 | run.count, 1);
+		if (graph->detail != RUNS_AND_BRANCHES || run.first + run.count < step->instructions ||
+		    step->kind == AUXFLOW_KIND_NONE || step->kind > AUXFLOW_KIND_RETURN)
+			continue;
+
+		int64_t reach = (int64_t)(run_target(&graph->reader, step) - step->ip);
+
+		if (reach == (int32_t)reach)
 			pair_counts_add(&graph->branches, number,
-					(uint64_t)run.node << 32 | (uint32_t)reach, 1);
+					(uint64_t)step->node << 32 | (uint32_t)reach, 1);
 	}
 }
 

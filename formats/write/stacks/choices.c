@@ -3,6 +3,8 @@
 #include "formats/write/stacks/call_numbers.h"
 #include "formats/write/stacks/runtime.h"
 
+#define TAIL_CALL (UINT64_C(1) << 63) /* means a jump that is no choice of its own */
+
 /* What is known of an open frame. The frame's `user` holds `call` only for the outermost. */
 struct open_frame {
 	uint32_t call; /* its index plus 1; 0 if the frame and its callees do not count */
@@ -17,15 +19,11 @@ struct chooser {
 	VEC(struct open_frame) frames;
 	struct open_frame jumper; /* the one that has just made a tail call */
 	bool has_jumped;
-	uint64_t address; /* of the last branch */
+	uint64_t ip; /* of the last step that was looked at */
+	uint32_t node;
 	uint64_t counted; /* instructions that have gone to a function */
 	uint64_t gaps;    /* before its first call */
 	bool has_called;
-};
-
-struct node_facts {
-	uint32_t first_call; /* its index plus 1; 0 until it runs */
-	bool is_conditional, is_indirect;
 };
 
 /* The last call of a chosen function where it is inlined. */
@@ -57,7 +55,7 @@ size_t lasting_name_length(const char *name)
 					    ((index) + 1 - (vec)->count) * sizeof *(vec)->items), \
 				     (vec)->count = (index) + 1)))
 
-static struct function_facts *facts_of(struct choices *choices, const struct function *function)
+static NOINLINE struct function_facts *learn_facts(struct choices *choices, const struct function *function)
 {
 	if (!reach_index(&choices->functions, (size_t)function->index))
 		return NULL;
@@ -65,8 +63,7 @@ static struct function_facts *facts_of(struct choices *choices, const struct fun
 	struct function_facts *facts = &choices->functions.items[function->index];
 
 	/* A function without a name is known by its size, as the next build moves it. */
-	if (unlikely(!facts->function))
-		*facts = (struct function_facts){
+	*facts = (struct function_facts){
 			.function = function,
 			.meaning = function->linkage_name
 					   ? hash_bytes(function->name,
@@ -77,6 +74,14 @@ static struct function_facts *facts_of(struct choices *choices, const struct fun
 			.grows_stack = !strncmp(function->name, "runtime.morestack", 17)
 		};
 	return facts;
+}
+
+ALWAYS_INLINE const struct function_facts *facts_of(struct choices *choices, const struct function *function)
+{
+	return likely(function->index < choices->functions.count &&
+		      choices->functions.items[function->index].function)
+		       ? &choices->functions.items[function->index]
+		       : learn_facts(choices, function);
 }
 
 struct function_place place_in_function(struct choices *choices, const struct view *view,
@@ -105,41 +110,37 @@ struct function_place place_in_function(struct choices *choices, const struct vi
 static uint64_t meaning_of_target(struct choices *choices, const struct view *view,
 				  uint64_t address)
 {
-	uint64_t key = hash_mix(view->key) + address;
-	const uint64_t *known = vec_find(&choices->targets, &choices->target_index, key);
-
-	if (known)
-		return *known;
+	if (find_site(&choices->sink.stacks.finder, view, address).is_entry)
+		return TAIL_CALL;
 
 	struct function_place place = place_in_function(choices, view, address);
 	struct location location = view_locate(view, choices->sink.stacks.finder.store, address);
 	bool is_inlined = place.has_lines &&
 			  source_inlined_at(choices->sink.stacks.finder.store, location.dso->image,
 					    location.link_address, &(uint64_t){ 0 });
-	uint64_t meaning = place.has_lines && !is_inlined ? (uint64_t)place.lines : place.offset;
 
-	choices->out_of_memory |= !vec_add(&choices->targets, &choices->target_index, key, meaning);
-	return meaning;
+	return place.has_lines && !is_inlined ? (uint64_t)place.lines : place.offset;
+}
+
+static uint64_t last_branch(const struct choices *choices, const struct chooser *thread)
+{
+	const struct node *node = &choices->reader.graph->nodes[thread->node];
+
+	return thread->ip + node->size - node->last_size;
 }
 
 /* ---- Choices ---- */
 
-static uint64_t chunk_key(struct chunk_request chunk)
-{
-	return hash_mix(chunk.call) + chunk.chunk;
-}
-
 uint64_t chunk_digest(const struct choices *choices, struct chunk_request chunk)
 {
-	return choices->digests.items[index_map_get(&choices->digest_index, chunk_key(chunk))];
+	return choices->digests.items[pair_find(&choices->digest_index, chunk.call, chunk.chunk)];
 }
 
 static NOINLINE void end_chunk(struct choices *choices, size_t index)
 {
 	const struct chosen_call *call = &choices->calls.items[index];
-	uint64_t *digest = vec_find_or_add(
-		&choices->digests, &choices->digest_index,
-		chunk_key((struct chunk_request){ index, call->choices / CHUNK_CHOICES - 1 }), 0);
+	uint64_t *digest = vec_of_pair(&choices->digests, &choices->digest_index, index,
+				       call->choices / CHUNK_CHOICES - 1, 0);
 
 	if (digest)
 		*digest = call->digest;
@@ -155,6 +156,7 @@ static NOINLINE void keep_choice(struct choices *choices, const struct call_stac
 	choices->has_chunk |= made > (choices->request->chunk + 1) * CHUNK_CHOICES + 16;
 	if (made / CHUNK_CHOICES != choices->request->chunk)
 		return;
+	choice.address = choice.address ?: last_branch(choices, stack->user);
 	choice.view = stack->view;
 	choice.number = frame->number;
 	choice.time = stack->now.time;
@@ -162,65 +164,122 @@ static NOINLINE void keep_choice(struct choices *choices, const struct call_stac
 	choices->out_of_memory |= !vec_push(&choices->chunk, choice);
 }
 
+ALWAYS_INLINE uint64_t next_digest(uint64_t digest, uint64_t meaning)
+{
+	return hash_mix((digest ^ digest >> 29) + meaning + 1);
+}
+
+ALWAYS_INLINE bool is_requested(const struct choices *choices, const struct open_frame *frame)
+{
+	return unlikely(choices->request) && choices->request->call == frame->call - 1;
+}
+
+/* Without an address, the @choice is made at the last branch. */
 ALWAYS_INLINE void choose(struct choices *choices, const struct call_stack *stack,
 			  const struct open_frame *frame, struct choice choice)
 {
 	struct chosen_call *call = &choices->calls.items[frame->call - 1];
+	uint64_t meaning = choice.meaning << 3 | choice.kind;
 
 	if (unlikely(stack->now.gaps != ((const struct chooser *)stack->user)->gaps))
 		call->has_gap = true;
 	if (unlikely(call->has_gap))
 		return;
-	choice.meaning = choice.meaning << 3 | choice.kind;
-	if (unlikely(choices->request) && choices->request->call == frame->call - 1)
-		keep_choice(choices, stack, frame, choice);
-	call->digest = hash_mix((call->digest ^ call->digest >> 29) + choice.meaning + 1);
+	if (is_requested(choices, frame))
+		keep_choice(choices, stack, frame,
+			    (struct choice){ meaning, choice.kind, choice.is_new, choice.address, choice.to, .callee = choice.callee });
+	call->digest = next_digest(call->digest, meaning);
 	if (unlikely(++call->choices % CHUNK_CHOICES == 0))
 		end_chunk(choices, frame->call - 1);
 }
 
-static void take_run(struct choices *choices, const struct call_stack *stack,
-		     struct chooser *thread, const struct run *run)
+ALWAYS_INLINE enum choice_kind way_of(const struct run_step *step)
+{
+	return step->kind == AUXFLOW_KIND_NONE ? CHOICE_NOT_TAKEN : CHOICE_TAKEN;
+}
+
+static bool is_new_node(struct choices *choices, const struct open_frame *frame, uint32_t node)
+{
+	if (!reach_index(&choices->first_calls, (size_t)node))
+		return choices->out_of_memory = true;
+
+	uint32_t *first = &choices->first_calls.items[node];
+
+	return (*first = *first ?: frame->call) == frame->call;
+}
+
+static NOINLINE void take_step(struct choices *choices, const struct call_stack *stack,
+			       struct chooser *thread, const struct run_step *step)
 {
 	const struct open_frame *frame = vec_last(&thread->frames);
-	const struct node *node = &choices->reader.graph->nodes[run->node];
+	uint64_t to = run_target(&choices->reader, step);
+	struct choice choice = { .kind = way_of(step) };
 
-	if (!reach_index(&choices->nodes, (size_t)run->node)) {
-		choices->out_of_memory = true;
-		return;
+	thread->ip = step->ip;
+	thread->node = step->node;
+	if (unlikely(choices->request)) {
+		choice.is_new = is_new_node(choices, frame, step->node);
+		choice.to = to ?: step->ip + choices->reader.graph->nodes[step->node].size;
 	}
+	if (step->jumps_indirectly && to) {
+		const uint64_t *meaning =
+			vec_of_pair(&choices->targets, &choices->target_index, stack->view.key, to,
+				    meaning_of_target(choices, &stack->view, to));
 
-	struct node_facts *facts = &choices->nodes.items[run->node];
-
-	if (unlikely(!facts->first_call))
-		*facts = (struct node_facts){ frame->call,
-					      node_is_conditional(choices->reader.graph, node),
-					      node_is_indirect(choices->reader.graph, node) };
-	thread->address = run->ip + node->size - node->last_size;
-
-	struct choice choice = { .kind = run->kind == AUXFLOW_KIND_NONE ? CHOICE_NOT_TAKEN
-									: CHOICE_TAKEN,
-				 .is_new = facts->first_call == frame->call,
-				 .address = thread->address,
-				 .to = run->to ?: run->ip + node->size };
-
-	if (facts->is_indirect && run->kind == AUXFLOW_KIND_JUMP && run->to &&
-	    !find_site(&choices->sink.stacks.finder, &stack->view, run->to).is_entry) {
-		choice.kind = CHOICE_JUMP;
-		choice.meaning = meaning_of_target(choices, &stack->view, run->to);
-	} else if (!facts->is_conditional) {
-		return;
+		choices->out_of_memory |= !meaning;
+		if (meaning && *meaning != TAIL_CALL) {
+			choice.kind = CHOICE_JUMP;
+			choice.meaning = *meaning;
+		}
 	}
-	choose(choices, stack, frame, choice);
+	if (choice.kind == CHOICE_JUMP || step->is_conditional)
+		choose(choices, stack, frame, choice);
+}
+
+/* As take_step(), for the usual steps that follow in the path, and with no branch to guess. */
+ALWAYS_INLINE void digest_steps(struct run_reader *reader, struct chosen_call *call, uint64_t until)
+{
+	const struct run_step *step = reader->step, *end = reader->last_step;
+	uint64_t digest = call->digest, made = call->choices, read = reader->read;
+
+	if (made % CHUNK_CHOICES + MAX_GROUP_STEPS >= CHUNK_CHOICES)
+		return;
+	for (; step < end && read + step->instructions <= until && !step->jumps_indirectly; step++) {
+		digest ^= (digest ^ next_digest(digest, way_of(step))) & -(uint64_t)step->is_conditional;
+		made += step->is_conditional;
+		read += step->instructions;
+	}
+	call->digest = digest;
+	call->choices = made;
+	reader->step = step;
+	reader->step_start = reader->read = read;
+}
+
+static void take_steps(struct choices *choices, const struct call_stack *stack, struct chooser *thread)
+{
+	struct chosen_call *call = &choices->calls.items[vec_last(&thread->frames)->call - 1];
+	struct run_reader *reader = &choices->reader;
+	uint64_t until = stack->now.instructions;
+	bool is_usual = !choices->request && !call->has_gap && stack->now.gaps == thread->gaps;
+	struct run run;
+
+	while (reader->read < until) {
+		if (reader->step == reader->last_step && !run_reader_next_path(reader))
+			return;
+		if (likely(is_usual && reader->step_start == reader->read))
+			digest_steps(reader, call, until);
+		if (reader->step != reader->last_step && read_run(reader, until, &run) &&
+		    run.first + run.count == run.step->instructions)
+			take_step(choices, stack, thread, run.step);
+	}
 }
 
 /* All that has run since the stack last changed belongs to its last frame. */
-static void catch_up(struct choices *choices, const struct call_stack *stack,
-		     struct chooser *thread)
+ALWAYS_INLINE void catch_up(struct choices *choices, const struct call_stack *stack,
+			    struct chooser *thread)
 {
 	const struct open_frame *frame = thread->frames.count ? vec_last(&thread->frames) : NULL;
 	uint64_t shown = shown_meters(stack).instructions;
-	struct run run;
 
 	if (frame)
 		choices->functions.items[frame->function].instructions += shown - thread->counted;
@@ -229,11 +288,9 @@ static void catch_up(struct choices *choices, const struct call_stack *stack,
 		return;
 	if (frame && frame->call && stack->is_hidden)
 		choices->calls.items[frame->call - 1].has_gap = true;
-	if (!frame || !frame->makes_choices || stack->is_hidden)
-		skip_runs(&choices->reader, stack->now.instructions);
-	while (read_run(&choices->reader, stack->now.instructions, &run))
-		if (run.ends_step)
-			take_run(choices, stack, thread, &run);
+	if (frame && frame->makes_choices && !stack->is_hidden)
+		take_steps(choices, stack, thread);
+	skip_runs(&choices->reader, stack->now.instructions);
 }
 
 /* ---- Frames ---- */
@@ -246,8 +303,8 @@ static bool number_call(struct choices *choices, const struct call_stack *stack,
 	struct inlined_root *last = NULL;
 
 	if (frame->function->role == ROLE_INLINED) {
-		last = vec_find_or_add(&choices->roots, &choices->root_index,
-				       hash_mix((uintptr_t)stack) + (uintptr_t)frame->at.inlined,
+		last = vec_of_pair(&choices->roots, &choices->root_index,
+				       (uintptr_t)stack, (uintptr_t)frame->at.inlined,
 				       (struct inlined_root){ 0 });
 		if (!last)
 			return false;
@@ -282,11 +339,10 @@ static bool number_call(struct choices *choices, const struct call_stack *stack,
 }
 
 /* What @frame has from the one that it runs under or takes the place of. */
-static struct open_frame inherit(struct choices *choices, const struct call_stack *stack,
-				 const struct call_frame *frame, const struct open_frame *from,
-				 const struct function_facts *facts)
+ALWAYS_INLINE void inherit(struct choices *choices, const struct call_stack *stack,
+			   const struct call_frame *frame, const struct open_frame *from,
+			   const struct function_facts *facts, struct open_frame *open)
 {
-	struct open_frame open = *from;
 	struct chosen_call *call = &choices->calls.items[from->call - 1];
 	const struct function *function = frame->function;
 	bool interrupts = frame->origin == ORIGIN_KERNEL || frame->origin == ORIGIN_SIGNAL ||
@@ -294,9 +350,10 @@ static struct open_frame inherit(struct choices *choices, const struct call_stac
 			  function->in_kernel != from->in_kernel;
 
 	if (interrupts)
-		return (struct open_frame){ 0 };
+		return;
+	*open = *from;
 	if (function->role == ROLE_INLINED)
-		return open;
+		return;
 	if (facts->grows_stack && !frame->is_resumed) {
 		/* The scheduler fails the check at a function's start, which then starts again. */
 		call->digest = from->digest;
@@ -306,16 +363,42 @@ static struct open_frame inherit(struct choices *choices, const struct call_stac
 		       (struct choice){
 			       .kind = CHOICE_CALL,
 			       .meaning = facts->meaning,
-			       .address = frame->call_site
-						  ?: ((const struct chooser *)stack->user)->address,
+.address = frame->call_site,
 			       .callee = function });
 	}
-	open.makes_choices = facts->layer <= open.deepest_layer && function->role != ROLE_STUB &&
+	open->makes_choices = facts->layer <= open->deepest_layer && function->role != ROLE_STUB &&
 			     !function->is_folded;
-	open.hides_callees = facts->layer > MAX(open.deepest_layer, LAYER_C_LIBRARY);
-	open.digest = call->digest;
-	open.choices = call->choices;
-	return open;
+	open->hides_callees = facts->layer > MAX(open->deepest_layer, LAYER_C_LIBRARY);
+	open->digest = call->digest;
+	open->choices = call->choices;
+}
+
+/* The @frame is of the chosen function, or takes a call of it up again. */
+static NOINLINE bool enter_chosen(struct choices *choices, const struct call_stack *stack,
+				  struct call_frame *frame, struct open_frame *open, uint8_t layer,
+				  uint32_t jumping_call)
+{
+	if (!open->call) {
+		open->is_root = true;
+		open->in_kernel = frame->function->in_kernel;
+		open->deepest_layer = layer == LAYER_C_LIBRARY ? LAYER_SERVICE : layer;
+	}
+	if ((frame->function->is_chosen || !open->call) && !number_call(choices, stack, frame, open))
+		return false;
+	if (!open->is_root || !open->call || open->call == jumping_call)
+		return true;
+
+	struct chosen_call *call = &choices->calls.items[open->call - 1];
+
+	if (!call->choices)
+		choose(choices, stack, open,
+		       (struct choice){ .kind = CHOICE_START, .address = frame->address });
+	open->makes_choices = true;
+	open->digest = call->digest;
+	open->choices = call->choices;
+	call->is_whole = false;
+	frame->user = open->call;
+	return true;
 }
 
 static bool enter(struct call_listener *listener, struct call_stack *stack,
@@ -327,7 +410,7 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 	const struct function *code = function->role == ROLE_INLINED ? frame->at.code : function;
 	const struct function_facts *facts = facts_of(choices, code);
 
-	if (!thread || !facts)
+	if (!thread || !facts || !vec_reserve(&thread->frames, 1))
 		return false;
 	catch_up(choices, stack, thread);
 
@@ -335,35 +418,19 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 	const struct open_frame *from = jumps                  ? &thread->jumper
 					: thread->frames.count ? vec_last(&thread->frames)
 							       : NULL;
-	struct open_frame open = { 0 };
+	struct open_frame *open = &thread->frames.items[thread->frames.count];
 
+	*open = (struct open_frame){ 0 };
 	thread->has_jumped = false;
 	if (from && from->call && (jumps || !from->hides_callees)) {
-		open = inherit(choices, stack, frame, from, facts);
-		open.is_root &= jumps;
+		inherit(choices, stack, frame, from, facts, open);
+		open->is_root &= jumps;
 	}
-	open.function = code->index;
-	if (!open.call && (function->is_chosen || (frame->is_resumed && frame->user))) {
-		open.is_root = true;
-		open.in_kernel = function->in_kernel;
-		open.deepest_layer = facts->layer == LAYER_C_LIBRARY ? LAYER_SERVICE : facts->layer;
-	}
-	if ((function->is_chosen || (open.is_root && !open.call)) &&
-	    !number_call(choices, stack, frame, &open))
-		return false;
-	if (open.is_root && open.call && !(jumps && from->call == open.call)) {
-		struct chosen_call *call = &choices->calls.items[open.call - 1];
-
-		if (!call->choices)
-			choose(choices, stack, &open,
-			       (struct choice){ .kind = CHOICE_START, .address = frame->address });
-		open.makes_choices = true;
-		open.digest = call->digest;
-		open.choices = call->choices;
-		call->is_whole = false;
-		frame->user = open.call;
-	}
-	return vec_push(&thread->frames, open) && !choices->out_of_memory;
+	open->function = code->index;
+	thread->frames.count++;
+	return (!(function->is_chosen || (!open->call && frame->is_resumed && frame->user)) ||
+		enter_chosen(choices, stack, frame, open, facts->layer, jumps ? from->call : 0)) &&
+	       !choices->out_of_memory;
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
@@ -374,16 +441,16 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 	bool is_inlined = frame->function->role == ROLE_INLINED;
 
 	catch_up(choices, stack, thread);
-	thread->jumper = thread->frames.items[--thread->frames.count];
-	thread->has_jumped = fate == FATE_TAIL_CALL;
 
-	const struct open_frame *open = &thread->jumper;
+	const struct open_frame *open = &thread->frames.items[--thread->frames.count];
 
+	if ((thread->has_jumped = fate == FATE_TAIL_CALL))
+		thread->jumper = *open;
 	if (!open->call || stack->is_hidden)
 		return true;
 	if (fate == FATE_RETURNED && open->makes_choices && !is_inlined)
 		choose(choices, stack, open,
-		       (struct choice){ .kind = CHOICE_RETURN, .address = thread->address });
+		       (struct choice){ .kind = CHOICE_RETURN });
 	if (open->is_root && (fate == FATE_RETURNED || fate == FATE_UNWOUND)) {
 		struct chosen_call *call = &choices->calls.items[open->call - 1];
 
@@ -421,27 +488,40 @@ static void end_thread(struct choices *choices, const struct call_stack *stack)
 					.address =
 						open->makes_choices && i + 1 == thread->frames.count
 							? stack->expected
-							: thread->address });
+							: 0 });
 		choices->calls.items[open->call - 1].is_whole =
 			!choices->calls.items[open->call - 1].has_gap;
 	}
 }
 
+static bool end_flow(struct choices *choices)
+{
+	if (choices->reader.stack->user)
+		catch_up(choices, choices->reader.stack, choices->reader.stack->user);
+	return !(choices->out_of_memory | choices->reader.out_of_memory);
+}
+
+static bool take_flow(struct stack_sink *sink, struct flow_range flow)
+{
+	struct choices *choices = (struct choices *)sink;
+
+	return run_reader_take(&choices->reader, &sink->stacks, flow) && end_flow(choices);
+}
+
 static bool take(struct stack_sink *sink, const struct span_view *span, struct auxflow_error *error)
 {
 	struct choices *choices = (struct choices *)sink;
-	bool is_flow = span && span->type == SPAN_FLOW;
 
 	if (choices->has_chunk)
 		return fail(error, AUXFLOW_ERROR_STOPPED, "the rest is not needed");
-	if (span && ((is_flow && !run_reader_begin(&choices->reader, &sink->stacks, span->context, span->steps)) ||
-		     !call_stacks_take(&sink->stacks, span)))
+	if (span && span->type == SPAN_FLOW)
+		return (run_reader_begin(&choices->reader, &sink->stacks, span->context, span->steps) &&
+			call_stacks_take(&sink->stacks, span) && end_flow(choices)) || fail_memory(error);
+	if (span && !call_stacks_take(&sink->stacks, span))
 		return fail_memory(error);
-	if (is_flow && choices->reader.stack->user)
-		catch_up(choices, choices->reader.stack, choices->reader.stack->user);
 	for (size_t i = 0; !span && i < sink->stacks.stacks.count; i++)
 		end_thread(choices, sink->stacks.stacks.items[i]);
-	return !(choices->out_of_memory | choices->reader.out_of_memory) || fail_memory(error);
+	return !choices->out_of_memory || fail_memory(error);
 }
 
 static struct auxflow_summary *follow(struct choices *choices, const struct export *export,
@@ -450,6 +530,7 @@ static struct auxflow_summary *follow(struct choices *choices, const struct expo
 {
 	*choices = (struct choices){ .sink = { .listener = { .enter = enter, .leave = leave },
 					       .take = take,
+.take_flow = request ? NULL : take_flow, /* which would blur times */
 					       .export = &choices->export },
 				     .export = *export,
 				     .request = request };
@@ -496,12 +577,12 @@ void choices_deinit(struct choices *choices)
 	vec_free(&choices->calls);
 	vec_free(&choices->digests);
 	vec_free(&choices->functions);
-	vec_free(&choices->nodes);
+	vec_free(&choices->first_calls);
 	vec_free(&choices->targets);
 	vec_free(&choices->roots);
 	vec_free(&choices->frames);
 	vec_free(&choices->chunk);
-	index_map_free(&choices->digest_index);
-	index_map_free(&choices->target_index);
-	index_map_free(&choices->root_index);
+	pair_index_free(&choices->digest_index);
+	pair_index_free(&choices->target_index);
+	pair_index_free(&choices->root_index);
 }

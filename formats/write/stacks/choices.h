@@ -63,13 +63,13 @@ struct choices {
 	uint64_t left_out;     /* calls that follow a gap, or whose start is not shown */
 	bool may_lack_calls;   /* trace is lost, or ends before its threads do */
 	VEC(uint64_t) digests; /* of calls after each whole chunk */
-	struct index_map digest_index;
+	struct pair_index digest_index;
 	VEC(struct function_facts) functions; /* by index */
-	VEC(struct node_facts) nodes;
+	VEC(uint32_t) first_calls; /* with a request: by node, the index plus 1 of the first to run it */
 	VEC(uint64_t) targets;
-	struct index_map target_index;
+	struct pair_index target_index;
 	VEC(struct inlined_root) roots;
-	struct index_map root_index;
+	struct pair_index root_index;
 	struct string_pool paths;
 	source_frame_list frames;
 

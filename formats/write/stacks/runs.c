@@ -3,7 +3,7 @@
 bool run_reader_init(struct run_reader *reader, struct graph *graph)
 {
 	*reader = (struct run_reader){ .graph = graph };
-	return path_cache_init(&reader->paths, sizeof(struct step));
+	return path_cache_init(&reader->paths, sizeof(struct run_step));
 }
 
 void run_reader_deinit(struct run_reader *reader)
@@ -43,12 +43,26 @@ bool run_reader_take(struct run_reader *reader, struct call_stacks *stacks, stru
 static NOINLINE const struct known_path *learn_path(struct run_reader *reader,
 						    const struct step *key)
 {
-	struct step steps[MAX_GROUP_STEPS];
-	size_t count = path_expand(reader->graph, key, true, steps);
-	struct known_path *known = path_cache_add(&reader->paths, key, steps, count);
+	struct step steps[MAX_GROUP_STEPS] = { *key };
+	struct run_step items[MAX_GROUP_STEPS];
+	size_t count = key->group ? path_expand(reader->graph, key, true, steps) : 1;
+	uint16_t instructions = 0;
 
-	for (size_t i = 0; known && i < count; i++)
-		known->instructions += reader->graph->nodes[steps[i].node].instructions;
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = &reader->graph->nodes[steps[i].node];
+
+		items[i] = (struct run_step){
+			steps[i].ip, steps[i].to, steps[i].node, (uint8_t)steps[i].kind, node->instructions,
+			node->instructions && node_is_conditional(reader->graph, node),
+			node->instructions && steps[i].kind == AUXFLOW_KIND_JUMP && node_is_indirect(reader->graph, node)
+		};
+		instructions += node->instructions;
+	}
+
+	struct known_path *known = path_cache_add(&reader->paths, key, items, count);
+
+	if (known)
+		known->instructions = instructions;
 	reader->out_of_memory |= !known;
 	return known;
 }
@@ -56,15 +70,8 @@ static NOINLINE const struct known_path *learn_path(struct run_reader *reader,
 bool run_reader_next_path(struct run_reader *reader)
 {
 	while (reader->next_path < reader->end) {
-		const struct step *path = reader->next_path++;
-		struct step key = *path;
+		struct step key = *reader->next_path++;
 
-		reader->path_to = path->to;
-		if (!path->group) {
-			reader->step = path;
-			reader->last_step = path + 1;
-			return true;
-		}
 		key.to = 0;
 
 		const struct known_path *known = path_slot(&reader->paths, &key);

@@ -6,13 +6,19 @@
 
 #include "decoder/calls/stacks.h"
 
-/* Some or all of the instructions of a step that is no path. */
-struct run {
-	uint64_t ip, to; /* of the step */
+/* A step that is no path, with what its node says. */
+struct run_step {
+	uint64_t ip, to;
 	uint32_t node;
 	uint8_t kind; /* enum auxflow_kind; none if it does not end in a taken branch */
+	uint8_t instructions;
+	bool is_conditional, jumps_indirectly;
+};
+
+/* Some or all of its instructions. */
+struct run {
+	const struct run_step *step;
 	uint8_t first, count;
-	bool ends_step;
 };
 
 struct run_reader {
@@ -20,8 +26,7 @@ struct run_reader {
 	struct path_cache paths;
 	struct call_stack *stack; /* whose span is read, or NULL */
 	const struct step *next_path, *end;
-	const struct step *step, *last_step; /* what is left of one path */
-	uint64_t path_to;
+	const struct run_step *step, *last_step; /* what is left of one path */
 	uint64_t step_start; /* the thread's instructions before `step` */
 	uint64_t read;       /* and those that have been read or skipped */
 	bool out_of_memory;
@@ -40,6 +45,12 @@ bool run_reader_take(struct run_reader *reader, struct call_stacks *stacks, stru
 /* Go on to the next path that is not all read. */
 bool run_reader_next_path(struct run_reader *reader);
 
+/* Where the latest step that was read goes. */
+static inline uint64_t run_target(const struct run_reader *reader, const struct run_step *step)
+{
+	return step + 1 == reader->last_step ? reader->next_path[-1].to ?: step->to : step->to;
+}
+
 /* The next run before the thread's instruction number @until. False if there is none. */
 ALWAYS_INLINE bool read_run(struct run_reader *reader, uint64_t until, struct run *run)
 {
@@ -47,9 +58,9 @@ ALWAYS_INLINE bool read_run(struct run_reader *reader, uint64_t until, struct ru
 		if (reader->step == reader->last_step && !run_reader_next_path(reader))
 			return false;
 
-		const struct step *step = reader->step;
+		const struct run_step *step = reader->step;
 		uint64_t start = reader->step_start, from = reader->read;
-		uint64_t end = start + reader->graph->nodes[step->node].instructions;
+		uint64_t end = start + step->instructions;
 
 		if (end <= until) {
 			reader->step++;
@@ -58,15 +69,7 @@ ALWAYS_INLINE bool read_run(struct run_reader *reader, uint64_t until, struct ru
 		if (end <= from)
 			continue;
 		reader->read = MIN(end, until);
-		*run = (struct run){ .ip = step->ip,
-				     .to = step + 1 == reader->last_step
-						   ? reader->path_to ?: step->to
-						   : step->to,
-				     .node = step->node,
-				     .kind = end <= until ? (uint8_t)step->kind : AUXFLOW_KIND_NONE,
-				     .first = (uint8_t)(from - start),
-				     .count = (uint8_t)(reader->read - from),
-				     .ends_step = end <= until };
+		*run = (struct run){ step, (uint8_t)(from - start), (uint8_t)(reader->read - from) };
 		return true;
 	}
 	return false;
