@@ -19,11 +19,17 @@ struct pending_calls {
 
 /* ---- Settling ---- */
 
+ALWAYS_INLINE bool is_inside_chosen(struct mover it)
+{
+	return it.stacks->finder.saw_chosen && frame_is_inside_chosen(top(it));
+}
+
 static void hand_over(struct mover it, const struct plain_call *first, const struct plain_call *end)
 {
 	struct call_listener *listener = it.stacks->listener;
 
-	if (first == end || !it.stack->shows_all || it.stacks->out_of_memory)
+	if (first == end || it.stacks->out_of_memory ||
+	    !(it.stack->shows_all || (!it.stack->is_hidden && is_inside_chosen(it))))
 		return;
 	it.stack->now.time = first->shown_at;
 	it.stack->now.instructions = first->entry.instructions;
@@ -112,7 +118,8 @@ static NOINLINE struct pending_calls *start_pending(struct mover it)
 ALWAYS_INLINE bool may_list_calls(struct mover it)
 {
 	return depth_of(it) - 1 < MAX_DEPTH - MAX_PLAIN_CALLS - 1 &&
-	       !(it.stacks->finder.saw_chosen && frame_is_inside_chosen(top(it)));
+	       (!is_inside_chosen(it) ||
+		(it.stacks->listener && it.stacks->listener->takes_chosen_calls));
 }
 
 ALWAYS_INLINE bool load(struct mover it, struct lister *list)

@@ -162,7 +162,8 @@ struct call_listener {
 	 */
 	bool (*take_calls)(struct call_listener *listener, struct call_stack *stack,
 			   const struct plain_call *first, const struct plain_call *end);
-	bool needs_order; /* between threads. Else take_calls() may come late */
+	bool needs_order;        /* between threads. Else take_calls() may come late */
+	bool takes_chosen_calls; /* take_calls() also serves inside a chosen function */
 };
 
 /* The stacks that are not running, as a tree from their innermost frames outwards. */

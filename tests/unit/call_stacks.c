@@ -70,7 +70,8 @@ static void assert_frames_by(bool (*take)(struct call_stacks *, const struct spa
 			     struct program *program, struct treatment treatment,
 			     const char *expected)
 {
-	struct spelling spelling = { { enter, leave, take_calls, false }, .text = "" };
+	struct spelling spelling = { { .enter = enter, .leave = leave, .take_calls = take_calls },
+				     .text = "" };
 	struct gap gap = { .cause = treatment.cause, .tid = THREAD };
 
 	assert_true(call_stacks_init(&spelling.stacks, program->history.store,

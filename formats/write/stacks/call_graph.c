@@ -212,9 +212,11 @@ static void count_each_run(struct call_graph *graph, uint32_t number, uint64_t u
 		const struct run_step *step = run.step;
 
 		pair_counts_add(&graph->run_counts, owner,
-				(uint64_t)step->node << 16 | (unsigned)run.first << 8 | run.count, 1);
-		if (graph->detail != RUNS_AND_BRANCHES || run.first + run.count < step->instructions ||
-		    step->kind == AUXFLOW_KIND_NONE || step->kind > AUXFLOW_KIND_RETURN)
+				(uint64_t)step->node << 16 | (unsigned)run.first << 8 | run.count,
+				1);
+		if (graph->detail != RUNS_AND_BRANCHES ||
+		    run.first + run.count < step->instructions || step->kind == AUXFLOW_KIND_NONE ||
+		    step->kind > AUXFLOW_KIND_RETURN)
 			continue;
 
 		int64_t reach = (int64_t)(run_target(&graph->reader, step) - step->ip);
@@ -290,8 +292,9 @@ static NOINLINE uint32_t find_child(struct call_graph *graph, const struct view 
 				!(dso->image &&
 				  source_is_described(graph->sink.stacks.finder.store, dso->image))
 	};
-	uint32_t number =
-		like.site == NO_INDEX ? 0 : find_or_add_node(&graph->nodes, &graph->node_index, like);
+	uint32_t number = like.site == NO_INDEX
+				  ? 0
+				  : find_or_add_node(&graph->nodes, &graph->node_index, like);
 
 	/* Another process has the site at another address. */
 	if (number && !inlined)
@@ -301,16 +304,16 @@ static NOINLINE uint32_t find_child(struct call_graph *graph, const struct view 
 
 /* For an @inlined call, or else one from @address. 0 when out of memory. */
 ALWAYS_INLINE uint32_t child_for(struct call_graph *graph, const struct view *view, uint32_t parent,
-				 const struct function *function, const struct inlined_call *inlined,
-				 uint64_t address)
+				 const struct function *function,
+				 const struct inlined_call *inlined, uint64_t address)
 {
 	uint32_t *hint = &graph->hints[hash_mix((uintptr_t)function + (uintptr_t)inlined +
 						(address << 20) + hash_mix(parent)) >>
 				       (64 - HINTS_LOG)];
 	const struct call_node *node = &graph->nodes.items[*hint];
 
-	if (likely(node->parent == parent && node->function == function && node->inlined == inlined &&
-		   (inlined || node->address == address)))
+	if (likely(node->parent == parent && node->function == function &&
+		   node->inlined == inlined && (inlined || node->address == address)))
 		return *hint;
 	return *hint = find_child(graph, view, parent, function, inlined, address);
 }
@@ -396,7 +399,8 @@ static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 		struct call_node *node = &graph->nodes.items[top->node];
 
 		node->calls += !is_inlined ||
-			       begin_stay(node, &(struct call_frame){ .serial = call->serial, .address = call->address });
+			       begin_stay(node, &(struct call_frame){ .serial = call->serial,
+								      .address = call->address });
 	}
 	for (; top > open; top--)
 		count_until(graph, top->node, top->exit);
@@ -410,7 +414,8 @@ static bool end_flow(struct call_graph *graph)
 	count_runs(graph, stack, stack->depth, stack->now.instructions);
 	return !graph->reader.out_of_memory &&
 	       (graph->anchors < FEW_ANCHORS ||
-		graph->nodes.count < 2 * graph->compact_count + FEW_NODES || join_nodes(graph, false));
+		graph->nodes.count < 2 * graph->compact_count + FEW_NODES ||
+		join_nodes(graph, false));
 }
 
 static bool take_flow(struct stack_sink *sink, struct flow_range flow)
@@ -487,8 +492,9 @@ static bool list_runs(struct call_graph *graph)
 	for (uint32_t i = 0; made && i < graph->nodes.count; i++)
 		if (graph->nodes.items[i].lacks_source && graph->nodes.items[i].instructions)
 			made = vec_push(&graph->runs,
-					(struct counted_run){ .owner = owner_of(graph, i),
-							      .count = graph->nodes.items[i].instructions });
+					(struct counted_run){
+						.owner = owner_of(graph, i),
+						.count = graph->nodes.items[i].instructions });
 	for (const struct pair_count *count = counts->slots;
 	     made && count < counts->slots + counts->capacity; count++) {
 		if (!count->first)
@@ -522,14 +528,18 @@ static bool list_runs(struct call_graph *graph)
 struct auxflow_summary *make_call_graph(struct call_graph *graph, const struct export *export,
 					enum graph_detail detail, struct auxflow_error *error)
 {
-	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter, .leave = leave, .take_calls = take_calls },
-.take_flow = take_flow,
+	*graph = (struct call_graph){ .sink = { .listener = { .enter = enter,
+							      .leave = leave,
+							      .take_calls = take_calls,
+							      .takes_chosen_calls = true },
+						.take_flow = take_flow,
 						.take = take,
 						.export = export },
 				      .hints = calloc(1 << HINTS_LOG, sizeof *graph->hints),
-.detail = detail };
+				      .detail = detail };
 
-	bool made = graph->hints && run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
+	bool made = graph->hints &&
+		    run_reader_init(&graph->reader, &export->capture->history.store->graph) &&
 		    pair_counts_init(&graph->run_counts) && pair_counts_init(&graph->branches) &&
 		    vec_push(&graph->nodes, (struct call_node){ 0 }) &&
 		    !number_site(graph, (struct code_point){ 0 });

@@ -62,7 +62,7 @@ struct call_graph {
 	struct run_reader reader;
 	call_node_list nodes;
 	struct index_map node_index;
-	uint32_t *hints; /* likely nodes, by parent and call */
+	uint32_t *hints;               /* likely nodes, by parent and call */
 	size_t compact_count, anchors; /* nodes after the last joining, and new anchors since */
 	VEC(struct code_point) sites;
 	VEC(uint32_t) seen_sites; /* by view and address */

@@ -545,14 +545,15 @@ struct auxflow_summary *measure_calls(struct call_lengths *lengths, const struct
 {
 	enum auxflow_rank rank = export->output->rank;
 
-	*lengths = (struct call_lengths){ { .listener = { enter, leave, take_calls, false },
-					    .export = export,
-					    .folds_stubs = true },
-					  .main = main,
-					  .rank = main == BY_TIME || rank == AUXFLOW_RANK_SELF
-							  ? rank
-							  : AUXFLOW_RANK_INSTRUCTIONS,
-					  .top = export->output->top ?: USUAL_TOP };
+	*lengths = (struct call_lengths){
+		{ .listener = { .enter = enter, .leave = leave, .take_calls = take_calls },
+		  .export = export,
+		  .folds_stubs = true },
+		.main = main,
+		.rank = main == BY_TIME || rank == AUXFLOW_RANK_SELF ? rank
+								     : AUXFLOW_RANK_INSTRUCTIONS,
+		.top = export->output->top ?: USUAL_TOP
+	};
 
 	struct auxflow_summary *summary = pair_counts_init(&lengths->values) || fail_memory(error)
 						  ? follow_calls(&lengths->sink, error)

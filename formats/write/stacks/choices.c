@@ -55,7 +55,8 @@ size_t lasting_name_length(const char *name)
 					    ((index) + 1 - (vec)->count) * sizeof *(vec)->items), \
 				     (vec)->count = (index) + 1)))
 
-static NOINLINE struct function_facts *learn_facts(struct choices *choices, const struct function *function)
+static NOINLINE struct function_facts *learn_facts(struct choices *choices,
+						   const struct function *function)
 {
 	if (!reach_index(&choices->functions, (size_t)function->index))
 		return NULL;
@@ -64,19 +65,19 @@ static NOINLINE struct function_facts *learn_facts(struct choices *choices, cons
 
 	/* A function without a name is known by its size, as the next build moves it. */
 	*facts = (struct function_facts){
-			.function = function,
-			.meaning = function->linkage_name
-					   ? hash_bytes(function->name,
-							lasting_name_length(function->name))
-				   : function->symbol ? function->symbol->size
-						      : 0,
-			.layer = (uint8_t)layer_of(function),
-			.grows_stack = !strncmp(function->name, "runtime.morestack", 17)
-		};
+		.function = function,
+		.meaning = function->linkage_name
+				   ? hash_bytes(function->name, lasting_name_length(function->name))
+			   : function->symbol ? function->symbol->size
+					      : 0,
+		.layer = (uint8_t)layer_of(function),
+		.grows_stack = !strncmp(function->name, "runtime.morestack", 17)
+	};
 	return facts;
 }
 
-ALWAYS_INLINE const struct function_facts *facts_of(struct choices *choices, const struct function *function)
+ALWAYS_INLINE const struct function_facts *facts_of(struct choices *choices,
+						    const struct function *function)
 {
 	return likely(function->index < choices->functions.count &&
 		      choices->functions.items[function->index].function)
@@ -187,7 +188,8 @@ ALWAYS_INLINE void choose(struct choices *choices, const struct call_stack *stac
 		return;
 	if (is_requested(choices, frame))
 		keep_choice(choices, stack, frame,
-			    (struct choice){ meaning, choice.kind, choice.is_new, choice.address, choice.to, .callee = choice.callee });
+			    (struct choice){ meaning, choice.kind, choice.is_new, choice.address,
+					     choice.to, .callee = choice.callee });
 	call->digest = next_digest(call->digest, meaning);
 	if (unlikely(++call->choices % CHUNK_CHOICES == 0))
 		end_chunk(choices, frame->call - 1);
@@ -244,8 +246,10 @@ ALWAYS_INLINE void digest_steps(struct run_reader *reader, struct chosen_call *c
 
 	if (made % CHUNK_CHOICES + MAX_GROUP_STEPS >= CHUNK_CHOICES)
 		return;
-	for (; step < end && read + step->instructions <= until && !step->jumps_indirectly; step++) {
-		digest ^= (digest ^ next_digest(digest, way_of(step))) & -(uint64_t)step->is_conditional;
+	for (; step < end && read + step->instructions <= until && !step->jumps_indirectly;
+	     step++) {
+		digest ^= (digest ^ next_digest(digest, way_of(step))) &
+			  -(uint64_t)step->is_conditional;
 		made += step->is_conditional;
 		read += step->instructions;
 	}
@@ -255,11 +259,11 @@ ALWAYS_INLINE void digest_steps(struct run_reader *reader, struct chosen_call *c
 	reader->step_start = reader->read = read;
 }
 
-static void take_steps(struct choices *choices, const struct call_stack *stack, struct chooser *thread)
+static void take_steps(struct choices *choices, const struct call_stack *stack,
+		       struct chooser *thread, uint64_t until)
 {
 	struct chosen_call *call = &choices->calls.items[vec_last(&thread->frames)->call - 1];
 	struct run_reader *reader = &choices->reader;
-	uint64_t until = stack->now.instructions;
 	bool is_usual = !choices->request && !call->has_gap && stack->now.gaps == thread->gaps;
 	struct run run;
 
@@ -274,12 +278,13 @@ static void take_steps(struct choices *choices, const struct call_stack *stack, 
 	}
 }
 
-/* All that has run since the stack last changed belongs to its last frame. */
+/* All that has run since the stack last changed belongs to its last frame, but for @spared
+ * instructions. */
 ALWAYS_INLINE void catch_up(struct choices *choices, const struct call_stack *stack,
-			    struct chooser *thread)
+			    struct chooser *thread, uint64_t spared)
 {
 	const struct open_frame *frame = thread->frames.count ? vec_last(&thread->frames) : NULL;
-	uint64_t shown = shown_meters(stack).instructions;
+	uint64_t shown = MAX(shown_meters(stack).instructions - spared, thread->counted);
 
 	if (frame)
 		choices->functions.items[frame->function].instructions += shown - thread->counted;
@@ -289,8 +294,8 @@ ALWAYS_INLINE void catch_up(struct choices *choices, const struct call_stack *st
 	if (frame && frame->call && stack->is_hidden)
 		choices->calls.items[frame->call - 1].has_gap = true;
 	if (frame && frame->makes_choices && !stack->is_hidden)
-		take_steps(choices, stack, thread);
-	skip_runs(&choices->reader, stack->now.instructions);
+		take_steps(choices, stack, thread, stack->now.instructions - spared);
+	skip_runs(&choices->reader, stack->now.instructions - spared);
 }
 
 /* ---- Frames ---- */
@@ -303,9 +308,8 @@ static bool number_call(struct choices *choices, const struct call_stack *stack,
 	struct inlined_root *last = NULL;
 
 	if (frame->function->role == ROLE_INLINED) {
-		last = vec_of_pair(&choices->roots, &choices->root_index,
-				       (uintptr_t)stack, (uintptr_t)frame->at.inlined,
-				       (struct inlined_root){ 0 });
+		last = vec_of_pair(&choices->roots, &choices->root_index, (uintptr_t)stack,
+				   (uintptr_t)frame->at.inlined, (struct inlined_root){ 0 });
 		if (!last)
 			return false;
 		if (stay_goes_on(frame, last->serial, last->address)) {
@@ -351,23 +355,29 @@ ALWAYS_INLINE void inherit(struct choices *choices, const struct call_stack *sta
 
 	if (interrupts)
 		return;
-	*open = *from;
-	if (function->role == ROLE_INLINED)
+	if (function->role == ROLE_INLINED) {
+		*open = *from;
 		return;
+	}
+	/* One by one, as they were stored: a wider load would wait for that. */
+	open->call = from->call;
+	open->number = from->number;
+	open->deepest_layer = from->deepest_layer;
+	open->is_root = from->is_root;
+	open->in_kernel = from->in_kernel;
 	if (facts->grows_stack && !frame->is_resumed) {
 		/* The scheduler fails the check at a function's start, which then starts again. */
 		call->digest = from->digest;
 		call->choices = from->choices;
 	} else if (from->makes_choices && !frame->is_resumed && !function->is_folded) {
 		choose(choices, stack, from,
-		       (struct choice){
-			       .kind = CHOICE_CALL,
-			       .meaning = facts->meaning,
-.address = frame->call_site,
-			       .callee = function });
+		       (struct choice){ .kind = CHOICE_CALL,
+					.meaning = facts->meaning,
+					.address = frame->call_site,
+					.callee = function });
 	}
 	open->makes_choices = facts->layer <= open->deepest_layer && function->role != ROLE_STUB &&
-			     !function->is_folded;
+			      !function->is_folded;
 	open->hides_callees = facts->layer > MAX(open->deepest_layer, LAYER_C_LIBRARY);
 	open->digest = call->digest;
 	open->choices = call->choices;
@@ -375,15 +385,18 @@ ALWAYS_INLINE void inherit(struct choices *choices, const struct call_stack *sta
 
 /* The @frame is of the chosen function, or takes a call of it up again. */
 static NOINLINE bool enter_chosen(struct choices *choices, const struct call_stack *stack,
-				  struct call_frame *frame, struct open_frame *open, uint8_t layer,
+				  struct call_frame *frame, struct open_frame *open,
 				  uint32_t jumping_call)
 {
 	if (!open->call) {
+		uint8_t layer = choices->functions.items[open->function].layer;
+
 		open->is_root = true;
 		open->in_kernel = frame->function->in_kernel;
 		open->deepest_layer = layer == LAYER_C_LIBRARY ? LAYER_SERVICE : layer;
 	}
-	if ((frame->function->is_chosen || !open->call) && !number_call(choices, stack, frame, open))
+	if ((frame->function->is_chosen || !open->call) &&
+	    !number_call(choices, stack, frame, open))
 		return false;
 	if (!open->is_root || !open->call || open->call == jumping_call)
 		return true;
@@ -401,20 +414,24 @@ static NOINLINE bool enter_chosen(struct choices *choices, const struct call_sta
 	return true;
 }
 
-static bool enter(struct call_listener *listener, struct call_stack *stack,
-		  struct call_frame *frame)
+ALWAYS_INLINE bool goes_on_from_jump(const struct call_frame *frame)
 {
-	struct choices *choices = (struct choices *)listener;
-	struct chooser *thread = thread_state(stack, sizeof *thread);
-	const struct function *function = frame->function;
-	const struct function *code = function->role == ROLE_INLINED ? frame->at.code : function;
+	return frame->origin == ORIGIN_TAIL_CALL && !frame->is_resumed;
+}
+
+/* Open a frame, as far as that is the same inside and outside the chosen function. */
+ALWAYS_INLINE bool push_frame(struct choices *choices, const struct call_stack *stack,
+			      const struct call_frame *frame)
+{
+	struct chooser *thread = stack->user;
+	const struct function *code =
+		frame->function->role == ROLE_INLINED ? frame->at.code : frame->function;
 	const struct function_facts *facts = facts_of(choices, code);
 
-	if (!thread || !facts || !vec_reserve(&thread->frames, 1))
+	if (!facts || !vec_reserve(&thread->frames, 1))
 		return false;
-	catch_up(choices, stack, thread);
 
-	bool jumps = thread->has_jumped && frame->origin == ORIGIN_TAIL_CALL && !frame->is_resumed;
+	bool jumps = thread->has_jumped && goes_on_from_jump(frame);
 	const struct open_frame *from = jumps                  ? &thread->jumper
 					: thread->frames.count ? vec_last(&thread->frames)
 							       : NULL;
@@ -428,29 +445,95 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 	}
 	open->function = code->index;
 	thread->frames.count++;
-	return (!(function->is_chosen || (!open->call && frame->is_resumed && frame->user)) ||
-		enter_chosen(choices, stack, frame, open, facts->layer, jumps ? from->call : 0)) &&
+	return true;
+}
+
+ALWAYS_INLINE const struct open_frame *pop_frame(struct choices *choices,
+						 const struct call_stack *stack,
+						 enum frame_fate fate, bool is_inlined)
+{
+	struct chooser *thread = stack->user;
+
+	catch_up(choices, stack, thread, 0);
+
+	const struct open_frame *open = &thread->frames.items[--thread->frames.count];
+
+	if ((thread->has_jumped = fate == FATE_TAIL_CALL))
+		thread->jumper = *open;
+	if (fate == FATE_RETURNED && open->makes_choices && !is_inlined && !stack->is_hidden)
+		choose(choices, stack, open, (struct choice){ .kind = CHOICE_RETURN });
+	return open;
+}
+
+static bool enter(struct call_listener *listener, struct call_stack *stack,
+		  struct call_frame *frame)
+{
+	struct choices *choices = (struct choices *)listener;
+	struct chooser *thread = thread_state(stack, sizeof *thread);
+
+	if (!thread)
+		return false;
+
+	uint32_t jumping_call =
+		thread->has_jumped && goes_on_from_jump(frame) ? thread->jumper.call : 0;
+
+	/* A thunk's instructions are its target's. */
+	catch_up(choices, stack, thread,
+		 frame->is_late || frame->is_resumed || !stack->depth
+			 ? 0
+			 : stack->now.instructions - frame->entry.instructions);
+	return push_frame(choices, stack, frame) &&
+	       (!(frame->function->is_chosen ||
+		  (!vec_last(&thread->frames)->call && frame->is_resumed && frame->user)) ||
+		enter_chosen(choices, stack, frame, vec_last(&thread->frames), jumping_call)) &&
 	       !choices->out_of_memory;
+}
+
+/* None of them is of the chosen function. */
+static bool take_calls(struct call_listener *listener, struct call_stack *stack,
+		       const struct plain_call *first, const struct plain_call *end)
+{
+	struct choices *choices = (struct choices *)listener;
+	struct chooser *thread = stack->user;
+	const struct plain_call *open[MAX_PLAIN_CALLS];
+	size_t depth = 0;
+
+	for (const struct plain_call *call = first;; call++) {
+		while (depth > (call < end ? (size_t)(call->depth - first->depth) : 0)) {
+			const struct plain_call *last = open[--depth];
+
+			stack->now.instructions = last->exit.instructions;
+			pop_frame(choices, stack,
+				  last->is_replaced ? FATE_TAIL_CALL : FATE_RETURNED,
+				  last->origin == ORIGIN_INLINED);
+		}
+		if (call == end)
+			return !choices->out_of_memory;
+		open[depth++] = call;
+		stack->now.instructions = call->entry.instructions;
+		catch_up(choices, stack, thread, 0);
+		if (!push_frame(
+			    choices, stack,
+			    &(struct call_frame){
+				    .function = call->function,
+				    .at.code = choices->functions
+						       .items[vec_last(&thread->frames)->function]
+						       .function,
+				    .origin = call->origin }))
+			return false;
+	}
 }
 
 static bool leave(struct call_listener *listener, struct call_stack *stack,
 		  struct call_frame *frame, enum frame_fate fate)
 {
 	struct choices *choices = (struct choices *)listener;
-	struct chooser *thread = stack->user;
+	const struct chooser *thread = stack->user;
 	bool is_inlined = frame->function->role == ROLE_INLINED;
+	const struct open_frame *open = pop_frame(choices, stack, fate, is_inlined);
 
-	catch_up(choices, stack, thread);
-
-	const struct open_frame *open = &thread->frames.items[--thread->frames.count];
-
-	if ((thread->has_jumped = fate == FATE_TAIL_CALL))
-		thread->jumper = *open;
 	if (!open->call || stack->is_hidden)
 		return true;
-	if (fate == FATE_RETURNED && open->makes_choices && !is_inlined)
-		choose(choices, stack, open,
-		       (struct choice){ .kind = CHOICE_RETURN });
 	if (open->is_root && (fate == FATE_RETURNED || fate == FATE_UNWOUND)) {
 		struct chosen_call *call = &choices->calls.items[open->call - 1];
 
@@ -497,7 +580,7 @@ static void end_thread(struct choices *choices, const struct call_stack *stack)
 static bool end_flow(struct choices *choices)
 {
 	if (choices->reader.stack->user)
-		catch_up(choices, choices->reader.stack, choices->reader.stack->user);
+		catch_up(choices, choices->reader.stack, choices->reader.stack->user, 0);
 	return !(choices->out_of_memory | choices->reader.out_of_memory);
 }
 
@@ -515,8 +598,10 @@ static bool take(struct stack_sink *sink, const struct span_view *span, struct a
 	if (choices->has_chunk)
 		return fail(error, AUXFLOW_ERROR_STOPPED, "the rest is not needed");
 	if (span && span->type == SPAN_FLOW)
-		return (run_reader_begin(&choices->reader, &sink->stacks, span->context, span->steps) &&
-			call_stacks_take(&sink->stacks, span) && end_flow(choices)) || fail_memory(error);
+		return (run_reader_begin(&choices->reader, &sink->stacks, span->context,
+					 span->steps) &&
+			call_stacks_take(&sink->stacks, span) && end_flow(choices)) ||
+		       fail_memory(error);
 	if (span && !call_stacks_take(&sink->stacks, span))
 		return fail_memory(error);
 	for (size_t i = 0; !span && i < sink->stacks.stacks.count; i++)
@@ -528,12 +613,17 @@ static struct auxflow_summary *follow(struct choices *choices, const struct expo
 				      const struct chunk_request *request,
 				      struct auxflow_error *error)
 {
-	*choices = (struct choices){ .sink = { .listener = { .enter = enter, .leave = leave },
-					       .take = take,
-.take_flow = request ? NULL : take_flow, /* which would blur times */
-					       .export = &choices->export },
-				     .export = *export,
-				     .request = request };
+	*choices = (struct choices){
+		.sink = { .listener = { .enter = enter,
+					.leave = leave,
+					.take_calls = take_calls,
+					.takes_chosen_calls = true },
+			  .take = take,
+			  .take_flow = request ? NULL : take_flow, /* which would blur times */
+			  .export = &choices->export },
+		.export = *export,
+		.request = request
+	};
 	return run_reader_init(&choices->reader, &export->capture->history.store->graph) ||
 			       fail_memory(error)
 		       ? follow_calls(&choices->sink, error)

@@ -65,7 +65,8 @@ struct choices {
 	VEC(uint64_t) digests; /* of calls after each whole chunk */
 	struct pair_index digest_index;
 	VEC(struct function_facts) functions; /* by index */
-	VEC(uint32_t) first_calls; /* with a request: by node, the index plus 1 of the first to run it */
+	VEC(uint32_t)
+	first_calls; /* with a request: by node, the index plus 1 of the first to run it */
 	VEC(uint64_t) targets;
 	struct pair_index target_index;
 	VEC(struct inlined_root) roots;

@@ -79,7 +79,8 @@ struct callers {
 		uint32_t node, size; /* of the calls down to this depth */
 	} levels[DEEPEST + 2];
 	uint32_t depth;
-	char bytes[(DEEPEST + 2) * LONGEST_VARINT]; /* filled from the end, where the outermost is */
+	char bytes[(DEEPEST + 2) *
+		   LONGEST_VARINT]; /* filled from the end, where the outermost is */
 };
 
 struct pprof {
@@ -89,8 +90,8 @@ struct pprof {
 	struct pair_index strings, mappings, functions, location_index;
 	VEC(struct location_line) locations;
 	VEC(struct node_locations) nodes;
-	byte_buffer messages[3];    /* that are being made, the innermost last */
-	byte_buffer label;          /* of the latest thread */
+	byte_buffer messages[3]; /* that are being made, the innermost last */
+	byte_buffer label;       /* of the latest thread */
 	struct callers callers;
 	bool out_of_memory;
 };
@@ -299,7 +300,8 @@ static uint32_t list_callers(struct pprof *pprof, uint32_t node)
 		size_t size = encode_varint(call, nodes[callers->levels[shared + 1].node].call);
 
 		callers->levels[shared + 1].size = callers->levels[shared].size + (uint32_t)size;
-		memcpy(callers->bytes + sizeof callers->bytes - callers->levels[shared + 1].size, call, size);
+		memcpy(callers->bytes + sizeof callers->bytes - callers->levels[shared + 1].size,
+		       call, size);
 	}
 	return callers->levels[depth].size;
 }
@@ -326,7 +328,8 @@ static void put_samples(struct pprof *pprof)
 		if (thread != around->thread)
 			make_label(pprof, thread = around->thread);
 
-		uint32_t cut = around->cut ? location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0) : 0;
+		uint32_t cut =
+			around->cut ? location_id(pprof, &deeper, &(struct line_cost){ 0 }, 0) : 0;
 
 		vec_foreach (cost, &pprof->lines.costs) {
 			put_varint(pprof, out + 1, location_in(pprof, node, cost));

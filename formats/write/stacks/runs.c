@@ -51,11 +51,16 @@ static NOINLINE const struct known_path *learn_path(struct run_reader *reader,
 	for (size_t i = 0; i < count; i++) {
 		const struct node *node = &reader->graph->nodes[steps[i].node];
 
-		items[i] = (struct run_step){
-			steps[i].ip, steps[i].to, steps[i].node, (uint8_t)steps[i].kind, node->instructions,
-			node->instructions && node_is_conditional(reader->graph, node),
-			node->instructions && steps[i].kind == AUXFLOW_KIND_JUMP && node_is_indirect(reader->graph, node)
-		};
+		items[i] = (struct run_step){ steps[i].ip,
+					      steps[i].to,
+					      steps[i].node,
+					      (uint8_t)steps[i].kind,
+					      node->instructions,
+					      node->instructions &&
+						      node_is_conditional(reader->graph, node),
+					      node->instructions &&
+						      steps[i].kind == AUXFLOW_KIND_JUMP &&
+						      node_is_indirect(reader->graph, node) };
 		instructions += node->instructions;
 	}
 

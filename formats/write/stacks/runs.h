@@ -27,8 +27,8 @@ struct run_reader {
 	struct call_stack *stack; /* whose span is read, or NULL */
 	const struct step *next_path, *end;
 	const struct run_step *step, *last_step; /* what is left of one path */
-	uint64_t step_start; /* the thread's instructions before `step` */
-	uint64_t read;       /* and those that have been read or skipped */
+	uint64_t step_start;                     /* the thread's instructions before `step` */
+	uint64_t read;                           /* and those that have been read or skipped */
 	bool out_of_memory;
 };
 
@@ -69,7 +69,8 @@ ALWAYS_INLINE bool read_run(struct run_reader *reader, uint64_t until, struct ru
 		if (end <= from)
 			continue;
 		reader->read = MIN(end, until);
-		*run = (struct run){ step, (uint8_t)(from - start), (uint8_t)(reader->read - from) };
+		*run = (struct run){ step, (uint8_t)(from - start),
+				     (uint8_t)(reader->read - from) };
 		return true;
 	}
 	return false;

@@ -216,10 +216,12 @@ static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 struct auxflow_summary *weigh_stacks(const struct export *export, bool for_people,
 				     tree_printer *print, struct auxflow_error *error)
 {
-	struct weights weights = { { .listener = { enter, leave, take_calls, false },
-				     .export = export,
-				     .folds_stubs = for_people },
-				   .by_time = export->output->by_time };
+	struct weights weights = {
+		{ .listener = { .enter = enter, .leave = leave, .take_calls = take_calls },
+		  .export = export,
+		  .folds_stubs = for_people },
+		.by_time = export->output->by_time
+	};
 
 	if (weights.by_time && !require_time(export, "weights by time", error))
 		return NULL;

@@ -292,8 +292,11 @@ bool call_tree_init(struct call_tree *tree, const struct line_format *format,
 		    struct auxflow_code *store, const struct auxflow_options *options,
 		    const struct auxflow_output *output)
 {
-	*tree = (struct call_tree){ .listener = { enter, leave,
-						  output->min_duration ? NULL : take_calls, true },
+	*tree = (struct call_tree){ .listener = { .enter = enter,
+						  .leave = leave,
+						  .take_calls =
+							  output->min_duration ? NULL : take_calls,
+						  .needs_order = true },
 				    .for_people = format->for_people,
 				    .most_depth = output->depth ?: SIZE_MAX,
 				    .min_duration = output->min_duration };
