@@ -84,7 +84,7 @@ static bool add_rows(struct auxflow_tally *tally, const struct history *history,
 static bool check_kind(const struct auxflow_tally *tally, const struct auxflow_summary *more,
 		       const char *name, struct auxflow_error *error)
 {
-	const struct auxflow_summary *sum = &tally->sum.summary;
+	const struct auxflow_summary *sum = &tally->sum.whole.summary;
 	enum auxflow_by by = tally->options.by;
 	bool has_count =
 		by == AUXFLOW_BY_LINE || by == AUXFLOW_BY_BRANCH || by == AUXFLOW_BY_INSTRUCTION;
@@ -132,7 +132,7 @@ const struct auxflow_summary *auxflow_tally_end(struct auxflow_tally *tally,
 	tally->has_ended = true;
 	if (rows_sort(&tally->rows, tally->options.by) &&
 	    summary_sum_end(&tally->sum, &tally->rows.names))
-		return &tally->sum.summary;
+		return &tally->sum.whole.summary;
 	tally->rows.order.count = 0;
 	fail_memory(error);
 	return NULL;

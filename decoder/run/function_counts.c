@@ -69,8 +69,6 @@ static bool add_node(struct lister *lister, const struct node *node, uint64_t ex
 	return true;
 }
 
-DEFINE_ORDER(compare_functions, struct auxflow_function, -BY(instructions) ?: strcmp(a->file, b->file) ?: strcmp(a->name ?: "", b->name ?: ""))
-
 bool index_dsos_by_image(const struct history *history, struct index_map *index)
 {
 	for (uint32_t i = (uint32_t)history->dso_count; i--;)
@@ -94,6 +92,5 @@ bool list_functions(const struct history *history, const struct counts *counts,
 					    counted->executions[0] + counted->executions[1]);
 	index_map_free(&lister.by_symbol);
 	index_map_free(&lister.dso_by_image);
-	vec_sort(functions, compare_functions);
 	return listed;
 }

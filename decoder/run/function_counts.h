@@ -9,6 +9,5 @@ typedef VEC(struct auxflow_function) function_list;
 /* Counts know only images. The first DSO that has one gives it its name. */
 bool index_dsos_by_image(const struct history *history, struct index_map *index);
 
-/* Hottest first. */
 bool list_functions(const struct history *history, const struct counts *counts,
 		    function_list *functions);

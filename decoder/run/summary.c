@@ -1,18 +1,10 @@
 #include "decoder/run/summary.h"
 
 #include "decoder/flow/advice.h"
-#include "decoder/run/function_counts.h"
 
 _Static_assert(AUXFLOW_CAUSE_COUNT <= AUXFLOW_MOST_CAUSES &&
 		       AUXFLOW_REPORT_COUNT <= AUXFLOW_MOST_REPORTS,
 	       "the summary has room for all");
-
-struct whole_summary {
-	struct auxflow_summary summary; /* first, so that a pointer to it is one to the whole */
-	VEC(struct auxflow_thread) threads;
-	VEC(struct auxflow_file) files, unchecked_files;
-	function_list functions;
-};
 
 /* ---- The account of bytes ---- */
 
@@ -107,8 +99,6 @@ static bool account_for_bytes(struct auxflow_summary *summary, const struct tota
 
 /* ---- Threads and files ---- */
 
-DEFINE_ORDER(compare_threads, struct auxflow_thread, BY(pid) ?: BY(tid))
-
 static bool list_threads(struct whole_summary *whole, const struct totals *totals,
 			 const struct history *history)
 {
@@ -133,11 +123,8 @@ static bool list_threads(struct whole_summary *whole, const struct totals *total
 		    !vec_push(&whole->threads, thread))
 			return false;
 	}
-	vec_sort(&whole->threads, compare_threads);
 	return true;
 }
-
-DEFINE_ORDER(compare_files, struct auxflow_file, -BY(gaps) ?: strcmp(a->name, b->name))
 
 static bool list_files(struct whole_summary *whole, const struct totals *totals,
 		       const struct history *history)
@@ -154,8 +141,39 @@ static bool list_files(struct whole_summary *whole, const struct totals *totals,
 		if (history->dsos[i].is_unchecked)
 			vec_last(&whole->files)->reason = NULL;
 	}
-	vec_sort(&whole->files, compare_files);
 	return true;
+}
+
+#define BY_TEXT(field) strcmp(a->field ?: "", b->field ?: "")
+
+DEFINE_ORDER(compare_threads, struct auxflow_thread, BY(pid) ?: BY(tid) ?: -BY(instructions) ?: BY_TEXT(comm))
+DEFINE_ORDER(compare_functions, struct auxflow_function, -BY(instructions) ?: BY_TEXT(file) ?: BY_TEXT(name))
+DEFINE_ORDER(compare_files, struct auxflow_file, -BY(gaps) ?: BY_TEXT(name) ?: BY_TEXT(path) ?: BY(state))
+
+void summary_show_lists(struct whole_summary *whole)
+{
+	struct auxflow_summary *summary = &whole->summary;
+
+	vec_sort(&whole->threads, compare_threads);
+	vec_sort(&whole->functions, compare_functions);
+	vec_sort(&whole->files, compare_files);
+	vec_sort(&whole->unchecked_files, compare_files);
+	summary->threads = whole->threads.items;
+	summary->thread_count = whole->threads.count;
+	summary->functions = whole->functions.items;
+	summary->function_count = whole->functions.count;
+	summary->files = whole->files.items;
+	summary->file_count = whole->files.count;
+	summary->unchecked_files = whole->unchecked_files.items;
+	summary->unchecked_file_count = whole->unchecked_files.count;
+}
+
+void summary_free_lists(struct whole_summary *whole)
+{
+	vec_free(&whole->threads);
+	vec_free(&whole->files);
+	vec_free(&whole->unchecked_files);
+	vec_free(&whole->functions);
 }
 
 struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,
@@ -185,14 +203,7 @@ struct auxflow_summary *summary_create(const struct pipeline *pipeline, const st
 	summary->aux_flags.overwrite = split->flagged[__builtin_ctz(AUX_OVERWRITE)];
 	summary->aux_flags.partial = split->flagged[__builtin_ctz(AUX_PARTIAL)];
 	summary->aux_flags.collision = split->flagged[__builtin_ctz(AUX_COLLISION)];
-	summary->unchecked_files = whole->unchecked_files.items;
-	summary->unchecked_file_count = whole->unchecked_files.count;
-	summary->threads = whole->threads.items;
-	summary->thread_count = whole->threads.count;
-	summary->functions = whole->functions.items;
-	summary->function_count = whole->functions.count;
-	summary->files = whole->files.items;
-	summary->file_count = whole->files.count;
+	summary_show_lists(whole);
 	return summary;
 }
 
@@ -207,15 +218,9 @@ struct auxflow_summary *summary_create_empty(void)
 
 void summary_destroy(struct auxflow_summary *summary)
 {
-	struct whole_summary *whole = (struct whole_summary *)summary;
-
-	if (!whole)
-		return;
-	vec_free(&whole->threads);
-	vec_free(&whole->files);
-	vec_free(&whole->unchecked_files);
-	vec_free(&whole->functions);
-	free(whole);
+	if (summary)
+		summary_free_lists((struct whole_summary *)summary);
+	free(summary);
 }
 
 struct auxflow_summary *summary_if(struct auxflow_summary *summary, bool went_well)

@@ -1,8 +1,22 @@
 #pragma once
 
+#include "decoder/run/function_counts.h"
 #include "decoder/run/job.h"
 #include "decoder/run/plan.h"
 #include "decoder/walk/counts.h"
+
+typedef VEC(struct auxflow_file) file_list;
+
+struct whole_summary {
+	struct auxflow_summary summary; /* first, so that a pointer to it is one to the whole */
+	VEC(struct auxflow_thread) threads;
+	file_list files, unchecked_files;
+	function_list functions;
+};
+
+/* Put the lists in order, and into `summary`. */
+void summary_show_lists(struct whole_summary *whole);
+void summary_free_lists(struct whole_summary *whole);
 
 /* From what a pass added up. @counts is NULL unless it counted. */
 struct auxflow_summary *summary_create(const struct pipeline *pipeline, const struct counts *counts,

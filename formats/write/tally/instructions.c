@@ -19,7 +19,7 @@ bool counted_code_init(struct counted_code *code, const struct history *history,
 void counted_code_deinit(struct counted_code *code)
 {
 	index_map_free(&code->dso_by_image);
-	index_map_free(&code->jit_index);
+	pair_index_free(&code->jit_index);
 	vec_free(&code->jit_addresses);
 	vec_free(&code->instructions);
 }
@@ -66,9 +66,8 @@ static bool index_jit_functions(struct counted_code *code, struct image *image)
 
 	vec_foreach (function, &dump.functions)
 		indexed = indexed &&
-			  vec_find_or_add(&code->jit_addresses, &code->jit_index,
-					  hash_mix((uintptr_t)image) + function->file_offset,
-					  function->address);
+			  vec_of_pair(&code->jit_addresses, &code->jit_index, (uintptr_t)image,
+				      function->file_offset, function->address);
 	vec_free(&dump.functions);
 	return indexed;
 }
@@ -80,14 +79,15 @@ uint64_t address_to_show(struct counted_code *code, const struct location *locat
 	if (!location->symbol || !dso || dso->file->kind != CODE_JITDUMP || !dso->image)
 		return location->link_address;
 
-	uint64_t key = hash_mix((uintptr_t)dso->image) + location->symbol->address;
+	uint64_t image = (uintptr_t)dso->image, start = location->symbol->address;
 
-	if (index_map_get(&code->jit_index, key) == NO_INDEX)
+	if (pair_find(&code->jit_index, image, start) == NO_INDEX)
 		store_check(code->history->store, index_jit_functions(code, dso->image));
 
-	const uint64_t *start = vec_find(&code->jit_addresses, &code->jit_index, key);
+	uint32_t index = pair_find(&code->jit_index, image, start);
 
-	return location->link_address + (start ? *start - location->symbol->address : 0);
+	return location->link_address +
+	       (index == NO_INDEX ? 0 : code->jit_addresses.items[index] - start);
 }
 
 struct instruction decode_in_region(const struct region *region, enum isa isa, uint64_t offset)

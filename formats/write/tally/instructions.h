@@ -1,6 +1,7 @@
 /* From the counts of nodes and samples to those of single instructions. */
 #pragma once
 
+#include "decoder/base/pair_index.h"
 #include "decoder/walk/counts.h"
 
 struct counted_instruction {
@@ -19,7 +20,7 @@ struct counted_code {
 	const struct history *history;
 	const struct counts *counts;
 	struct index_map dso_by_image;
-	struct index_map jit_index; /* of `jit_addresses`, by image and offset */
+	struct pair_index jit_index; /* of `jit_addresses`, by image and offset */
 	VEC(uint64_t) jit_addresses;
 	/* By file and address. One instruction can come up several times in a row. */
 	VEC(struct counted_instruction) instructions;

@@ -32,20 +32,15 @@ static void add_numbers(struct auxflow_summary *sum, const struct auxflow_summar
 	add_each(sum->reports, more->reports, AUXFLOW_MOST_REPORTS);
 }
 
-static uint64_t key_of(const char *first, const char *second)
-{
-	return hash_mix((uintptr_t)first) + (uintptr_t)second;
-}
-
-static bool add_files(file_list *files, struct index_map *index, const struct auxflow_file *more,
+static bool add_files(file_list *files, struct pair_index *index, const struct auxflow_file *more,
 		      size_t count, struct string_pool *names)
 {
 	for (const struct auxflow_file *file = more; count--; file++) {
 		struct auxflow_file own = { pool_string(names, file->name),
 					    pool_string(names, file->path), file->state, 0,
 					    pool_string(names, file->reason) };
-		struct auxflow_file *found = vec_find_or_add(
-			files, index, hash_mix(key_of(own.name, own.path)) + own.state, own);
+		struct auxflow_file *found = vec_of_pair(files, index, (uintptr_t)own.name,
+							 (uintptr_t)own.path << 8 | own.state, own);
 
 		if (!found)
 			return false;
@@ -58,22 +53,24 @@ static bool add_lists(struct summary_sum *sum, const struct auxflow_summary *mor
 		      struct string_pool *names)
 {
 	for (size_t i = 0; i < more->thread_count; i++) {
-		if (!vec_push(&sum->threads, more->threads[i]))
+		if (!vec_push(&sum->whole.threads, more->threads[i]))
 			return false;
-		vec_last(&sum->threads)->comm = pool_string(names, more->threads[i].comm);
+		vec_last(&sum->whole.threads)->comm = pool_string(names, more->threads[i].comm);
 	}
 	for (size_t i = 0; i < more->function_count; i++) {
 		struct auxflow_function own = { pool_string(names, more->functions[i].name),
 						pool_string(names, more->functions[i].file), 0 };
-		struct auxflow_function *found = vec_find_or_add(
-			&sum->functions, &sum->function_index, key_of(own.name, own.file), own);
+		struct auxflow_function *found =
+			vec_of_pair(&sum->whole.functions, &sum->function_index,
+				    (uintptr_t)own.name, (uintptr_t)own.file, own);
 
 		if (!found)
 			return false;
 		found->instructions += more->functions[i].instructions;
 	}
-	return add_files(&sum->files, &sum->file_index, more->files, more->file_count, names) &&
-	       add_files(&sum->unchecked_files, &sum->unchecked_index, more->unchecked_files,
+	return add_files(&sum->whole.files, &sum->file_index, more->files, more->file_count,
+			 names) &&
+	       add_files(&sum->whole.unchecked_files, &sum->unchecked_index, more->unchecked_files,
 			 more->unchecked_file_count, names);
 }
 
@@ -85,9 +82,9 @@ bool summary_sum_add(struct summary_sum *sum, const struct auxflow_summary *more
 
 	/* The advice is for the recorder of the first capture that has such a gap. */
 	for (size_t cause = 0; cause < AUXFLOW_CAUSE_COUNT; cause++)
-		if (!sum->summary.gaps[cause])
-			sum->summary.advice[cause] = pool_string(names, more->advice[cause]);
-	add_numbers(&sum->summary, more);
+		if (!sum->whole.summary.gaps[cause])
+			sum->whole.summary.advice[cause] = pool_string(names, more->advice[cause]);
+	add_numbers(&sum->whole.summary, more);
 	sum->count++;
 	vec_foreach (known, &sum->traces)
 		is_new &= *known != trace;
@@ -95,43 +92,25 @@ bool summary_sum_add(struct summary_sum *sum, const struct auxflow_summary *more
 }
 
 DEFINE_ORDER(compare_traces, const char *, strcmp(*a, *b))
-DEFINE_ORDER(compare_threads, struct auxflow_thread, BY(pid) ?: BY(tid) ?: -BY(instructions) ?: strcmp(a->comm, b->comm))
-DEFINE_ORDER(compare_functions, struct auxflow_function, -BY(instructions) ?: compare_pooled(a->file, b->file) ?: compare_pooled(a->name, b->name))
-DEFINE_ORDER(compare_files, struct auxflow_file, -BY(gaps) ?: compare_pooled(a->name, b->name) ?: compare_pooled(a->path, b->path) ?: BY(state))
 
 bool summary_sum_end(struct summary_sum *sum, struct string_pool *names)
 {
-	struct auxflow_summary *summary = &sum->summary;
 	char traces[512] = "";
 
 	vec_sort(&sum->traces, compare_traces);
 	vec_foreach (trace, &sum->traces)
 		snprintf(traces + strlen(traces), sizeof traces - strlen(traces), "%s%s",
 			 *traces ? ", " : "", *trace);
-	summary->trace = pool_string(names, traces);
-	vec_sort(&sum->threads, compare_threads);
-	vec_sort(&sum->functions, compare_functions);
-	vec_sort(&sum->files, compare_files);
-	vec_sort(&sum->unchecked_files, compare_files);
-	summary->threads = sum->threads.items;
-	summary->thread_count = sum->threads.count;
-	summary->functions = sum->functions.items;
-	summary->function_count = sum->functions.count;
-	summary->files = sum->files.items;
-	summary->file_count = sum->files.count;
-	summary->unchecked_files = sum->unchecked_files.items;
-	summary->unchecked_file_count = sum->unchecked_files.count;
+	sum->whole.summary.trace = pool_string(names, traces);
+	summary_show_lists(&sum->whole);
 	return !names->out_of_memory;
 }
 
 void summary_sum_deinit(struct summary_sum *sum)
 {
 	vec_free(&sum->traces);
-	vec_free(&sum->threads);
-	vec_free(&sum->functions);
-	vec_free(&sum->files);
-	vec_free(&sum->unchecked_files);
-	index_map_free(&sum->function_index);
-	index_map_free(&sum->file_index);
-	index_map_free(&sum->unchecked_index);
+	summary_free_lists(&sum->whole);
+	pair_index_free(&sum->function_index);
+	pair_index_free(&sum->file_index);
+	pair_index_free(&sum->unchecked_index);
 }
