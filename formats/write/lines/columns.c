@@ -69,7 +69,7 @@ static void lay_out_for_people(struct line_format *format, struct known_fields k
 		add(format, FIELD_SYM, "  ", 0);
 		return;
 	}
-	add(format, FIELD_KIND, "  ", -5);
+	add(format, FIELD_KIND, "  ", -7);
 	add(format, FIELD_SYM, " ", -28);
 	add(format, FIELD_TO_SYM, " -> ", 0);
 }
