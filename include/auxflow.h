@@ -554,6 +554,8 @@ struct auxflow_output {
 	const char *title;      /* flame graphs; NULL names the capture */
 	bool inverted;          /* flame graphs: they open with callees before callers */
 	bool contexts;          /* llvm-profgen: a profile for each call stack */
+	const char
+		*capture_words; /* latency: what names the capture in the commands that it prints */
 };
 
 /** Whether auxflow_export() would accept @output. */

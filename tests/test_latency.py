@@ -1,11 +1,13 @@
 """What `latency` ranks, and its slowest calls."""
 
 import re
+import subprocess
 
 import pytest
 
 from support.fuchsia import Trace
 from support.hosted import ARCHITECTURES
+from support.programs import TESTDATA
 
 MIGRATING = ("--cpus", 2, "--slice", 5000)
 
@@ -82,3 +84,22 @@ def test_top_keeps_the_first_rows_of_the_table(auxflow, program):
     assert auxflow.json(*arguments, "--top", 3)["functions"] == rows[:3]
     assert [line.split()[-1] for line in auxflow(*arguments, "--top", 3).stdout.splitlines()
             if line[0] != "#"] == [row["name"] for row in rows[:3]]
+
+
+def test_the_printed_command_can_be_pasted(auxflow, program, tmp_path):
+    path, *code = program.capture()
+    link = tmp_path / "it's a $HOME\x1b*"
+    link.symlink_to(path)
+    text = auxflow("latency", link, *code, "handle", "--rank", "instructions").stdout
+    command = re.search(r"^  auxflow (decode .*)", text, re.M)[1]
+    tree = subprocess.check_output(["bash", "-c", f'"$0" {command}', auxflow.path], text=True)
+    assert "handle {" in tree and "\x1b" not in text
+
+
+def test_namesakes_name_their_binary(auxflow):
+    capture = (TESTDATA / "pt.data", "--symfs", TESTDATA / "symfs")
+    text = auxflow("latency", *capture).stdout
+    assert sorted(re.findall(r" main \((.*)\)$", text, re.M)) == ["machine", "search", "sorter"]
+    assert " flood\n" in text
+    assert {row["binary"].split("/")[-1] for row in auxflow.json("latency", *capture)["functions"]
+            if row["name"] == "main"} == {"machine", "search", "sorter"}

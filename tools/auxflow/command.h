@@ -49,6 +49,7 @@ struct arguments {
 	} ranking;
 	struct strings source_folders;
 	const char *output_path;
+	char *input_words; /* the options that say how to read a capture, for a shell; or NULL */
 	const char *other_capture; /* to compare the first with */
 	uint32_t strict_causes;    /* a bit for each enum auxflow_cause */
 	bool json, flame_graph;

@@ -1,4 +1,5 @@
 /* The commands that write the flow in another form: `export` and `latency`. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -72,6 +73,15 @@ static bool take_function(struct arguments *arguments)
 	    (arguments->operands.count == 1 && is_function(arguments->operands.items[0])))
 		arguments->options.function =
 			arguments->operands.items[--arguments->operands.count];
+
+	const char *path = arguments->operands.count ? arguments->operands.items[0] : "perf.data";
+	char *options = arguments->input_words, *words = NULL;
+
+	add_shell_word(&words, path[0] == '-' && path[1] ? "./" : "", path);
+	arguments->output.capture_words = arguments->input_words =
+		format_string("%s%s", words + 1, options ?: "");
+	free(words);
+	free(options);
 	return true;
 }
 

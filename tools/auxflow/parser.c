@@ -82,6 +82,11 @@ static void report_unknown(const struct command *command, const char *word, char
 
 static bool apply(const struct option_spec *spec, struct arguments *arguments)
 {
+	if (spec->group & (OPTIONS_CAPTURE | OPTIONS_CODE) && !spec->letter) {
+		add_shell_word(&arguments->input_words, "--", spec->name);
+		if (spec->value)
+			add_shell_word(&arguments->input_words, "", optarg);
+	}
 	if (spec->flag)
 		*(bool *)((char *)arguments + spec->flag) = true;
 	return !spec->apply || spec->apply(arguments, optarg);
@@ -243,6 +248,7 @@ void arguments_free(struct arguments *arguments)
 {
 	free(arguments->operands.items);
 	free(arguments->symfs.items);
+	free(arguments->input_words);
 	free(arguments->source_folders.items);
 	free((void *)arguments->input.images);
 	free((void *)arguments->input.trace_ids.ids);

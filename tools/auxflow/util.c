@@ -88,3 +88,27 @@ bool is_below(const char *path, const char *folder)
 
 	return strncmp(path, folder, length) == 0 && path[length] == '/';
 }
+
+void add_shell_word(char **words, const char *prefix, const char *word)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_";
+	const char *quote = word[strspn(word, plain)] ? "'" : "";
+	char *quoted = checked(malloc(strlen(word) * sizeof "'$'\\x00''" + 1)), *end = quoted;
+
+	for (const unsigned char *at = (const unsigned char *)word; *at; at++) {
+		if (*at < ' ' || *at == 0x7f)
+			end += sprintf(end, "'$'\\x%02x''", *at);
+		else if (*at == '\'')
+			end = stpcpy(end, "'\\''");
+		else
+			*end++ = (char)*at;
+	}
+	*end = '\0';
+
+	char *more = format_string("%s %s%s%s%s", *words ?: "", prefix, quote, quoted, quote);
+
+	free(quoted);
+	free(*words);
+	*words = more;
+}

@@ -19,6 +19,10 @@ __attribute__((returns_nonnull)) void *checked(void *allocation);
 /* The caller frees the result. */
 PRINTF_LIKE(1, 2) char *format_string(const char *format, ...);
 
+/* Add a space, @prefix and @word to @words, which may be NULL, so that a shell reads them as one.
+ */
+void add_shell_word(char **words, const char *prefix, const char *word);
+
 /* Gives @items with room for one more than @count. It must have been built by this function. */
 void *grow_array(void *items, size_t count, size_t item_size);
 

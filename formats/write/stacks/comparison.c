@@ -124,7 +124,8 @@ static void print_example(const struct export *export, const char *title,
 			   call->off_cpu);
 		*put_seconds(stpcpy(put_seconds(range, call->start), ","), call->end) = '\0';
 	}
-	text_print(text, "\n  auxflow decode --show calls");
+	text_print(text, "\n  auxflow decode %s --show calls",
+		   export->output->capture_words ?: "CAPTURE");
 	if (call->tid >= 0)
 		text_print(text, " --tid %d", call->tid);
 	text_print(text, "%s%s\n", by_time ? " --time " : "", range);

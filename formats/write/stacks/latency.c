@@ -1,4 +1,5 @@
 /* The table of `latency`, and the histogram and slowest calls of one function. */
+#include "decoder/base/string_pool.h"
 #include "decoder/code/symbols/names.h"
 #include "formats/base/numbers.h"
 #include "formats/write/stacks/call_lengths.h"
@@ -114,33 +115,67 @@ static void print_spread(struct text_out *text, struct spread spread)
 	}
 }
 
-static uint64_t name_key(const struct function *function)
+/* How many rows have each name: in each binary, and under NULL in all. */
+struct row_names {
+	struct string_pool names;
+	VEC(uint32_t) counts;
+	struct pair_index index;
+};
+
+static const char *binary_of(const struct function *function)
 {
-	return hash_bytes(function->name, strlen(function->name)) +
-	       (function->role == ROLE_INLINED);
+	return function->dso ? function->dso->file->name : "";
 }
 
-/* Overloads get their parameters. @names counts the rows that have each name. */
+static uint32_t *rows_named(struct row_names *all, const struct function *function, bool in_binary)
+{
+	const char *name = pool_string(&all->names, function->name);
+	const char *binary = in_binary ? pool_string(&all->names, binary_of(function)) : NULL;
+
+	return all->names.out_of_memory
+		       ? NULL
+		       : vec_of_pair(&all->counts, &all->index, (uintptr_t)name,
+				     (uintptr_t)binary * 2 + (function->role == ROLE_INLINED), 0);
+}
+
+static uint32_t count_of(struct row_names *all, const struct function *function, bool in_binary)
+{
+	const uint32_t *count = rows_named(all, function, in_binary);
+
+	all->names.out_of_memory |= !count;
+	return count ? *count : 0;
+}
+
+/* Overloads get their parameters, and other namesakes their binary. */
 static bool print_name(struct text_out *text, const struct call_lengths *latency,
-		       const struct function_calls *calls, const struct index_map *names)
+		       const struct function_calls *calls, struct row_names *namesakes)
 {
 	const struct function *function = calls->function;
 	const char *chosen = latency->sink.stacks.finder.options.chosen;
-	bool is_overloaded = function->linkage_name && name_is_mangled(function->linkage_name) &&
-			     index_map_get(names, name_key(function)) > 1;
+	uint32_t in_binary = count_of(namesakes, function, true);
+	bool is_overloaded =
+		function->linkage_name && name_is_mangled(function->linkage_name) && in_binary > 1;
 	char *full = is_overloaded ? name_demangle(function->linkage_name, true) : NULL;
 	char *shorter = full ? name_shorten(full) : NULL;
 	bool made = shorter || !is_overloaded;
 
 	if (is_json(latency)) {
 		text_json(text, calls->has_several_names ? chosen : full ?: function->name);
+		text_print(text, ", \"binary\": ");
+		text_json(text, function->dso && !chosen ? binary_of(function) : NULL);
 	} else {
 		text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
-		text_print(text, "%s\n", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
+		text_print(text, "%s", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
+		if (count_of(namesakes, function, false) > in_binary) {
+			text_print(text, " (");
+			text_name(text, basename(binary_of(function)), "");
+			text_print(text, ")");
+		}
+		text_print(text, "\n");
 	}
 	free(shorter);
 	free(full);
-	return made;
+	return made && !namesakes->names.out_of_memory;
 }
 
 static void print_figures(struct text_out *text, const struct call_lengths *latency,
@@ -291,18 +326,18 @@ static bool print(struct call_lengths *latency, struct auxflow_error *error)
 {
 	struct text_out *text = latency->sink.export->text;
 	uint64_t top = latency->sink.export->output->top ?: UINT64_MAX, printed = 0;
-	struct index_map names = { 0 };
+	struct row_names names = { 0 };
 	bool made = true;
 
 	pair_counts_sort(&latency->values);
 	vec_foreach (calls, &latency->functions) {
 		if (!calls->function)
 			continue;
+		for (int in_binary = 0; made && in_binary < 2; in_binary++) {
+			uint32_t *count = rows_named(&names, calls->function, in_binary);
 
-		uint32_t rows = index_map_get(&names, name_key(calls->function));
-
-		made = made &&
-		       index_map_put(&names, name_key(calls->function), rows == NO_INDEX ? 1 : 2);
+			made = count && ++*count;
+		}
 		calls->rank = rank_of(&(struct call_example){ .nanoseconds = calls->time,
 							      .off_cpu = calls->off_cpu,
 							      .instructions = calls->instructions,
@@ -322,7 +357,9 @@ static bool print(struct call_lengths *latency, struct auxflow_error *error)
 		if (is_json(latency))
 			print_json_figures(text, latency, calls);
 	}
-	index_map_free(&names);
+	string_pool_deinit(&names.names);
+	vec_free(&names.counts);
+	pair_index_free(&names.index);
 	if (is_json(latency))
 		print_json_end(text, latency);
 	return (made || fail_memory(error)) &&
