@@ -95,6 +95,17 @@ def test_threads_are_compared_whatever_their_schedule(auxflow, diff, run):
     assert place(diff(before, after, "--function", "handle")) == (*CHECK, min(odd_calls))
 
 
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_coroutine_is_compared_after_it_has_waited_among_others(auxflow, diff, traced, arch):
+    before, after = (traced("turns.c", arch, "-O1", "-g", *flags).capture()
+                     for flags in ((), ("-DODD=5",)))
+    report = diff(before, before, "--function", "lead")
+    assert (report["divergence"], report["complete"]) == (None, True)
+    assert place(diff(before, after, "--function", "lead")) == (
+        "step", marked_line("turns.c", "odd"), 1)
+    assert "between their waits" in auxflow("diff", *before, *after, "--function", "follow").stdout
+
+
 def test_a_gap_is_no_divergence(auxflow, diff, run):
     lossy = ("--overflow", 150000)
     report = diff(run(), run(options=lossy), "--function", "handle")

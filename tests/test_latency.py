@@ -99,7 +99,7 @@ def test_the_printed_command_can_be_pasted(auxflow, program, tmp_path):
 def test_namesakes_name_their_binary(auxflow):
     capture = (TESTDATA / "pt.data", "--symfs", TESTDATA / "symfs")
     text = auxflow("latency", *capture).stdout
-    assert sorted(re.findall(r" main \((.*)\)$", text, re.M)) == ["machine", "search", "sorter"]
+    assert sorted(re.findall(r" main\[(.*)\]$", text, re.M)) == ["machine", "search", "sorter"]
     assert " flood\n" in text
     assert {row["binary"].split("/")[-1] for row in auxflow.json("latency", *capture)["functions"]
             if row["name"] == "main"} == {"machine", "search", "sorter"}

@@ -9,6 +9,7 @@
 struct open_frame {
 	uint32_t call; /* its index plus 1; 0 if the frame and its callees do not count */
 	uint32_t function;
+	uint32_t depth; /* under the outermost of its call */
 	uint64_t number;
 	uint8_t deepest_layer; /* that counts in this call */
 	bool makes_choices, hides_callees, is_root, in_kernel;
@@ -22,6 +23,7 @@ struct chooser {
 	uint64_t ip; /* of the last step that was looked at */
 	uint32_t node;
 	uint64_t counted; /* instructions that have gone to a function */
+	uint32_t awaited; /* see resume_call() */
 	uint64_t gaps;    /* before its first call */
 	bool has_called;
 };
@@ -300,6 +302,26 @@ ALWAYS_INLINE void catch_up(struct choices *choices, const struct call_stack *st
 
 /* ---- Frames ---- */
 
+/*
+ * Coroutines that wait in one place are told apart only as they return, and what they ran until
+ * then is not shown. The call goes on if that was all in the runtime: if all frames above come
+ * back.
+ */
+static uint32_t resume_call(struct choices *choices, struct chooser *thread,
+			    const struct call_frame *frame)
+{
+	struct chosen_call *call = frame->user ? &choices->calls.items[frame->user - 1] : NULL;
+
+	if (!call || (frame->is_caller && (frame->is_mixed || call->has_gap || !call->waits_under)))
+		return 0;
+	if (frame->is_caller) {
+		thread->awaited = call->waits_under;
+		call->has_gap = true;
+	}
+	call->waits_under = 0;
+	return frame->user;
+}
+
 /* The number of the call that a chosen @frame belongs to, and for an outermost one its `call`. */
 static bool number_call(struct choices *choices, const struct call_stack *stack,
 			const struct call_frame *frame, struct open_frame *open)
@@ -322,7 +344,7 @@ static bool number_call(struct choices *choices, const struct call_stack *stack,
 	if (frame_entry_is_shown(frame))
 		open->number = ++choices->numbered;
 	if (open->is_root && frame->is_resumed && !last) {
-		open->call = frame->is_caller ? 0 : frame->user;
+		open->call = resume_call(choices, thread, frame);
 		open->number = open->call ? choices->calls.items[open->call - 1].number : 0;
 	} else if (open->is_root && frame_entry_is_shown(frame) &&
 		   (!thread->has_called || thread->gaps == stack->now.gaps)) {
@@ -442,6 +464,7 @@ ALWAYS_INLINE bool push_frame(struct choices *choices, const struct call_stack *
 	if (from && from->call && (jumps || !from->hides_callees)) {
 		inherit(choices, stack, frame, from, facts, open);
 		open->is_root &= jumps;
+		open->depth = open->call ? from->depth + !jumps : 0;
 	}
 	open->function = code->index;
 	thread->frames.count++;
@@ -482,11 +505,20 @@ static bool enter(struct call_listener *listener, struct call_stack *stack,
 		 frame->is_late || frame->is_resumed || !stack->depth
 			 ? 0
 			 : stack->now.instructions - frame->entry.instructions);
-	return push_frame(choices, stack, frame) &&
-	       (!(frame->function->is_chosen ||
-		  (!vec_last(&thread->frames)->call && frame->is_resumed && frame->user)) ||
-		enter_chosen(choices, stack, frame, vec_last(&thread->frames), jumping_call)) &&
-	       !choices->out_of_memory;
+	if (!push_frame(choices, stack, frame))
+		return false;
+
+	struct open_frame *open = vec_last(&thread->frames);
+
+	if ((frame->function->is_chosen || (!open->call && frame->is_resumed && frame->user)) &&
+	    !enter_chosen(choices, stack, frame, open, jumping_call))
+		return false;
+	if (unlikely(thread->awaited) && frame->is_caller && open->call &&
+	    open->depth + 1 == thread->awaited) {
+		choices->calls.items[open->call - 1].has_gap = false;
+		thread->awaited = 0;
+	}
+	return !choices->out_of_memory;
 }
 
 /* None of them is of the chosen function. */
@@ -528,12 +560,16 @@ static bool leave(struct call_listener *listener, struct call_stack *stack,
 		  struct call_frame *frame, enum frame_fate fate)
 {
 	struct choices *choices = (struct choices *)listener;
-	const struct chooser *thread = stack->user;
+	struct chooser *thread = stack->user;
 	bool is_inlined = frame->function->role == ROLE_INLINED;
 	const struct open_frame *open = pop_frame(choices, stack, fate, is_inlined);
 
+	thread->awaited = 0;
 	if (!open->call || stack->is_hidden)
 		return true;
+	choices->has_mixed_calls |= open->is_root && frame->is_mixed;
+	if (fate == FATE_SUSPENDED && open->hides_callees && !is_inlined)
+		choices->calls.items[open->call - 1].waits_under = open->depth;
 	if (open->is_root && (fate == FATE_RETURNED || fate == FATE_UNWOUND)) {
 		struct chosen_call *call = &choices->calls.items[open->call - 1];
 

@@ -38,7 +38,9 @@ struct chosen_call {
 	uint64_t digest, choices;
 	uint64_t number;
 	int32_t tid;
-	bool is_whole; /* else only its first `choices` are known */
+	uint32_t waits_under; /* how many of its frames lead to the runtime in which it waits; or 0
+			       */
+	bool is_whole;        /* else only its first `choices` are known */
 	bool has_gap;
 };
 
@@ -61,6 +63,7 @@ struct choices {
 	VEC(struct chosen_call) calls; /* as they began */
 	uint64_t numbered;
 	uint64_t left_out;     /* calls that follow a gap, or whose start is not shown */
+	bool has_mixed_calls;  /* they waited with stacks that cannot be told apart */
 	bool may_lack_calls;   /* trace is lost, or ends before its threads do */
 	VEC(uint64_t) digests; /* of calls after each whole chunk */
 	struct pair_index digest_index;

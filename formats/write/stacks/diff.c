@@ -301,6 +301,11 @@ static void print_divergence(struct diff *diff)
 			   "Gaps, filters or the ends of the traces may hide calls. Of those seen, "
 			   "%" PRIu64 " before and %" PRIu64 " after were not compared in whole.\n",
 			   divergence->left_out[BEFORE], divergence->left_out[AFTER]);
+	if (!divergence->is_found && (divergence->digested[BEFORE].has_mixed_calls ||
+				      divergence->digested[AFTER].has_mixed_calls))
+		text_print(text,
+			   "Several calls wait with the same stack, and cannot be told apart after "
+			   "that. Name a function that they call between their waits.\n");
 }
 
 static void print_point_json(struct diff *diff, int side)

@@ -167,9 +167,9 @@ static bool print_name(struct text_out *text, const struct call_lengths *latency
 		text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
 		text_print(text, "%s", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");
 		if (count_of(namesakes, function, false) > in_binary) {
-			text_print(text, " (");
+			text_print(text, "[");
 			text_name(text, basename(binary_of(function)), "");
-			text_print(text, ")");
+			text_print(text, "]");
 		}
 		text_print(text, "\n");
 	}
