@@ -122,7 +122,7 @@ def test_latency_shows_why_the_slowest_call_was_slow(auxflow, program):
     assert sum(map(int, re.findall(r"^ *\d+ \.\. +\d+ +(\d+)", text, re.M))) == 1000
     assert re.search(r"^ +[1-9]\d* +1 +0 +0    rebuild$", text, re.M)
     command = re.search(r"slowest:.*\n  auxflow (.*)", text)[1].split()
-    assert "rebuild" in auxflow(*command, *capture).stdout
+    assert "rebuild" in auxflow(*command).stdout
 
 
 def test_without_time_there_are_only_instructions(auxflow, program):

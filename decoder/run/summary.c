@@ -157,7 +157,6 @@ void summary_show_lists(struct whole_summary *whole)
 	vec_sort(&whole->threads, compare_threads);
 	vec_sort(&whole->functions, compare_functions);
 	vec_sort(&whole->files, compare_files);
-	vec_sort(&whole->unchecked_files, compare_files);
 	summary->threads = whole->threads.items;
 	summary->thread_count = whole->threads.count;
 	summary->functions = whole->functions.items;

@@ -14,7 +14,7 @@ struct whole_summary {
 	function_list functions;
 };
 
-/* Put the lists in order, and into `summary`. */
+/* Put the lists into `summary`, and all but `unchecked_files` in order. */
 void summary_show_lists(struct whole_summary *whole);
 void summary_free_lists(struct whole_summary *whole);
 

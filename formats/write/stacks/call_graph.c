@@ -378,20 +378,23 @@ static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 	struct call_graph *graph = (struct call_graph *)listener;
 	struct {
 		uint32_t node;
-		uint64_t exit, address; /* in the caller, which a tail call takes over */
+		uint64_t exit, address; /* in the caller */
 	} open[MAX_PLAIN_CALLS + 1], *top = open;
 
 	top->node = ((const struct graphed_thread *)stack->user)->at;
 	for (const struct plain_call *call = first; call < end; call++) {
 		bool is_inlined = call->origin == ORIGIN_INLINED;
+		uint64_t address = is_inlined ? 0 : call->call_site + call->call_size - 1;
 
-		for (; top > open + (call->depth - first->depth); top--)
+		for (; top > open && top - open > call->depth - first->depth; top--) {
 			count_until(graph, top->node, top->exit);
+			/* A tail call takes over the address of the call that it replaces. */
+			address = call->origin == ORIGIN_TAIL_CALL ? top->address : address;
+		}
 		count_until(graph, top->node, call->entry.instructions);
 		top++;
 		top->exit = call->exit.instructions;
-		if (call->origin != ORIGIN_TAIL_CALL)
-			top->address = is_inlined ? 0 : call->call_site + call->call_size - 1;
+		top->address = address;
 		if (!(top->node = child_for(graph, &stack->view, top[-1].node, call->function,
 					    is_inlined ? call->inlined : NULL, top->address)))
 			return false;

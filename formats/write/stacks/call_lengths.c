@@ -119,6 +119,7 @@ static NOINLINE bool add_function(struct call_lengths *lengths, const struct fun
 
 	calls->has_several_names |=
 		calls->function && strcmp(calls->function->name, function->name) != 0;
+	calls->has_several_binaries |= calls->function && calls->function->dso != function->dso;
 	calls->function = function;
 	calls->key = CLOCK_STEPS + 1 + index * MEASURES;
 	return true;

@@ -25,7 +25,7 @@ enum {
 struct function_calls {
 	const struct function *function; /* NULL if it was not called */
 	uint32_t key;
-	bool has_several_names; /* of the chosen functions, which count as one */
+	bool has_several_names, has_several_binaries; /* the chosen functions count as one */
 	uint64_t calls, left_out;
 	uint64_t instructions, time, off_cpu; /* in all. Recursion counts once */
 	uint64_t self, rank;

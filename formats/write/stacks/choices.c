@@ -531,7 +531,7 @@ static bool take_calls(struct call_listener *listener, struct call_stack *stack,
 	size_t depth = 0;
 
 	for (const struct plain_call *call = first;; call++) {
-		while (depth > (call < end ? (size_t)(call->depth - first->depth) : 0)) {
+		while (depth && (call == end || open[depth - 1]->depth >= call->depth)) {
 			const struct plain_call *last = open[--depth];
 
 			stack->now.instructions = last->exit.instructions;

@@ -162,7 +162,8 @@ static bool print_name(struct text_out *text, const struct call_lengths *latency
 	if (is_json(latency)) {
 		text_json(text, calls->has_several_names ? chosen : full ?: function->name);
 		text_print(text, ", \"binary\": ");
-		text_json(text, function->dso && !chosen ? binary_of(function) : NULL);
+		text_json(text, function->dso && !calls->has_several_binaries ? binary_of(function)
+									      : NULL);
 	} else {
 		text_name(text, calls->has_several_names ? chosen : shorter ?: function->short_name, "");
 		text_print(text, "%s", function->role == ROLE_INLINED && !chosen ? "_[i]" : "");

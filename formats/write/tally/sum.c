@@ -92,6 +92,8 @@ bool summary_sum_add(struct summary_sum *sum, const struct auxflow_summary *more
 }
 
 DEFINE_ORDER(compare_traces, const char *, strcmp(*a, *b))
+DEFINE_ORDER(compare_names, struct auxflow_file,
+	     compare_pooled(a->name, b->name) ?: compare_pooled(a->path, b->path))
 
 bool summary_sum_end(struct summary_sum *sum, struct string_pool *names)
 {
@@ -102,6 +104,7 @@ bool summary_sum_end(struct summary_sum *sum, struct string_pool *names)
 		snprintf(traces + strlen(traces), sizeof traces - strlen(traces), "%s%s",
 			 *traces ? ", " : "", *trace);
 	sum->whole.summary.trace = pool_string(names, traces);
+	vec_sort(&sum->whole.unchecked_files, compare_names);
 	summary_show_lists(&sum->whole);
 	return !names->out_of_memory;
 }
