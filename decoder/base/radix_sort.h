@@ -51,7 +51,7 @@ ALWAYS_INLINE bool radix_sort(void *items, size_t count, const size_t size, cons
 
 	for (size_t i = sorted; i < count; i++)
 		least = MIN(least, load64((uint8_t *)items + i * size + key) + bias);
-	for (; load64((uint8_t *)items + key) + bias <= least; count--)
+	for (; count > 2 && load64((uint8_t *)items + key) + bias <= least; count--)
 		items = (uint8_t *)items + size;
 
 	uint8_t *spare = malloc(count * size);
