@@ -1,5 +1,6 @@
 """Code that no file at a recorded path holds: the kernel, what pokes make of it, and JIT code."""
 
+import json
 import random
 import shutil
 
@@ -30,6 +31,12 @@ def test_kernel_and_modules_from_kcore(tmp_path, trace, options):
     assert {file for file, _ in functions} == {"[kernel.kallsyms]_text",
                                                "/lib/modules/synth/sorter.ko"}
     assert all(name for _, name in functions)
+
+
+def test_a_function_of_kallsyms_is_annotated_up_to_the_next(tmp_path):
+    capture = Unaided(tmp_path, "pt", "--code kernel", ["search"])
+    report = json.loads(capture.run("annotate", "[fm][la][oi]*", "--json").stdout)
+    assert {row["function"] for row in report["instructions"]} == {"flood", "main"}
 
 
 def test_kcore_in_the_build_id_cache_must_be_of_the_same_boot(tmp_path, home):

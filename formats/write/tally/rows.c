@@ -70,9 +70,10 @@ struct tally_row *rows_find_instruction(struct rows *rows, struct counted_code *
 
 	if (image && image->build_id.size)
 		key.build = load64(image->build_id.bytes);
-	/* A kernel is at another address after each boot. */
+	/* A kernel is at another address after each boot. Sizes tell its namesakes apart. */
 	if (location->dso && location->dso->in_kernel && place.function && !assembly)
-		key.number = place.offset + ((uint64_t)location->symbol->size << 32);
+		key.number =
+			place.offset + ((location->same_until - location->symbol->address) << 32);
 
 	size_t known = rows->all.count;
 	struct tally_row *found = rows_find(rows, key, false);

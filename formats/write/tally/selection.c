@@ -75,11 +75,21 @@ static void add_range(struct selector *selector, struct selected_range range)
 	check(selector, vec_push(selector->ranges, range));
 }
 
+/* Not by its size alone: those from kallsyms have none, and reach to the next. */
+static uint64_t end_of(const struct dso *dso, const struct symbol *symbol)
+{
+	uint64_t end = symbol->address + symbol->size, next = end;
+
+	if (dso->image && dso->image->symbols)
+		symbol_at(dso->image->symbols, symbol->address, &next);
+	return MIN(end, next);
+}
+
 static void add_symbol(struct selector *selector, const struct dso *dso,
 		       const struct symbol *symbol)
 {
-	add_range(selector, (struct selected_range){ dso, symbol->address,
-						     symbol->address + symbol->size, NULL });
+	add_range(selector,
+		  (struct selected_range){ dso, symbol->address, end_of(dso, symbol), NULL });
 }
 
 static bool is_chosen(struct selector *selector, const struct dso *dso, const struct symbol *symbol)
@@ -192,7 +202,7 @@ static bool add_copies_in(struct selector *selector, const struct dso *dso,
 			  const struct symbol *symbol)
 {
 	size_t before = selector->ranges->count;
-	uint64_t end = symbol->address + symbol->size, until;
+	uint64_t end = end_of(dso, symbol), until;
 
 	for (uint64_t address = symbol->address; address < end; address = until) {
 		const struct inlined_source *call =
