@@ -167,3 +167,8 @@ def test_trace_ids_need_frames(auxflow, tmp_path):
     (tmp_path / "trace").write_bytes(b"\x55")
     assert "etr-ptm" in auxflow("stats", "--raw", "ptm", "--trace-id", 16, tmp_path / "trace",
                                 status=2).stderr
+
+
+def test_a_port_that_sent_only_syncs_has_no_trace(auxflow):
+    result = auxflow("stats", "--raw", "etr", "-", input=FULL * 3 + HALF, text=False, status=1)
+    assert b"holds no trace" in result.stderr

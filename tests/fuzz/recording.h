@@ -113,7 +113,11 @@ static void exercise_input(const char *path, const struct auxflow_input *input,
 
 	struct auxflow_summary *counted = decode_every_way(capture, uses_library, &error);
 
-	require(counted || (uses_library && error.status == AUXFLOW_ERROR_UNSUPPORTED));
+	/* A trace port that sent only syncs leaves an empty copy. */
+	bool is_idle = capture->recorded.is_bare && !vec_last(&capture->recorded.files)->size;
+
+	require(counted || (uses_library && error.status == AUXFLOW_ERROR_UNSUPPORTED) ||
+		(is_idle && error.status == AUXFLOW_ERROR_NO_TRACE));
 	auxflow_summary_free(counted);
 	auxflow_close(capture);
 	auxflow_code_release(code);
