@@ -26,7 +26,7 @@ ROWS = RECORDING_ROWS + DECODE_ROWS + SCRIPT_ROWS + EXPORT_ROWS + KIND_ROWS + CO
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/bench/run", description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {row.name:<18}{row.title}" for row in ROWS),
+        epilog="rows:\n" + "\n".join(f"  {row.name:<21}{row.title}" for row in ROWS),
         formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the default is all of them")
     parser.add_argument("--build", type=Path, help="the build folder, which is brought up to date",
@@ -85,5 +85,5 @@ def main() -> int:
                 failed.append(row.name)
     print_summary(result for result in results if result.figures)
     for name in failed:
-        print(f"{name:<18}FAILED: see above")
+        print(f"{name:<21}FAILED: see above")
     return 1 if failed else 0

@@ -77,7 +77,7 @@ def print_figure(row: Row, figure: Figure) -> None:
 
 
 def print_summary(results: Iterable[Result]) -> None:
-    layout = "{:<18}{:>9}{:>9}  {:<30}{:<15}{}"
+    layout = "{:<21}{:>9}{:>9}  {:<30}{:<15}{}"
     print("\n" + layout.format("row", "mean", "worst", "on", "first version", "goal"))
     for result in results:
         row = result.row
