@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -209,6 +210,15 @@ static pid_t start_qemu(int log_fd)
 	return pid;
 }
 
+static pid_t running_qemu;
+
+/* A refused program could else run on for ever. */
+static void stop_qemu(void)
+{
+	if (running_qemu && !kill(running_qemu, SIGKILL))
+		waitpid(running_qemu, NULL, 0);
+}
+
 static void run_under_qemu(void)
 {
 	static const struct qemu_listener listener = {
@@ -222,13 +232,17 @@ static void run_under_qemu(void)
 		die("cannot make a pipe: %s", strerror(errno));
 	fcntl(log_pipe[0], F_SETFD, FD_CLOEXEC);
 	fcntl(log_pipe[0], F_SETPIPE_SZ, 1 << 20);
-	pid_t pid = start_qemu(log_pipe[1]);
+	atexit(stop_qemu);
+	running_qemu = start_qemu(log_pipe[1]);
 	close(log_pipe[1]);
 	qemu_log_read(log_pipe[0], &listener);
 	close(log_pipe[0]);
 
 	int status;
-	if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status) || !recording.instructions ||
+	bool has_ended = waitpid(running_qemu, &status, 0) > 0;
+
+	running_qemu = 0;
+	if (!has_ended || !WIFEXITED(status) || !recording.instructions ||
 	    recording.run.blocks.items[recording.current_block].end != END_SYSCALL)
 		die("%s did not run to its exit", settings.command[0]);
 	if (WEXITSTATUS(status))
